@@ -1,0 +1,1 @@
+//! Runs a corpus through the compiler: discovery, workers and the pipeline.

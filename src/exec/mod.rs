@@ -1,0 +1,1 @@
+//! Runs shaders, to check the compiler.

@@ -1,0 +1,14 @@
+//! Shadermill is a batch optimizing compiler for shader corpora.
+//!
+//! The command line is the product; see the README and `docs/`.
+
+mod analysis;
+mod batch;
+mod cli;
+mod error;
+mod exec;
+mod front;
+mod ir;
+mod opt;
+mod stats;
+mod target;

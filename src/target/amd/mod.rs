@@ -1,0 +1,1 @@
+//! The AMD GPU back end.
