@@ -1,1 +1,3 @@
 //! The AMD GPU back end.
+
+pub mod isa;

@@ -1,0 +1,352 @@
+//! An instruction with physical registers. The module above has the operands of each format.
+
+use super::{Format, Generation, Machine, Opcode, Operand, Reg, Traits, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Instruction {
+    pub opcode: Opcode,
+    pub results: [Option<Reg>; 2],
+    pub sources: [Operand; 4],
+    pub flags: Flags,
+    pub modifiers: Modifiers,
+    /// A memory offset, the 16 bits of SOPK and SOPP (signed or not), or an export's target.
+    pub immediate: i32,
+    pub extra: Extra,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Flags: u16 {
+        /// Use VOP3 even if a 32-bit encoding would do.
+        const LONG = 1 << 0;
+        const CLAMP = 1 << 1;
+        const GLC = 1 << 2;
+        const SLC = 1 << 3;
+        const DLC = 1 << 4;
+        /// A buffer address has a byte offset, an index, or both (the index first).
+        const OFFEN = 1 << 5;
+        const IDXEN = 1 << 6;
+        /// A buffer address is 64 bits. Up to gfx700.
+        const ADDR64 = 1 << 7;
+        const UNORM = 1 << 8;
+        /// Image coordinates, or texels, are 16-bit and packed in pairs.
+        const A16 = 1 << 9;
+        const D16 = 1 << 10;
+        const DONE = 1 << 11;
+        const COMPRESSED = 1 << 12;
+        const VALID_MASK = 1 << 13;
+        /// A load writes one more register, with the residency status.
+        const TFE = 1 << 14;
+    }
+}
+
+/// Modifiers of vector arithmetic. Bit `i` of a mask is for source `i`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Modifiers {
+    /// In packed arithmetic, for the low result.
+    pub neg: u8,
+    pub abs: u8,
+    /// Reads the high half. Bit 3 writes the high half. For `v_permlane16`, fetch-inactive and bound-control.
+    pub opsel: u8,
+    /// `opsel` and `neg` for the high result of packed arithmetic.
+    pub opsel_hi: u8,
+    pub neg_hi: u8,
+    pub omod: Omod,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Omod {
+    #[default]
+    None,
+    Mul2,
+    Mul4,
+    Div2,
+}
+
+/// The fields that few instructions have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extra {
+    None,
+    Sdwa(Sdwa),
+    /// `control` is the hardware's `dpp_ctrl`. With `bound_control`, a missing source lane reads 0; without, the lane
+    /// is not written.
+    Dpp16 {
+        control: u16,
+        row_mask: u8,
+        bank_mask: u8,
+        bound_control: bool,
+        fetch_inactive: bool,
+    },
+    /// Three bits for each of eight lanes.
+    Dpp8 {
+        lanes: u32,
+        fetch_inactive: bool,
+    },
+    Attribute {
+        index: u8,
+        channel: u8,
+    },
+    /// MTBUF's format in the generation's own numbering: `dfmt | nfmt << 4` before gfx1010.
+    Format(u8),
+    Image(Image),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sdwa {
+    pub result: Select,
+    pub unused: Unused,
+    pub sources: [Select; 2],
+    /// The sources that are sign-extended.
+    pub sext: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Select {
+    Byte0,
+    Byte1,
+    Byte2,
+    Byte3,
+    Word0,
+    Word1,
+    Dword,
+}
+
+/// What SDWA does with the rest of the result's register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unused {
+    Pad,
+    SignExtend,
+    Preserve,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Image {
+    pub dmask: u8,
+    /// Before gfx1010 the encoding keeps only whether it has layers or faces.
+    pub dim: Dim,
+    /// The indices of the VGPRs that hold the address after its first dword, if they don't follow it (NSA).
+    /// The encoder uses the short form when they do.
+    pub scattered: Option<[u8; 12]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dim {
+    D1,
+    D2,
+    D3,
+    Cube,
+    D1Array,
+    D2Array,
+    D2Msaa,
+    D2MsaaArray,
+}
+
+impl Dim {
+    /// With layer, face and sample.
+    pub fn coordinates(self) -> u8 {
+        [1, 2, 3, 3, 2, 3, 3, 4][self as usize]
+    }
+
+    /// The coordinates that have derivatives.
+    pub fn axes(self) -> u8 {
+        [1, 2, 3, 2, 1, 2, 2, 2][self as usize]
+    }
+
+    pub fn is_layered(self) -> bool {
+        matches!(self, Self::Cube | Self::D1Array | Self::D2Array | Self::D2MsaaArray)
+    }
+}
+
+/// Export targets. Colours, positions and parameters count up from theirs.
+pub mod export {
+    pub const COLOR: i32 = 0;
+    pub const DEPTH: i32 = 8;
+    pub const NULL: i32 = 9;
+    pub const POSITION: i32 = 12;
+    pub const PRIMITIVE: i32 = 20;
+    pub const PARAMETER: i32 = 32;
+}
+
+bitflags::bitflags! {
+    /// The counters of outstanding operations.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Counters: u8 {
+        const VM = 1 << 0;
+        const EXP = 1 << 1;
+        const LGKM = 1 << 2;
+        const VS = 1 << 3;
+    }
+}
+
+impl Instruction {
+    /// An instruction without modifiers. Packed sources give their high half to the high result.
+    #[inline]
+    pub fn new(opcode: Opcode, results: &[Reg], sources: &[Operand]) -> Self {
+        debug_assert!(results.len() <= 2 && sources.len() <= 4);
+        let packed = opcode.format() == Format::Vop3p && !opcode.is(Traits::MIXED);
+        Self {
+            opcode,
+            results: std::array::from_fn(|index| results.get(index).copied()),
+            sources: std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Operand::None)),
+            flags: Flags::empty(),
+            modifiers: Modifiers { opsel_hi: if packed { 0b111 } else { 0 }, ..Modifiers::default() },
+            immediate: 0,
+            extra: Extra::None,
+        }
+    }
+
+    #[inline]
+    pub fn with_immediate(self, immediate: i32) -> Self {
+        Self { immediate, ..self }
+    }
+
+    #[inline]
+    pub fn with_flags(self, flags: Flags) -> Self {
+        Self { flags: self.flags | flags, ..self }
+    }
+
+    #[inline]
+    pub fn with_extra(self, extra: Extra) -> Self {
+        Self { extra, ..self }
+    }
+
+    /// The index of a memory instruction's address among its sources.
+    #[inline]
+    pub fn address_index(&self) -> usize {
+        let data_first = matches!(self.opcode.format(), Format::Mubuf | Format::Mtbuf | Format::Mimg);
+        usize::from(data_first && self.opcode.writes_memory())
+    }
+
+    /// The length of a result's register tuple.
+    #[inline]
+    pub fn result_dwords(&self, index: usize, machine: Machine) -> u8 {
+        let status = u8::from(self.flags.contains(Flags::TFE));
+        match self.opcode.results()[index] {
+            Type::Mask => machine.mask_dwords(),
+            Type::Variable if self.opcode.atomic() == Some(super::Atomic::CompareSwap) => {
+                self.texel_dwords(machine) / 2
+            }
+            Type::Variable => self.texel_dwords(machine) + status,
+            ty => ty.dwords() + status,
+        }
+    }
+
+    /// The length of a source's register tuple. A scattered image address counts in full.
+    #[inline]
+    pub fn source_dwords(&self, index: usize, machine: Machine) -> u8 {
+        match self.opcode.sources()[index] {
+            Type::Mask => machine.mask_dwords(),
+            Type::Variable => match self.opcode.format() {
+                Format::Mimg if index == self.address_index() => self.image_address_dwords(),
+                Format::Mimg => self.texel_dwords(machine),
+                Format::Global if self.sources[self.opcode.sources().len() - 1] == Operand::None => 2,
+                Format::Global => 1,
+                _ if self.flags.contains(Flags::ADDR64) => 2,
+                _ => u8::from(self.flags.contains(Flags::OFFEN)) + u8::from(self.flags.contains(Flags::IDXEN)),
+            },
+            ty => ty.dwords(),
+        }
+    }
+
+    fn texel_dwords(&self, machine: Machine) -> u8 {
+        let Extra::Image(image) = self.extra else { return 0 };
+        let components = if self.opcode.is(Traits::GATHER) { 4 } else { image.dmask.count_ones() as u8 };
+        let packed = self.flags.contains(Flags::D16) && machine.generation >= Generation::Gfx900;
+        if packed { components.div_ceil(2) } else { components }
+    }
+
+    fn image_address_dwords(&self) -> u8 {
+        let Extra::Image(image) = self.extra else { return 0 };
+        let count = |traits: Traits| (self.opcode.traits() & traits).bits().count_ones() as u8;
+        let coordinates = if self.opcode == Opcode::image_get_resinfo { 0 } else { image.dim.coordinates() };
+        let body = coordinates + count(Traits::LOD | Traits::LOD_CLAMP);
+        count(Traits::OFFSET | Traits::BIAS | Traits::COMPARE)
+            + count(Traits::DERIVATIVES) * 2 * image.dim.axes()
+            + if self.flags.contains(Flags::A16) { body.div_ceil(2) } else { body }
+    }
+
+    /// Whether the bits of the first result that are not written keep their value, by the instruction's own choice.
+    #[inline]
+    pub fn merges_result(&self) -> bool {
+        match self.extra {
+            Extra::Sdwa(sdwa) => sdwa.unused == Unused::Preserve && sdwa.result != Select::Dword,
+            _ => self.opcode.is(Traits::TIED | Traits::LOW_HALF | Traits::HIGH_HALF) || self.modifiers.opsel & 8 != 0,
+        }
+    }
+
+    /// Calls `visit` with the first register and length of each tuple that is read, implicit ones included.
+    ///
+    /// The exec that masks every vector instruction is left out, as is a result that is only partly overwritten.
+    #[inline]
+    pub fn for_each_read(&self, machine: Machine, mut visit: impl FnMut(Reg, u8)) {
+        let opcode = self.opcode;
+        for (index, source) in self.sources.iter().enumerate().take(opcode.sources().len()) {
+            let tied = opcode.is(Traits::TIED) && index + 1 == opcode.sources().len();
+            let Some(reg) = (if tied { self.results[0] } else { source.reg() }) else { continue };
+            let dwords = self.source_dwords(index, machine);
+            match self.extra {
+                Extra::Image(Image { scattered: Some(rest), .. }) if index == self.address_index() => {
+                    visit(reg, 1);
+                    rest.iter().take(usize::from(dwords) - 1).for_each(|&vgpr| visit(Reg::vgpr(vgpr.into()), 1));
+                }
+                _ if reg == Reg::NULL => {}
+                _ => visit(reg, dwords),
+            }
+        }
+        if opcode.is(Traits::READS_SCC) {
+            visit(Reg::SCC, 1);
+        }
+        if opcode.is(Traits::READS_VCC) {
+            visit(Reg::VCC, machine.mask_dwords());
+        }
+        if opcode.is(Traits::READS_EXEC) {
+            visit(Reg::EXEC, self.exec_dwords(machine));
+        }
+        // Before gfx900, m0 holds the limit of LDS addresses.
+        let bounded = machine.generation < Generation::Gfx900 && opcode.format() == Format::Ds;
+        if opcode.is(Traits::READS_M0) || bounded && (opcode.is(Traits::LOAD) || opcode.writes_memory()) {
+            visit(Reg::M0, 1);
+        }
+    }
+
+    /// Calls `visit` with the first register and length of each tuple that is written, implicit ones included.
+    #[inline]
+    pub fn for_each_write(&self, machine: Machine, mut visit: impl FnMut(Reg, u8)) {
+        for (index, result) in self.results.iter().enumerate().take(self.opcode.results().len()) {
+            if let Some(reg) = result.filter(|&reg| reg != Reg::NULL) {
+                visit(reg, self.result_dwords(index, machine));
+            }
+        }
+        if self.opcode.is(Traits::WRITES_SCC) {
+            visit(Reg::SCC, 1);
+        }
+        if self.opcode.is(Traits::WRITES_EXEC) {
+            visit(Reg::EXEC, self.exec_dwords(machine));
+        }
+    }
+
+    fn exec_dwords(&self, machine: Machine) -> u8 {
+        if self.opcode.format() == Format::Sop1 { self.opcode.results()[0].dwords() } else { machine.mask_dwords() }
+    }
+
+    /// The counters that stay raised until the instruction completes.
+    #[inline]
+    pub fn counters(&self, generation: Generation) -> Counters {
+        let format = self.opcode.format();
+        match format {
+            Format::Smem | Format::Ds => Counters::LGKM,
+            Format::Sopp if self.opcode == Opcode::s_sendmsg => Counters::LGKM,
+            Format::Exp | Format::Ldsdir => Counters::EXP,
+            // Cache invalidations have no operands.
+            _ if format.is_vector_memory() && !self.opcode.sources().is_empty() => {
+                let stores = self.results[0].is_none() && generation.limits().store_counter;
+                let mut counters = if stores { Counters::VS } else { Counters::VM };
+                counters.set(Counters::LGKM, format == Format::Flat);
+                // gfx600 reads the data of a store late, as every generation reads that of an export.
+                counters.set(Counters::EXP, generation == Generation::Gfx600 && self.opcode.writes_memory());
+                counters
+            }
+            _ => Counters::empty(),
+        }
+    }
+}
