@@ -1,3 +1,5 @@
 //! The AMD GPU back end.
 
+pub mod assemble;
+pub mod elf;
 pub mod isa;

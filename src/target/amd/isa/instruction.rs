@@ -210,6 +210,15 @@ impl Instruction {
         Self { extra, ..self }
     }
 
+    /// The type that a source's constant is read as.
+    #[inline]
+    pub fn source_type(&self, index: usize, machine: Machine) -> Type {
+        match self.opcode.sources()[index] {
+            Type::Mask if machine.wave_size == 64 => Type::B64,
+            ty => ty,
+        }
+    }
+
     /// The index of a memory instruction's address among its sources.
     #[inline]
     pub fn address_index(&self) -> usize {

@@ -37,14 +37,25 @@
 //!   buffer or image atomic is its data register.
 //! - Compare-and-swap takes the new value first and the comparand second. `ds_cmpst` alone has them the other way.
 //! - A constant is the operand's bits, zero-extended: 16, 32 or 64 of them. See [`is_inline`] and [`is_encodable`].
+//! - `v_swap_b32` has the results `a, b` and the sources `b, a`.
 //! - `v_cndmask_b32` has float sources, because it takes neg and abs.
 
+mod decode;
+mod encode;
+mod encode_vector;
 mod generation;
 mod instruction;
+mod layout;
 mod opcode;
 mod operand;
+mod print;
 mod table;
+#[cfg(test)]
+pub mod tests;
 
+pub use decode::decode;
+pub use encode::encode;
+pub use encode_vector::fits_short_form;
 pub use generation::{Generation, Machine, Wait};
 pub use instruction::{Counters, Dim, Extra, Flags, Image, Instruction, Modifiers, Omod, Sdwa, Select, Unused, export};
 pub use opcode::{Atomic, Format, Traits, Type};

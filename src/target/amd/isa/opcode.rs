@@ -130,6 +130,8 @@ bitflags::bitflags! {
         const TRANSCENDENTAL = 1 << 12;
         /// `opsel_hi` says which sources are f16, and `opsel` which half.
         const MIXED = 1 << 13;
+        /// An integer opcode that takes `CLAMP`, from gfx803 on.
+        const SATURATES = 1 << 32;
 
         const LOAD = 1 << 14;
         const STORE = 1 << 15;
@@ -324,6 +326,16 @@ impl Opcode {
             (256..320, _) => Some(ShortForm::Vop2(number - 256)),
             (_, number @ 0..128) => Some(ShortForm::Vop1(number)),
             _ => None,
+        }
+    }
+
+    /// Whether VOP3 can pick the halves of its 16-bit operands.
+    pub fn takes_opsel(self, generation: Generation) -> bool {
+        let halves = self.sources().iter().any(|ty| ty.is_16_bit());
+        match generation {
+            _ if matches!(self, Self::v_permlane16_b32 | Self::v_permlanex16_b32) => true,
+            Generation::Gfx1100 => halves || self.results().first().is_some_and(|ty| ty.is_16_bit()),
+            _ => halves && generation >= Generation::Gfx900 && !self.has_short_form(generation),
         }
     }
 

@@ -117,7 +117,7 @@ const FLOATS_64: [u64; 9] = [
 fn inline_floats(ty: Type, generation: Generation) -> &'static [u64] {
     let floats = match ty {
         // Generations disagree on what an integer instruction sees of a float constant.
-        Type::B16 | Type::I16 | Type::PackedB16 => return &[],
+        Type::B16 | Type::I16 => return &[],
         Type::F16 | Type::PackedF16 => &FLOATS_16,
         Type::B64 | Type::I64 | Type::F64 => &FLOATS_64,
         _ => &FLOATS_32,

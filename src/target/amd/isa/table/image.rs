@@ -57,7 +57,8 @@ macro_rules! image { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! {
         image_sample_c_o       [  56   56   56   56   56   56   42] is LOAD | COMPARE | OFFSET;
         image_sample_c_cl_o    [  57   57   57   57   57   57   73] is LOAD | COMPARE | LOD_CLAMP | OFFSET;
         image_sample_c_d_o     [  58   58   58   58   58   58   43] is LOAD | COMPARE | DERIVATIVES | OFFSET;
-        image_sample_c_d_cl_o  [  59   59   59   59   59   59   74] is LOAD | COMPARE | DERIVATIVES | LOD_CLAMP | OFFSET;
+        image_sample_c_d_cl_o  [  59   59   59   59   59   59   74]
+            is LOAD | COMPARE | DERIVATIVES | LOD_CLAMP | OFFSET;
         image_sample_c_l_o     [  60   60   60   60   60   60   44] is LOAD | COMPARE | LOD | OFFSET;
         image_sample_c_b_o     [  61   61   61   61   61   61   45] is LOAD | COMPARE | BIAS | OFFSET;
         image_sample_c_b_cl_o  [  62   62   62   62   62   62   75] is LOAD | COMPARE | BIAS | LOD_CLAMP | OFFSET;
@@ -84,7 +85,8 @@ macro_rules! image { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! {
         image_gather4_c_cl_o   [  89   89   89   89   89   89   __] is LOAD | GATHER | COMPARE | LOD_CLAMP | OFFSET;
         image_gather4_c_l_o    [  92   92   92   92   92   92   __] is LOAD | GATHER | COMPARE | LOD | OFFSET;
         image_gather4_c_b_o    [  93   93   93   93   93   93   __] is LOAD | GATHER | COMPARE | BIAS | OFFSET;
-        image_gather4_c_b_cl_o [  94   94   94   94   94   94   __] is LOAD | GATHER | COMPARE | BIAS | LOD_CLAMP | OFFSET;
+        image_gather4_c_b_cl_o [  94   94   94   94   94   94   __]
+            is LOAD | GATHER | COMPARE | BIAS | LOD_CLAMP | OFFSET;
         image_gather4_c_lz_o   [  95   95   95   95   95   95   55] is LOAD | GATHER | COMPARE | LOD_ZERO | OFFSET;
     }
 } } }

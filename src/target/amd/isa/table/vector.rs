@@ -22,11 +22,11 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
     }
     Valu (B32 = B32 B32) {
         v_readlane_b32        [ 257  257  649  649  864  864  864] is SCALAR_RESULT;
-        v_add_nc_u32          [  __   __   __  308  293  293  293] is COMMUTATIVE, Gfx900 "v_add_u32";
-        v_add_nc_i32          [  __   __   __  668  895  895  806] is COMMUTATIVE, Gfx900 "v_add_i32";
-        v_mul_i32_i24         [ 265  265  262  262  265  265  265] is COMMUTATIVE;
+        v_add_nc_u32          [  __   __   __  308  293  293  293] is COMMUTATIVE | SATURATES, Gfx900 "v_add_u32";
+        v_add_nc_i32          [  __   __   __  668  895  895  806] is COMMUTATIVE | SATURATES, Gfx900 "v_add_i32";
+        v_mul_i32_i24         [ 265  265  262  262  265  265  265] is COMMUTATIVE | SATURATES;
         v_mul_hi_i32_i24      [ 266  266  263  263  266  266  266] is COMMUTATIVE;
-        v_mul_u32_u24         [ 267  267  264  264  267  267  267] is COMMUTATIVE;
+        v_mul_u32_u24         [ 267  267  264  264  267  267  267] is COMMUTATIVE | SATURATES;
         v_mul_hi_u32_u24      [ 268  268  265  265  268  268  268] is COMMUTATIVE;
         v_mul_lo_u32          [ 361  361  645  645  361  361  812] is COMMUTATIVE;
         v_mul_hi_u32          [ 362  362  646  646  362  362  813] is COMMUTATIVE;
@@ -39,9 +39,11 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_or_b32              [ 284  284  276  276  284  284  284] is COMMUTATIVE;
         v_xor_b32             [ 285  285  277  277  285  285  285] is COMMUTATIVE;
         v_xnor_b32            [  __   __   __   __  286  286  286] is COMMUTATIVE;
-        v_sub_nc_u32          [  __   __   __  309  294  294  294] swap v_subrev_nc_u32, Gfx900 "v_sub_u32";
-        v_subrev_nc_u32       [  __   __   __  310  295  295  295] swap v_sub_nc_u32, Gfx900 "v_subrev_u32";
-        v_sub_nc_i32          [  __   __   __  669  886  886  805], Gfx900 "v_sub_i32";
+        v_sub_nc_u32          [  __   __   __  309  294  294  294] is SATURATES swap v_subrev_nc_u32,
+            Gfx900 "v_sub_u32";
+        v_subrev_nc_u32       [  __   __   __  310  295  295  295] is SATURATES swap v_sub_nc_u32,
+            Gfx900 "v_subrev_u32";
+        v_sub_nc_i32          [  __   __   __  669  886  886  805] is SATURATES, Gfx900 "v_sub_i32";
         v_lshl_b32            [ 281  281   __   __   __   __   __] swap v_lshlrev_b32;
         v_lshlrev_b32         [ 282  282  274  274  282  282  280] swap v_lshl_b32;
         v_lshr_b32            [ 277  277   __   __   __   __   __] swap v_lshrrev_b32;
@@ -57,8 +59,8 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
     }
     Valu (B32 = B32 B32 B32) {
         v_writelane_b32       [ 258  258  650  650  865  865  865] is TIED;
-        v_mad_i32_i24         [ 322  322  450  450  322  322  522] is COMMUTATIVE;
-        v_mad_u32_u24         [ 323  323  451  451  323  323  523] is COMMUTATIVE;
+        v_mad_i32_i24         [ 322  322  450  450  322  322  522] is COMMUTATIVE | SATURATES;
+        v_mad_u32_u24         [ 323  323  451  451  323  323  523] is COMMUTATIVE | SATURATES;
         v_min3_i32            [ 338  338  465  465  338  338  538] is COMMUTATIVE;
         v_min3_u32            [ 339  339  466  466  339  339  539] is COMMUTATIVE;
         v_max3_i32            [ 341  341  468  468  341  341  541] is COMMUTATIVE;
@@ -75,9 +77,9 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_add3_u32            [  __   __   __  511  877  877  597] is COMMUTATIVE;
         v_xad_u32             [  __   __   __  499  837  837  581] is COMMUTATIVE;
         v_add_lshl_u32        [  __   __   __  510  839  839  583] is COMMUTATIVE;
-        v_sad_u8              [ 346  346  473  473  346  346  546] is COMMUTATIVE;
-        v_sad_u16             [ 348  348  475  475  348  348  548] is COMMUTATIVE;
-        v_sad_u32             [ 349  349  476  476  349  349  549] is COMMUTATIVE;
+        v_sad_u8              [ 346  346  473  473  346  346  546] is COMMUTATIVE | SATURATES;
+        v_sad_u16             [ 348  348  475  475  348  348  548] is COMMUTATIVE | SATURATES;
+        v_sad_u32             [ 349  349  476  476  349  349  549] is COMMUTATIVE | SATURATES;
         v_lerp_u8             [ 333  333  461  461  333  333  533] is COMMUTATIVE;
         v_bfe_u32             [ 328  328  456  456  328  328  528];
         v_bfe_i32             [ 329  329  457  457  329  329  529];
@@ -87,7 +89,7 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_perm_b32            [  __   __  493  493  836  836  580];
         v_lshl_or_b32         [  __   __   __  512  879  879  598];
         v_lshl_add_u32        [  __   __   __  509  838  838  582];
-        v_msad_u8             [ 369  369  484  484  369  369  569];
+        v_msad_u8             [ 369  369  484  484  369  369  569] is SATURATES;
         v_dot4c_i32_i8        [  __   __   __   __   __  269   __] is COMMUTATIVE | TIED | SHORT_ONLY;
     }
     Valu (B32 = B32 B32 B32 B32) {
@@ -284,24 +286,24 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_cvt_pk_u8_f32       [ 350  350  477  477  350  350  550];
     }
     Valu (B32 Mask = B32 B32) {
-        v_add_co_u32          [ 293  293  281  281  783  783  768] is COMMUTATIVE,
+        v_add_co_u32          [ 293  293  281  281  783  783  768] is COMMUTATIVE | SATURATES,
             Gfx600..Gfx700 "v_add_i32", Gfx803 "v_add_u32";
-        v_sub_co_u32          [ 294  294  282  282  784  784  769] swap v_subrev_co_u32,
+        v_sub_co_u32          [ 294  294  282  282  784  784  769] is SATURATES swap v_subrev_co_u32,
             Gfx600..Gfx700 "v_sub_i32", Gfx803 "v_sub_u32";
-        v_subrev_co_u32       [ 295  295  283  283  793  793  770] swap v_sub_co_u32,
+        v_subrev_co_u32       [ 295  295  283  283  793  793  770] is SATURATES swap v_sub_co_u32,
             Gfx600..Gfx700 "v_subrev_i32", Gfx803 "v_subrev_u32";
     }
     Valu (B32 Mask = B32 B32 Mask) {
-        v_add_co_ci_u32       [ 296  296  284  284  296  296  288] is COMMUTATIVE,
+        v_add_co_ci_u32       [ 296  296  284  284  296  296  288] is COMMUTATIVE | SATURATES,
             Gfx600..Gfx803 "v_addc_u32", Gfx900 "v_addc_co_u32";
-        v_sub_co_ci_u32       [ 297  297  285  285  297  297  289] swap v_subrev_co_ci_u32,
+        v_sub_co_ci_u32       [ 297  297  285  285  297  297  289] is SATURATES swap v_subrev_co_ci_u32,
             Gfx600..Gfx803 "v_subb_u32", Gfx900 "v_subb_co_u32";
-        v_subrev_co_ci_u32    [ 298  298  286  286  298  298  290] swap v_sub_co_ci_u32,
+        v_subrev_co_ci_u32    [ 298  298  286  286  298  298  290] is SATURATES swap v_sub_co_ci_u32,
             Gfx600..Gfx803 "v_subbrev_u32", Gfx900 "v_subbrev_co_u32";
     }
     Valu (B32 = B16 B16 B32) {
-        v_mad_u32_u16         [  __   __   __  497  883  883  601] is COMMUTATIVE;
-        v_mad_i32_i16         [  __   __   __  498  885  885  602] is COMMUTATIVE;
+        v_mad_u32_u16         [  __   __   __  497  883  883  601] is COMMUTATIVE | SATURATES;
+        v_mad_i32_i16         [  __   __   __  498  885  885  602] is COMMUTATIVE | SATURATES;
     }
     Valu (B64 = B32 B64) {
         v_lshlrev_b64         [  __   __  655  655  767  767  828];
@@ -318,14 +320,15 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_ashr_i64            [ 355  355   __   __   __   __   __];
     }
     Valu (B64 Mask = B32 B32 B64) {
-        v_mad_u64_u32         [  __  374  488  488  374  374  766] is COMMUTATIVE;
+        v_mad_u64_u32         [  __  374  488  488  374  374  766] is COMMUTATIVE | SATURATES;
     }
     Valu (B64 Mask = B32 B32 I64) {
-        v_mad_i64_i32         [  __  375  489  489  375  375  767] is COMMUTATIVE;
+        v_mad_i64_i32         [  __  375  489  489  375  375  767] is COMMUTATIVE | SATURATES;
     }
     Valu (B16 = B16 B16) {
-        v_add_nc_u16          [  __   __  294  294  771  771  771] is COMMUTATIVE, Gfx803..Gfx900 "v_add_u16";
-        v_add_nc_i16          [  __   __   __  670  781  781  781] is COMMUTATIVE, Gfx900 "v_add_i16";
+        v_add_nc_u16          [  __   __  294  294  771  771  771] is COMMUTATIVE | SATURATES,
+            Gfx803..Gfx900 "v_add_u16";
+        v_add_nc_i16          [  __   __   __  670  781  781  781] is COMMUTATIVE | SATURATES, Gfx900 "v_add_i16";
         v_mul_lo_u16          [  __   __  297  297  773  773  773] is COMMUTATIVE;
         v_min_u16             [  __   __  305  305  779  779  779] is COMMUTATIVE;
         v_min_i16             [  __   __  306  306  780  780  780] is COMMUTATIVE;
@@ -334,16 +337,17 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_and_b16             [  __   __   __   __   __   __  866] is COMMUTATIVE;
         v_or_b16              [  __   __   __   __   __   __  867] is COMMUTATIVE;
         v_xor_b16             [  __   __   __   __   __   __  868] is COMMUTATIVE;
-        v_sub_nc_u16          [  __   __  295  295  772  772  772] swap v_subrev_u16, Gfx803..Gfx900 "v_sub_u16";
-        v_sub_nc_i16          [  __   __   __  671  782  782  782], Gfx900 "v_sub_i16";
-        v_subrev_u16          [  __   __  296  296   __   __   __] swap v_sub_nc_u16;
+        v_sub_nc_u16          [  __   __  295  295  772  772  772] is SATURATES swap v_subrev_u16,
+            Gfx803..Gfx900 "v_sub_u16";
+        v_sub_nc_i16          [  __   __   __  671  782  782  782] is SATURATES, Gfx900 "v_sub_i16";
+        v_subrev_u16          [  __   __  296  296   __   __   __] is SATURATES swap v_sub_nc_u16;
         v_lshlrev_b16         [  __   __  298  298  788  788  824];
         v_lshrrev_b16         [  __   __  299  299  775  775  825];
         v_ashrrev_i16         [  __   __  300  300  776  776  826];
     }
     Valu (B16 = B16 B16 B16) {
-        v_mad_u16             [  __   __  491  516  832  832  577] is COMMUTATIVE;
-        v_mad_i16             [  __   __  492  517  862  862  595] is COMMUTATIVE;
+        v_mad_u16             [  __   __  491  516  832  832  577] is COMMUTATIVE | SATURATES;
+        v_mad_i16             [  __   __  492  517  862  862  595] is COMMUTATIVE | SATURATES;
         v_min3_u16            [  __   __   __  502  851  851  587] is COMMUTATIVE;
         v_min3_i16            [  __   __   __  501  850  850  586] is COMMUTATIVE;
         v_max3_u16            [  __   __   __  505  854  854  590] is COMMUTATIVE;
@@ -360,21 +364,21 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
     }
     Vop3p (PackedB16 = PackedB16 PackedB16) {
         v_pk_mul_lo_u16       [  __   __   __    1    1    1    1] is COMMUTATIVE;
-        v_pk_add_i16          [  __   __   __    2    2    2    2] is COMMUTATIVE;
-        v_pk_add_u16          [  __   __   __   10   10   10   10] is COMMUTATIVE;
+        v_pk_add_i16          [  __   __   __    2    2    2    2] is COMMUTATIVE | SATURATES;
+        v_pk_add_u16          [  __   __   __   10   10   10   10] is COMMUTATIVE | SATURATES;
         v_pk_min_i16          [  __   __   __    8    8    8    8] is COMMUTATIVE;
         v_pk_min_u16          [  __   __   __   13   13   13   13] is COMMUTATIVE;
         v_pk_max_i16          [  __   __   __    7    7    7    7] is COMMUTATIVE;
         v_pk_max_u16          [  __   __   __   12   12   12   12] is COMMUTATIVE;
-        v_pk_sub_i16          [  __   __   __    3    3    3    3];
-        v_pk_sub_u16          [  __   __   __   11   11   11   11];
+        v_pk_sub_i16          [  __   __   __    3    3    3    3] is SATURATES;
+        v_pk_sub_u16          [  __   __   __   11   11   11   11] is SATURATES;
         v_pk_lshlrev_b16      [  __   __   __    4    4    4    4];
         v_pk_lshrrev_b16      [  __   __   __    5    5    5    5];
         v_pk_ashrrev_i16      [  __   __   __    6    6    6    6];
     }
     Vop3p (PackedB16 = PackedB16 PackedB16 PackedB16) {
-        v_pk_mad_i16          [  __   __   __    0    0    0    0] is COMMUTATIVE;
-        v_pk_mad_u16          [  __   __   __    9    9    9    9] is COMMUTATIVE;
+        v_pk_mad_i16          [  __   __   __    0    0    0    0] is COMMUTATIVE | SATURATES;
+        v_pk_mad_u16          [  __   __   __    9    9    9    9] is COMMUTATIVE | SATURATES;
     }
     Vop3p (PackedF16 = PackedF16 PackedF16) {
         v_pk_add_f16          [  __   __   __   15   15   15   15] is COMMUTATIVE;
@@ -389,15 +393,15 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_dot2_f32_f16        [  __   __   __   __   __   19   19] is COMMUTATIVE;
     }
     Vop3p (B32 = PackedB16 PackedB16 B32) {
-        v_dot2_i32_i16        [  __   __   __   __   __   20   __] is COMMUTATIVE;
-        v_dot2_u32_u16        [  __   __   __   __   __   21   __] is COMMUTATIVE;
+        v_dot2_i32_i16        [  __   __   __   __   __   20   __] is COMMUTATIVE | SATURATES;
+        v_dot2_u32_u16        [  __   __   __   __   __   21   __] is COMMUTATIVE | SATURATES;
     }
     Vop3p (B32 = B32 B32 B32) {
-        v_dot4_i32_i8         [  __   __   __   __   __   22   __] is COMMUTATIVE;
-        v_dot4_u32_u8         [  __   __   __   __   __   23   23] is COMMUTATIVE;
-        v_dot8_i32_i4         [  __   __   __   __   __   24   __] is COMMUTATIVE;
-        v_dot8_u32_u4         [  __   __   __   __   __   25   25] is COMMUTATIVE;
-        v_dot4_i32_iu8        [  __   __   __   __   __   __   22] is COMMUTATIVE;
+        v_dot4_i32_i8         [  __   __   __   __   __   22   __] is COMMUTATIVE | SATURATES;
+        v_dot4_u32_u8         [  __   __   __   __   __   23   23] is COMMUTATIVE | SATURATES;
+        v_dot8_i32_i4         [  __   __   __   __   __   24   __] is COMMUTATIVE | SATURATES;
+        v_dot8_u32_u4         [  __   __   __   __   __   25   25] is COMMUTATIVE | SATURATES;
+        v_dot4_i32_iu8        [  __   __   __   __   __   __   22] is COMMUTATIVE | SATURATES;
     }
     Vop3p (F32 = F32 F32 F32) {
         v_fma_mix_f32         [  __   __   __   __   32   32   32] is COMMUTATIVE | MIXED;
