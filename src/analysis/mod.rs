@@ -1,1 +1,5 @@
 //! Facts about a function that passes and targets read.
+
+mod liveness;
+
+pub use liveness::Liveness;

@@ -1,1 +1,3 @@
 //! Front ends: from the user's files to IR.
+
+pub mod spirv;

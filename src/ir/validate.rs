@@ -149,7 +149,7 @@ fn check_types(shader: &Shader, function: &Function, value: Value) -> Check {
     }
     match op {
         Op::Const => signature(ty, &[]).and(require(function.immediate(value) <= ty.mask(), "does not fit its size")),
-        Op::Vec => require(operands.len() == ty.lanes.into() && all_are(ty.lane()), "needs one scalar for each lane"),
+        Op::Vec => require(operands.len() == usize::from(ty.lanes) && all_are(ty.lane()), "needs one scalar for each lane"),
         Op::Extract => {
             let fits = operands.len() == 1 && function.immediate(value) < type_of(0).lanes.into();
             require(fits && type_of(0).lane() == ty, "has no such lane")

@@ -2,12 +2,62 @@
 
 pub mod amd;
 
+use std::str::FromStr;
+
+use crate::ir::Form;
+use amd::isa::Generation;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Target {
+    Amd(Generation),
+    Spirv,
+}
+
+impl Target {
+    pub const GFX1030: Target = Target::Amd(Generation::Gfx1030);
+
+    /// Each target, with Mesa's names for its chips.
+    pub const ALL: &[(Target, &[&str])] = &[(Self::GFX1030, &["navi21", "sienna_cichlid"]), (Self::Spirv, &[])];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Amd(generation) => generation.name(),
+            Self::Spirv => "spirv",
+        }
+    }
+
+    /// The form of IR that it is compiled from.
+    pub fn form(self) -> Form {
+        match self {
+            Self::Amd(_) => Form::Scalar,
+            Self::Spirv => Form::Vector,
+        }
+    }
+}
+
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let is_named = |name: &&str| name.eq_ignore_ascii_case(text);
+        let found = Self::ALL.iter().find(|(target, aliases)| is_named(&target.name()) || aliases.iter().any(is_named));
+        found.map(|&(target, _)| target).ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(|(target, _)| target.name()).collect();
+            format!("the targets are {}", names.join(", "))
+        })
+    }
+}
+
 /// What a back end made of one unit.
 #[derive(Clone, Debug, Default)]
 pub struct Output {
     /// The machine code, or the SPIR-V module.
     pub code: Vec<u32>,
     pub statistics: Statistics,
+    /// Assembly text, if it was asked for.
+    pub assembly: Option<String>,
+    /// The bytes of the `.o` or `.spv` file, if they were asked for.
+    pub binary: Option<Vec<u8>>,
 }
 
 /// The figures of one unit's code. `schemas/units.toml` defines them; one that does not apply is `None`.

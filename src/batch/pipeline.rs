@@ -1,0 +1,233 @@
+//! The compiler of one worker: a world with one function, and the schedules that run on it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Instant;
+
+use bevy_ecs::prelude::*;
+use bevy_ecs::schedule::{ScheduleConfigs, SingleThreadedExecutor};
+use bevy_ecs::system::ScheduleSystem;
+
+use crate::analysis::Liveness;
+use crate::error::{Error, Result};
+use crate::front::spirv;
+use crate::ir::{self, Builder, Function, Shader};
+use crate::opt::Optimizer;
+use crate::target::{Output, Target};
+
+/// How to compile.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// `-O0`.
+    pub unoptimized: bool,
+    pub exact_float: bool,
+    /// Validates the IR after every pass.
+    pub validate: bool,
+    pub specialization: Vec<(u32, String)>,
+    /// Passes and rules to leave out; see `Options::unknown_names`.
+    pub disabled: Vec<String>,
+    /// 32 or 64, in place of the target's own choice.
+    pub wave_size: Option<u8>,
+    /// Fills in `Output::assembly`.
+    pub assembly: bool,
+    /// Fills in `Output::binary`.
+    pub binary: bool,
+    /// Fills in `Compiled::snapshots`.
+    pub snapshots: bool,
+}
+
+impl Options {
+    /// The names in `disabled` that nothing has.
+    pub fn unknown_names(&self) -> impl Iterator<Item = &str> {
+        self.disabled.iter().map(String::as_str).filter(|name| !crate::opt::PASSES.contains(name))
+    }
+}
+
+/// What to compile.
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    /// A module, and the index of one of its entry points.
+    Spirv(&'a [u32], usize),
+    Ir(&'a Shader, &'a Function),
+}
+
+/// One pass's share of one unit.
+#[derive(Clone, Copy, Debug)]
+pub struct PassRecord {
+    pub name: &'static str,
+    /// By the clock on the wall: asking for a thread's CPU time costs more than many passes do.
+    pub nanoseconds: u64,
+    /// The instructions after it, dead ones included.
+    pub size: u32,
+}
+
+/// The program after one pass.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub pass: &'static str,
+    pub program: Program,
+}
+
+#[derive(Clone, Debug)]
+pub enum Program {
+    Ir(Shader, Function),
+    /// The text of a back end's own IR.
+    Machine(String),
+}
+
+impl Snapshot {
+    pub fn text(&self) -> String {
+        match &self.program {
+            Program::Ir(shader, function) => ir::text::print(shader, function),
+            Program::Machine(text) => text.clone(),
+        }
+    }
+}
+
+/// What became of one unit on one target.
+pub struct Compiled {
+    pub result: Result<Output>,
+    pub passes: Vec<PassRecord>,
+    pub snapshots: Vec<Snapshot>,
+}
+
+/// The unit under way.
+#[derive(Resource)]
+struct Job {
+    options: Arc<Options>,
+    target: Target,
+    failure: Option<Error>,
+    output: Output,
+    passes: Vec<PassRecord>,
+    snapshots: Vec<Snapshot>,
+    pass_started: Instant,
+}
+
+impl Job {
+    /// Closes the books on a pass over the IR.
+    fn record(&mut self, pass: &'static str, result: Result<()>, shader: &Shader, function: &Function) {
+        let nanoseconds = self.pass_started.elapsed().as_nanos() as u64;
+        self.passes.push(PassRecord { name: pass, nanoseconds, size: function.len() as u32 });
+        self.failure = result.err();
+        if self.failure.is_none() && self.options.snapshots {
+            self.snapshots.push(Snapshot { pass, program: Program::Ir(shader.clone(), function.clone()) });
+        }
+        if self.failure.is_none() && (self.options.validate || cfg!(debug_assertions)) {
+            let broken = |(value, fault)| Error::internal(format!("the pass `{pass}` broke the IR at {value:?}: {fault}"));
+            self.failure = ir::validate(shader, function).err().map(broken);
+        }
+        self.pass_started = Instant::now();
+    }
+}
+
+/// Buffers that passes reuse from unit to unit.
+#[derive(Default, Resource)]
+struct Tools {
+    reader: spirv::Reader,
+    builder: Builder,
+    optimizer: Optimizer,
+}
+
+pub struct Compiler {
+    options: Arc<Options>,
+    world: World,
+    function: Entity,
+    optimize: Schedule,
+}
+
+impl Compiler {
+    pub fn new(options: Arc<Options>) -> Self {
+        let mut world = World::new();
+        let mut tools = Tools::default();
+        tools.builder.optimizing = !options.unoptimized;
+        tools.optimizer.disabled.clone_from(&options.disabled);
+        world.insert_resource(tools);
+        world.insert_resource(Job {
+            options: options.clone(),
+            target: Target::Spirv,
+            failure: None,
+            output: Output::default(),
+            passes: Vec::new(),
+            snapshots: Vec::new(),
+            pass_started: Instant::now(),
+        });
+        let function = world.spawn((Shader::default(), Function::default(), Liveness::default())).id();
+        Self { options, world, function, optimize: schedule([ir_pass("optimize", optimize)]) }
+    }
+
+    /// Compiles one unit. A panic costs that unit alone.
+    pub fn compile(&mut self, input: Input, target: Target) -> Compiled {
+        catch_unwind(AssertUnwindSafe(|| self.run(input, target))).unwrap_or_else(|panic| {
+            // A schedule that a panic has escaped from skips systems on its next run.
+            *self = Self::new(self.options.clone());
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let error = Error::internal(format!("the compiler panicked: {}", message.unwrap_or("no message")));
+            Compiled { result: Err(error), passes: Vec::new(), snapshots: Vec::new() }
+        })
+    }
+
+    fn run(&mut self, input: Input, target: Target) -> Compiled {
+        self.read(input, target);
+        self.optimize.run(&mut self.world);
+        let job = &mut *self.world.resource_mut::<Job>();
+        job.failure.get_or_insert(Error::unsupported(format!("the target {}", target.name())));
+        Compiled {
+            result: job.failure.take().map_or_else(|| Ok(std::mem::take(&mut job.output)), Err),
+            passes: std::mem::replace(&mut job.passes, Vec::with_capacity(16)),
+            snapshots: std::mem::take(&mut job.snapshots),
+        }
+    }
+
+    /// The front end. It borrows its input, which a system cannot.
+    fn read(&mut self, input: Input, target: Target) {
+        let Options { specialization, exact_float, .. } = &*self.options;
+        let options = spirv::Options { form: target.form(), specialization, exact_float: *exact_float };
+        self.world.resource_scope(|world, mut job: Mut<Job>| {
+            (job.target, job.pass_started) = (target, Instant::now());
+            world.resource_scope(|world, mut tools: Mut<Tools>| {
+                let Tools { reader, builder, .. } = &mut *tools;
+                let mut entity = world.entity_mut(self.function);
+                let (mut shader, mut function) = entity.get_components_mut::<(&mut Shader, &mut Function)>().expect("it has both");
+                let result = match input {
+                    Input::Spirv(words, entry) => reader.read(words, entry, &options, builder, &mut shader).map(|()| builder.finish(&mut function)),
+                    Input::Ir(given, _) if given.form != options.form => {
+                        Err(Error::unsupported(format!("IR in the {} form, for {}", given.form.name(), target.name())))
+                    }
+                    Input::Ir(given_shader, given_function) => {
+                        shader.clone_from(given_shader);
+                        function.clone_from(given_function);
+                        Ok(())
+                    }
+                };
+                job.record("read", result, &shader, &function);
+            });
+        });
+    }
+}
+
+/// Runs passes in order, until one fails.
+fn schedule(passes: impl IntoIterator<Item = ScheduleConfigs<ScheduleSystem>>) -> Schedule {
+    let mut schedule = Schedule::default();
+    schedule.set_executor(SingleThreadedExecutor::new());
+    if let Some(all) = passes.into_iter().reduce(|earlier, next| (earlier, next).chain_ignore_deferred()) {
+        schedule.add_systems(all.distributive_run_if(|job: Res<Job>| job.failure.is_none()));
+    }
+    schedule
+}
+
+fn ir_pass<M>(name: &'static str, system: impl IntoSystem<(), Result<()>, M>) -> ScheduleConfigs<ScheduleSystem> {
+    let record = move |In(result): In<Result<()>>, mut job: ResMut<Job>, function: Single<(&Shader, &Function)>| {
+        job.record(name, result, function.0, function.1);
+    };
+    system.pipe(record).into_configs()
+}
+
+fn optimize(job: Res<Job>, mut tools: ResMut<Tools>, function: Single<(&Shader, &mut Function, &mut Liveness)>) -> Result<()> {
+    let (shader, mut function, mut liveness) = function.into_inner();
+    let Tools { builder, optimizer, .. } = &mut *tools;
+    if job.options.unoptimized {
+        liveness.compute(&function);
+        return Ok(());
+    }
+    optimizer.run(shader, &mut function, &mut liveness, builder)
+}

@@ -1,0 +1,258 @@
+//! How a sweep follows and rebuilds control flow, with a stack of frames and no recursion.
+//!
+//! A construct's *row* on an edge is what its live phis take there, then the promoted cells that it
+//! carries. An `if` without a frame is one that the cursor simply runs through by one arm: because
+//! its condition is constant, or because its other arm is dealt with.
+
+use super::Copier;
+use crate::ir::{Flags, Label, Op, Properties, Value, Values};
+use crate::opt::Action;
+use crate::opt::structure::is_invariant;
+
+pub(super) struct Frame {
+    /// The opening marker in the old function.
+    opening: Value,
+    kind: Kind,
+}
+
+enum Kind {
+    /// An `if` in the first arm to be copied. `cells` has the carried cells as they were before it.
+    First { action: Action, condition: Value, then_first: bool, cells: Values },
+    /// An `if` in its other arm. `first_row` is for flattening.
+    Second { action: Action, condition: Value, first_row: Values },
+    Block(Label),
+    Dissolved,
+    Loop(Label),
+    /// The block around the peeled trips of a loop, with the number still to come.
+    Peeled(Label, u16),
+}
+
+impl Copier<'_> {
+    pub(super) fn control(&mut self, marker: Value) {
+        let old = self.old;
+        let link = old.link(marker);
+        (self.builder.flags, self.builder.location) = (Flags::empty(), old.location(marker));
+        match old.op(marker) {
+            Op::If | Op::Block | Op::Loop if !self.liveness.is_live(marker) => self.cursor = old.closing(marker).next(),
+            Op::If => self.enter_if(marker),
+            Op::Block if self.plan.action(marker) == Action::Dissolve => self.push(marker, Kind::Dissolved),
+            Op::Block => {
+                let label = self.builder.begin_block();
+                self.push(marker, Kind::Block(label));
+            }
+            Op::Loop => match self.plan.action(marker) {
+                Action::Peel(trips) => {
+                    let label = self.builder.begin_block();
+                    self.push(marker, Kind::Peeled(label, trips));
+                    self.next_peeled_trip(marker, 0);
+                }
+                _ => self.enter_loop(marker, 0),
+            },
+            Op::Break => {
+                let row = self.exit_row(link.target, link.edge);
+                if let Kind::Block(label) | Kind::Loop(label) | Kind::Peeled(label, _) = self.sweep.frames[self.sweep.map[link.target.index()].index()].kind {
+                    self.builder.break_to(label, &row);
+                }
+                self.end_arm(row);
+            }
+            Op::Else => self.leave_if(old.link(link.target).target),
+            Op::EndIf => self.leave_if(link.target),
+            Op::EndBlock => {
+                let row = self.exit_row(link.target, link.edge - 1);
+                self.end_arm(row);
+            }
+            _ if matches!(self.sweep.frames.last(), Some(Frame { kind: Kind::Peeled(..), .. })) => self.next_peeled_trip(link.target, 1),
+            _ => {
+                let row = self.header_row(link.target, 1);
+                self.end_arm(row);
+            }
+        }
+    }
+
+    /// Restricts `condition` to the lanes that the flattened `if`s around it would have let in.
+    pub(super) fn under_flattened_ifs(&mut self, mut condition: Value) -> Value {
+        for frame in self.sweep.frames.iter().rev() {
+            let taken = match frame.kind {
+                Kind::First { action: Action::Flatten, condition, .. } => condition,
+                Kind::Second { action: Action::Flatten, condition, .. } => self.builder.op(Op::Inot, &[condition]),
+                _ => break,
+            };
+            let always = self.builder.function().constant(condition) == Some(1);
+            condition = if always { taken } else { self.builder.op(Op::Iand, &[condition, taken]) };
+        }
+        condition
+    }
+
+    fn push(&mut self, opening: Value, kind: Kind) {
+        if self.old.op(opening) != Op::If {
+            self.sweep.map[opening.index()] = Value(self.sweep.frames.len() as u32);
+        }
+        self.sweep.frames.push(Frame { opening, kind });
+    }
+
+    fn enter_if(&mut self, opening: Value) {
+        let old = self.old;
+        let mut condition = self.get(old.operand(opening, 0));
+        if let Some(constant) = self.builder.function().constant(condition) {
+            return self.enter_arm(opening, constant != 0);
+        }
+        let action = self.plan.action(opening);
+        let (middle, closing) = (old.link(opening).target, old.closing(opening));
+        let then_first = match action {
+            Action::Flatten => true,
+            // The arm that breaks goes first: the other may run on into code that stores to cells.
+            _ if old.link(closing).edge < 2 => !old.link(middle).falls_through,
+            _ => middle == closing || !self.is_empty(opening, middle),
+        };
+        if !then_first {
+            condition = self.builder.op(Op::Inot, &[condition]);
+        }
+        if action != Action::Flatten {
+            self.builder.begin_if(condition, old.link(opening).hint);
+        }
+        let cells = self.plan.promotion.carried(opening).map(|cell| self.sweep.cells[cell]).collect();
+        self.push(opening, Kind::First { action, condition, then_first, cells });
+        self.enter_arm(opening, then_first);
+    }
+
+    /// Whether nothing between two markers is copied.
+    fn is_empty(&self, from: Value, to: Value) -> bool {
+        (from.0 + 1..to.0).map(Value).all(|value| !self.liveness.is_live(value) || self.old.op(value).is(Properties::FLOATING))
+    }
+
+    /// Moves the cursor into an arm, and notes the edge by which that arm ends.
+    fn enter_arm(&mut self, opening: Value, then: bool) {
+        let (middle, closing) = (self.old.link(opening).target, self.old.closing(opening));
+        self.sweep.map[opening.index()] = Value(if then { 0 } else { self.old.link(closing).edge.saturating_sub(1) });
+        self.cursor = if then { opening.next() } else { middle.next().min(closing) };
+    }
+
+    /// The cursor has run into the end of an arm.
+    fn leave_if(&mut self, opening: Value) {
+        let row = self.exit_row(opening, self.sweep.map[opening.index()].0);
+        match self.sweep.frames.last() {
+            Some(Frame { opening: framed, kind: Kind::First { action, .. } | Kind::Second { action, .. } })
+                if *framed == opening && *action != Action::Absorb =>
+            {
+                self.end_arm(row)
+            }
+            _ => self.continue_after(opening, &row),
+        }
+    }
+
+    fn enter_loop(&mut self, opening: Value, edge: u32) {
+        let old = self.old;
+        let mut row = self.header_row(opening, edge);
+        for phi in old.phis(opening).filter(|&phi| self.liveness.is_live(phi) && is_invariant(old, phi)) {
+            let first = self.get(old.operand(phi, 0));
+            self.set(phi, first);
+        }
+        let label = self.builder.begin_loop(old.link(opening).hint, &mut row);
+        self.assign(opening, opening, &row);
+        self.push(opening, Kind::Loop(label));
+        self.cursor = opening.next();
+    }
+
+    fn next_peeled_trip(&mut self, opening: Value, edge: u32) {
+        let Some(Frame { kind: Kind::Peeled(_, trips @ 1..), .. }) = self.sweep.frames.last_mut() else {
+            return self.enter_loop(opening, edge);
+        };
+        *trips -= 1;
+        // Phis may feed each other, so all are read before any is set.
+        let (old, liveness) = (self.old, self.liveness);
+        let phis = || old.phis(opening).filter(|&phi| liveness.is_live(phi));
+        let values: Values = phis().map(|phi| self.get(old.operand(phi, edge as usize))).collect();
+        phis().zip(values).for_each(|(phi, value)| self.set(phi, value));
+        self.cursor = opening.next();
+    }
+
+    /// Ends the current arm of the innermost frame, and of each one that ends with it.
+    ///
+    /// In an absorbing `if` the row is that of its dissolved block.
+    fn end_arm(&mut self, mut row: Values) {
+        while let Some(Frame { opening, kind }) = self.sweep.frames.pop() {
+            match kind {
+                Kind::First { action, condition, then_first, cells } => {
+                    for (cell, value) in self.plan.promotion.carried(opening).zip(cells) {
+                        self.sweep.cells[cell] = value;
+                    }
+                    let (middle, closing) = (self.old.link(opening).target, self.old.closing(opening));
+                    let other_is_empty = || !then_first || self.is_empty(middle, closing);
+                    let leaves = !self.builder.is_reachable();
+                    match action {
+                        Action::Flatten => {}
+                        // What follows needs no `else`, so it stays visible after the `if`.
+                        _ if leaves || action == Action::Keep && row.is_empty() && other_is_empty() => {
+                            self.builder.end(&[]);
+                            return self.enter_arm(opening, !then_first);
+                        }
+                        _ => self.builder.begin_else(&row),
+                    }
+                    self.push(opening, Kind::Second { action, condition, first_row: row });
+                    return self.enter_arm(opening, !then_first);
+                }
+                Kind::Second { action: Action::Flatten, condition, first_row } => {
+                    self.builder.flags = Flags::empty();
+                    for (second, first) in row.iter_mut().zip(first_row) {
+                        *second = self.builder.select(condition, first, *second);
+                    }
+                }
+                Kind::Dissolved => {}
+                Kind::Second { action: Action::Absorb, .. } => {
+                    row = self.builder.end(&row);
+                    continue;
+                }
+                Kind::Second { .. } | Kind::Block(_) | Kind::Loop(_) | Kind::Peeled(..) => row = self.builder.end(&row),
+            }
+            // A loop that remains after peeling leaves through the block around the peeled trips.
+            let is_peeled = self.sweep.frames.last().is_some_and(|frame| frame.opening == opening);
+            if self.builder.is_reachable() && !is_peeled {
+                return self.continue_after(opening, &row);
+            }
+        }
+        self.cursor = self.old.end();
+    }
+
+    fn continue_after(&mut self, opening: Value, row: &[Value]) {
+        let closing = self.old.closing(opening);
+        self.assign(opening, closing, row);
+        self.cursor = closing.next();
+    }
+
+    fn exit_row(&mut self, opening: Value, edge: u32) -> Values {
+        self.row(opening, self.old.closing(opening), edge)
+    }
+
+    fn header_row(&mut self, opening: Value, edge: u32) -> Values {
+        self.row(opening, opening, edge)
+    }
+
+    /// Whether a phi after `marker` has a place in the row.
+    fn is_merged(&self, marker: Value, phi: Value) -> bool {
+        self.liveness.is_live(phi) && !(self.old.op(marker) == Op::Loop && is_invariant(self.old, phi))
+    }
+
+    fn row(&mut self, opening: Value, marker: Value, edge: u32) -> Values {
+        let (old, promotion) = (self.old, &self.plan.promotion);
+        let mut row = Values::new();
+        for phi in old.phis(marker) {
+            if self.is_merged(marker, phi) {
+                row.push(self.get(old.operand(phi, edge as usize)));
+            }
+        }
+        row.extend(promotion.carried(opening).map(|cell| promotion.read(&self.sweep.cells, cell, self.builder)));
+        row
+    }
+
+    fn assign(&mut self, opening: Value, marker: Value, row: &[Value]) {
+        let mut row = row.iter().copied();
+        for phi in self.old.phis(marker) {
+            if self.is_merged(marker, phi) {
+                self.set(phi, row.next().expect("a value for each phi"));
+            }
+        }
+        for (cell, value) in self.plan.promotion.carried(opening).zip(row) {
+            self.sweep.cells[cell] = value;
+        }
+    }
+}

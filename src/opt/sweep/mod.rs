@@ -1,0 +1,126 @@
+//! Copies the live part of a function through the builder, carrying out a [`Plan`].
+
+mod control;
+
+use super::Plan;
+use crate::analysis::Liveness;
+use crate::error::{Error, Result};
+use crate::ir::{Access, Builder, Form, Function, Op, Properties, Shader, Space, Value, Values};
+use control::Frame;
+
+/// The most instructions that a function may grow to.
+const MAX_INSTRUCTIONS: usize = 4_000_000;
+
+/// Emits what stands for one instruction of the old function, given its operands in the new one.
+pub type Rewrite<'a> = dyn FnMut(&mut Builder, &Function, Value, &[Value]) -> Value + 'a;
+
+/// One worker's buffers.
+#[derive(Default)]
+pub struct Sweep {
+    /// The new value of each old one. At the marker of a block or loop, the depth of its frame; at an `if`, its edge.
+    map: Vec<Value>,
+    /// The value in each of the promotion's cells.
+    cells: Vec<Value>,
+    frames: Vec<Frame>,
+}
+
+/// A sweep under way.
+struct Copier<'a> {
+    sweep: &'a mut Sweep,
+    shader: &'a Shader,
+    old: &'a Function,
+    liveness: &'a Liveness,
+    plan: &'a Plan,
+    builder: &'a mut Builder,
+    /// The next old instruction. It moves back to unroll a loop or to take arms in another order.
+    cursor: Value,
+}
+
+impl Sweep {
+    /// The rewrite that changes nothing.
+    pub fn copy(builder: &mut Builder, old: &Function, value: Value, operands: &[Value]) -> Value {
+        builder.emit(old.op(value), old.ty(value), operands, old.immediate(value))
+    }
+
+    pub fn run(&mut self, shader: &Shader, function: &mut Function, liveness: &Liveness, plan: &Plan, builder: &mut Builder, rewrite: &mut Rewrite) -> Result<()> {
+        self.map.clear();
+        self.map.resize(function.len(), Value::NONE);
+        self.cells.clear();
+        self.cells.resize(plan.promotion.cell_count(), Value::NONE);
+        self.frames.clear();
+        builder.start(shader, function.len());
+        let mut copier = Copier { sweep: self, shader, old: function, liveness, plan, builder, cursor: Value(0) };
+        let mut operands = Vec::with_capacity(16);
+        while copier.cursor < function.end() {
+            let value = copier.cursor;
+            let op = function.op(value);
+            copier.cursor = value.next();
+            if op.is(Properties::CONTROL) {
+                copier.control(value);
+                if copier.builder.function().len() > MAX_INSTRUCTIONS {
+                    return Err(Error::limit(format!("the shader grows past {MAX_INSTRUCTIONS} instructions")));
+                }
+            } else if liveness.is_live(value) && op != Op::Phi && !op.is(Properties::FLOATING) {
+                operands.clear();
+                operands.extend(function.operands(value).iter().map(|&operand| copier.get(operand)));
+                copier.instruction(value, &mut operands, rewrite);
+            }
+        }
+        builder.finish(function);
+        Ok(())
+    }
+}
+
+impl Copier<'_> {
+    /// The new value of an old one. Floating values are copied when they are first needed.
+    #[inline]
+    fn get(&mut self, value: Value) -> Value {
+        let mapped = &mut self.sweep.map[value.index()];
+        if *mapped == Value::NONE {
+            debug_assert!(self.old.op(value).is(Properties::FLOATING), "{value:?} is used before it is copied");
+            *mapped = Sweep::copy(self.builder, self.old, value, &[]);
+        }
+        *mapped
+    }
+
+    #[inline]
+    fn set(&mut self, old: Value, new: Value) {
+        self.sweep.map[old.index()] = new;
+        if new != Value::NONE {
+            self.builder.add_uses(new, self.liveness.uses(old));
+        }
+    }
+
+    #[inline]
+    fn instruction(&mut self, value: Value, operands: &mut [Value], rewrite: &mut Rewrite) {
+        let old = self.old;
+        (self.builder.flags, self.builder.location) = (old.flags(value), old.location(value));
+        let special = match old.op(value) {
+            Op::Load | Op::Store if self.plan.promotion.covers(old, value) => {
+                Some(self.plan.promotion.access(self.shader, old, value, operands, &mut self.sweep.cells, self.builder))
+            }
+            Op::Load => self.read_table(value, operands),
+            Op::Terminate | Op::Demote => {
+                operands[0] = self.under_flattened_ifs(operands[0]);
+                None
+            }
+            _ => None,
+        };
+        let new = special.unwrap_or_else(|| rewrite(self.builder, old, value, operands));
+        self.set(value, new);
+    }
+
+    /// Folds a load from a constant table, at a place that has become constant.
+    fn read_table(&mut self, load: Value, operands: &[Value]) -> Option<Value> {
+        let (access, ty): (Access, _) = (self.old.fields(load), self.old.ty(load));
+        if access.space != Space::Constant || self.shader.form != Form::Scalar {
+            return None;
+        }
+        let new = self.builder.function();
+        let start = (new.constant(operands[1])? as u32).wrapping_add(access.offset) as usize;
+        let bytes = self.shader.variables[new.immediate(operands[0]) as usize].data.get(start..start + ty.bytes() as usize)?;
+        let little_endian = |lane: &[u8]| lane.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let lanes: Values = bytes.chunks(ty.lane_bytes() as usize).map(|lane| self.builder.constant(ty.lane(), little_endian(lane))).collect();
+        Some(self.builder.vector(&lanes))
+    }
+}
