@@ -1,1 +1,3 @@
 //! Runs a corpus through the compiler: discovery, workers and the pipeline.
+
+pub mod pipeline;

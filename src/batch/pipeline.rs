@@ -113,7 +113,8 @@ impl Job {
             self.snapshots.push(Snapshot { pass, program: Program::Ir(shader.clone(), function.clone()) });
         }
         if self.failure.is_none() && (self.options.validate || cfg!(debug_assertions)) {
-            let broken = |(value, fault)| Error::internal(format!("the pass `{pass}` broke the IR at {value:?}: {fault}"));
+            let broken =
+                |(value, fault)| Error::internal(format!("the pass `{pass}` broke the IR at {value:?}: {fault}"));
             self.failure = ir::validate(shader, function).err().map(broken);
         }
         self.pass_started = Instant::now();
@@ -187,9 +188,12 @@ impl Compiler {
             world.resource_scope(|world, mut tools: Mut<Tools>| {
                 let Tools { reader, builder, .. } = &mut *tools;
                 let mut entity = world.entity_mut(self.function);
-                let (mut shader, mut function) = entity.get_components_mut::<(&mut Shader, &mut Function)>().expect("it has both");
+                let (mut shader, mut function) =
+                    entity.get_components_mut::<(&mut Shader, &mut Function)>().expect("it has both");
                 let result = match input {
-                    Input::Spirv(words, entry) => reader.read(words, entry, &options, builder, &mut shader).map(|()| builder.finish(&mut function)),
+                    Input::Spirv(words, entry) => reader
+                        .read(words, entry, &options, builder, &mut shader)
+                        .map(|()| builder.finish(&mut function)),
                     Input::Ir(given, _) if given.form != options.form => {
                         Err(Error::unsupported(format!("IR in the {} form, for {}", given.form.name(), target.name())))
                     }
@@ -222,7 +226,11 @@ fn ir_pass<M>(name: &'static str, system: impl IntoSystem<(), Result<()>, M>) ->
     system.pipe(record).into_configs()
 }
 
-fn optimize(job: Res<Job>, mut tools: ResMut<Tools>, function: Single<(&Shader, &mut Function, &mut Liveness)>) -> Result<()> {
+fn optimize(
+    job: Res<Job>,
+    mut tools: ResMut<Tools>,
+    function: Single<(&Shader, &mut Function, &mut Liveness)>,
+) -> Result<()> {
     let (shader, mut function, mut liveness) = function.into_inner();
     let Tools { builder, optimizer, .. } = &mut *tools;
     if job.options.unoptimized {

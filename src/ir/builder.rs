@@ -238,7 +238,10 @@ impl Builder {
             op @ (Op::Const | Op::Undef) => self.floating(op, ty.lane(), self.function.immediate(vector)),
             _ => {
                 let (flags, immediate) = (Flags::empty(), lane.into());
-                self.number(Instruction { op: Op::Extract, ty: ty.lane(), flags, immediate, operands: &[vector] }, Value(0))
+                self.number(
+                    Instruction { op: Op::Extract, ty: ty.lane(), flags, immediate, operands: &[vector] },
+                    Value(0),
+                )
             }
         }
     }
@@ -303,7 +306,8 @@ impl Builder {
 
     fn is_constant_vector(&self, value: Value) -> bool {
         let is_constant = |&value: &Value| self.function.op(value) == Op::Const;
-        is_constant(&value) || self.function.op(value) == Op::Vec && self.function.operands(value).iter().all(is_constant)
+        is_constant(&value)
+            || self.function.op(value) == Op::Vec && self.function.operands(value).iter().all(is_constant)
     }
 
     /// The first position from which a read of `space` gives what it would give now.
@@ -334,7 +338,9 @@ impl Builder {
     fn effect(&mut self, instruction: Instruction) -> Value {
         let value = self.push(instruction);
         match instruction.op {
-            Op::Store | Op::Atomic => self.unchanged_since[class(Access::unpack(instruction.immediate).space)] = value.next(),
+            Op::Store | Op::Atomic => {
+                self.unchanged_since[class(Access::unpack(instruction.immediate).space)] = value.next()
+            }
             Op::ImageWrite => self.unchanged_since[class(Space::StorageImage)] = value.next(),
             Op::Output => {}
             Op::Terminate | Op::Demote => self.diverge(),

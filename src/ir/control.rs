@@ -185,7 +185,8 @@ impl Builder {
     }
 
     fn marker(&mut self, op: Op, operands: &[Value], link: Link) -> Value {
-        let marker = self.push(Instruction { op, ty: Type::VOID, flags: Flags::empty(), immediate: link.pack(), operands });
+        let marker =
+            self.push(Instruction { op, ty: Type::VOID, flags: Flags::empty(), immediate: link.pack(), operands });
         self.diverge();
         marker
     }

@@ -52,7 +52,10 @@ impl Scopes<'_> {
         if op.is(Properties::FLOATING) {
             return Ok(());
         }
-        require(self.reachable || matches!(op, Op::Else | Op::EndIf | Op::EndBlock | Op::EndLoop), "cannot be reached")?;
+        require(
+            self.reachable || matches!(op, Op::Else | Op::EndIf | Op::EndBlock | Op::EndLoop),
+            "cannot be reached",
+        )?;
         if op == Op::Phi {
             require(self.phis_of.is_some(), "does not follow a marker")?;
             require(self.phis_of == Some(function.operands(value).len() as u32), "needs one operand for each edge")?;
@@ -149,7 +152,9 @@ fn check_types(shader: &Shader, function: &Function, value: Value) -> Check {
     }
     match op {
         Op::Const => signature(ty, &[]).and(require(function.immediate(value) <= ty.mask(), "does not fit its size")),
-        Op::Vec => require(operands.len() == usize::from(ty.lanes) && all_are(ty.lane()), "needs one scalar for each lane"),
+        Op::Vec => {
+            require(operands.len() == usize::from(ty.lanes) && all_are(ty.lane()), "needs one scalar for each lane")
+        }
         Op::Extract => {
             let fits = operands.len() == 1 && function.immediate(value) < type_of(0).lanes.into();
             require(fits && type_of(0).lane() == ty, "has no such lane")
@@ -173,8 +178,10 @@ fn check_types(shader: &Shader, function: &Function, value: Value) -> Check {
         Op::Image | Op::ImageWrite if shader.form == Form::Scalar => {
             let access: ImageAccess = function.fields(value);
             require(access.operands.count_ones() as usize == operands.len(), "has other operands than it names")?;
-            let is_descriptor = |operand| access.find(operand, operands).map(|value| function.op(value) == Op::Descriptor);
-            let described = is_descriptor(ImageOperand::Image) == Some(true) && is_descriptor(ImageOperand::Sampler) != Some(false);
+            let is_descriptor =
+                |operand| access.find(operand, operands).map(|value| function.op(value) == Op::Descriptor);
+            let described =
+                is_descriptor(ImageOperand::Image) == Some(true) && is_descriptor(ImageOperand::Sampler) != Some(false);
             require(described, "needs descriptors")
         }
         Op::Undef | Op::Builtin => signature(ty, &[]),
@@ -217,7 +224,9 @@ fn check_access(shader: &Shader, function: &Function, value: Value) -> Check {
     let space = match function.op(base) {
         Op::Variable | Op::Descriptor => {
             let variable = shader.variables.get(function.fields::<Binding>(base).variable as usize);
-            variable.map(|variable| variable.space).filter(|space| space.has_descriptor() == (function.op(base) == Op::Descriptor))
+            variable
+                .map(|variable| variable.space)
+                .filter(|space| space.has_descriptor() == (function.op(base) == Op::Descriptor))
         }
         _ => (function.ty(base) == Type::B64).then_some(Space::Global),
     };

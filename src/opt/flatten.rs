@@ -51,7 +51,8 @@ impl Plan {
             Op::Descriptor | Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => FORBIDDEN,
             Op::Load => {
                 let access: Access = function.fields(value);
-                let is_safe = matches!(access.space, Space::Push | Space::Uniform) && operands[1..].iter().all(is_constant);
+                let is_safe =
+                    matches!(access.space, Space::Push | Space::Uniform) && operands[1..].iter().all(is_constant);
                 if is_safe && !access.coherent { 1 } else { FORBIDDEN }
             }
             op if op == Op::Phi || op.is(Properties::PURE) => 1,

@@ -32,7 +32,13 @@ pub struct Optimizer {
 
 impl Optimizer {
     /// Sweeps until no pass has work left. `liveness` is left valid for the result.
-    pub fn run(&mut self, shader: &Shader, function: &mut Function, liveness: &mut Liveness, builder: &mut Builder) -> Result<()> {
+    pub fn run(
+        &mut self,
+        shader: &Shader,
+        function: &mut Function,
+        liveness: &mut Liveness,
+        builder: &mut Builder,
+    ) -> Result<()> {
         for _ in 0..MAX_SWEEPS {
             liveness.compute(function);
             if !self.make_plan(shader, function, liveness) {

@@ -104,7 +104,8 @@ impl Promotion {
     /// Whether the load or store is one that goes away.
     #[inline]
     pub fn covers(&self, function: &Function, access: Value) -> bool {
-        !self.is_empty() && private_variable(function, access).is_some_and(|variable| self.variables[variable] != State::InMemory)
+        !self.is_empty()
+            && private_variable(function, access).is_some_and(|variable| self.variables[variable] != State::InMemory)
     }
 
     /// The cells that a construct merges.
@@ -120,7 +121,15 @@ impl Promotion {
     }
 
     /// Carries out a covered load or store on `contents`. `operands` are its operands in the new function.
-    pub fn access(&self, shader: &Shader, function: &Function, access: Value, operands: &[Value], contents: &mut [Value], builder: &mut Builder) -> Value {
+    pub fn access(
+        &self,
+        shader: &Shader,
+        function: &Function,
+        access: Value,
+        operands: &[Value],
+        contents: &mut [Value],
+        builder: &mut Builder,
+    ) -> Value {
         let first = self.cell_of_access[access.index()] as usize;
         let stored = (function.op(access) == Op::Store).then(|| operands[operands.len() - 1]);
         let Some(count) = self.selected_cells(shader, function, access) else {
@@ -158,7 +167,9 @@ impl Promotion {
             let Some(index) = private_variable(function, value) else {
                 // An opaque instruction may do anything with a variable that it is given.
                 if matches!(function.op(value), Op::Opaque | Op::OpaqueConvergent | Op::OpaqueEffect) {
-                    for &operand in function.operands(value).iter().filter(|&&operand| function.op(operand) == Op::Variable) {
+                    for &operand in
+                        function.operands(value).iter().filter(|&&operand| function.op(operand) == Op::Variable)
+                    {
                         self.variables[function.immediate(operand) as usize] = State::InMemory;
                     }
                 }
@@ -172,7 +183,9 @@ impl Promotion {
                 && (ty.bytes()..=MAX_SELECTED_BYTES).contains(&variable.size);
             self.variables[index] = match self.variables[index] {
                 _ if function.op(value) == Op::Atomic => State::InMemory,
-                State::Unused | State::Constant if place.iter().all(|&step| function.op(step) == Op::Const) => State::Constant,
+                State::Unused | State::Constant if place.iter().all(|&step| function.op(step) == Op::Const) => {
+                    State::Constant
+                }
                 State::Unused | State::Constant if is_small_array && indexing == Indexing::Selects => {
                     let first = self.cells.len();
                     self.cells.resize(first + (variable.size / ty.bytes()) as usize, Cell { ty, ..UNTOUCHED });
@@ -189,7 +202,8 @@ impl Promotion {
     }
 
     fn drop_accesses_in_memory(&mut self, function: &Function) {
-        let in_memory = |access| private_variable(function, access).is_some_and(|index| self.variables[index] == State::InMemory);
+        let in_memory =
+            |access| private_variable(function, access).is_some_and(|index| self.variables[index] == State::InMemory);
         self.accesses.retain(|&(access, _)| !in_memory(access));
     }
 
@@ -202,11 +216,15 @@ impl Promotion {
             let (place, ty) = place_and_type(function, access);
             let first = match (self.variables[variable], shader.form) {
                 (State::Selected(first), _) => first,
-                (_, Form::Vector) => place.iter().fold(variable as u32, |cell, &step| self.inner_cell(cell, function.immediate(step))),
-                (_, Form::Scalar) => match function.fields::<Access>(access).offset.wrapping_add(function.immediate(place[0]) as u32) {
-                    0 => variable as u32,
-                    offset => self.inner_cell(variable as u32, offset.into()),
-                },
+                (_, Form::Vector) => {
+                    place.iter().fold(variable as u32, |cell, &step| self.inner_cell(cell, function.immediate(step)))
+                }
+                (_, Form::Scalar) => {
+                    match function.fields::<Access>(access).offset.wrapping_add(function.immediate(place[0]) as u32) {
+                        0 => variable as u32,
+                        offset => self.inner_cell(variable as u32, offset.into()),
+                    }
+                }
             };
             (self.accesses[at].1, self.cell_of_access[access.index()]) = (first, first);
             let count = self.selected_cells(shader, function, access).unwrap_or(1);

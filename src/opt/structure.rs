@@ -10,7 +10,9 @@ use crate::ir::{Function, Op, Properties, Value};
 impl Plan {
     pub(super) fn restructure(&mut self, function: &Function, liveness: &Liveness) {
         let mut ifs = Vec::new();
-        for opening in function.values().filter(|&value| function.op(value).is(Properties::CONTROL) && liveness.is_live(value)) {
+        for opening in
+            function.values().filter(|&value| function.op(value).is(Properties::CONTROL) && liveness.is_live(value))
+        {
             match function.op(opening) {
                 Op::Block if find_absorbing_ifs(function, liveness, opening, &mut ifs) => {
                     self.set(opening, Action::Dissolve);
@@ -24,8 +26,13 @@ impl Plan {
                     }
                     self.restructures |= function.constant(function.operand(opening, 0)).is_some();
                 }
-                Op::Loop if !function.link(function.closing(opening)).falls_through => self.set(opening, Action::Peel(1)),
-                Op::Loop => self.restructures |= function.phis(opening).any(|phi| liveness.is_live(phi) && is_invariant(function, phi)),
+                Op::Loop if !function.link(function.closing(opening)).falls_through => {
+                    self.set(opening, Action::Peel(1))
+                }
+                Op::Loop => {
+                    self.restructures |=
+                        function.phis(opening).any(|phi| liveness.is_live(phi) && is_invariant(function, phi))
+                }
                 _ => {}
             }
         }

@@ -58,7 +58,10 @@ fn unreadable(word: &str) -> String {
 }
 
 /// Gives each `name=value` word to `set`.
-fn settings<'a>(words: impl Iterator<Item = &'a str>, mut set: impl FnMut(&str, &str) -> Option<()>) -> Result<(), String> {
+fn settings<'a>(
+    words: impl Iterator<Item = &'a str>,
+    mut set: impl FnMut(&str, &str) -> Option<()>,
+) -> Result<(), String> {
     for word in words {
         word.split_once('=').and_then(|(name, text)| set(name, text)).ok_or_else(|| unreadable(word))?;
     }
@@ -141,7 +144,8 @@ impl<'a> Parser<'a> {
         if op.is(Properties::CONTROL) {
             immediate = self.link(op, link, crossed)?.pack();
         }
-        let value = self.function.push(Instruction { op, ty, flags: flags.on(op), immediate, operands: &operands }, location);
+        let value =
+            self.function.push(Instruction { op, ty, flags: flags.on(op), immediate, operands: &operands }, location);
         self.references.extend(named.into_iter().map(|(index, name)| (value, index, name)));
         Ok(value)
     }

@@ -17,9 +17,18 @@ pub(super) struct Frame {
 
 enum Kind {
     /// An `if` in the first arm to be copied. `cells` has the carried cells as they were before it.
-    First { action: Action, condition: Value, then_first: bool, cells: Values },
+    First {
+        action: Action,
+        condition: Value,
+        then_first: bool,
+        cells: Values,
+    },
     /// An `if` in its other arm. `first_row` is for flattening.
-    Second { action: Action, condition: Value, first_row: Values },
+    Second {
+        action: Action,
+        condition: Value,
+        first_row: Values,
+    },
     Block(Label),
     Dissolved,
     Loop(Label),
@@ -50,7 +59,9 @@ impl Copier<'_> {
             },
             Op::Break => {
                 let row = self.exit_row(link.target, link.edge);
-                if let Kind::Block(label) | Kind::Loop(label) | Kind::Peeled(label, _) = self.sweep.frames[self.sweep.map[link.target.index()].index()].kind {
+                if let Kind::Block(label) | Kind::Loop(label) | Kind::Peeled(label, _) =
+                    self.sweep.frames[self.sweep.map[link.target.index()].index()].kind
+                {
                     self.builder.break_to(label, &row);
                 }
                 self.end_arm(row);
@@ -61,7 +72,9 @@ impl Copier<'_> {
                 let row = self.exit_row(link.target, link.edge - 1);
                 self.end_arm(row);
             }
-            _ if matches!(self.sweep.frames.last(), Some(Frame { kind: Kind::Peeled(..), .. })) => self.next_peeled_trip(link.target, 1),
+            _ if matches!(self.sweep.frames.last(), Some(Frame { kind: Kind::Peeled(..), .. })) => {
+                self.next_peeled_trip(link.target, 1)
+            }
             _ => {
                 let row = self.header_row(link.target, 1);
                 self.end_arm(row);
@@ -117,7 +130,9 @@ impl Copier<'_> {
 
     /// Whether nothing between two markers is copied.
     fn is_empty(&self, from: Value, to: Value) -> bool {
-        (from.0 + 1..to.0).map(Value).all(|value| !self.liveness.is_live(value) || self.old.op(value).is(Properties::FLOATING))
+        (from.0 + 1..to.0)
+            .map(Value)
+            .all(|value| !self.liveness.is_live(value) || self.old.op(value).is(Properties::FLOATING))
     }
 
     /// Moves the cursor into an arm, and notes the edge by which that arm ends.

@@ -42,7 +42,15 @@ impl Sweep {
         builder.emit(old.op(value), old.ty(value), operands, old.immediate(value))
     }
 
-    pub fn run(&mut self, shader: &Shader, function: &mut Function, liveness: &Liveness, plan: &Plan, builder: &mut Builder, rewrite: &mut Rewrite) -> Result<()> {
+    pub fn run(
+        &mut self,
+        shader: &Shader,
+        function: &mut Function,
+        liveness: &Liveness,
+        plan: &Plan,
+        builder: &mut Builder,
+        rewrite: &mut Rewrite,
+    ) -> Result<()> {
         self.map.clear();
         self.map.resize(function.len(), Value::NONE);
         self.cells.clear();
@@ -118,9 +126,13 @@ impl Copier<'_> {
         }
         let new = self.builder.function();
         let start = (new.constant(operands[1])? as u32).wrapping_add(access.offset) as usize;
-        let bytes = self.shader.variables[new.immediate(operands[0]) as usize].data.get(start..start + ty.bytes() as usize)?;
+        let bytes =
+            self.shader.variables[new.immediate(operands[0]) as usize].data.get(start..start + ty.bytes() as usize)?;
         let little_endian = |lane: &[u8]| lane.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-        let lanes: Values = bytes.chunks(ty.lane_bytes() as usize).map(|lane| self.builder.constant(ty.lane(), little_endian(lane))).collect();
+        let lanes: Values = bytes
+            .chunks(ty.lane_bytes() as usize)
+            .map(|lane| self.builder.constant(ty.lane(), little_endian(lane)))
+            .collect();
         Some(self.builder.vector(&lanes))
     }
 }
