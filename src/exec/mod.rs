@@ -1,1 +1,4 @@
 //! Runs shaders, to check the compiler.
+
+pub mod image;
+pub mod memory;

@@ -86,7 +86,7 @@ pub enum Extra {
         index: u8,
         channel: u8,
     },
-    /// MTBUF's format in the generation's own numbering: `dfmt | nfmt << 4` before gfx1010.
+    /// MTBUF's format, from [`super::BufferFormat::number`].
     Format(u8),
     Image(Image),
 }

@@ -40,6 +40,7 @@
 //! - `v_swap_b32` has the results `a, b` and the sources `b, a`.
 //! - `v_cndmask_b32` has float sources, because it takes neg and abs.
 
+mod buffer_format;
 mod decode;
 mod encode;
 mod encode_vector;
@@ -53,6 +54,7 @@ mod table;
 #[cfg(test)]
 pub mod tests;
 
+pub use buffer_format::{BufferFormat, Numeric};
 pub use decode::decode;
 pub use encode::encode;
 pub use encode_vector::fits_short_form;
