@@ -1,4 +1,5 @@
 //! Runs shaders, to check the compiler.
 
+pub mod amd;
 pub mod image;
 pub mod memory;
