@@ -12,3 +12,5 @@ mod ir;
 mod opt;
 mod stats;
 mod target;
+
+pub use cli::main;

@@ -1,3 +1,23 @@
 //! Runs a corpus through the compiler: discovery, workers and the pipeline.
 
 pub mod pipeline;
+pub mod discover;
+pub mod load;
+pub mod names;
+pub mod workers;
+
+use std::path::Path;
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+
+/// Writes a file, and the folders above it if they are missing.
+pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let result = match (fs::write(path, bytes), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
+            fs::create_dir_all(folder).and_then(|()| fs::write(path, bytes))
+        }
+        (result, _) => result,
+    };
+    result.with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,1 +1,44 @@
-//! The command line, one file per command.
+//! The command line: one file per command.
+
+mod extract;
+mod inputs;
+mod summary;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::front::glsl;
+
+const EXIT_CODES: &str = "Exit codes:
+  0  success
+  1  a unit failed; the output is still complete
+  2  wrong usage, or nothing could be done";
+
+/// A batch optimizing compiler for shader corpora. It needs no GPU and no driver.
+#[derive(Parser)]
+#[command(name = "shadermill", version, after_help = EXIT_CODES)]
+enum Command {
+    Extract(extract::Args),
+    #[command(name = glsl::HELPER_COMMAND, hide = true)]
+    Helper,
+}
+
+/// Runs the command that the process's arguments name.
+///
+/// GLSL is compiled by starting the current executable again, so a program that calls this must do so from `main`.
+pub fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Extract(args) => extract::run(&args),
+        Command::Helper => glsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
+    };
+    outcome.unwrap_or_else(|error| {
+        // The reader has had enough, as `head` does.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("error: {error:#}");
+        ExitCode::from(2)
+    })
+}

@@ -1,0 +1,104 @@
+//! From a file to the SPIR-V modules that it stands for.
+
+use std::fs::OpenOptions;
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+
+use rustix::fs::OFlags;
+
+use super::discover::{Format, Input};
+use crate::error::{Error, Result};
+use crate::front::glsl::{self, Frontend, Shader, ShaderKind};
+use crate::front::shader_test::Script;
+
+/// The largest real shaders have a few hundred kilobytes of source and a few megabytes of SPIR-V.
+const SPIRV_SIZE_LIMIT: u64 = 256 << 20;
+const SOURCE_SIZE_LIMIT: u64 = 16 << 20;
+
+/// A whole `.spv` file, or one stage of a source file.
+pub enum Module<'a> {
+    Binary(&'a [u32]),
+    Compiled(ShaderKind, Shader),
+    /// With the stage, where the file tells it.
+    Failed(Option<ShaderKind>, Error),
+}
+
+/// One worker's reader. Its buffers serve every file.
+pub struct Loader {
+    frontend: Frontend,
+    options: glsl::Options,
+    bytes: Vec<u8>,
+    words: Vec<u32>,
+}
+
+impl Loader {
+    pub fn new(options: &glsl::Options, use_cache: bool) -> Self {
+        Self { frontend: Frontend::new(use_cache), options: options.clone(), bytes: Vec::new(), words: Vec::new() }
+    }
+
+    /// A file that cannot be read is one failed module.
+    pub fn load(&mut self, input: &Input) -> Vec<Module<'_>> {
+        let kind = if let Format::Glsl(kind) = input.format { Some(kind) } else { None };
+        self.modules(input).unwrap_or_else(|error| vec![Module::Failed(kind, error)])
+    }
+
+    fn modules(&mut self, input: &Input) -> Result<Vec<Module<'_>>> {
+        let limit = if input.format == Format::Spirv { SPIRV_SIZE_LIMIT } else { SOURCE_SIZE_LIMIT };
+        if input.size > limit {
+            return Err(Error::limit(format!("the file is larger than {} MiB", limit >> 20)).at(&input.name));
+        }
+        self.read(input).map_err(|error| Error::invalid(format!("cannot read the file: {error}")).at(&input.name))?;
+        let program = match input.format {
+            Format::Spirv => return Ok(vec![Module::Binary(self.spirv().map_err(|error| error.at(&input.name))?)]),
+            _ if matches!(self.bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => {
+                return Err(Error::invalid("the file is in UTF-16; save it as UTF-8").at(&input.name));
+            }
+            Format::Glsl(kind) => {
+                self.frontend.compile_file(&input.path, kind, &glsl::decode(&self.bytes), &self.options)
+            }
+            Format::Script => {
+                let text = glsl::decode(&self.bytes);
+                let script = Script::parse(&input.path.to_string_lossy(), &text)?;
+                self.frontend.compile_script(&input.path, &script, &self.options)
+            }
+        };
+        if program.is_empty() {
+            return Err(Error::invalid("the script has no shader section").at(&input.name));
+        }
+        let module = |(kind, shader)| match shader {
+            Ok(shader) => Module::Compiled(kind, shader),
+            Err(error) => Module::Failed(Some(kind), error),
+        };
+        Ok(program.into_iter().map(module).collect())
+    }
+
+    /// Discovery knows the size, which saves two of five system calls. It is 0 for a pipe or a device, and with
+    /// `NONBLOCK` opening one does not wait.
+    fn read(&mut self, input: &Input) -> io::Result<()> {
+        self.bytes.resize(input.size as usize, 0);
+        let mut file = OpenOptions::new().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(&input.path)?;
+        file.read_exact(&mut self.bytes)
+    }
+
+    fn spirv(&mut self) -> Result<&[u32]> {
+        let (words, rest) = self.bytes.as_chunks();
+        self.words.clear();
+        match words.first() {
+            Some(&magic) if u32::from_le_bytes(magic) == spirv::MAGIC_NUMBER => {
+                self.words.extend(words.iter().map(|&word| u32::from_le_bytes(word)));
+            }
+            Some(&magic) if u32::from_be_bytes(magic) == spirv::MAGIC_NUMBER => {
+                self.words.extend(words.iter().map(|&word| u32::from_be_bytes(word)));
+            }
+            _ if self.bytes.is_empty() => return Err(Error::invalid("the file is empty")),
+            _ => return Err(Error::invalid("not SPIR-V: the file does not start with the magic number")),
+        }
+        if !rest.is_empty() {
+            return Err(Error::invalid(format!(
+                "truncated: {} bytes are not a whole number of words",
+                self.bytes.len()
+            )));
+        }
+        Ok(&self.words)
+    }
+}

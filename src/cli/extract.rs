@@ -1,0 +1,102 @@
+//! `shadermill extract`
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+
+use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
+use super::summary::{Summary, plural};
+use crate::batch::discover::Input;
+use crate::batch::load::{Loader, Module};
+use crate::batch::names::output_path;
+use crate::batch::workers::for_each_batch;
+use crate::batch::write_file;
+use crate::front::glsl::{ShaderKind, without_lines};
+
+/// Write each shader's SPIR-V, unoptimized, for other tools
+///
+/// A stage of a source file becomes DIR/FILE.STAGE.spv, valid for Vulkan 1.2. A .spv file is copied to DIR/FILE.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  shadermill extract datasets/shaders --root datasets/shaders -o spirv")]
+pub struct Args {
+    #[command(flatten)]
+    corpus: CorpusArgs,
+    /// The folder to write to
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// Write into a folder that is not empty, over any files of the same names
+    #[arg(long)]
+    force: bool,
+    /// Keep the source's file names and line numbers (OpLine)
+    #[arg(short = 'g', long)]
+    lines: bool,
+    /// Also write each GLSL stage's inputs, outputs, bindings and uniform offsets to FILE.STAGE.json
+    #[arg(long)]
+    reflect: bool,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let corpus = args.corpus.discover()?;
+    if !args.force && fs::read_dir(&args.output).is_ok_and(|mut entries| entries.next().is_some()) {
+        bail!("{} is not empty; pass --force to write into it", args.output.display());
+    }
+    fs::create_dir_all(&args.output).with_context(|| format!("cannot create {}", args.output.display()))?;
+    let progress = progress_bar(&corpus);
+    let mut summary = Summary::new(usize::MAX);
+    let work = |loader: &mut Loader, batch: &[Input]| {
+        let mut outcomes = Vec::new();
+        for (index, input) in batch.iter().enumerate() {
+            for module in loader.load(input) {
+                write(args, input, &module)?;
+                outcomes.push(if let Module::Failed(kind, error) = module {
+                    Err((index, kind, error))
+                } else {
+                    Ok(())
+                });
+            }
+        }
+        Ok(outcomes)
+    };
+    for_each_batch(
+        &corpus.inputs,
+        || args.source.loader(),
+        work,
+        |batch, outcomes| {
+            for outcome in outcomes {
+                match outcome {
+                    Ok(()) => summary.ok += 1,
+                    Err((index, kind, error)) => {
+                        summary.fail(&batch[index].name, kind.map_or("", ShaderKind::name), &error)
+                    }
+                }
+            }
+            progress.inc(batch.iter().map(|input| input.size).sum());
+            Ok(())
+        },
+    )?;
+    progress.finish_and_clear();
+    summary.print_failures();
+    let (shaders, files) = (plural(summary.total(), "shader"), plural(corpus.inputs.len(), "file"));
+    writeln!(std::io::stdout(), "{shaders} from {files}: {}\nWrote {}", summary.counts(), args.output.display())?;
+    Ok(summary.exit_code(args.corpus.strict))
+}
+
+fn write(args: &Args, input: &Input, module: &Module) -> Result<()> {
+    let path = |parts: &[&str]| args.output.join(output_path(&input.name, parts));
+    match module {
+        Module::Binary(words) => write_file(&path(&[]), bytemuck::cast_slice(words)),
+        Module::Compiled(kind, shader) => {
+            if args.reflect {
+                write_file(&path(&[kind.name(), "json"]), &serde_json::to_vec_pretty(&shader.reflect())?)?;
+            }
+            let words = if args.lines { &shader.words } else { &without_lines(&shader.words) };
+            write_file(&path(&[kind.name(), "spv"]), bytemuck::cast_slice(words))
+        }
+        Module::Failed(..) => Ok(()),
+    }
+}

@@ -1,0 +1,88 @@
+//! The arguments that every command over shaders shares.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::batch::discover::{Corpus, discover};
+use crate::batch::load::Loader;
+use crate::front::glsl;
+
+/// How to read GLSL.
+#[derive(clap::Args)]
+#[command(next_help_heading = "GLSL")]
+pub struct SourceArgs {
+    /// Search this folder for #include files
+    #[arg(short = 'I', value_name = "DIR")]
+    include_paths: Vec<PathBuf>,
+    /// Define a macro; without a value it is empty, as in glslc
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = parse_define)]
+    defines: Vec<String>,
+    /// Neither read nor write the cache of glslang's output
+    #[arg(long)]
+    pub no_cache: bool,
+}
+
+impl SourceArgs {
+    pub fn options(&self) -> glsl::Options {
+        glsl::Options { include_paths: self.include_paths.clone(), defines: self.defines.clone() }
+    }
+
+    pub fn loader(&self) -> Loader {
+        Loader::new(&self.options(), !self.no_cache)
+    }
+}
+
+fn parse_define(text: &str) -> Result<String, &'static str> {
+    if !text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
+        Err("a macro's name starts with a letter or an underscore")
+    } else if text.contains(['\n', '\r']) {
+        Err("a macro takes one line")
+    } else {
+        Ok(text.to_owned())
+    }
+}
+
+/// Which files to read, and on how many threads.
+#[derive(clap::Args)]
+pub struct CorpusArgs {
+    /// Shader files (.spv, .shader_test, .vert, .frag, .comp) and folders to search for them
+    #[arg(value_name = "INPUT", required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// Name files by their path from this folder
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    pub root: PathBuf,
+    /// Number of threads [default: one for each core]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Exit with 1 for unsupported shaders too
+    #[arg(long)]
+    pub strict: bool,
+}
+
+impl CorpusArgs {
+    /// Starts the threads and finds the shaders.
+    pub fn discover(&self) -> Result<Corpus> {
+        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(self.jobs.map_or_else(cores, usize::from))
+            .stack_size(16 << 20)
+            .build_global()
+            .context("cannot start the threads")?;
+        let corpus = discover(&self.inputs, &self.root)?;
+        for warning in &corpus.warnings {
+            eprintln!("warning: {warning}");
+        }
+        Ok(corpus)
+    }
+}
+
+/// A bar that counts bytes of input, which tells the time left better than files do when the largest come first.
+/// It draws to stderr, and only on a terminal.
+pub fn progress_bar(corpus: &Corpus) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{wide_bar} {percent:>3}% {msg} {elapsed}").expect("the template is valid");
+    ProgressBar::new(corpus.inputs.iter().map(|input| input.size).sum()).with_style(style)
+}

@@ -1,0 +1,66 @@
+//! Counts outcomes, and turns them into the closing lines and the exit code.
+
+use std::process::ExitCode;
+
+use crate::error::{Error, Status};
+
+const STATUSES: [Status; 4] = [Status::Internal, Status::Invalid, Status::Limit, Status::Unsupported];
+
+#[derive(Default)]
+pub struct Summary {
+    pub ok: usize,
+    failed: [usize; STATUSES.len()],
+    /// The first failures of each status.
+    examples: [Vec<String>; STATUSES.len()],
+    examples_per_status: usize,
+}
+
+impl Summary {
+    pub fn new(examples_per_status: usize) -> Self {
+        Self { examples_per_status, ..Self::default() }
+    }
+
+    /// `unit` tells the failed unit from the others of its file.
+    pub fn fail(&mut self, file: &str, unit: &str, error: &Error) {
+        let index = STATUSES.iter().position(|&status| status == error.status).expect("all are listed");
+        self.failed[index] += 1;
+        if self.failed[index] <= self.examples_per_status {
+            self.examples[index].push(describe(file, unit, error));
+        }
+    }
+
+    pub fn total(&self) -> usize {
+        self.ok + self.failed.iter().sum::<usize>()
+    }
+
+    /// Prints the failures that were kept, and returns how many were not.
+    pub fn print_failures(&self) -> usize {
+        let lines = self.examples.concat();
+        lines.iter().for_each(|line| eprintln!("{line}"));
+        self.total() - self.ok - lines.len()
+    }
+
+    /// `7 ok, 1 invalid`
+    pub fn counts(&self) -> String {
+        let failures = STATUSES.iter().zip(self.failed).filter(|&(_, count)| count > 0);
+        failures.fold(format!("{} ok", self.ok), |text, (status, count)| format!("{text}, {count} {}", status.name()))
+    }
+
+    pub fn exit_code(&self, strict: bool) -> ExitCode {
+        let fails = |(&status, count)| count > 0 && (strict || status != Status::Unsupported);
+        ExitCode::from(u8::from(STATUSES.iter().zip(self.failed).any(fails)))
+    }
+}
+
+/// One line about a failure. It names the file unless the message already does.
+pub fn describe(file: &str, unit: &str, error: &Error) -> String {
+    let has_file = error.message.contains(&format!("{}:", file.rsplit('/').next().unwrap_or(file)));
+    let place = if has_file { String::new() } else { format!("{file}: ") };
+    let unit = if unit.is_empty() { String::new() } else { format!(" ({unit})") };
+    // Names come from the input, and a terminal would obey the control characters in them.
+    format!("{}: {place}{}{unit}", error.status.name(), error.message).replace(char::is_control, "?")
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

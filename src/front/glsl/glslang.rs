@@ -1,0 +1,202 @@
+//! The calls into glslang's C interface.
+//!
+//! The `glslang` crate's wrappers always parse what they have preprocessed, and cannot emit line information. We
+//! rewrite the text between the two steps, so we call the interface ourselves. Errors are glslang's log.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ptr;
+
+use glslang_sys as sys;
+use sys::{glslang_messages_t as Messages, glslang_shader_options_t as ShaderOptions};
+
+use super::ShaderKind;
+
+/// Finds a header, given its name, the name of the file that asks, and whether it stood in quotes.
+/// The answer is the header's full name and its text.
+pub type Includer<'a> = &'a mut dyn FnMut(&str, &str, bool) -> Option<(String, String)>;
+
+const VULKAN_RULES: Messages = Messages(Messages::SPV_RULES.0 | Messages::VULKAN_RULES.0);
+
+/// A header that includes itself would otherwise overflow the stack.
+const INCLUDE_DEPTH_LIMIT: usize = 200;
+
+static LIMITS: glslang::limits::ResourceLimits = glslang::limits::DEFAULT_LIMITS;
+
+pub fn version() -> String {
+    let mut version = sys::glslang_version_t { major: 0, minor: 0, patch: 0, flavor: ptr::null() };
+    // SAFETY: the call fills in the structure and keeps no pointer to it.
+    unsafe { sys::glslang_get_version(&mut version) };
+    format!("{}.{}.{}", version.major, version.minor, version.patch)
+}
+
+/// Expands macros and includes. `preamble` is read first, and may define names that start with `GL_`.
+pub fn preprocess(
+    kind: ShaderKind,
+    for_vulkan: bool,
+    preamble: &str,
+    text: &str,
+    mut includer: Includer,
+) -> Result<String, String> {
+    let preamble = c_string(preamble);
+    let mut shader = Shader::new(kind, for_vulkan, text);
+    shader.input.callbacks.include_local = Some(include::<true>);
+    shader.input.callbacks.include_system = Some(include::<false>);
+    shader.input.callbacks.free_include_result = Some(free_header);
+    shader.input.callbacks_ctx = (&raw mut includer).cast();
+    // SAFETY: the handle is live, and `preamble` and `includer` outlive the shader.
+    unsafe {
+        sys::glslang_shader_set_preamble(shader.handle, preamble.as_ptr());
+        if sys::glslang_shader_preprocess(shader.handle, &*shader.input) == 0 {
+            return Err(owned(sys::glslang_shader_get_info_log(shader.handle)));
+        }
+        Ok(owned(sys::glslang_shader_get_preprocessed_code(shader.handle)))
+    }
+}
+
+/// Compiles preprocessed texts of one stage and links them into one module.
+pub fn compile<'a>(kind: ShaderKind, texts: impl Iterator<Item = &'a str>) -> Result<Vec<u32>, String> {
+    // Relaxed rules gather loose uniforms into a block. The other two let locations and bindings be left out.
+    let options = ShaderOptions::VULKAN_RULES_RELAXED.0
+        | ShaderOptions::AUTO_MAP_BINDINGS.0
+        | ShaderOptions::AUTO_MAP_LOCATIONS.0;
+    let shaders: Vec<Shader> = texts.map(|text| Shader::new(kind, true, text)).collect();
+    // SAFETY: all handles are live; the program is declared after its shaders and so is deleted before them. The SPIR-V
+    // options are flags and optional pointers, for which zero is valid.
+    unsafe {
+        let program = Program(sys::glslang_program_create());
+        for shader in &shaders {
+            sys::glslang_shader_set_options(shader.handle, options);
+            sys::glslang_shader_set_preprocessed_code(shader.handle, shader.text.as_ptr());
+            if sys::glslang_shader_parse(shader.handle, &*shader.input) == 0 {
+                return Err(owned(sys::glslang_shader_get_info_log(shader.handle)));
+            }
+            sys::glslang_program_add_shader(program.0, shader.handle);
+        }
+        if sys::glslang_program_link(program.0, VULKAN_RULES.0) == 0 {
+            return Err(owned(sys::glslang_program_get_info_log(program.0)));
+        }
+        let mut options =
+            sys::glslang_spv_options_t { generate_debug_info: true, disable_optimizer: true, ..std::mem::zeroed() };
+        sys::glslang_program_SPIRV_generate_with_options(program.0, stage(kind), &mut options);
+        // "Missing functionality" means that glslang left something out of the module.
+        let log = owned(sys::glslang_program_SPIRV_get_messages(program.0));
+        if let Some(line) = log.lines().find(|line| line.starts_with("Missing") || line.starts_with("error")) {
+            return Err(format!("ERROR: not supported by glslang: {line}"));
+        }
+        let mut words = vec![0; sys::glslang_program_SPIRV_get_size(program.0)];
+        sys::glslang_program_SPIRV_get(program.0, words.as_mut_ptr());
+        Ok(words)
+    }
+}
+
+fn stage(kind: ShaderKind) -> sys::glslang_stage_t {
+    match kind {
+        ShaderKind::Vertex => sys::glslang_stage_t::Vertex,
+        ShaderKind::TessellationControl => sys::glslang_stage_t::TesselationControl,
+        ShaderKind::TessellationEvaluation => sys::glslang_stage_t::TesselationEvaluation,
+        ShaderKind::Geometry => sys::glslang_stage_t::Geometry,
+        ShaderKind::Fragment => sys::glslang_stage_t::Fragment,
+        ShaderKind::Compute => sys::glslang_stage_t::Compute,
+    }
+}
+
+struct Shader {
+    handle: *mut sys::glslang_shader_t,
+    /// Boxed, because glslang keeps the address of its `code` field.
+    input: Box<sys::glslang_input_t>,
+    text: CString,
+}
+
+impl Shader {
+    fn new(kind: ShaderKind, for_vulkan: bool, text: &str) -> Self {
+        glslang::Compiler::acquire().expect("glslang initializes");
+        let text = c_string(text);
+        let mut input = Box::new(sys::glslang_input_t {
+            language: sys::glslang_source_t::GLSL,
+            stage: stage(kind),
+            client: sys::glslang_client_t::Vulkan,
+            client_version: sys::glslang_target_client_version_t::Vulkan1_2,
+            target_language: sys::glslang_target_language_t::SPIRV,
+            target_language_version: sys::glslang_target_language_version_t::SPIRV1_5,
+            code: text.as_ptr(),
+            default_version: 100,
+            default_profile: sys::glslang_profile_t::None,
+            force_default_version_and_profile: 0,
+            forward_compatible: 0,
+            messages: VULKAN_RULES,
+            // `ResourceLimits` is a transparent wrapper around the C structure.
+            resource: (&raw const LIMITS).cast(),
+            callbacks: sys::glsl_include_callbacks_t {
+                include_system: None,
+                include_local: None,
+                free_include_result: None,
+            },
+            callbacks_ctx: ptr::null_mut(),
+        });
+        if !for_vulkan {
+            input.client = sys::glslang_client_t::None;
+            input.target_language = sys::glslang_target_language_t::None;
+            input.messages = Messages::DEFAULT;
+        }
+        // SAFETY: `input` and the text that it points to live as long as the handle.
+        Self { handle: unsafe { sys::glslang_shader_create(&*input) }, input, text }
+    }
+}
+
+impl Drop for Shader {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live and is not used again.
+        unsafe { sys::glslang_shader_delete(self.handle) }
+    }
+}
+
+struct Program(*mut sys::glslang_program_t);
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live and is not used again.
+        unsafe { sys::glslang_program_delete(self.0) }
+    }
+}
+
+/// glslang's view of a header, followed by the strings that it points into.
+#[repr(C)]
+struct Header(sys::glsl_include_result_t, CString, CString);
+
+unsafe extern "C" fn include<const QUOTED: bool>(
+    context: *mut c_void,
+    name: *const c_char,
+    from: *const c_char,
+    depth: usize,
+) -> *mut sys::glsl_include_result_t {
+    // SAFETY: `preprocess` made `context` from an `Includer` that is still alive, and glslang passes C strings.
+    let (includer, name, from) = unsafe { (&mut *context.cast::<Includer>(), owned(name), owned(from)) };
+    let Some((name, mut text)) = includer(&name, &from, QUOTED) else { return ptr::null_mut() };
+    if depth > INCLUDE_DEPTH_LIMIT {
+        text = format!("#error includes nest more than {INCLUDE_DEPTH_LIMIT} deep\n");
+    }
+    let (name, text) = (c_string(&name), c_string(&text));
+    let view = sys::glsl_include_result_t {
+        header_name: name.as_ptr(),
+        header_data: text.as_ptr(),
+        header_length: text.count_bytes(),
+    };
+    Box::into_raw(Box::new(Header(view, name, text))).cast()
+}
+
+unsafe extern "C" fn free_header(_: *mut c_void, header: *mut sys::glsl_include_result_t) -> c_int {
+    // SAFETY: glslang hands back, once, a pointer that `include` made from a box.
+    drop(unsafe { Box::from_raw(header.cast::<Header>()) });
+    0
+}
+
+/// A NUL would silently end the text, so it becomes a character that GLSL allows in comments only.
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "@")).expect("no NUL is left")
+}
+
+/// # Safety
+/// `text` is null or a C string.
+unsafe fn owned(text: *const c_char) -> String {
+    if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned() }
+}

@@ -1,0 +1,190 @@
+//! GLSL to SPIR-V, through glslang.
+//!
+//! Each stage goes to a [`helper`] process, so that a crash inside glslang costs that stage alone. There [`stage`]
+//! preprocesses it in its own dialect, [`upgrade`] rewrites the tokens into GLSL for Vulkan, and glslang compiles the
+//! result. Back in this process, [`link`] gives the stages of a program their locations and bindings. glslang costs
+//! more than the rest of the compiler together, so the linked program goes into the [`cache`].
+
+mod cache;
+mod fixed_function;
+mod glslang;
+mod helper;
+mod link;
+mod module;
+mod reflect;
+mod stage;
+mod textures;
+mod tokens;
+mod upgrade;
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::helper::{COMMAND as HELPER_COMMAND, serve};
+pub use self::module::without_lines;
+pub use self::reflect::Reflection;
+use super::shader_test::{Content, Script, Section};
+use crate::error::{Error, Result};
+
+/// The stages that a file's extension or a script's section can name. The compiler takes three of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum ShaderKind {
+    Vertex,
+    TessellationControl,
+    TessellationEvaluation,
+    Geometry,
+    Fragment,
+    Compute,
+}
+
+impl ShaderKind {
+    pub const ALL: [Self; 6] = [
+        Self::Vertex,
+        Self::TessellationControl,
+        Self::TessellationEvaluation,
+        Self::Geometry,
+        Self::Fragment,
+        Self::Compute,
+    ];
+
+    pub fn name(self) -> &'static str {
+        ["vertex", "tessellation_control", "tessellation_evaluation", "geometry", "fragment", "compute"][self as usize]
+    }
+
+    pub fn extension(self) -> &'static str {
+        ["vert", "tesc", "tese", "geom", "frag", "comp"][self as usize]
+    }
+}
+
+/// A GLSL version as `#version` writes it: 110, or 300 with `es`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Version {
+    pub number: u32,
+    pub es: bool,
+}
+
+/// What `-I` and `-D` say.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Options {
+    pub include_paths: Vec<PathBuf>,
+    /// `NAME` or `NAME=VALUE`.
+    pub defines: Vec<String>,
+}
+
+/// One compiled stage of a program.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shader {
+    /// SPIR-V for Vulkan 1.2, with `OpLine`.
+    pub words: Vec<u32>,
+    /// `None` when the script gave the words themselves, which may then be anything.
+    notes: Option<reflect::Notes>,
+}
+
+impl Shader {
+    /// The shader's interface, by the names that its source uses. It is empty for a shader that had no source.
+    pub fn reflect(&self) -> Reflection {
+        self.notes.as_ref().map(|notes| reflect::reflect(&self.words, notes)).unwrap_or_default()
+    }
+}
+
+/// The stages of one file, in pipeline order. Each fails alone.
+pub type Program = Vec<(ShaderKind, Result<Shader>)>;
+
+/// Turns a file's bytes into text. Comments are often in some other encoding than UTF-8.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+}
+
+const PASSTHROUGH: &str = "#version 450\nin vec4 piglit_vertex;\nvoid main() { gl_Position = piglit_vertex; }\n";
+
+/// One thread's way to glslang. The helper process starts on the first cache miss and ends with this value.
+#[derive(Default)]
+pub struct Frontend {
+    cache: Option<cache::Cache>,
+    helper: helper::Helper,
+}
+
+impl Frontend {
+    pub fn new(use_cache: bool) -> Self {
+        Self { cache: use_cache.then(cache::Cache::locate).flatten(), helper: helper::Helper::default() }
+    }
+
+    /// Compiles a file that holds one stage.
+    pub fn compile_file(&mut self, path: &Path, kind: ShaderKind, text: &str, options: &Options) -> Program {
+        let script = Script { sections: vec![Section { content: Content::Glsl(kind), first_line: 1, text }] };
+        self.compile_script(path, &script, options)
+    }
+
+    /// Compiles and links the shader sections of a script. `path` names it in messages and anchors `#include`.
+    pub fn compile_script(&mut self, path: &Path, script: &Script, options: &Options) -> Program {
+        let required = script.required_glsl();
+        let (mut requests, mut program) = (Vec::new(), Program::new());
+        for kind in ShaderKind::ALL {
+            let sources = sources(script, kind);
+            if sources.is_empty() {
+                program.extend(other_language(path, script, kind).map(|shader| (kind, shader)));
+            } else {
+                let path = path.to_string_lossy().into_owned();
+                requests.push(stage::Request { path, kind, sources, required, options: options.clone() });
+            }
+        }
+        program.extend(self.compile_stages(&requests));
+        program.sort_by_key(|(kind, _)| *kind);
+        program
+    }
+
+    fn compile_stages(&mut self, requests: &[stage::Request]) -> Program {
+        let slot = self.cache.as_ref().and_then(|cache| cache.slot(requests));
+        if let Some(program) = slot.as_ref().and_then(cache::Slot::load) {
+            return program;
+        }
+        let (mut program, mut includes, mut repeatable) = (Program::new(), Vec::new(), true);
+        for request in requests {
+            let reply = self.helper.compile(request).unwrap_or_else(|error| {
+                // A helper may also die of the machine's state, which the next run need not share.
+                repeatable = false;
+                stage::Reply { shader: Err(error.at(&request.path)), includes: Vec::new() }
+            });
+            includes.extend(reply.includes);
+            program.push((request.kind, reply.shader));
+        }
+        link::link(&mut program);
+        if let Some(slot) = slot.filter(|_| repeatable) {
+            slot.store(&includes, &program);
+        }
+        program
+    }
+}
+
+fn sources(script: &Script, kind: ShaderKind) -> Vec<stage::Source> {
+    let source = |section: &Section| {
+        let text = match section.content {
+            Content::Glsl(of) if of == kind => section.text,
+            Content::Passthrough if kind == ShaderKind::Vertex => PASSTHROUGH,
+            _ => return None,
+        };
+        Some(stage::Source { first_line: section.first_line, text: text.to_owned() })
+    };
+    script.sections.iter().filter_map(source).collect()
+}
+
+/// The stage `kind` of a script that has no GLSL for it.
+fn other_language(path: &Path, script: &Script, kind: ShaderKind) -> Option<Result<Shader>> {
+    let place = |line: u32| format!("{}:{line}", path.display());
+    script.sections.iter().find_map(|section| match section.content {
+        Content::Foreign(of, language) if of == kind => {
+            Some(Err(Error::unsupported(format!("{language} is not supported")).at(place(section.first_line - 1))))
+        }
+        Content::Binary(of) if of == kind => {
+            let texts = section.lines().flat_map(|(line, text)| text.split_whitespace().map(move |word| (line, word)));
+            let words = texts.map(|(line, word)| {
+                u32::from_str_radix(word, 16)
+                    .map_err(|_| Error::invalid(format!("'{word}' is not a hexadecimal word")).at(place(line)))
+            });
+            Some(words.collect::<Result<_>>().map(|words| Shader { words, notes: None }))
+        }
+        _ => None,
+    })
+}

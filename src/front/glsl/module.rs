@@ -1,0 +1,155 @@
+//! Looks things up in a SPIR-V module that glslang wrote, for linking and reflection.
+
+use rustc_hash::FxHashMap;
+use spirv::{Decoration, Op, StorageClass};
+
+use super::tokens::PREFIX;
+
+pub const HEADER_WORDS: usize = 5;
+
+/// The instructions of a module, each with its opcode. They end early where the module is malformed.
+pub fn instructions(words: &[u32]) -> impl Iterator<Item = (Op, &[u32])> {
+    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
+    std::iter::from_fn(move || {
+        let first = *rest.first()?;
+        let instruction;
+        (instruction, rest) = rest.split_at_checked((first as usize >> 16).max(1))?;
+        Some((Op::from_u32(first & 0xffff).unwrap_or(Op::Nop), instruction))
+    })
+}
+
+/// The module without what ties it to its source file, so that copies of a shader come out equal.
+pub fn without_lines(words: &[u32]) -> Vec<u32> {
+    // debugPrintfEXT takes its format from an OpString.
+    let prints =
+        instructions(words).any(|(op, words)| op == Op::ExtInstImport && string(&words[2..]).contains("Printf"));
+    let mut kept = words[..HEADER_WORDS.min(words.len())].to_vec();
+    let mut read = kept.len();
+    for (op, instruction) in instructions(words) {
+        read += instruction.len();
+        let is_debug = matches!(op, Op::Line | Op::NoLine | Op::Source | Op::SourceContinued | Op::ModuleProcessed);
+        if !is_debug && (op != Op::String || prints) {
+            kept.extend(instruction);
+        }
+    }
+    kept.extend(&words[read..]);
+    kept
+}
+
+fn string(words: &[u32]) -> String {
+    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// An id, or a member of the struct type with that id.
+type Subject = (u32, Option<u32>);
+
+pub struct Variable {
+    pub id: u32,
+    pub storage: StorageClass,
+    /// The type of what it holds.
+    pub pointee: u32,
+}
+
+#[derive(Default)]
+pub struct Module<'a> {
+    definitions: FxHashMap<u32, (Op, &'a [u32])>,
+    names: FxHashMap<Subject, &'a [u32]>,
+    decorations: FxHashMap<(Subject, u32), u32>,
+    /// The global variables, in order.
+    pub variables: Vec<Variable>,
+}
+
+impl<'a> Module<'a> {
+    pub fn new(words: &'a [u32]) -> Self {
+        let mut module = Self::default();
+        for (op, instruction) in instructions(words).take_while(|(op, _)| *op != Op::Function) {
+            match (op, &instruction[1..]) {
+                (Op::Name, [id, name @ ..]) => drop(module.names.insert((*id, None), name)),
+                (Op::MemberName, [id, member, name @ ..]) => drop(module.names.insert((*id, Some(*member)), name)),
+                (Op::Decorate, [id, kind, value @ ..]) => module.decorate((*id, None), *kind, value),
+                (Op::MemberDecorate, [id, member, kind, value @ ..]) => {
+                    module.decorate((*id, Some(*member)), *kind, value)
+                }
+                (Op::Variable, &[pointer, id, storage, ..]) => {
+                    if let (Some(storage), (_, &[_, pointee])) =
+                        (StorageClass::from_u32(storage), module.definition(pointer))
+                    {
+                        module.variables.push(Variable { id, storage, pointee });
+                    }
+                }
+                (_, [id, operands @ ..]) if op.is_type() && op != Op::TypeForwardPointer => {
+                    module.define(*id, op, operands)
+                }
+                (_, [_, id, operands @ ..]) if op.is_constant() => module.define(*id, op, operands),
+                _ => {}
+            }
+        }
+        module
+    }
+
+    fn decorate(&mut self, subject: Subject, kind: u32, value: &[u32]) {
+        self.decorations.insert((subject, kind), value.first().copied().unwrap_or(0));
+    }
+
+    fn define(&mut self, id: u32, op: Op, operands: &'a [u32]) {
+        self.definitions.insert(id, (op, operands));
+    }
+
+    /// The opcode of a type or constant, and its operands after the result id.
+    pub fn definition(&self, id: u32) -> (Op, &'a [u32]) {
+        self.definitions.get(&id).copied().unwrap_or((Op::Nop, &[]))
+    }
+
+    /// The name as the source has it.
+    pub fn name(&self, id: u32, member: Option<u32>) -> String {
+        self.names.get(&(id, member)).map(|name| string(name).replace(PREFIX, "")).unwrap_or_default()
+    }
+
+    pub fn decoration(&self, id: u32, member: Option<u32>, kind: Decoration) -> Option<u32> {
+        self.decorations.get(&((id, member), kind as u32)).copied()
+    }
+
+    /// The element type and length of an array type. The length of a runtime array is 0.
+    pub fn array(&self, id: u32) -> Option<(u32, u32)> {
+        match self.definition(id) {
+            (Op::TypeArray, &[element, length]) => {
+                Some((element, self.definition(length).1.first().copied().unwrap_or(1)))
+            }
+            (Op::TypeRuntimeArray, &[element]) => Some((element, 0)),
+            _ => None,
+        }
+    }
+
+    /// The type inside any number of arrays.
+    pub fn element(&self, id: u32) -> u32 {
+        self.array(id).map_or(id, |(element, _)| self.element(element))
+    }
+
+    /// The name by which other stages and the application know a variable. A block goes by its type's.
+    pub fn interface_name(&self, variable: &Variable) -> String {
+        let element = self.element(variable.pointee);
+        let is_block = self.decoration(element, None, Decoration::Block).is_some();
+        self.name(if is_block { element } else { variable.id }, None)
+    }
+
+    pub fn is_built_in(&self, variable: &Variable) -> bool {
+        self.decoration(variable.id, None, Decoration::BuiltIn).is_some()
+            || self.decoration(self.element(variable.pointee), Some(0), Decoration::BuiltIn).is_some()
+    }
+
+    /// The number of locations that an input or output of this type takes.
+    pub fn locations(&self, id: u32) -> u32 {
+        if let Some((element, length)) = self.array(id) {
+            return self.locations(element).saturating_mul(length);
+        }
+        match self.definition(id) {
+            (Op::TypeStruct, members) => {
+                members.iter().fold(0, |sum, &member| sum.saturating_add(self.locations(member)))
+            }
+            (Op::TypeMatrix, &[column, count]) => self.locations(column).saturating_mul(count),
+            (Op::TypeVector, &[scalar, 3 | 4]) if self.definition(scalar).1.first() == Some(&64) => 2,
+            _ => 1,
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! One stage from its sources to SPIR-V. This is the work of a helper process.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::reflect::{self, Notes};
+use super::tokens::{PREFIX, Tokens, directive};
+use super::upgrade::{Upgraded, upgrade};
+use super::{Options, Shader, ShaderKind, Version, glslang};
+use crate::error::{Error, Result};
+
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    pub path: String,
+    pub kind: ShaderKind,
+    /// Separately compiled parts of the stage.
+    pub sources: Vec<Source>,
+    /// What an OpenGL script requires, which is the version of a source without `#version`.
+    pub required: Option<Version>,
+    pub options: Options,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Source {
+    pub first_line: u32,
+    pub text: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Reply {
+    pub shader: Result<Shader>,
+    pub includes: Vec<Include>,
+}
+
+/// A place where `#include` looked, and what it found.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Include {
+    path: PathBuf,
+    hash: Option<u128>,
+}
+
+impl Include {
+    fn read(path: &Path) -> (Self, Option<Vec<u8>>) {
+        // Reading a device or a pipe might never end.
+        let bytes = path.is_file().then(|| fs::read(path).ok()).flatten();
+        (Self { path: path.to_owned(), hash: bytes.as_deref().map(xxh3_128) }, bytes)
+    }
+
+    pub fn is_current(&self) -> bool {
+        Self::read(&self.path).0 == *self
+    }
+}
+
+/// Extensions that glslang does not know by name, and that add nothing to the GLSL 4.50 which we compile.
+const ABSORBED_EXTENSIONS: &[&str] = &[
+    "GL_AMD_conservative_depth",
+    "GL_ARB_ES3_1_compatibility",
+    "GL_ARB_arrays_of_arrays",
+    "GL_ARB_conservative_depth",
+    "GL_ARB_cull_distance",
+    "GL_ARB_draw_buffers",
+    "GL_ARB_texture_query_levels",
+    "GL_EXT_draw_buffers",
+    "GL_EXT_draw_instanced",
+    "GL_EXT_gpu_shader4",
+    "GL_EXT_separate_shader_objects",
+    "GL_EXT_texture_array",
+    "GL_MESA_shader_integer_functions",
+];
+
+pub fn compile(request: &Request) -> Reply {
+    let mut includes = Vec::new();
+    Reply { shader: compile_sources(request, &mut includes), includes }
+}
+
+fn compile_sources(request: &Request, includes: &mut Vec<Include>) -> Result<Shader> {
+    let kind = request.kind;
+    if !matches!(kind, ShaderKind::Vertex | ShaderKind::Fragment | ShaderKind::Compute) {
+        return Err(Error::unsupported(format!("{}: {} shaders are not supported", request.path, kind.name())));
+    }
+    let mut notes = Notes::default();
+    let mut parts: Vec<Upgraded> = Vec::new();
+    for source in &request.sources {
+        let (text, version) = preprocess(request, source, includes)?;
+        parts.push(upgrade(&text, kind, version, request.sources.len() > 1, &mut notes));
+    }
+    let failure = |log: String| diagnosis(&log, &request.path);
+    let words = glslang::compile(kind, parts.iter().map(|part| &part.text[..])).map_err(failure)?;
+    if parts.iter().any(|part| part.with_initializers.is_some()) {
+        let texts = parts.iter().map(|part| &part.with_initializers.as_ref().unwrap_or(&part.text)[..]);
+        notes.initializers = reflect::initializers(&glslang::compile(kind, texts).map_err(failure)?);
+    }
+    Ok(Shader { words, notes: Some(notes) })
+}
+
+/// Preprocesses a source as the version that it claims, so that `__VERSION__` and `GL_ES` choose what they would.
+fn preprocess(request: &Request, source: &Source, includes: &mut Vec<Include>) -> Result<(String, Version)> {
+    let mut tokens = Tokens::new(&source.text);
+    let (mut version, mut profile) = (request.required.unwrap_or(Version { number: 110, es: false }), "");
+    let mut preamble = String::new();
+    for index in tokens.indices() {
+        match directive(tokens.get(index))[..] {
+            ["version", ref words @ ..] if index == 0 => {
+                let place = format!("{}:{}", request.path, source.first_line + tokens.line(index));
+                (version, profile) = parse_version(words).map_err(|error| error.at(place))?;
+            }
+            ["extension", name, _] if ABSORBED_EXTENSIONS.contains(&name) && !(version.es && version.number > 300) => {
+                preamble += &format!("#define {name} 1\n");
+            }
+            _ => continue,
+        }
+        tokens.replace(index, "");
+    }
+    for define in &request.options.defines {
+        let (name, value) = define.split_once('=').unwrap_or((define, ""));
+        preamble += &format!("#define {name} {value}\n");
+    }
+    if version.es && version.number >= 300 {
+        profile = "es";
+    }
+    let text = format!(
+        "#version {} {profile}\n#extension GL_GOOGLE_include_directive : enable\n#line {} \"{}\"\n{}\n",
+        version.number,
+        source.first_line - u32::from(version.line_names_itself()),
+        quotable(Path::new(&request.path)),
+        tokens.print()
+    );
+    let for_vulkan = request.required.is_none()
+        && profile != "compatibility"
+        && version.number >= if version.es { 310 } else { 140 };
+    // GL_ARB_compute_shader works in versions for which glslang has no compute stage.
+    let early_compute = request.kind == ShaderKind::Compute && !version.es && version.number < 420;
+    let kind = if early_compute { ShaderKind::Vertex } else { request.kind };
+
+    let mut includer = |name: &str, from: &str, quoted: bool| {
+        // glslang asks again, as if for `<name>`, when the quoted form is not found.
+        let beside = [Path::new(from).parent()?.to_owned()];
+        let folders = if quoted { &beside[..] } else { &request.options.include_paths };
+        folders.iter().find_map(|folder| {
+            let path = folder.join(name);
+            let (include, bytes) = Include::read(&path);
+            if !includes.contains(&include) {
+                includes.push(include);
+            }
+            Some((quotable(&path), super::decode(&bytes?).into_owned() + "\n"))
+        })
+    };
+    match glslang::preprocess(kind, for_vulkan, &preamble, &text, &mut includer) {
+        Ok(text) => Ok((text, version)),
+        Err(log) => Err(diagnosis(&log, &request.path)),
+    }
+}
+
+impl Version {
+    /// Before GLSL 3.30, `#line 7` numbers its own line and not the next.
+    pub(super) fn line_names_itself(self) -> bool {
+        !self.es && self.number < 330
+    }
+}
+
+fn parse_version<'a>(words: &[&'a str]) -> Result<(Version, &'a str)> {
+    let number = words.first().and_then(|word| word.parse().ok()).unwrap_or(0);
+    let profile = words.get(1).copied().unwrap_or_default();
+    let es = match (number, profile) {
+        (100, "") | (300 | 310 | 320, "es") => true,
+        (110 | 120 | 130 | 140, "") => false,
+        (150 | 330 | 400 | 410 | 420 | 430 | 440 | 450 | 460, "" | "core" | "compatibility") => false,
+        _ => return Err(Error::invalid(format!("'#version {}' is not a version of GLSL", words.join(" ")))),
+    };
+    Ok((Version { number, es }, profile))
+}
+
+/// A path as it can stand in a `#line` directive.
+fn quotable(path: &Path) -> String {
+    path.to_string_lossy().replace(['"', '\\', '\n', '\r'], "?")
+}
+
+/// The first error of glslang's log. The later ones mostly follow from it.
+fn diagnosis(log: &str, path: &str) -> Error {
+    let mut lines = log.lines().skip_while(|line| !line.starts_with("ERROR: "));
+    let Some(first) = lines.next() else {
+        return Error::internal(format!("{path}: glslang failed without an error"));
+    };
+    let mut message = first["ERROR: ".len()..].trim().to_owned();
+    if message.ends_with(':') {
+        // The linker names the culprit on the next line.
+        message = format!("{message} {}", lines.next().unwrap_or_default().trim());
+    }
+    let message = message.replace(PREFIX, "").replace(" '' : ", " ").replace("' : ", "': ").replace("  ", " ");
+    let has_place = message
+        .split(": ")
+        .next()
+        .and_then(|place| place.rsplit_once(':'))
+        .is_some_and(|(file, line)| line.parse::<u32>().is_ok() && file.parse::<i32>().is_err());
+    let lacking = ["extension not supported", "not allowed when generating SPIR-V", "not supported by glslang"];
+    let error = if lacking.iter().any(|phrase| message.contains(phrase)) {
+        Error::unsupported(message)
+    } else {
+        Error::invalid(message)
+    };
+    if has_place { error } else { error.at(path) }
+}
