@@ -69,6 +69,7 @@ const ABSORBED_EXTENSIONS: &[&str] = &[
     "GL_EXT_separate_shader_objects",
     "GL_EXT_texture_array",
     "GL_MESA_shader_integer_functions",
+    "GL_NV_image_formats",
 ];
 
 pub fn compile(request: &Request) -> Reply {
@@ -107,13 +108,15 @@ fn preprocess(request: &Request, source: &Source, includes: &mut Vec<Include>) -
                 let place = format!("{}:{}", request.path, source.first_line + tokens.line(index));
                 (version, profile) = parse_version(words).map_err(|error| error.at(place))?;
             }
-            ["extension", name, _] if ABSORBED_EXTENSIONS.contains(&name) && !(version.es && version.number > 300) => {
+            ["extension", name, _] if ABSORBED_EXTENSIONS.contains(&name) => {
                 preamble += &format!("#define {name} 1\n");
             }
             _ => continue,
         }
         tokens.replace(index, "");
     }
+    // What is absorbed is there on the desktop only, to which ES 3.00 is upgraded.
+    let upgrade_from = if version.es && !preamble.is_empty() { Version { number: 300, es: true } } else { version };
     for define in &request.options.defines {
         let (name, value) = define.split_once('=').unwrap_or((define, ""));
         preamble += &format!("#define {name} {value}\n");
@@ -149,7 +152,7 @@ fn preprocess(request: &Request, source: &Source, includes: &mut Vec<Include>) -
         })
     };
     match glslang::preprocess(kind, for_vulkan, &preamble, &text, &mut includer) {
-        Ok(text) => Ok((text, version)),
+        Ok(text) => Ok((text, upgrade_from)),
         Err(log) => Err(diagnosis(&log, &request.path)),
     }
 }
