@@ -219,7 +219,9 @@ impl Rdna1 {
         check_permlane(&mut self.after_cmpx, step)?;
         forbid(opcode.is(Traits::BRANCH) && instruction.immediate == 0x3f, "a branch has the offset 0x3f")?;
 
-        let in_use = self.read_by_memory.iter().any(|&read| read & writes != 0);
+        // LLVM leaves the exec of `s_and_saveexec` alone, so that write is taken to be safe.
+        let named = if opcode.is(Traits::WRITES_EXEC) { writes & !EXEC } else { writes };
+        let in_use = self.read_by_memory.iter().any(|&read| read & named != 0);
         forbid(format.is_scalar() && in_use, "it overwrites an SGPR that a memory instruction may still read")?;
         for (read, drained) in self.read_by_memory.iter_mut().zip(drained) {
             *read = if drained || waited.memory_sources || format.is_vector_alu() { 0 } else { *read };
@@ -349,8 +351,8 @@ impl Rdna3 {
     fn check_masks(&mut self, step: &Step, waited: bool) -> Found {
         let (instruction, format) = (&step.instruction, step.instruction.opcode.format());
         let reads = sgprs(&step.reads) & !EXEC;
-        if waited {
-            self.rewritten_mask = 0;
+        if waited && self.rewritten_mask != 0 {
+            (self.read_as_mask, self.rewritten_mask) = (0, 0);
         }
         if format.is_scalar_alu() || format.is_vector_alu() {
             forbid(
@@ -361,6 +363,7 @@ impl Rdna3 {
         if format.is_scalar_alu() {
             self.rewritten_mask |= sgprs(&step.writes) & self.read_as_mask;
         } else if format.is_vector_alu() {
+            self.rewritten_mask &= !sgprs(&step.writes);
             // Any later use of the constant bus waits for the earlier one.
             let literal =
                 |(source, &ty): (&Operand, &Type)| source.bits(ty).is_some_and(|bits| !is_inline(bits, ty, Gfx1100));

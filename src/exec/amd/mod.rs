@@ -13,6 +13,7 @@ mod float;
 mod graphics;
 mod hazards;
 mod image;
+mod integer;
 mod lanes;
 mod lds;
 mod memory;
@@ -134,6 +135,9 @@ impl<'a> Emulator<'a> {
         wave.hazards.issue(step, machine)?;
         wave.waits.issue(program, at, exec)?;
 
+        let shared = step.instruction.results[0]
+            .filter(|reg| program.resources.shared_vgprs != 0 && program.shared_vgprs().contains(&reg.index()))
+            .map(|reg| (reg, Box::new(*wave.vector(reg))));
         let allow_undefined_output = self.allow_undefined_output;
         let mut execution =
             Execution { program, machine, instruction, wave, exec, memory, accessor, allow_undefined_output };
@@ -150,6 +154,9 @@ impl<'a> Emulator<'a> {
             Format::Mimg => execution.image(),
             Format::Exp => execution.export(),
         }?;
+        if let Some((reg, before)) = shared {
+            wave.vector_mut(reg).mirror(&before);
+        }
         wave.check_exec()
     }
 }

@@ -16,6 +16,8 @@ pub struct Resources {
     /// Without vcc.
     pub sgprs: u16,
     pub vgprs: u16,
+    /// VGPRs of 32 lanes that both halves of a wave64 see, on gfx10. They follow `vgprs`, rounded up to the granule.
+    pub shared_vgprs: u8,
     /// Bytes for a workgroup.
     pub lds: u32,
     /// Bytes for a lane.
@@ -91,8 +93,11 @@ impl Program {
                 true => (Reg::vgpr(vgprs), vgprs, "VGPRs"),
                 false => (Reg::sgpr(sgprs), sgprs, "SGPRs"),
             };
-            if span.indices().end > limit.index() && !(Reg::VCC..=Reg::SCC).contains(&span.first) {
-                let register = span.first.display(span.dwords);
+            let special = (Reg::VCC..=Reg::SCC).contains(&span.first)
+                || span.first.is_flat_scratch(self.machine.generation)
+                || span.indices().all(|index| self.shared_vgprs().contains(&index));
+            if span.indices().end > limit.index() && !special {
+                let register = span.first.display(span.dwords, self.machine.generation);
                 return FaultKind::Illegal.because(format!("{register} is beyond the {count} {file} declared"));
             }
         }
@@ -101,6 +106,12 @@ impl Program {
             self.steps[at].target = self.step_at(self.address_after(at).wrapping_add_signed(distance))?;
         }
         Ok(())
+    }
+
+    /// The numbers of the shared VGPRs.
+    pub(super) fn shared_vgprs(&self) -> std::ops::Range<usize> {
+        let first = Reg::vgpr(self.resources.vgprs.next_multiple_of(self.machine.generation.limits().vgpr_granule));
+        first.index()..first.index() + usize::from(self.resources.shared_vgprs)
     }
 
     pub(super) fn address_after(&self, at: usize) -> u64 {

@@ -19,13 +19,11 @@ enum Queue {
     /// gfx600's stores, until they have read their data.
     StoreData,
     ParameterLoad,
-    // These complete in any order. A flat access is in two of them.
+    /// Scalar loads and messages, which alone complete in any order.
     Scalar,
-    FlatVector,
-    FlatLds,
 }
 
-const QUEUES: [(Queue, Counters); 11] = [
+const QUEUES: [(Queue, Counters); 9] = [
     (Queue::Vector, Counters::VM),
     (Queue::Store, Counters::VS),
     (Queue::Lds, Counters::LGKM),
@@ -35,13 +33,11 @@ const QUEUES: [(Queue, Counters); 11] = [
     (Queue::StoreData, Counters::EXP),
     (Queue::ParameterLoad, Counters::EXP),
     (Queue::Scalar, Counters::LGKM),
-    (Queue::FlatVector, Counters::VM),
-    (Queue::FlatLds, Counters::LGKM),
 ];
 
 impl Queue {
     fn is_ordered(self) -> bool {
-        !matches!(self, Self::Scalar | Self::FlatVector | Self::FlatLds)
+        self != Self::Scalar
     }
 }
 
@@ -73,11 +69,12 @@ fn has_sampler(step: &Step) -> bool {
 /// The queue for each counter that an instruction raises.
 fn queues(step: &Step, generation: Generation) -> impl Iterator<Item = Queue> {
     let (format, target) = (step.instruction.opcode.format(), step.instruction.immediate);
-    step.instruction.counters(generation).iter().map(move |counter| match (counter, format) {
+    let mut counters = step.instruction.counters(generation);
+    // A flat access raises lgkmcnt too, but its result depends on that only if it goes to LDS, which here it never does.
+    counters.remove(if format == Format::Flat { Counters::LGKM } else { Counters::empty() });
+    counters.iter().map(move |counter| match (counter, format) {
         (Counters::VS, _) => Queue::Store,
-        (Counters::VM, Format::Flat) => Queue::FlatVector,
         (Counters::VM, _) => Queue::Vector,
-        (Counters::LGKM, Format::Flat) => Queue::FlatLds,
         (Counters::LGKM, Format::Ds) => Queue::Lds,
         (Counters::LGKM, _) => Queue::Scalar,
         (_, Format::Ldsdir) => Queue::ParameterLoad,
@@ -187,7 +184,9 @@ fn follows_in_order(pending: &Pending, step: &Step, program: &Program) -> bool {
 
 #[cold]
 fn fault(pending: &Pending, reads: bool, program: &Program) -> Outcome {
-    let (verb, register) =
-        (if reads { "reads" } else { "overwrites" }, pending.span.first.display(pending.span.dwords));
+    let (verb, register) = (
+        if reads { "reads" } else { "overwrites" },
+        pending.span.first.display(pending.span.dwords, program.machine.generation),
+    );
     FaultKind::Wait.because(format!("it {verb} {register} without waiting for {}", program.describe(pending.step)))
 }

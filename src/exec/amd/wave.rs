@@ -46,6 +46,16 @@ impl Vector {
         self.undefined >> lane & 1 != 0
     }
 
+    /// Makes the halves of a shared VGPR equal again, after one of them changed from `before`.
+    pub fn mirror(&mut self, before: &Self) {
+        for low in 0..32 {
+            let changed =
+                |lane| (self.lanes[lane], self.is_undefined(lane)) != (before.lanes[lane], before.is_undefined(lane));
+            let from = if changed(low + 32) { low + 32 } else { low };
+            self.set(from ^ 32, self.lanes[from], self.is_undefined(from));
+        }
+    }
+
     #[inline]
     pub fn set(&mut self, lane: usize, value: u32, undefined: bool) {
         self.lanes[lane] = value;
@@ -80,7 +90,7 @@ impl Wave {
         let (machine, resources) = (program.machine, program.resources);
         let mut wave = Self {
             sgprs: [(GARBAGE, !0); 256],
-            vgprs: vec![Vector { lanes: [GARBAGE; 64], undefined: !0 }; resources.vgprs.into()],
+            vgprs: vec![Vector { lanes: [GARBAGE; 64], undefined: !0 }; program.shared_vgprs().end - 256],
             all_lanes: ones(machine.wave_size.into()),
             scratch: vec![None; resources.scratch as usize * usize::from(machine.wave_size)],
             denormals: resources.denormals,
@@ -104,7 +114,7 @@ impl Wave {
         }
     }
 
-    /// Defines every lane, active or not. A register beyond those declared is dropped, as by the hardware.
+    /// Defines every lane, active or not. A register beyond those allocated is dropped, as by the hardware.
     pub fn set_vgpr(&mut self, index: u16, mut value: impl FnMut(usize) -> u32) {
         if let Some(register) = self.vgprs.get_mut(usize::from(index)) {
             lanes_of(self.all_lanes).for_each(|lane| register.set(lane, value(lane), false));

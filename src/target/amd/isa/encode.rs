@@ -77,7 +77,7 @@ impl Encoder<'_> {
             Reg::NULL => generation >= Gfx1010 && dwords <= 2,
             _ => {
                 require(reg.0 & (u16::from(dwords.clamp(1, 4)) - 1) == 0, "an SGPR tuple is misaligned")?;
-                reg.0 + u16::from(dwords) <= generation.limits().sgprs
+                reg.0 + u16::from(dwords) <= generation.limits().sgprs || reg.is_flat_scratch(generation)
             }
         };
         require(exists, "a scalar register is out of range")?;

@@ -7,6 +7,8 @@ use super::{Generation, Type};
 pub struct Reg(pub u16);
 
 impl Reg {
+    /// The base of scratch memory on gfx803 and gfx900, where the SGPRs end before it.
+    pub const FLAT_SCRATCH: Self = Self(102);
     pub const VCC: Self = Self(106);
     pub const VCC_HI: Self = Self(107);
     pub const M0: Self = Self(124);
@@ -29,6 +31,10 @@ impl Reg {
     #[inline]
     pub const fn is_vgpr(self) -> bool {
         self.0 >= 256
+    }
+
+    pub fn is_flat_scratch(self, generation: Generation) -> bool {
+        self.0 & !1 == Self::FLAT_SCRATCH.0 && matches!(generation, Generation::Gfx803 | Generation::Gfx900)
     }
 
     /// The register `dwords` further on.

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::Generation::*;
+use super::Generation::{self, *};
 use super::operand::{inline_code, literal_dword};
 use super::{
     Extra, Flags, Format, Image, Instruction, Machine, Omod, Opcode, Operand, Reg, Sdwa, Traits, Type, Wait, export,
@@ -11,7 +11,7 @@ use super::{
 
 impl Reg {
     /// The tuple of `dwords` registers that starts here.
-    pub fn display(self, dwords: u8) -> impl Display {
+    pub fn display(self, dwords: u8, generation: Generation) -> impl Display {
         fmt::from_fn(move |f| {
             let (file, index) = if self.is_vgpr() { ('v', self.0 - 256) } else { ('s', self.0) };
             match (self, dwords) {
@@ -24,6 +24,10 @@ impl Reg {
                 (Self::M0, 1) => f.write_str("m0"),
                 (Self::NULL, _) => f.write_str("null"),
                 (Self::SCC, _) => f.write_str("scc"),
+                (_, 2) if self.is_flat_scratch(generation) => f.write_str("flat_scratch"),
+                _ if self.is_flat_scratch(generation) => {
+                    f.write_str(["flat_scratch_lo", "flat_scratch_hi"][self.index() % 2])
+                }
                 (_, 0 | 1) => write!(f, "{file}{index}"),
                 _ => write!(f, "{file}[{index}:{}]", index + u16::from(dwords) - 1),
             }
@@ -99,7 +103,7 @@ impl Printer<'_, '_> {
         if instruction.address_index() == 0 {
             for (index, result) in instruction.results.iter().enumerate().take(opcode.results().len()) {
                 if let Some(reg) = result {
-                    self.operand(reg.display(instruction.result_dwords(index, machine)))?;
+                    self.operand(reg.display(instruction.result_dwords(index, machine), machine.generation))?;
                 }
             }
         }
@@ -188,7 +192,11 @@ impl Printer<'_, '_> {
                     .operand(signed_hex(instruction.immediate / if machine.generation <= Gfx700 { 4 } else { 1 }));
             }
             (_, Operand::Reg(reg)) if opcode.format() == Format::Smem && index == 1 && instruction.immediate != 0 => {
-                return self.operand(format_args!("{} offset:{}", reg.display(1), signed_hex(instruction.immediate)));
+                return self.operand(format_args!(
+                    "{} offset:{}",
+                    reg.display(1, machine.generation),
+                    signed_hex(instruction.immediate)
+                ));
             }
             (Extra::Attribute { .. }, Operand::Constant(which @ 0..3)) => {
                 return self.operand(["p10", "p20", "p0"][which as usize]);
@@ -196,10 +204,13 @@ impl Printer<'_, '_> {
             (Extra::Image(Image { scattered: Some(rest), .. }), Operand::Reg(reg))
                 if index == instruction.address_index() =>
             {
-                self.operand(format_args!("[{}", reg.display(1)))?;
+                self.operand(format_args!("[{}", reg.display(1, machine.generation)))?;
                 let named = dwords.min(machine.generation.limits().image_addresses.max(5));
                 for (at, &vgpr) in (2..=named).zip(&rest) {
-                    self.operand(Reg::vgpr(vgpr.into()).display(if at == named { dwords - named + 1 } else { 1 }))?;
+                    self.operand(
+                        Reg::vgpr(vgpr.into())
+                            .display(if at == named { dwords - named + 1 } else { 1 }, machine.generation),
+                    )?;
                 }
                 return self.f.write_str("]");
             }
@@ -208,7 +219,7 @@ impl Printer<'_, '_> {
         let plain = fmt::from_fn(|f| match source {
             Operand::None => f.write_str("off"),
             // LLVM has no tuples of 13 to 15 registers.
-            Operand::Reg(reg) => reg.display(if dwords > 12 { 16 } else { dwords }).fmt(f),
+            Operand::Reg(reg) => reg.display(if dwords > 12 { 16 } else { dwords }, machine.generation).fmt(f),
             Operand::Literal(dword) => write!(f, "{dword:#x}"),
             Operand::Constant(bits) => match inline_code(bits, ty, machine.generation) {
                 Some(code @ ..=192) => write!(f, "{}", code - 128),

@@ -72,9 +72,19 @@ impl Random {
         let sgpr = Reg::sgpr(self.below(20) as u16 * 4);
         match vector {
             true => Reg::vgpr(self.below(240) as u16),
-            false => {
-                self.pick(&[sgpr, sgpr, sgpr, sgpr, sgpr.plus(1), Reg::VCC, Reg::VCC, Reg::M0, Reg::NULL, Reg::EXEC])
-            }
+            false => self.pick(&[
+                sgpr,
+                sgpr,
+                sgpr,
+                sgpr,
+                Reg::FLAT_SCRATCH,
+                sgpr.plus(1),
+                Reg::VCC,
+                Reg::VCC,
+                Reg::M0,
+                Reg::NULL,
+                Reg::EXEC,
+            ]),
         }
     }
 

@@ -301,6 +301,13 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_subrev_co_ci_u32    [ 298  298  286  286  298  298  290] is SATURATES swap v_sub_co_ci_u32,
             Gfx600..Gfx803 "v_subbrev_u32", Gfx900 "v_subbrev_co_u32";
     }
+    Valu (B16 = B16) {
+        v_not_b16             [  __   __   __   __   __   __  489];
+    }
+    Valu (B32 = B16) {
+        v_cvt_u32_u16         [  __   __   __   __   __   __  491];
+        v_cvt_i32_i16         [  __   __   __   __   __   __  490];
+    }
     Valu (B32 = B16 B16 B32) {
         v_mad_u32_u16         [  __   __   __  497  883  883  601] is COMMUTATIVE | SATURATES;
         v_mad_i32_i16         [  __   __   __  498  885  885  602] is COMMUTATIVE | SATURATES;
