@@ -5,16 +5,18 @@ use std::{fs, io, path};
 
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
+use super::run::is_run;
 use crate::front::glsl::ShaderKind;
 
-pub const EXTENSIONS: &str = ".spv, .shader_test, .vert, .frag or .comp";
+pub const EXTENSIONS: &str = ".spv, .shader_test, .vert, .frag, .comp or .ir";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Spirv,
     Script,
+    Ir,
     Glsl(ShaderKind),
 }
 
@@ -26,6 +28,8 @@ impl Format {
             Some(Self::Spirv)
         } else if is("shader_test") || is("vk_shader_test") {
             Some(Self::Script)
+        } else if is("ir") {
+            Some(Self::Ir)
         } else {
             ShaderKind::ALL.into_iter().find(|kind| is(kind.extension())).map(Self::Glsl)
         }
@@ -64,7 +68,9 @@ pub fn discover(paths: &[PathBuf], root: &Path) -> Result<Corpus> {
             bail!("{}: the name of a shader must end in {EXTENSIONS}", start.display());
         }
         let prefix = relative_name(&normalized(start)?, &root);
-        for entry in WalkDir::new(start).follow_links(true) {
+        // The code in an earlier run is output, and `--force` may be about to remove it.
+        let is_input = |entry: &DirEntry| entry.depth() == 0 || !entry.file_type().is_dir() || !is_run(entry.path());
+        for entry in WalkDir::new(start).follow_links(true).into_iter().filter_entry(is_input) {
             let path = match entry {
                 Ok(entry) if entry.file_type().is_dir() => continue,
                 Ok(entry) => entry.into_path(),

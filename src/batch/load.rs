@@ -10,15 +10,18 @@ use super::discover::{Format, Input};
 use crate::error::{Error, Result};
 use crate::front::glsl::{self, Frontend, Shader, ShaderKind};
 use crate::front::shader_test::Script;
+use crate::ir;
 
 /// The largest real shaders have a few hundred kilobytes of source and a few megabytes of SPIR-V.
 const SPIRV_SIZE_LIMIT: u64 = 256 << 20;
 const SOURCE_SIZE_LIMIT: u64 = 16 << 20;
 
-/// A whole `.spv` file, or one stage of a source file.
+/// A whole `.spv` or `.ir` file, or one stage of a source file.
 pub enum Module<'a> {
     Binary(&'a [u32]),
     Compiled(ShaderKind, Shader),
+    /// IR text, and what it says.
+    Ir(&'a [u8], Box<(ir::Shader, ir::Function)>),
     /// With the stage, where the file tells it.
     Failed(Option<ShaderKind>, Error),
 }
@@ -55,6 +58,10 @@ impl Loader {
             }
             Format::Glsl(kind) => {
                 self.frontend.compile_file(&input.path, kind, &glsl::decode(&self.bytes), &self.options)
+            }
+            Format::Ir => {
+                let parsed = ir::text::parse(&glsl::decode(&self.bytes)).map_err(|error| error.at(&input.name))?;
+                return Ok(vec![Module::Ir(&self.bytes, Box::new(parsed))]);
             }
             Format::Script => {
                 let text = glsl::decode(&self.bytes);

@@ -4,6 +4,8 @@ pub mod pipeline;
 pub mod discover;
 pub mod load;
 pub mod names;
+pub mod run;
+pub mod units;
 pub mod workers;
 
 use std::path::Path;

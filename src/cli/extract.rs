@@ -14,6 +14,7 @@ use crate::batch::load::{Loader, Module};
 use crate::batch::names::output_path;
 use crate::batch::workers::for_each_batch;
 use crate::batch::write_file;
+use crate::error::Error;
 use crate::front::glsl::{ShaderKind, without_lines};
 
 /// Write each shader's SPIR-V, unoptimized, for other tools
@@ -53,10 +54,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         for (index, input) in batch.iter().enumerate() {
             for module in loader.load(input) {
                 write(args, input, &module)?;
-                outcomes.push(if let Module::Failed(kind, error) = module {
-                    Err((index, kind, error))
-                } else {
-                    Ok(())
+                outcomes.push(match module {
+                    Module::Failed(kind, error) => Err((index, kind, error)),
+                    Module::Ir(..) => Err((index, None, Error::unsupported("IR text holds no SPIR-V"))),
+                    _ => Ok(()),
                 });
             }
         }
@@ -97,6 +98,6 @@ fn write(args: &Args, input: &Input, module: &Module) -> Result<()> {
             let words = if args.lines { &shader.words } else { &without_lines(&shader.words) };
             write_file(&path(&[kind.name(), "spv"]), bytemuck::cast_slice(words))
         }
-        Module::Failed(..) => Ok(()),
+        Module::Ir(..) | Module::Failed(..) => Ok(()),
     }
 }

@@ -1,7 +1,10 @@
 //! The command line: one file per command.
 
+mod compile;
 mod extract;
 mod inputs;
+mod options;
+mod show;
 mod summary;
 
 use std::io;
@@ -20,6 +23,8 @@ const EXIT_CODES: &str = "Exit codes:
 #[derive(Parser)]
 #[command(name = "shadermill", version, after_help = EXIT_CODES)]
 enum Command {
+    Compile(compile::Args),
+    Show(show::Args),
     Extract(extract::Args),
     #[command(name = glsl::HELPER_COMMAND, hide = true)]
     Helper,
@@ -30,6 +35,8 @@ enum Command {
 /// GLSL is compiled by starting the current executable again, so a program that calls this must do so from `main`.
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Compile(args) => compile::run(&args),
+        Command::Show(args) => show::run(&args),
         Command::Extract(args) => extract::run(&args),
         Command::Helper => glsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
     };

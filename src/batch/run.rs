@@ -1,0 +1,149 @@
+//! The folder that `compile` leaves: tables, code and `run.json`.
+//!
+//! `run.json` appears last, by a rename. Until then a marker stands in its place, so a run that was interrupted never
+//! looks complete, and is still known for a run that `--force` may replace.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+use anyhow::{Context, Result, bail};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::names::output_path;
+use super::pipeline::{Compiled, PassRecord, Program};
+use super::units::Unit;
+use super::write_file;
+use crate::error::Error;
+use crate::stats::{self, Cell, TableWriter};
+use crate::target::{Statistics, Target};
+
+/// Goes up when a reader of older runs would misread a new one.
+pub const FORMAT_VERSION: u32 = 1;
+
+const MANIFEST: &str = "run.json";
+const MARKER: &str = "INCOMPLETE";
+const CODE: &str = "code";
+
+/// What a run keeps of one unit on one target.
+pub struct Row<'a> {
+    pub file: &'a str,
+    pub entry: String,
+    pub stage: &'static str,
+    pub target: Target,
+    input_hash: Option<u64>,
+    cpu_time: Option<Duration>,
+    /// The code's hash and figures.
+    pub outcome: Result<(u64, Statistics), Error>,
+    passes: Vec<PassRecord>,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(file: &'a str, unit: &Unit, target: Target, compiled: Compiled, cpu_time: Option<Duration>) -> Self {
+        let outcome = compiled.result.map(|output| (xxh3_64(bytemuck::cast_slice(&output.code)), output.statistics));
+        let Unit { ref entry, stage, input_hash, .. } = *unit;
+        Self { file, entry: entry.clone(), stage, target, input_hash, cpu_time, outcome, passes: compiled.passes }
+    }
+}
+
+/// Whether `folder` holds a run, complete or not.
+pub fn is_run(folder: &Path) -> bool {
+    folder.join(MARKER).exists() || (folder.join(stats::UNITS.name).is_dir() && folder.join(MANIFEST).exists())
+}
+
+/// Writes whatever forms of a unit's code the compiler was asked for.
+pub fn write_code(run: &Path, file: &str, unit: &Unit, target: Target, compiled: &Compiled) -> Result<()> {
+    let write = |extension: &str, bytes: &[u8]| {
+        let name = output_path(file, &[&unit.entry, unit.stage, extension]);
+        write_file(&run.join(CODE).join(target.name()).join(name), bytes)
+    };
+    let Ok(output) = &compiled.result else { return Ok(()) };
+    let (text, binary) = if target == Target::Spirv { ("spvasm", "spv") } else { ("s", "o") };
+    if let Some(assembly) = &output.assembly {
+        write(text, assembly.as_bytes())?;
+    }
+    if let Some(bytes) = &output.binary {
+        write(binary, bytes)?;
+    }
+    match compiled.snapshots.iter().rfind(|snapshot| matches!(snapshot.program, Program::Ir(..))) {
+        Some(last) => write("ir", last.text().as_bytes()),
+        None => Ok(()),
+    }
+}
+
+pub struct RunWriter {
+    folder: PathBuf,
+    units: TableWriter,
+    passes: TableWriter,
+}
+
+impl RunWriter {
+    /// Starts a run in a folder that is new or empty, or with `force` holds another run.
+    pub fn create(folder: &Path, force: bool) -> Result<Self> {
+        let name = folder.display();
+        fs::create_dir_all(folder).with_context(|| format!("cannot create {name}"))?;
+        let is_empty = fs::read_dir(folder).with_context(|| format!("cannot read {name}"))?.next().is_none();
+        if !is_empty && !is_run(folder) {
+            bail!("{name} holds files and is not a run; choose a new or empty folder with -o");
+        } else if !is_empty && !force {
+            let what = if folder.join(MANIFEST).exists() { "a run" } else { "an incomplete run" };
+            bail!("{name} already holds {what}; pass --force to replace it, or choose another folder with -o");
+        }
+        write_file(&folder.join(MARKER), b"This run is under way, or was interrupted.\n")?;
+        if !is_empty {
+            clear(folder).with_context(|| format!("cannot replace the run in {name}"))?;
+        }
+        let table = |table| TableWriter::create(folder, table);
+        Ok(Self { folder: folder.to_owned(), units: table(stats::UNITS)?, passes: table(stats::PASSES)? })
+    }
+
+    pub fn push(&mut self, row: &Row) -> Result<()> {
+        let text = |text| Cell::Text(Some(text));
+        let key = [
+            ("file", text(row.file)),
+            ("variant", text("")),
+            ("entry", text(&row.entry)),
+            ("stage", text(row.stage)),
+            ("target", text(row.target.name())),
+        ];
+        let (code, error) = (row.outcome.as_ref().ok(), row.outcome.as_ref().err());
+        let hashes = [row.input_hash, code.map(|(hash, _)| *hash)].map(|hash| hash.map(|hash| format!("{hash:016x}")));
+        let outcome = [
+            ("status", text(error.map_or("ok", |error| error.status.name()))),
+            ("message", Cell::Text(error.map(|error| &error.message[..]))),
+            ("input_hash", Cell::Text(hashes[0].as_deref())),
+            ("code_hash", Cell::Text(hashes[1].as_deref())),
+            ("cpu_us", Cell::Real(row.cpu_time.map(|time| time.as_nanos() as f64 / 1e3))),
+        ];
+        let measures = stats::measures(code.map_or(&Statistics::default(), |(_, statistics)| statistics))
+            .map(|(name, value)| (name, Cell::Integer(code.and(value))));
+        self.units.push(key.into_iter().chain(outcome).chain(measures))?;
+        for (step, pass) in (0..).zip(&row.passes) {
+            self.passes.push(key.into_iter().chain([
+                ("step", Cell::Integer(Some(step))),
+                ("pass", text(pass.name)),
+                ("wall_us", Cell::Real(Some(pass.nanoseconds as f64 / 1e3))),
+                ("size", Cell::Integer(Some(pass.size))),
+            ]))?;
+        }
+        Ok(())
+    }
+
+    /// Closes the tables and completes the run, with `manifest` as its `run.json`.
+    pub fn finish(self, manifest: &serde_json::Value) -> Result<()> {
+        let (units, passes) = rayon::join(|| self.units.finish(), || self.passes.finish());
+        units.and(passes)?;
+        let marker = self.folder.join(MARKER);
+        write_file(&marker, format!("{manifest:#}\n").as_bytes())?;
+        fs::rename(marker, self.folder.join(MANIFEST)).with_context(|| format!("cannot complete {}", self.folder.display()))
+    }
+}
+
+/// Removes what a run wrote, and leaves anything that the user has put beside it.
+fn clear(folder: &Path) -> io::Result<()> {
+    let unless_missing = |error: io::Error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) };
+    fs::remove_file(folder.join(MANIFEST)).or_else(unless_missing)?;
+    [stats::UNITS.name, stats::PASSES.name, CODE]
+        .into_iter()
+        .try_for_each(|name| fs::remove_dir_all(folder.join(name)).or_else(unless_missing))
+}

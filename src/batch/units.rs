@@ -1,0 +1,102 @@
+//! From a module to its units, each compiled for each target.
+
+use std::cell::Cell;
+use std::panic;
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::load::Module;
+use super::pipeline::{Compiled, Compiler, Input, Options};
+use crate::error::{Error, Result};
+use crate::front::glsl::{ShaderKind, without_lines};
+use crate::front::spirv::entry_points;
+use crate::target::Target;
+
+/// One entry point. Its name and stage are empty where the file could not be read that far.
+pub struct Unit<'a> {
+    pub entry: String,
+    pub stage: &'static str,
+    pub input_hash: Option<u64>,
+    input: Result<Input<'a>>,
+}
+
+/// The units of a module. One that cannot be read gives one unit, which fails to compile.
+pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
+    let failed = |kind: Option<ShaderKind>, input_hash, error| {
+        let entry = if kind.is_some() { "main" } else { "" }.to_owned();
+        vec![Unit { entry, stage: kind.map_or("", ShaderKind::name), input_hash, input: Err(error) }]
+    };
+    let hash = |words: &[u32]| Some(xxh3_64(bytemuck::cast_slice(words)));
+    let (words, kind, input_hash) = match module {
+        Module::Binary(words) => (*words, None, hash(words)),
+        Module::Compiled(kind, shader) => (&shader.words[..], Some(*kind), hash(&without_lines(&shader.words))),
+        Module::Failed(kind, error) => return failed(*kind, None, error.clone()),
+        Module::Ir(text, parsed) => {
+            let (input_hash, input) = (Some(xxh3_64(text)), Ok(Input::Ir(&parsed.0, &parsed.1)));
+            return vec![Unit { entry: "main".to_owned(), stage: parsed.0.stage.name(), input_hash, input }];
+        }
+    };
+    let entries = match entry_points(words) {
+        Ok(entries) if entries.is_empty() => return failed(kind, input_hash, Error::unsupported("the module has no entry point")),
+        Ok(entries) => entries,
+        Err(error) => return failed(kind, input_hash, error),
+    };
+    if entries.len() > 1 {
+        let mut keys: Vec<_> = entries.iter().map(|entry| (&entry.name, entry.stage.name())).collect();
+        keys.sort_unstable();
+        if let Some([(name, stage), _]) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
+            return failed(kind, input_hash, Error::invalid(format!("two {stage} entry points are named `{name}`")));
+        }
+    }
+    (entries.into_iter().enumerate())
+        .map(|(index, entry)| Unit { entry: entry.name, stage: entry.stage.name(), input_hash, input: Ok(Input::Spirv(words, index)) })
+        .collect()
+}
+
+thread_local! {
+    /// Whether a panic on this thread will become a unit's failure.
+    static COMPILING: Cell<bool> = const { Cell::new(false) };
+    static PANIC_PLACE: Cell<Option<String>> = const { Cell::new(None) };
+}
+
+/// A compiler whose panics are told in the unit's message and not on the terminal.
+pub struct UnitCompiler(Compiler);
+
+impl UnitCompiler {
+    pub fn new(options: Arc<Options>) -> Self {
+        static HOOK: Once = Once::new();
+        HOOK.call_once(|| {
+            let (print, wants_backtrace) = (panic::take_hook(), std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value != "0"));
+            panic::set_hook(Box::new(move |panic| {
+                PANIC_PLACE.set(panic.location().map(ToString::to_string));
+                if wants_backtrace || !COMPILING.get() {
+                    print(panic);
+                }
+            }));
+        });
+        Self(Compiler::new(options))
+    }
+
+    /// Also returns the CPU time that it took, unless there was nothing to compile.
+    pub fn compile(&mut self, unit: &Unit, target: Target) -> (Compiled, Option<Duration>) {
+        let input = match &unit.input {
+            Ok(input) => *input,
+            Err(error) => return (Compiled { result: Err(error.clone()), passes: Vec::new(), snapshots: Vec::new() }, None),
+        };
+        let started = thread_time();
+        COMPILING.set(true);
+        let mut compiled = self.0.compile(input, target);
+        COMPILING.set(false);
+        if let (Some(place), Err(error)) = (PANIC_PLACE.take(), &mut compiled.result) {
+            error.message += &format!(" (at {place})");
+        }
+        (compiled, Some(thread_time() - started))
+    }
+}
+
+fn thread_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}

@@ -1,0 +1,175 @@
+//! `shadermill compile`
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
+use super::options::CompilerArgs;
+use super::summary::{Summary, plural};
+use crate::batch::discover::Input;
+use crate::batch::load::Loader;
+use crate::batch::pipeline::Options;
+use crate::batch::run::{FORMAT_VERSION, Row, RunWriter, write_code};
+use crate::batch::units::{UnitCompiler, units};
+use crate::batch::workers::for_each_batch;
+use crate::target::Target;
+
+/// The `units` table has the rest.
+const FAILURES_SHOWN_PER_STATUS: usize = 10;
+
+const EXAMPLES: &str = "Examples:
+  shadermill compile datasets/shaders
+  shadermill compile shaders -t gfx1030 -t spirv -o after --emit asm,bin
+  shadermill compile blur.comp -I include -D RADIUS=4 --specialize 0=64 --force";
+
+/// Compile shaders on every core, and leave a run: Parquet statistics and, if asked, the code
+///
+/// Each entry point is a unit, and gets one row for each target in RUN/units. A shader that fails gets a row with the
+/// cause, and the others still compile.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    corpus: CorpusArgs,
+    /// What to compile for: gfx1030 (also navi21) or spirv; may be repeated
+    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',', default_value = "gfx1030")]
+    targets: Vec<Target>,
+    /// The folder to leave the run in
+    #[arg(short, long, value_name = "RUN", default_value = "run")]
+    output: PathBuf,
+    /// Replace the run that is there
+    #[arg(long)]
+    force: bool,
+    /// Also write each unit's code under RUN/code
+    #[arg(long, value_name = "FORM", value_delimiter = ',')]
+    emit: Vec<Form>,
+    #[command(flatten)]
+    compiler: CompilerArgs,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Form {
+    /// Assembly text
+    Asm,
+    /// An ELF object, or a SPIR-V module
+    Bin,
+    /// The optimized IR
+    Ir,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let started = Instant::now();
+    let options = Arc::new(Options {
+        assembly: args.emit.contains(&Form::Asm),
+        binary: args.emit.contains(&Form::Bin),
+        snapshots: args.emit.contains(&Form::Ir),
+        ..args.compiler.options()?
+    });
+    let mut targets = args.targets.clone();
+    targets.sort_unstable();
+    targets.dedup();
+    let corpus = args.corpus.discover()?;
+    let mut run = RunWriter::create(&args.output, args.force)?;
+
+    let progress = progress_bar(&corpus);
+    let mut summary = Summary::new(FAILURES_SHOWN_PER_STATUS);
+    let mut instructions = vec![0u64; targets.len()];
+    for_each_batch(
+        &corpus.inputs,
+        || (args.source.loader(), UnitCompiler::new(options.clone())),
+        |(loader, compiler), batch| compile_batch(loader, compiler, batch, &targets, &args.output),
+        |batch, rows| {
+            for (row, target) in rows.iter().zip((0..targets.len()).cycle()) {
+                run.push(row)?;
+                match &row.outcome {
+                    Ok((_, statistics)) => {
+                        summary.ok += 1;
+                        instructions[target] += u64::from(statistics.instructions);
+                    }
+                    Err(error) => summary.fail(row.file, &label(row, targets.len() > 1), error),
+                }
+            }
+            progress.inc(batch.iter().map(|input| input.size).sum());
+            Ok(())
+        },
+    )?;
+    progress.finish_and_clear();
+    let seconds = started.elapsed().as_secs_f64();
+    run.finish(&manifest(args, &targets, &summary, seconds))?;
+
+    let unshown = summary.print_failures();
+    if unshown > 0 {
+        eprintln!("... and {unshown} more, in the status and message columns of {}", args.output.join("units").display());
+    }
+    let mut out = io::stdout().lock();
+    let (units, files) = (plural(summary.total(), "unit"), plural(corpus.inputs.len(), "file"));
+    writeln!(out, "{units} from {files} in {seconds:.2} s: {}", summary.counts())?;
+    for (target, count) in targets.iter().zip(instructions) {
+        writeln!(out, "{}: {count} instructions", target.name())?;
+    }
+    if corpus.ignored > 0 {
+        writeln!(out, "Ignored {} of other kinds", plural(corpus.ignored, "file"))?;
+    }
+    writeln!(out, "Wrote {}", args.output.display())?;
+    Ok(summary.exit_code(args.corpus.strict))
+}
+
+/// Gives each unit one row for each of `targets`, in their order.
+fn compile_batch<'a>(
+    loader: &mut Loader,
+    compiler: &mut UnitCompiler,
+    batch: &'a [Input],
+    targets: &[Target],
+    run: &Path,
+) -> Result<Vec<Row<'a>>> {
+    let mut rows = Vec::with_capacity(batch.len() * targets.len());
+    for input in batch {
+        for unit in loader.load(input).iter().flat_map(units) {
+            for &target in targets {
+                let (compiled, cpu_time) = compiler.compile(&unit, target);
+                write_code(run, &input.name, &unit, target, &compiled)?;
+                rows.push(Row::new(&input.name, &unit, target, compiled, cpu_time));
+            }
+        }
+    }
+    Ok(rows)
+}
+
+/// What tells a row from the others of its file.
+fn label(row: &Row, with_target: bool) -> String {
+    let entry = if row.entry == "main" { "" } else { &row.entry };
+    let parts = [row.stage, entry, if with_target { row.target.name() } else { "" }];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+fn manifest(args: &Args, targets: &[Target], summary: &Summary, seconds: f64) -> serde_json::Value {
+    let paths = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>();
+    let source = args.source.options();
+    let mut options = json!(args.compiler);
+    options["include_paths"] = json!(paths(&source.include_paths));
+    options["defines"] = json!(source.defines);
+    json!({
+        "format_version": FORMAT_VERSION,
+        "tool_version": env!("CARGO_PKG_VERSION"),
+        "inputs": paths(&args.corpus.inputs),
+        "root": args.corpus.root.display().to_string(),
+        "targets": targets.iter().map(|target| target.name()).collect::<Vec<_>>(),
+        "options": options,
+        "emit": args.emit,
+        "cache": !args.source.no_cache,
+        "machine": { "os": std::env::consts::OS, "arch": std::env::consts::ARCH, "threads": rayon::current_num_threads() },
+        "finished_unix_time": SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
+        "wall_seconds": seconds,
+        "units": summary.total(),
+        "units_ok": summary.ok,
+    })
+}

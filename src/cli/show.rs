@@ -1,0 +1,109 @@
+//! `shadermill show`
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::inputs::SourceArgs;
+use super::options::CompilerArgs;
+use super::summary::Summary;
+use crate::batch::discover::discover;
+use crate::batch::pipeline::{Compiled, Options};
+use crate::batch::units::{Unit, UnitCompiler, units};
+use crate::stats::measures;
+use crate::target::Target;
+
+const EXAMPLES: &str = "Examples:
+  shadermill show datasets/shaders/tone_map.frag
+  shadermill show program.shader_test --stage fragment --after optimize";
+
+/// Print a shader's assembly and statistics
+///
+/// Every entry point of the file is shown, unless --stage or --entry picks some.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A shader file
+    input: PathBuf,
+    /// What to compile for: gfx1030 (also navi21) or spirv
+    #[arg(short, long, default_value = "gfx1030")]
+    target: Target,
+    /// Only this stage: vertex, fragment or compute
+    #[arg(long)]
+    stage: Option<String>,
+    /// Only the entry point of this name
+    #[arg(long, value_name = "NAME")]
+    entry: Option<String>,
+    /// Print the IR after this pass instead; `all` prints it after each
+    #[arg(long, value_name = "PASS")]
+    after: Option<String>,
+    #[command(flatten)]
+    compiler: CompilerArgs,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    if args.input.is_dir() {
+        bail!("{} is a folder; `show` takes one file, and `compile` takes many", args.input.display());
+    }
+    let options = Options { assembly: args.after.is_none(), snapshots: args.after.is_some(), ..args.compiler.options()? };
+    let input = &discover(std::slice::from_ref(&args.input), Path::new("."))?.inputs[0];
+    let mut loader = args.source.loader();
+    let modules = loader.load(input);
+    let all: Vec<Unit> = modules.iter().flat_map(units).collect();
+    // A file that could not be read has no names, and its error says more than "no such unit" would.
+    let matches = |wanted: &Option<String>, name: &str| name.is_empty() || wanted.as_ref().is_none_or(|wanted| wanted == name);
+    let chosen: Vec<&Unit> = all.iter().filter(|unit| matches(&args.stage, unit.stage) && matches(&args.entry, &unit.entry)).collect();
+    if chosen.is_empty() {
+        let names: Vec<_> = all.iter().map(|unit| format!("{} {:?}", unit.stage, unit.entry)).collect();
+        bail!("{} has no such unit; it has {}", input.name, names.join(", "));
+    }
+
+    let mut compiler = UnitCompiler::new(Arc::new(options));
+    let mut summary = Summary::new(usize::MAX);
+    for unit in chosen {
+        let (compiled, _) = compiler.compile(unit, args.target);
+        let title = format!("{:?}, {} {:?}, for {}", input.name, unit.stage, unit.entry, args.target.name());
+        match &args.after {
+            Some(pass) => print_snapshots(&compiled, pass)?,
+            None => print_code(&compiled, &title)?,
+        }
+        if let Err(error) = &compiled.result {
+            summary.fail(&input.name, unit.stage, error);
+        }
+    }
+    summary.print_failures();
+    Ok(summary.exit_code(true))
+}
+
+/// All that is not code is a comment, so the output can go to an assembler.
+fn print_code(compiled: &Compiled, title: &str) -> io::Result<()> {
+    let Ok(output) = &compiled.result else { return Ok(()) };
+    let mut out = io::stdout().lock();
+    writeln!(out, "; {title}\n{}", output.assembly.as_deref().unwrap_or_default())?;
+    for (name, value) in measures(&output.statistics) {
+        value.map_or(Ok(()), |value| writeln!(out, "; {name:<15}{value:>7}"))?;
+    }
+    writeln!(out)
+}
+
+/// A unit that failed still shows the passes before its failure.
+fn print_snapshots(compiled: &Compiled, pass: &str) -> Result<()> {
+    let mut out = io::stdout().lock();
+    let mut snapshots = compiled.snapshots.iter().filter(|snapshot| pass == "all" || snapshot.pass == pass).peekable();
+    if snapshots.peek().is_none() && compiled.result.is_ok() {
+        let names: Vec<_> = compiled.snapshots.iter().map(|snapshot| snapshot.pass).collect();
+        bail!("--after: no pass is named `{pass}`; the passes are {}", names.join(", "));
+    }
+    for snapshot in snapshots {
+        if pass == "all" {
+            writeln!(out, "; after {}", snapshot.pass)?;
+        }
+        writeln!(out, "{}", snapshot.text())?;
+    }
+    Ok(())
+}
