@@ -135,7 +135,8 @@ impl RunWriter {
         units.and(passes)?;
         let marker = self.folder.join(MARKER);
         write_file(&marker, format!("{manifest:#}\n").as_bytes())?;
-        fs::rename(marker, self.folder.join(MANIFEST)).with_context(|| format!("cannot complete {}", self.folder.display()))
+        fs::rename(marker, self.folder.join(MANIFEST))
+            .with_context(|| format!("cannot complete {}", self.folder.display()))
     }
 }
 

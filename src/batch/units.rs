@@ -40,7 +40,9 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
         }
     };
     let entries = match entry_points(words) {
-        Ok(entries) if entries.is_empty() => return failed(kind, input_hash, Error::unsupported("the module has no entry point")),
+        Ok(entries) if entries.is_empty() => {
+            return failed(kind, input_hash, Error::unsupported("the module has no entry point"));
+        }
         Ok(entries) => entries,
         Err(error) => return failed(kind, input_hash, error),
     };
@@ -52,7 +54,12 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
         }
     }
     (entries.into_iter().enumerate())
-        .map(|(index, entry)| Unit { entry: entry.name, stage: entry.stage.name(), input_hash, input: Ok(Input::Spirv(words, index)) })
+        .map(|(index, entry)| Unit {
+            entry: entry.name,
+            stage: entry.stage.name(),
+            input_hash,
+            input: Ok(Input::Spirv(words, index)),
+        })
         .collect()
 }
 
@@ -69,7 +76,8 @@ impl UnitCompiler {
     pub fn new(options: Arc<Options>) -> Self {
         static HOOK: Once = Once::new();
         HOOK.call_once(|| {
-            let (print, wants_backtrace) = (panic::take_hook(), std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value != "0"));
+            let (print, wants_backtrace) =
+                (panic::take_hook(), std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value != "0"));
             panic::set_hook(Box::new(move |panic| {
                 PANIC_PLACE.set(panic.location().map(ToString::to_string));
                 if wants_backtrace || !COMPILING.get() {
@@ -84,7 +92,9 @@ impl UnitCompiler {
     pub fn compile(&mut self, unit: &Unit, target: Target) -> (Compiled, Option<Duration>) {
         let input = match &unit.input {
             Ok(input) => *input,
-            Err(error) => return (Compiled { result: Err(error.clone()), passes: Vec::new(), snapshots: Vec::new() }, None),
+            Err(error) => {
+                return (Compiled { result: Err(error.clone()), passes: Vec::new(), snapshots: Vec::new() }, None);
+            }
         };
         let started = thread_time();
         COMPILING.set(true);

@@ -108,7 +108,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
     let unshown = summary.print_failures();
     if unshown > 0 {
-        eprintln!("... and {unshown} more, in the status and message columns of {}", args.output.join("units").display());
+        eprintln!(
+            "... and {unshown} more, in the status and message columns of {}",
+            args.output.join("units").display()
+        );
     }
     let mut out = io::stdout().lock();
     let (units, files) = (plural(summary.total(), "unit"), plural(corpus.inputs.len(), "file"));

@@ -48,6 +48,7 @@ impl CompilerArgs {
 
 /// The value stays text, because only the shader knows the constant's type.
 fn parse_specialization(text: &str) -> Result<(u32, String), &'static str> {
-    let (id, value) = text.split_once('=').filter(|(_, value)| !value.is_empty()).ok_or("expected ID=VALUE, such as 0=64")?;
+    let (id, value) =
+        text.split_once('=').filter(|(_, value)| !value.is_empty()).ok_or("expected ID=VALUE, such as 0=64")?;
     Ok((id.trim().parse().map_err(|_| "the ID is the number in constant_id")?, value.trim().to_owned()))
 }

@@ -50,14 +50,17 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if args.input.is_dir() {
         bail!("{} is a folder; `show` takes one file, and `compile` takes many", args.input.display());
     }
-    let options = Options { assembly: args.after.is_none(), snapshots: args.after.is_some(), ..args.compiler.options()? };
+    let options =
+        Options { assembly: args.after.is_none(), snapshots: args.after.is_some(), ..args.compiler.options()? };
     let input = &discover(std::slice::from_ref(&args.input), Path::new("."))?.inputs[0];
     let mut loader = args.source.loader();
     let modules = loader.load(input);
     let all: Vec<Unit> = modules.iter().flat_map(units).collect();
     // A file that could not be read has no names, and its error says more than "no such unit" would.
-    let matches = |wanted: &Option<String>, name: &str| name.is_empty() || wanted.as_ref().is_none_or(|wanted| wanted == name);
-    let chosen: Vec<&Unit> = all.iter().filter(|unit| matches(&args.stage, unit.stage) && matches(&args.entry, &unit.entry)).collect();
+    let matches =
+        |wanted: &Option<String>, name: &str| name.is_empty() || wanted.as_ref().is_none_or(|wanted| wanted == name);
+    let chosen: Vec<&Unit> =
+        all.iter().filter(|unit| matches(&args.stage, unit.stage) && matches(&args.entry, &unit.entry)).collect();
     if chosen.is_empty() {
         let names: Vec<_> = all.iter().map(|unit| format!("{} {:?}", unit.stage, unit.entry)).collect();
         bail!("{} has no such unit; it has {}", input.name, names.join(", "));
@@ -101,7 +104,7 @@ fn print_snapshots(compiled: &Compiled, pass: &str) -> Result<()> {
     }
     for snapshot in snapshots {
         if pass == "all" {
-            writeln!(out, "; after {}", snapshot.pass)?;
+            writeln!(out, "# after {}", snapshot.pass)?;
         }
         writeln!(out, "{}", snapshot.text())?;
     }

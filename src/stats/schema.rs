@@ -55,8 +55,10 @@ pub fn arrow_schema(columns: &[Column]) -> Schema {
             Kind::Int64 => DataType::Int64,
             Kind::Float64 => DataType::Float64,
         };
-        let notes = [("unit", column.unit.as_ref()), ("better", column.better.as_ref()), ("meaning", Some(&column.meaning))];
-        let notes: HashMap<_, _> = notes.into_iter().filter_map(|(key, text)| Some((key.to_owned(), text?.clone()))).collect();
+        let notes =
+            [("unit", column.unit.as_ref()), ("better", column.better.as_ref()), ("meaning", Some(&column.meaning))];
+        let notes: HashMap<_, _> =
+            notes.into_iter().filter_map(|(key, text)| Some((key.to_owned(), text?.clone()))).collect();
         Field::new(&column.name, kind, !column.key).with_metadata(notes)
     };
     Schema::new(columns.iter().map(field).collect::<Vec<_>>())
