@@ -62,6 +62,8 @@ packed! {
         /// Volatile or coherent: made every time, and seen by other workgroups.
         coherent: bool = 1,
         atomic: AtomicOp = 4,
+        /// The place may be negative, so that `place + offset` does wrap. Without this it may be assumed not to.
+        wraps: bool = 1,
     }
 }
 

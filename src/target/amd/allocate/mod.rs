@@ -1,0 +1,60 @@
+//! Register allocation.
+//!
+//! Control flow is structured, so one forward pass finds every live range. Copies are then
+//! coalesced into *webs*, sets of temps at fixed distances from each other, and each web takes the
+//! lowest registers that are free throughout its ranges: wide webs first, which leaves the gaps to
+//! single dwords. Only if that fails is pressure measured and something spilled.
+
+mod assign;
+mod coalesce;
+mod ranges;
+mod spill;
+
+use bevy_ecs::component::Component;
+
+use super::isa::Reg;
+use super::mir::{Bank, Program, Temp};
+use crate::error::{Error, Result};
+
+/// Each round of spilling aims this many registers lower, to make up for fragmentation.
+const MARGIN_PER_ROUND: u16 = 6;
+const MAX_ROUNDS: u16 = 10;
+
+#[derive(Default, Component)]
+pub struct Allocation {
+    ranges: ranges::Ranges,
+    webs: coalesce::Webs,
+    assignment: assign::Assignment,
+    /// The dwords that were spilled, by bank.
+    pub spilled: [u32; 2],
+}
+
+impl Allocation {
+    #[inline]
+    pub fn register(&self, temp: Temp) -> Reg {
+        self.assignment.register(temp)
+    }
+
+    /// One more than the highest register of a bank that is used, not counting vcc.
+    pub fn used(&self, bank: Bank) -> u16 {
+        self.assignment.used[bank as usize]
+    }
+
+    /// `limits` has the registers that each bank may use.
+    pub fn run(&mut self, program: &mut Program, limits: [u16; 2]) -> Result<()> {
+        self.spilled = [0; 2];
+        let mut rounds = [0; 2];
+        loop {
+            self.ranges.compute(program);
+            self.webs.coalesce(program, &self.ranges);
+            let Err(bank) = self.assignment.run(program, &self.ranges, &self.webs, limits) else { return Ok(()) };
+            let round = &mut rounds[bank as usize];
+            *round += 1;
+            if *round > MAX_ROUNDS {
+                return Err(Error::limit("the values that cannot be spilled do not fit the registers"));
+            }
+            let goal = limits[bank as usize].saturating_sub(*round * MARGIN_PER_ROUND - 2);
+            self.spilled[bank as usize] += spill::spill(program, &self.ranges, bank, goal);
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Lowers register pressure: SGPRs go to the lanes of VGPRs, and VGPRs to scratch memory.
+//!
+//! A spilled group is stored after each definition and reloaded before its uses. The groups chosen
+//! are those that free the most slots for each such move, with moves inside loops counting more.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::ranges::Ranges;
+use crate::target::amd::isa::Opcode::*;
+use crate::target::amd::mir::{Arg, Bank, Inst, Kind, Program, Temp};
+
+/// How long a reloaded value is kept for further uses.
+const REUSE_DISTANCE: usize = 12;
+/// How many times more often a loop's body is taken to run than the code around it.
+const LOOP_WEIGHT: u64 = 8;
+const NOT_SPILLED: u32 = u32::MAX;
+
+/// Spills until at most `goal` registers of `bank` are live anywhere, and gives the dwords spilled.
+pub fn spill(program: &mut Program, ranges: &Ranges, bank: Bank, goal: u16) -> u32 {
+    let chosen = choose(program, ranges, bank, goal);
+    let (slots, count) = assign_slots(program, ranges, &chosen);
+    let mut spiller = Spiller { bank, slots, holders: Vec::new(), scratch_start: program.scratch.next_multiple_of(4), recent: Vec::new() };
+    if bank == Bank::Vector {
+        program.scratch = spiller.scratch_start + 4 * count;
+    } else {
+        for _ in 0..count.div_ceil(program.machine.wave_size.into()) {
+            spiller.holders.push(program.group(Bank::Vector, 1));
+            let holder = program.temps.last_mut().expect("it was just made");
+            (holder.whole_wave, holder.stays) = (true, true);
+        }
+    }
+    let mut is_first = true;
+    program.rewrite(|program, inst| {
+        if std::mem::take(&mut is_first) {
+            program.instructions.extend(spiller.holders.iter().map(|&holder| Inst::pseudo(Kind::Define, holder, Arg::None)));
+            for (argument, _) in program.arguments.clone() {
+                spiller.store(program, argument, argument);
+                program.temps[argument.index()].stays |= spiller.slot(argument).is_some();
+            }
+        }
+        spiller.rewrite(program, *inst);
+    });
+    spiller.slots.iter().filter(|&&slot| slot != NOT_SPILLED).count() as u32
+}
+
+fn members(program: &Program, first: usize) -> std::ops::Range<usize> {
+    first..first + usize::from(program.temps[first].length)
+}
+
+/// The first temp of each group to spill.
+fn choose(program: &Program, ranges: &Ranges, bank: Bank, goal: u16) -> Vec<usize> {
+    let mut moves = vec![0u64; program.temps.len()];
+    let mut depth = 0;
+    for inst in &program.instructions {
+        depth = depth + u32::from(inst.kind == Kind::LoopHeader) - u32::from(inst.kind == Kind::LoopEnd);
+        if !matches!(inst.kind, Kind::Keep | Kind::Define | Kind::Removed) {
+            let mut count = |temp: Temp| moves[program.temps[temp.index()].first.index()] += LOOP_WEIGHT.pow(depth.min(6));
+            inst.definitions().for_each(&mut count);
+            inst.for_each_use(&program.scattered, count);
+        }
+    }
+    // Each range as its start, its end and its group.
+    let mut life = vec![0u64; program.temps.len()];
+    let mut all = Vec::new();
+    for (temp, group) in program.temps.iter().enumerate().filter(|(_, group)| group.first.bank() == bank) {
+        for range in ranges.of(temp) {
+            life[group.first.index()] += u64::from(range.end - range.start);
+            all.push((range.start, range.end, group.first.index()));
+        }
+    }
+    all.sort_unstable();
+
+    let (mut chosen, mut is_chosen) = (Vec::new(), vec![false; program.temps.len()]);
+    let mut live: Vec<(u32, usize)> = Vec::new();
+    for &(start, end, group) in &all {
+        if !is_chosen[group] {
+            live.push((end, group));
+        }
+        if live.len() > goal.into() {
+            live.retain(|&(end, _)| end > start);
+        }
+        if live.len() > goal.into() {
+            let candidates = live.iter().filter(|&&(end, group)| !program.temps[group].stays && end > start + 1);
+            if let Some(&(_, best)) = candidates.max_by_key(|&&(_, group)| 256 * life[group] / moves[group].max(1)) {
+                live.retain(|&(_, group)| group != best);
+                is_chosen[best] = true;
+                chosen.push(best);
+            }
+        }
+    }
+    chosen
+}
+
+/// The slot of each temp, and the number of slots. Temps whose lives are apart share one.
+fn assign_slots(program: &Program, ranges: &Ranges, chosen: &[usize]) -> (Vec<u32>, u32) {
+    let hull = |temp| Some((ranges.of(temp).map(|range| range.start).min()?, ranges.of(temp).map(|range| range.end).max()?, temp));
+    let mut lives: Vec<_> = chosen.iter().flat_map(|&first| members(program, first)).filter_map(hull).collect();
+    lives.sort_unstable();
+    let mut slots = vec![NOT_SPILLED; program.temps.len()];
+    let mut busy: BinaryHeap<Reverse<(u32, u32)>> = BinaryHeap::new();
+    for (start, end, temp) in lives {
+        let is_one_free = busy.peek().is_some_and(|&Reverse((end, _))| end <= start);
+        slots[temp] = if is_one_free { busy.pop().expect("it was seen").0.1 } else { busy.len() as u32 };
+        busy.push(Reverse((end, slots[temp])));
+    }
+    (slots, busy.len() as u32)
+}
+
+/// A short-lived copy of a spilled group.
+struct StandIn {
+    original: Temp,
+    first: Temp,
+    /// A bit for each dword that it holds.
+    loaded: u16,
+    made_at: usize,
+}
+
+struct Spiller {
+    bank: Bank,
+    slots: Vec<u32>,
+    /// The VGPRs whose lanes are the slots of SGPRs.
+    holders: Vec<Arg>,
+    scratch_start: u32,
+    recent: Vec<StandIn>,
+}
+
+impl Spiller {
+    fn slot(&self, temp: Temp) -> Option<u32> {
+        self.slots.get(temp.index()).copied().filter(|&slot| slot != NOT_SPILLED)
+    }
+
+    fn rewrite(&mut self, program: &mut Program, mut inst: Inst) {
+        if matches!(inst.kind, Kind::Keep | Kind::Define) && inst.definitions().chain(inst.sources[0].temps()).any(|temp| self.slot(temp).is_some()) {
+            return;
+        }
+        let position = program.instructions.len();
+        self.recent.retain(|stand_in| position - stand_in.made_at <= REUSE_DISTANCE);
+        for source in &mut inst.sources {
+            if let Arg::Scattered(start, length) = *source {
+                for index in start as usize..start as usize + usize::from(length) {
+                    program.scattered[index] = self.reload(program, program.scattered[index]);
+                }
+            } else if let Arg::Temp(_, length) = *source {
+                let reloaded: smallvec::SmallVec<[Temp; 8]> = source.temps().map(|temp| self.reload(program, temp)).collect();
+                *source = Arg::Temp(reloaded[0], length);
+            }
+        }
+        let originals = inst.results;
+        for result in &mut inst.results {
+            if let Arg::Temp(first, length) = *result
+                && self.slot(first).is_some()
+            {
+                let renamed: smallvec::SmallVec<[Temp; 8]> = result.temps().map(|temp| self.stand_in(program, temp).0).collect();
+                *result = Arg::Temp(renamed[0], length);
+            }
+        }
+        program.instructions.push(inst);
+        for (original, renamed) in originals.iter().flat_map(|original| original.temps()).zip(inst.definitions()) {
+            self.store(program, original, renamed);
+        }
+        // Past a label or a change of exec, a stand-in may not hold what the lanes need.
+        if !matches!(inst.kind, Kind::Real | Kind::Copy) || inst.writes_exec() {
+            self.recent.clear();
+        }
+    }
+
+    /// The temp that stands for a spilled one here, and whether it held the value before this call.
+    fn stand_in(&mut self, program: &mut Program, temp: Temp) -> (Temp, bool) {
+        let group = program.temps[temp.index()];
+        let index = self.recent.iter().position(|stand_in| stand_in.original == group.first).unwrap_or_else(|| {
+            let Arg::Temp(first, _) = program.group(self.bank, group.length) else { unreachable!("a group is temps") };
+            program.keep_in_registers(first);
+            self.recent.push(StandIn { original: group.first, first, loaded: 0, made_at: program.instructions.len() });
+            self.recent.len() - 1
+        });
+        let (stand_in, offset) = (&mut self.recent[index], (temp.index() - group.first.index()) as u8);
+        let was_loaded = stand_in.loaded >> offset & 1 != 0;
+        stand_in.loaded |= 1 << offset;
+        (stand_in.first.plus(offset), was_loaded)
+    }
+
+    fn reload(&mut self, program: &mut Program, temp: Temp) -> Temp {
+        let Some(slot) = self.slot(temp) else { return temp };
+        let (stand_in, is_loaded) = self.stand_in(program, temp);
+        if !is_loaded {
+            let ([holder, place], offset) = self.locate(program, slot);
+            let opcode = if self.bank == Bank::Scalar { v_readlane_b32 } else { scratch_load_dword };
+            program.instructions.push(Inst { immediate: offset, ..Inst::new(opcode, Arg::Temp(stand_in, 1), &[holder, place]) });
+        }
+        stand_in
+    }
+
+    fn store(&self, program: &mut Program, original: Temp, from: Temp) {
+        let Some(slot) = self.slot(original) else { return };
+        let (([holder, place], offset), from) = (self.locate(program, slot), Arg::Temp(from, 1));
+        program.instructions.push(match self.bank {
+            Bank::Scalar => Inst::new(v_writelane_b32, holder, &[from, place, holder]),
+            Bank::Vector => Inst { immediate: offset, ..Inst::new(scratch_store_dword, Arg::None, &[Arg::None, from, place]) },
+        });
+    }
+
+    /// A slot as a VGPR and a lane, or as the two address operands and the offset of a scratch instruction.
+    fn locate(&self, program: &mut Program, slot: u32) -> ([Arg; 2], i32) {
+        let lanes = u32::from(program.machine.wave_size);
+        if self.bank == Bank::Scalar {
+            return ([self.holders[(slot / lanes) as usize], Arg::Constant(slot % lanes)], 0);
+        }
+        let offset = (self.scratch_start + 4 * slot) as i32;
+        if program.machine.generation.limits().global_offset.contains(&offset) {
+            return ([Arg::None; 2], offset);
+        }
+        let address = program.group(Bank::Scalar, 1);
+        program.instructions.push(Inst::copy(address, Arg::Constant(offset as u32)));
+        ([Arg::None, address], 0)
+    }
+}

@@ -1,0 +1,165 @@
+//! Turns allocated machine IR into bytes, with its prologue, waits and clauses.
+
+use super::abi::{Abi, Argument};
+use super::assemble::{Assembler, Code, Label};
+use super::isa::Opcode::*;
+use super::isa::{Format, Instruction, Machine, Operand, Reg, Traits, Wait};
+use super::legalize::constant_bits;
+use super::mir::{Arg, Fence, Inst, Kind, Program};
+use super::waits::{NO_WAIT, Unfinished};
+use crate::error::Result;
+
+/// The most instructions in a clause.
+const MAX_CLAUSE: usize = 63;
+
+struct Emitter {
+    machine: Machine,
+    assembler: Assembler,
+    /// `None` where no path leads.
+    unfinished: Option<Unfinished>,
+    /// By label: its name in the assembler, whether it is a loop's header, and what the branches so far leave unfinished.
+    labels: Vec<(Label, bool, Option<Unfinished>)>,
+    /// Loads of one kind with nothing between them, which the hardware can be told to issue together.
+    clause: Vec<Instruction>,
+}
+
+pub fn emit(program: &Program, abi: &Abi) -> Result<Code> {
+    let mut assembler = Assembler::new(program.machine);
+    let labels = (0..program.labels).map(|_| (assembler.label(), false, None)).collect();
+    let mut emitter = Emitter { machine: program.machine, assembler, unfinished: Some(Unfinished::default()), labels, clause: Vec::new() };
+    if let Some(offset) = abi.register(Argument::ScratchOffset).filter(|_| program.scratch > 0) {
+        emitter.set_up_scratch(offset)?;
+    }
+    for inst in &program.instructions {
+        emitter.emit(inst)?;
+    }
+    emitter.assembler.finish(&program.data)
+}
+
+fn physical(inst: &Inst, machine: Machine) -> Instruction {
+    let register = |arg| if let Arg::Fixed(reg) = arg { Some(reg) } else { None };
+    let source = |index: usize| match inst.sources[index] {
+        Arg::Constant(constant) => Operand::Constant(constant_bits(constant, inst.opcode.sources()[index], machine.wave_size == 64)),
+        other => register(other).map_or(Operand::None, Operand::Reg),
+    };
+    let Inst { opcode, flags, modifiers, immediate, extra, .. } = *inst;
+    Instruction { opcode, results: inst.results.map(register), sources: std::array::from_fn(source), flags, modifiers, immediate, extra }
+}
+
+/// Loads can share a clause if this is the same for them.
+fn clause_kind(instruction: &Instruction) -> Option<(Format, usize)> {
+    let (opcode, format) = (instruction.opcode, instruction.opcode.format());
+    let is_load = (format == Format::Smem || format.is_vector_memory()) && instruction.results[0].is_some() && !opcode.writes_memory();
+    // Images that are sampled have one more source than those that are fetched from.
+    is_load.then(|| (format, opcode.sources().len()))
+}
+
+impl Emitter {
+    /// Points the hardware's scratch register at this wave's memory. The base arrives in s[0:1].
+    fn set_up_scratch(&mut self, wave_offset: Reg) -> Result<()> {
+        // The ids of FLAT_SCR_LO and FLAT_SCR_HI, with a field of all 32 bits.
+        const HARDWARE_REGISTERS: [i32; 2] = [31 << 11 | 20, 31 << 11 | 21];
+        let [low, high] = [Reg::sgpr(0), Reg::sgpr(1)];
+        self.assembler.push(&Instruction::new(s_add_u32, &[low], &[low.into(), wave_offset.into()]))?;
+        self.assembler.push(&Instruction::new(s_addc_u32, &[high], &[high.into(), Operand::Constant(0)]))?;
+        for (half, register) in [low, high].into_iter().zip(HARDWARE_REGISTERS) {
+            self.assembler.push(&Instruction::new(s_setreg_b32, &[], &[half.into()]).with_immediate(register))?;
+        }
+        Ok(())
+    }
+
+    fn emit(&mut self, inst: &Inst) -> Result<()> {
+        if matches!(inst.kind, Kind::Label | Kind::LoopHeader) {
+            return self.bind(inst.immediate as usize, inst.kind == Kind::LoopHeader);
+        }
+        let Some(unfinished) = &mut self.unfinished else { return Ok(()) };
+        match (inst.kind, inst.results[0]) {
+            (Kind::Real, _) => self.push(physical(inst, self.machine)),
+            (Kind::Branch, _) => self.branch(inst),
+            (Kind::DataAddress, Arg::Fixed(pair)) => {
+                let wait = unfinished.wait_for(&Instruction::new(s_getpc_b64, &[pair], &[]), self.machine);
+                self.wait(wait)?;
+                self.end_clause()?;
+                self.assembler.data_address(pair, 0)
+            }
+            (Kind::Fence, _) => {
+                let (wait, stores) = unfinished.wait_for_fence(Fence::from_bits_retain(inst.immediate));
+                self.wait(wait)?;
+                if stores { self.push(Instruction::new(s_waitcnt_vscnt, &[], &[Reg::NULL.into()])) } else { Ok(()) }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, instruction: Instruction) -> Result<()> {
+        let unfinished = self.unfinished.as_ref().expect("a path leads here");
+        self.wait(unfinished.wait_for(&instruction, self.machine))?;
+        self.unfinished.as_mut().expect("a path leads here").issue(&instruction, self.machine);
+        let kind = clause_kind(&instruction).filter(|_| s_clause.exists_on(self.machine.generation));
+        if self.clause.last().is_some_and(|last| clause_kind(last) != kind || self.clause.len() == MAX_CLAUSE) {
+            self.end_clause()?;
+        }
+        if instruction.opcode == s_endpgm {
+            self.unfinished = None;
+        }
+        if kind.is_none() {
+            return self.assembler.push(&instruction);
+        }
+        self.clause.push(instruction);
+        Ok(())
+    }
+
+    #[inline]
+    fn wait(&mut self, wait: Wait) -> Result<()> {
+        if wait == NO_WAIT {
+            return Ok(());
+        }
+        self.end_clause()?;
+        self.unfinished.as_mut().expect("a path leads here").wait(wait);
+        self.assembler.push(&Instruction::new(s_waitcnt, &[], &[]).with_immediate(wait.pack(self.machine.generation)))
+    }
+
+    fn end_clause(&mut self) -> Result<()> {
+        if self.clause.len() > 1 {
+            self.assembler.push(&Instruction::new(s_clause, &[], &[]).with_immediate(self.clause.len() as i32 - 1))?;
+        }
+        self.clause.drain(..).try_for_each(|load| self.assembler.push(&load))
+    }
+
+    fn bind(&mut self, label: usize, is_header: bool) -> Result<()> {
+        self.end_clause()?;
+        let (name, known_as_header, arriving) = &mut self.labels[label];
+        self.assembler.bind(*name);
+        match (&mut self.unfinished, arriving.take()) {
+            (Some(unfinished), _) if is_header => {
+                unfinished.enter_loop();
+                (*known_as_header, *arriving) = (true, Some(unfinished.clone()));
+            }
+            (Some(unfinished), Some(other)) => unfinished.merge(&other),
+            (unfinished @ None, other) => *unfinished = other,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn branch(&mut self, inst: &Inst) -> Result<()> {
+        debug_assert!(inst.opcode.is(Traits::BRANCH));
+        self.end_clause()?;
+        let unfinished = self.unfinished.as_ref().expect("a path leads here");
+        let (name, is_header, arriving) = &mut self.labels[inst.immediate as usize];
+        let name = *name;
+        match arriving {
+            Some(header) if *is_header => {
+                let wait = unfinished.wait_for_back_edge(header);
+                self.wait(wait)?;
+            }
+            Some(other) => other.merge(unfinished),
+            None => *arriving = Some(unfinished.clone()),
+        }
+        if inst.opcode == s_branch {
+            self.unfinished = None;
+        }
+        self.assembler.branch(inst.opcode, name)
+    }
+}

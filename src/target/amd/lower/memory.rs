@@ -1,0 +1,230 @@
+//! Cuts memory accesses to the hardware's sizes, and merges loads of neighbouring bytes.
+//!
+//! Loads that share a base and a place, and differ in their constant offset, get one *window* that
+//! covers them all. Each of them loads the whole window, and value numbering keeps the first.
+
+use smallvec::SmallVec;
+
+use super::{bool_to_int, halves};
+use crate::analysis::Liveness;
+use crate::ir::{Access, AtomicOp, Builder, Flags, Function, Hint, Op, Packed, Properties, Space, Type, Value, Values};
+
+/// The unused bytes that a scalar load may span. Each dword of them takes an SGPR for a moment.
+const MAX_SCALAR_GAP: u32 = 16;
+/// How many instructions apart merged loads may be, since the later one's registers are taken early.
+const MAX_DISTANCE: u32 = 256;
+
+/// A run of bytes from a place.
+#[derive(Clone, Copy, Default)]
+struct Window {
+    start: u32,
+    end: u32,
+    align_log2: u8,
+    wraps: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Member {
+    /// Loads can merge only if these are equal: a stretch of code, the base, the place and the kind of access.
+    key: (u32, Value, Value, u64),
+    window: Window,
+    load: Value,
+}
+
+#[derive(Default)]
+pub struct Windows {
+    members: Vec<Member>,
+    /// By load.
+    windows: Vec<Window>,
+}
+
+/// Moves a constant that is added to the place into the offset. A place that was all constant becomes `NONE`.
+fn split_place(function: &Function, place: Value, mut access: Access) -> (Value, Access) {
+    if let Some(constant) = function.constant(place) {
+        return (Value::NONE, Access { offset: access.offset.wrapping_add(constant as u32), wraps: false, ..access });
+    }
+    if function.op(place) == Op::Iadd
+        && let Some(constant @ ..0x100_0000) = function.constant(function.operand(place, 1))
+    {
+        // In `a[i + 1]`, i can be -1. Only buffer and LDS instructions add their offset modulo 2^32.
+        let wraps = !function.flags(place).contains(Flags::NO_UNSIGNED_WRAP);
+        if !wraps || matches!(access.space, Space::Shared | Space::Storage | Space::Uniform) {
+            access.offset = access.offset.wrapping_add(constant as u32);
+            access.wraps |= wraps;
+            return (function.operand(place, 0), access);
+        }
+    }
+    (place, access)
+}
+
+/// The base, the place and the access of an instruction in the new function, after `split_place`.
+fn address(builder: &mut Builder, access: Access, operands: &[Value]) -> ([Value; 2], Access) {
+    let (place, access) = split_place(builder.function(), operands[1], access);
+    ([operands[0], if place == Value::NONE { builder.u32(0) } else { place }], access)
+}
+
+/// The alignment of what is `distance` bytes from something with this alignment.
+fn align_at(align_log2: u8, distance: u32) -> u8 {
+    align_log2.min(distance.trailing_zeros() as u8)
+}
+
+impl Windows {
+    pub fn find(&mut self, function: &Function, liveness: &Liveness, merging: bool) {
+        self.members.clear();
+        self.windows.resize(function.len(), Window::default());
+        let (mut last_marker, mut last_effect) = (0, 0);
+        for value in function.values().filter(|&value| liveness.is_live(value) || function.op(value).is(Properties::CONTROL)) {
+            let op = function.op(value);
+            if op.is(Properties::CONTROL) {
+                (last_marker, last_effect) = (value.0, value.0);
+            } else if op.is(Properties::EFFECT) {
+                last_effect = value.0;
+            } else if op == Op::Load {
+                let (place, access) = split_place(function, function.operand(value, 1), function.fields(value));
+                let stretch = match (access.coherent || !merging, access.read_only) {
+                    (true, _) => value.0,
+                    (false, true) => last_marker,
+                    (false, false) => last_effect,
+                };
+                let ty = function.ty(value);
+                let used = u32::from(liveness.used_lanes(value)) & ((1 << ty.lanes) - 1);
+                let (first, last) = if used == 0 { (0, 0) } else { (used.trailing_zeros(), used.ilog2()) };
+                let window = Window {
+                    start: access.offset.wrapping_add(first * ty.lane_bytes()),
+                    end: access.offset.wrapping_add((last + 1) * ty.lane_bytes()),
+                    align_log2: align_at(access.align_log2, first * ty.lane_bytes()),
+                    wraps: access.wraps,
+                };
+                let kind = Access { offset: 0, align_log2: 0, wraps: false, ..access }.pack();
+                self.members.push(Member { key: (stretch, function.operand(value, 0), place, kind), window, load: value });
+            }
+        }
+        self.members.sort_unstable_by_key(|member| (member.key, member.window.start, member.load));
+        let mut rest = self.members.as_slice();
+        while !rest.is_empty() {
+            let (window, count) = merge(rest);
+            for member in rest.split_off(..count).expect("it counted these") {
+                self.windows[member.load.index()] = window;
+            }
+        }
+    }
+
+    pub fn load(&self, builder: &mut Builder, old: &Function, load: Value, operands: &[Value]) -> Value {
+        let (ty, window) = (old.ty(load), self.windows[load.index()]);
+        let (old_place, access) = split_place(old, old.operand(load, 1), old.fields(load));
+        let (new_place, new_access) = split_place(builder.function(), operands[1], old.fields(load));
+        // A rule may have rewritten the place in this very sweep, and left another constant on top.
+        let shift = new_access.offset.wrapping_sub(access.offset);
+        let place = if new_place == Value::NONE { builder.u32(0) } else { new_place };
+        let is_scalar = old_place == Value::NONE && access.read_only || matches!(access.space, Space::Push | Space::Constant);
+        let mut length = window.end.wrapping_sub(window.start);
+        if is_scalar && window.align_log2 >= 2 {
+            length = length.next_multiple_of(4);
+        }
+
+        // Each piece, with the byte that it starts at.
+        let mut pieces: SmallVec<[(u32, Value); 4]> = SmallVec::new();
+        let mut at = 0;
+        while at < length {
+            let align_log2 = align_at(window.align_log2, at);
+            let piece = piece_type(length - at, align_log2, 16);
+            let offset = window.start.wrapping_add(shift).wrapping_add(at);
+            let access = Access { offset, align_log2, wraps: window.wraps || new_access.wraps || shift != 0, ..access };
+            pieces.push((at, builder.emit(Op::Load, piece, &[operands[0], place], access.pack())));
+            at += piece.bytes();
+        }
+        let lane = |index| {
+            let at = access.offset.wrapping_add(index * ty.lane_bytes()).wrapping_sub(window.start);
+            if at >= length || at + ty.lane_bytes() > length {
+                return builder.undef(ty.lane());
+            }
+            let bits = read(builder, &pieces, at, ty.lane_bytes());
+            if ty.bits == 1 { builder.op_constant(Op::Ine, bits, 0) } else { bits }
+        };
+        let lanes: Values = (0..ty.lanes.into()).map(lane).collect();
+        builder.vector(&lanes)
+    }
+}
+
+/// The window of the first members that can share one, and how many they are.
+fn merge(members: &[Member]) -> (Window, usize) {
+    let Member { key, mut window, load } = members[0];
+    let is_scalar = key.2 == Value::NONE && Access::unpack(key.3).read_only;
+    let (max_bytes, max_gap) = if is_scalar { (64, MAX_SCALAR_GAP) } else { (16, 0) };
+    let mut count = 1;
+    for next in &members[1..] {
+        let (distance, reach) = (next.window.start - window.start.min(next.window.start), next.window.end.wrapping_sub(window.start));
+        let is_near = next.load.0.abs_diff(load.0) <= MAX_DISTANCE && next.window.start <= window.end.saturating_add(max_gap);
+        if next.key != key || !is_near || reach > max_bytes || window.end < window.start {
+            break;
+        }
+        window.end = window.end.max(next.window.end);
+        window.align_log2 = window.align_log2.max(align_at(next.window.align_log2, distance));
+        window.wraps |= next.window.wraps;
+        count += 1;
+    }
+    (window, count)
+}
+
+/// The largest access that fits in `length` bytes.
+fn piece_type(length: u32, align_log2: u8, max_dwords: u32) -> Type {
+    match length.ilog2().min(align_log2.into()) {
+        0 => Type::scalar(8),
+        1 => Type::B16,
+        _ => Type::new(32, (length / 4).min(max_dwords) as u8),
+    }
+}
+
+/// A scalar of `bytes` bytes, from byte `at` of values that each start at a given byte.
+fn read(builder: &mut Builder, pieces: &[(u32, Value)], at: u32, bytes: u32) -> Value {
+    let (start, piece) = pieces[pieces.partition_point(|&(start, _)| start <= at) - 1];
+    let lane_bytes = builder.ty(piece).lane_bytes();
+    let within = (at - start) % lane_bytes;
+    if within + bytes > lane_bytes {
+        let parts = [at, at + bytes / 2].map(|at| read(builder, pieces, at, bytes / 2));
+        return builder.op(Op::Pack, &parts);
+    }
+    let mut lane = builder.extract(piece, ((at - start) / lane_bytes) as u8);
+    if lane_bytes == 2 * bytes && within % bytes == 0 {
+        return halves(builder, lane)[usize::from(within != 0)];
+    }
+    if within != 0 {
+        lane = builder.op_constant(Op::Ushr, lane, 8 * u64::from(within));
+    }
+    builder.convert(Op::U2u, 8 * bytes as u8, lane)
+}
+
+pub fn store(builder: &mut Builder, access: Access, operands: &[Value]) -> Value {
+    let ([base, place], access) = address(builder, access, operands);
+    let data = if builder.ty(operands[2]).bits == 1 { bool_to_int(builder, operands[2]) } else { operands[2] };
+    let (length, mut at) = (builder.ty(data).bytes(), 0);
+    while at < length {
+        let align_log2 = align_at(access.align_log2, at);
+        let ty = piece_type(length - at, align_log2, 4);
+        let lanes: Values = (0..ty.lanes.into()).map(|lane: u32| read(builder, &[(0, data)], at + 4 * lane, ty.lane_bytes())).collect();
+        let piece = builder.vector(&lanes);
+        let access = Access { offset: access.offset.wrapping_add(at), align_log2, ..access };
+        builder.emit(Op::Store, Type::VOID, &[base, place, piece], access.pack());
+        at += ty.bytes();
+    }
+    Value::NONE
+}
+
+pub fn atomic(builder: &mut Builder, access: Access, ty: Type, operands: &[Value]) -> Value {
+    let ([base, place], access) = address(builder, access, operands);
+    if access.atomic != AtomicOp::Fadd || access.space == Space::Shared && ty.bits == 32 || ty.bits < 32 {
+        let operands: Values = [base, place].into_iter().chain(operands[2..].iter().copied()).collect();
+        return builder.emit(Op::Atomic, ty, &operands, access.pack());
+    }
+    // Only LDS adds floats. Elsewhere, retry until no other invocation got in between.
+    let exchange = Access { atomic: AtomicOp::CompareExchange, ..access }.pack();
+    let mut expected = [builder.constant(ty, 0)];
+    let exit = builder.begin_loop(Hint::Never, &mut expected);
+    let sum = builder.op(Op::Fadd, &[expected[0], operands[2]]);
+    let found = builder.emit(Op::Atomic, ty, &[base, place, sum, expected[0]], exchange);
+    let is_done = builder.op(Op::Ieq, &[found, expected[0]]);
+    builder.begin_if(is_done, Hint::None);
+    builder.break_to(exit, &[found]);
+    builder.end(&[]);
+    builder.end(&[found])[0]
+}

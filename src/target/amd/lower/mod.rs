@@ -1,0 +1,205 @@
+//! Rewrites, in one sweep, the IR that the hardware has no instruction for.
+//!
+//! After it, 8- and 16-bit integers see only ops that ignore the bits above them, and memory is
+//! accessed in whole dwords or as one byte or word.
+
+mod convert;
+mod divide;
+mod memory;
+
+use super::isa::Machine;
+use crate::analysis::Liveness;
+use crate::error::Result;
+use crate::ir::{Builder, Builtin, Combiner, Flags, Function, Op, Properties, Reduction, Scan, Shader, SystemValue, Type, Value, Values, Packed};
+use crate::opt::{Plan, Sweep};
+
+/// One worker's buffers.
+#[derive(Default)]
+pub struct Lowering {
+    plan: Plan,
+    sweep: Sweep,
+    windows: memory::Windows,
+}
+
+impl Lowering {
+    pub fn run(&mut self, machine: Machine, shader: &Shader, function: &mut Function, liveness: &mut Liveness, builder: &mut Builder) -> Result<()> {
+        self.plan.reset(function);
+        self.windows.find(function, liveness, builder.optimizing);
+        let windows = &self.windows;
+        self.sweep.run(shader, function, liveness, &self.plan, builder, &mut |builder, old, value, operands| {
+            let (op, ty, immediate) = (old.op(value), old.ty(value), old.immediate(value));
+            match op {
+                _ if op.is(Properties::ARITHMETIC) => arithmetic(builder, op, ty.bits, operands),
+                Op::Load => windows.load(builder, old, value, operands),
+                Op::Store => memory::store(builder, old.fields(value), operands),
+                Op::Atomic => memory::atomic(builder, old.fields(value), ty, operands),
+                Op::Builtin => match old.fields::<SystemValue>(value).name {
+                    Builtin::SubgroupSize => builder.u32(machine.wave_size.into()),
+                    Builtin::SubgroupId if shader.workgroup_invocations() <= machine.wave_size.into() => builder.u32(0),
+                    _ => builder.emit(op, ty, operands, immediate),
+                },
+                Op::DdxCoarse => derivative(builder, operands[0], [0, 0, 0, 0], 1),
+                Op::DdyCoarse => derivative(builder, operands[0], [0, 0, 0, 0], 2),
+                Op::DdxFine => derivative(builder, operands[0], [0, 0, 2, 2], 1),
+                Op::DdyFine => derivative(builder, operands[0], [0, 1, 0, 1], 2),
+                Op::Reduce => reduce(builder, machine, old.fields(value), operands[0]),
+                Op::ReadFirst | Op::ReadLane | Op::Shuffle | Op::QuadSwizzle if ty.bits == 1 => {
+                    let mut operands = Values::from_slice(operands);
+                    operands[0] = bool_to_int(builder, operands[0]);
+                    let moved = builder.emit(op, Type::B32, &operands, immediate);
+                    builder.op_constant(Op::Ine, moved, 0)
+                }
+                _ => builder.emit(op, ty, operands, immediate),
+            }
+        })?;
+        liveness.compute(function);
+        Ok(())
+    }
+}
+
+/// The difference between the lanes `step` past those in `from`, and those in `from`.
+fn derivative(builder: &mut Builder, value: Value, from: [u64; 4], step: u64) -> Value {
+    let [near, far] = [0, step].map(|step| {
+        let pattern = from.iter().rev().fold(0, |pattern, lane| pattern << 2 | (lane + step));
+        builder.emit(Op::QuadSwizzle, builder.ty(value), &[value], pattern)
+    });
+    builder.op(Op::Fsub, &[far, near])
+}
+
+fn reduce(builder: &mut Builder, machine: Machine, mut reduction: Reduction, value: Value) -> Value {
+    if reduction.cluster >= machine.wave_size {
+        reduction.cluster = 0;
+    }
+    let (bits, op) = (builder.ty(value).bits, reduction.combiner.op());
+    if bits >= 32 || op.is(Properties::FLOAT_RESULT) {
+        return builder.emit(Op::Reduce, builder.ty(value), &[value], reduction.pack());
+    }
+    let is_signed = matches!(reduction.combiner, Combiner::Imin | Combiner::Imax);
+    let wide = if bits == 1 { bool_to_int(builder, value) } else { extend(builder, value, is_signed) };
+    let mut result = builder.emit(Op::Reduce, Type::B32, &[wide], reduction.pack());
+    if is_signed && reduction.scan == Scan::Exclusive {
+        // The first lane gets the 32-bit identity, whose low bits are not the narrow one.
+        let identity = crate::ir::sign_extend(reduction.combiner.identity(bits), bits);
+        result = builder.op_constant(op, result, identity as u64);
+    }
+    if bits == 1 { builder.op_constant(Op::Ine, result, 0) } else { builder.convert(Op::U2u, bits, result) }
+}
+
+fn bool_to_int(builder: &mut Builder, condition: Value) -> Value {
+    let (one, zero) = (builder.u32(1), builder.u32(0));
+    builder.select(condition, one, zero)
+}
+
+fn extend(builder: &mut Builder, value: Value, is_signed: bool) -> Value {
+    builder.convert(if is_signed { Op::I2i } else { Op::U2u }, 32, value)
+}
+
+/// The low and high half of a value.
+fn halves(builder: &mut Builder, value: Value) -> [Value; 2] {
+    [builder.convert(Op::U2u, builder.ty(value).bits / 2, value), builder.op(Op::HighHalf, &[value])]
+}
+
+/// Emits an arithmetic op, or what stands for it.
+fn arithmetic(builder: &mut Builder, op: Op, result_bits: u8, operands: &[Value]) -> Value {
+    let bits = builder.ty(operands[0]).bits;
+    let is_integer = !op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT);
+    let lowered = match op {
+        Op::F2f | Op::U2f | Op::I2f | Op::F2u | Op::F2i => convert::lower(builder, op, result_bits, operands[0]),
+        Op::Ldexp if bits == 16 => {
+            // The instruction reads only 16 bits of the exponent.
+            let low = builder.op_constant(Op::Imax, operands[1], -64i64 as u64);
+            let exponent = builder.op_constant(Op::Imin, low, 64);
+            Some(builder.op(Op::Ldexp, &[operands[0], exponent]))
+        }
+        _ if is_integer && matches!(bits, 8 | 16) => narrow(builder, op, result_bits, operands),
+        Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => Some(divide::lower(builder, op, operands[0], operands[1])),
+        _ if is_integer && bits == 64 => wide(builder, op, operands),
+        _ => None,
+    };
+    lowered.unwrap_or_else(|| builder.emit(op, Type::scalar(result_bits), operands, 0))
+}
+
+/// Does an 8- or 16-bit op at 32 bits, if the bits above its operands would matter.
+fn narrow(builder: &mut Builder, op: Op, result_bits: u8, operands: &[Value]) -> Option<Value> {
+    use Op::*;
+    let bits = builder.ty(operands[0]).bits;
+    if matches!(op, Iadd | Isub | Imul | Ineg | Iand | Ior | Ixor | Inot | BitSelect | Pack | HighHalf | U2u | I2i) {
+        return None;
+    }
+    builder.flags = Flags::empty();
+    let is_signed = matches!(op, ImulHigh | Iabs | Idiv | Irem | Imod | Imin | Imax | Ishr | IfindMsb | Ilt | Ige);
+    let mut wide: Values = operands.iter().map(|&operand| extend(builder, operand, is_signed)).collect();
+    if matches!(op, Ishl | Ishr | Ushr) {
+        wide[1] = builder.op_constant(Iand, wide[1], u64::from(bits) - 1);
+    }
+    let result = match op {
+        UmulHigh | ImulHigh => {
+            let product = builder.op(Imul, &wide);
+            builder.op_constant(Ushr, product, bits.into())
+        }
+        BitReverse => {
+            let reversed = builder.op(op, &wide);
+            builder.op_constant(Ushr, reversed, 32 - u64::from(bits))
+        }
+        _ => arithmetic(builder, op, if result_bits == 1 { 1 } else { 32 }, &wide),
+    };
+    Some(if result_bits == 1 { result } else { builder.convert(U2u, result_bits, result) })
+}
+
+/// Does a 64-bit op on halves, if selection has no sequence for it.
+fn wide(builder: &mut Builder, op: Op, operands: &[Value]) -> Option<Value> {
+    use Op::*;
+    if !matches!(op, Iabs | UmulHigh | ImulHigh | BitCount | BitReverse | FindLsb | UfindMsb | IfindMsb) {
+        return None;
+    }
+    builder.flags = Flags::empty();
+    let value = operands[0];
+    let mut on_halves = |op| halves(builder, value).map(|half| builder.op(op, &[half]));
+    Some(match op {
+        BitCount => {
+            let counts = on_halves(op);
+            builder.op(Iadd, &counts)
+        }
+        BitReverse => {
+            let [low, high] = on_halves(op);
+            builder.op(Pack, &[high, low])
+        }
+        FindLsb | UfindMsb => {
+            // Setting bit 5 adds 32 to a position, and leaves -1 as it is.
+            let [low, high] = on_halves(op);
+            let high = builder.op_constant(Ior, high, 32);
+            builder.op(if op == FindLsb { Umin } else { Imax }, &[low, high])
+        }
+        IfindMsb | Iabs => {
+            let sign = builder.op_constant(Ishr, value, 63);
+            let flipped = builder.op(Ixor, &[value, sign]);
+            if op == Iabs { builder.op(Isub, &[flipped, sign]) } else { wide(builder, UfindMsb, &[flipped])? }
+        }
+        _ => multiply_high(builder, op == ImulHigh, value, operands[1]),
+    })
+}
+
+/// The high 64 bits of a 128-bit product.
+fn multiply_high(builder: &mut Builder, is_signed: bool, a: Value, b: Value) -> Value {
+    let ([a0, a1], [b0, b1]) = (halves(builder, a), halves(builder, b));
+    // Neither sum can carry out: (2^32 - 1)^2 + 2 (2^32 - 1) < 2^64.
+    let mut multiply_add = |x, y, addends: &[Value]| {
+        let product = [Op::Imul, Op::UmulHigh].map(|op| builder.op(op, &[x, y]));
+        let mut sum = builder.op(Op::Pack, &product);
+        for &addend in addends {
+            let addend = builder.convert(Op::U2u, 64, addend);
+            sum = builder.op(Op::Iadd, &[sum, addend]);
+        }
+        (halves(builder, sum), sum)
+    };
+    let ([_, carry], _) = multiply_add(a0, b0, &[]);
+    let ([middle, first_carry], _) = multiply_add(a1, b0, &[carry]);
+    let ([_, second_carry], _) = multiply_add(a0, b1, &[middle]);
+    let (_, mut high) = multiply_add(a1, b1, &[first_carry, second_carry]);
+    for (factor, other) in [(a, b), (b, a)].into_iter().filter(|_| is_signed) {
+        let sign = builder.op_constant(Op::Ishr, factor, 63);
+        let correction = builder.op(Op::Iand, &[other, sign]);
+        high = builder.op(Op::Isub, &[high, correction]);
+    }
+    high
+}

@@ -1,0 +1,382 @@
+//! Machine IR: the hardware's instructions on virtual registers, in the order that the wave runs them.
+//!
+//! A [`Temp`] is one dword. Temps made together form a *group*, which gets consecutive registers,
+//! and an operand names a run of a group. So taking a vector apart costs nothing, each dword has a
+//! life of its own, and building a vector is plain copies that the allocator can coalesce.
+//!
+//! A temp has one definition, unless it stands for a phi, a saved exec mask or a tied operand.
+
+use std::fmt::{self, Write};
+
+use bevy_ecs::component::Component;
+
+use super::isa::{Extra, Flags, Format, Generation, Machine, Modifiers, Opcode, Reg, Traits};
+use crate::ir::Location;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Bank {
+    Scalar,
+    Vector,
+}
+
+/// A virtual register of one dword. The top bit is its bank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Temp(u32);
+
+impl Temp {
+    #[inline]
+    pub fn index(self) -> usize {
+        (self.0 & !(1 << 31)) as usize
+    }
+
+    #[inline]
+    pub fn bank(self) -> Bank {
+        if self.0 >> 31 == 0 { Bank::Scalar } else { Bank::Vector }
+    }
+
+    #[inline]
+    pub fn plus(self, dwords: u8) -> Temp {
+        Temp(self.0 + u32::from(dwords))
+    }
+}
+
+/// An operand or a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arg {
+    None,
+    /// The first temp and the length of a run.
+    Temp(Temp, u8),
+    Fixed(Reg),
+    /// A 64-bit integer operand sign-extends it, and a double takes it for its high half.
+    Constant(u32),
+    /// An image address in separate VGPRs: a start and a length in `Program::scattered`.
+    Scattered(u32, u8),
+    /// A VGPR that both halves of a wave64 see, numbered from the end of the ordinary ones.
+    Shared(u8),
+}
+
+impl Arg {
+    pub const EXEC: Arg = Arg::Fixed(Reg::EXEC);
+    pub const ZERO: Arg = Arg::Constant(0);
+    pub const ONES: Arg = Arg::Constant(u32::MAX);
+
+    #[inline]
+    pub fn is_vector(self) -> bool {
+        matches!(self, Arg::Temp(temp, _) if temp.bank() == Bank::Vector) || matches!(self, Arg::Shared(_))
+    }
+
+    /// Part of a run.
+    #[inline]
+    pub fn slice(self, start: u8, length: u8) -> Arg {
+        let Arg::Temp(first, _) = self else { unreachable!("{self:?} is not a run of temps") };
+        Arg::Temp(first.plus(start), length)
+    }
+
+    /// The temps of a run, or none.
+    #[inline]
+    pub fn temps(self) -> impl Iterator<Item = Temp> {
+        match self {
+            Arg::Temp(first, length) => first.0..first.0 + u32::from(length),
+            _ => 0..0,
+        }
+        .map(Temp)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The instruction that the opcode names.
+    Real,
+    /// Moves a dword or a lane mask. From a VGPR to an SGPR it reads the first active lane.
+    Copy,
+    /// No code: its result starts to live here, as a phi does at its merge.
+    Define,
+    /// No code: its operand lives up to here, as a phi does on an edge.
+    Keep,
+    /// The immediate is the label, here and in the next three.
+    Label,
+    /// A label that a later branch comes back to.
+    LoopHeader,
+    /// No code: the last branch to the header is before this.
+    LoopEnd,
+    /// The opcode says on what condition.
+    Branch,
+    /// The address of the constant data. Clobbers SCC.
+    DataAddress,
+    /// Waits for the earlier memory accesses that the immediate names, as `Fence` bits.
+    Fence,
+    /// Dropped by the next pass that copies the list.
+    Removed,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Fence: i32 {
+        const LDS = 1 << 0;
+        const LOADS = 1 << 1;
+        const STORES = 1 << 2;
+    }
+}
+
+/// Operands are as in [`super::isa`], with a tied source always given. An instruction that leaves
+/// some lanes of its result as they were has that result as one more source, past the opcode's own.
+#[derive(Clone, Copy, Debug)]
+pub struct Inst {
+    pub kind: Kind,
+    pub opcode: Opcode,
+    pub results: [Arg; 2],
+    pub sources: [Arg; 4],
+    pub flags: Flags,
+    pub modifiers: Modifiers,
+    pub immediate: i32,
+    pub extra: Extra,
+    pub location: Location,
+}
+
+impl Inst {
+    #[inline]
+    pub fn new(opcode: Opcode, result: Arg, sources: &[Arg]) -> Inst {
+        let is_packed = opcode.format() == Format::Vop3p && !opcode.is(Traits::MIXED);
+        Inst {
+            kind: Kind::Real,
+            opcode,
+            results: [result, Arg::None],
+            sources: std::array::from_fn(|index| sources.get(index).copied().unwrap_or(Arg::None)),
+            flags: Flags::empty(),
+            modifiers: Modifiers { opsel_hi: if is_packed { 0b111 } else { 0 }, ..Modifiers::default() },
+            immediate: 0,
+            extra: Extra::None,
+            location: Location::default(),
+        }
+    }
+
+    #[inline]
+    pub fn pseudo(kind: Kind, result: Arg, source: Arg) -> Inst {
+        Inst { kind, ..Inst::new(Opcode::s_nop, result, &[source]) }
+    }
+
+    #[inline]
+    pub fn copy(result: Arg, source: Arg) -> Inst {
+        Inst::pseudo(Kind::Copy, result, source)
+    }
+
+    #[inline]
+    pub fn writes_scc(&self) -> bool {
+        self.opcode.is(Traits::WRITES_SCC) || self.kind == Kind::DataAddress
+    }
+
+    #[inline]
+    pub fn writes_exec(&self) -> bool {
+        self.opcode.is(Traits::WRITES_EXEC) || matches!(self.results[0], Arg::Fixed(Reg::EXEC | Reg::EXEC_HI))
+    }
+
+    /// Whether it does anything but compute its temps and SCC.
+    #[inline]
+    pub fn has_effect(&self) -> bool {
+        let is_outside = matches!(self.results[0], Arg::Fixed(reg) if reg != Reg::NULL) || matches!(self.results[0], Arg::Shared(_));
+        is_outside
+            || match self.kind {
+                Kind::Real => {
+                    self.results[0] == Arg::None && !self.writes_scc()
+                        || self.opcode.writes_memory()
+                        || self.opcode.is(Traits::WRITES_EXEC)
+                }
+                Kind::Copy | Kind::Define | Kind::DataAddress | Kind::Removed => false,
+                _ => true,
+            }
+    }
+
+    /// Calls `visit` with each temp that is read.
+    #[inline]
+    pub fn for_each_use(&self, scattered: &[Temp], mut visit: impl FnMut(Temp)) {
+        for source in self.sources {
+            match source {
+                Arg::Temp(..) => source.temps().for_each(&mut visit),
+                Arg::Scattered(start, length) => scattered[start as usize..][..length.into()].iter().copied().for_each(&mut visit),
+                _ => {}
+            }
+        }
+    }
+
+    #[inline]
+    pub fn definitions(&self) -> impl Iterator<Item = Temp> + use<> {
+        self.results[0].temps().chain(self.results[1].temps())
+    }
+}
+
+/// A temp's group and its place there.
+#[derive(Clone, Copy, Debug)]
+pub struct Membership {
+    pub first: Temp,
+    pub length: u8,
+    /// Written in lanes that wait in another arm, so it shares its register with nothing.
+    pub whole_wave: bool,
+    /// Spilling it would gain nothing, or would lose lanes that are switched off at a use.
+    pub stays: bool,
+}
+
+#[derive(Component)]
+pub struct Program {
+    pub machine: Machine,
+    pub instructions: Vec<Inst>,
+    pub temps: Vec<Membership>,
+    pub scattered: Vec<Temp>,
+    pub labels: u32,
+    /// The temps that are in given registers when the wave starts.
+    pub arguments: Vec<(Temp, Reg)>,
+    /// Bytes for each lane.
+    pub scratch: u32,
+    pub lds: u32,
+    pub shared_vgprs: u8,
+    pub loops: u32,
+    pub data: Vec<u8>,
+    /// The buffer that a pass fills while it reads `instructions`.
+    spare: Vec<Inst>,
+}
+
+impl Default for Program {
+    fn default() -> Self {
+        Program {
+            machine: Machine { generation: Generation::Gfx1030, wave_size: 64 },
+            instructions: Vec::new(),
+            temps: Vec::new(),
+            scattered: Vec::new(),
+            labels: 0,
+            arguments: Vec::new(),
+            scratch: 0,
+            lds: 0,
+            shared_vgprs: 0,
+            loops: 0,
+            data: Vec::new(),
+            spare: Vec::new(),
+        }
+    }
+}
+
+impl Program {
+    pub fn reset(&mut self, machine: Machine) {
+        self.instructions.clear();
+        self.temps.clear();
+        self.scattered.clear();
+        self.arguments.clear();
+        self.data.clear();
+        (self.machine, self.labels, self.scratch, self.lds, self.shared_vgprs, self.loops) = (machine, 0, 0, 0, 0, 0);
+    }
+
+    /// A new group.
+    #[inline]
+    pub fn group(&mut self, bank: Bank, length: u8) -> Arg {
+        let first = Temp(self.temps.len() as u32 | (bank as u32) << 31);
+        for _ in 0..length {
+            self.temps.push(Membership { first, length, whole_wave: false, stays: false });
+        }
+        Arg::Temp(first, length)
+    }
+
+    /// Keeps the group of `temp` from being spilled.
+    pub fn keep_in_registers(&mut self, temp: Temp) {
+        let first = self.temps[temp.index()].first;
+        self.temps[first.index()].stays = true;
+    }
+
+    /// The temp with this index.
+    #[inline]
+    pub fn temp(&self, index: usize) -> Temp {
+        let first = self.temps[index].first;
+        first.plus((index - first.index()) as u8)
+    }
+
+    pub fn label(&mut self) -> u32 {
+        self.labels += 1;
+        self.labels - 1
+    }
+
+    /// Replaces each instruction by what `rewrite` pushes.
+    #[inline]
+    pub fn rewrite(&mut self, mut rewrite: impl FnMut(&mut Program, &Inst)) {
+        self.spare.clear();
+        let old = std::mem::replace(&mut self.instructions, std::mem::take(&mut self.spare));
+        old.iter().filter(|inst| inst.kind != Kind::Removed).for_each(|inst| rewrite(self, inst));
+        self.spare = old;
+    }
+
+    /// The text form, for reading.
+    pub fn text(&self) -> String {
+        let mut out = String::new();
+        for (temp, reg) in &self.arguments {
+            let _ = writeln!(out, "; {temp} arrives in {}", Arg::Fixed(*reg));
+        }
+        for inst in self.instructions.iter().filter(|inst| inst.kind != Kind::Removed) {
+            let _ = self.write_instruction(inst, &mut out);
+        }
+        out
+    }
+
+    fn write_instruction(&self, inst: &Inst, out: &mut String) -> fmt::Result {
+        match inst.kind {
+            Kind::Label => return writeln!(out, "L{}:", inst.immediate),
+            Kind::LoopHeader => return writeln!(out, "L{}: ; loop", inst.immediate),
+            Kind::Branch => return writeln!(out, "  {} L{}", inst.opcode.name(), inst.immediate),
+            _ => out.push(' '),
+        }
+        for result in inst.results.iter().filter(|&&result| result != Arg::None) {
+            write!(out, " {result} =")?;
+        }
+        match inst.kind {
+            Kind::Real => write!(out, " {}", inst.opcode.name())?,
+            kind => write!(out, " {}", format!("{kind:?}").to_lowercase())?,
+        }
+        let given = inst.sources.iter().rposition(|&source| source != Arg::None).map_or(0, |last| last + 1);
+        for (index, source) in inst.sources[..given].iter().enumerate() {
+            let sign = if inst.modifiers.neg >> index & 1 != 0 { "-" } else { "" };
+            match *source {
+                Arg::Scattered(start, length) => {
+                    let temps: Vec<_> = self.scattered[start as usize..][..length.into()].iter().map(Temp::to_string).collect();
+                    write!(out, " [{}]", temps.join(" "))?
+                }
+                _ if inst.modifiers.abs >> index & 1 != 0 => write!(out, " {sign}|{source}|")?,
+                _ => write!(out, " {sign}{source}")?,
+            }
+        }
+        if inst.immediate != 0 {
+            write!(out, " +{}", inst.immediate)?;
+        }
+        inst.flags.iter_names().try_for_each(|(name, _)| write!(out, " {}", name.to_lowercase()))?;
+        let Modifiers { opsel, opsel_hi, omod, .. } = inst.modifiers;
+        if opsel | opsel_hi != 0 {
+            write!(out, " opsel={opsel:#b},{opsel_hi:#b}")?;
+        }
+        if omod != Default::default() {
+            write!(out, " {}", format!("{omod:?}").to_lowercase())?;
+        }
+        if inst.extra != Extra::None {
+            write!(out, " {:?}", inst.extra)?;
+        }
+        writeln!(out)
+    }
+}
+
+impl fmt::Display for Temp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "%{}{}", if self.bank() == Bank::Vector { 'v' } else { 's' }, self.index())
+    }
+}
+
+impl fmt::Display for Arg {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Arg::None | Arg::Scattered(..) => f.write_str("off"),
+            Arg::Temp(temp, 1) => temp.fmt(f),
+            Arg::Temp(temp, length) => write!(f, "{temp}x{length}"),
+            Arg::Fixed(Reg::EXEC) => f.write_str("exec"),
+            Arg::Fixed(Reg::EXEC_HI) => f.write_str("exec_hi"),
+            Arg::Fixed(Reg::M0) => f.write_str("m0"),
+            Arg::Fixed(Reg::NULL) => f.write_str("null"),
+            Arg::Fixed(reg) if reg.is_vgpr() => write!(f, "v{}", reg.0 - 256),
+            Arg::Fixed(reg) => write!(f, "s{}", reg.0),
+            Arg::Constant(bits @ 0..=64) => bits.fmt(f),
+            Arg::Constant(bits) => write!(f, "{bits:#x}"),
+            Arg::Shared(index) => write!(f, "shared{index}"),
+        }
+    }
+}

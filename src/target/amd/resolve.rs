@@ -1,0 +1,89 @@
+//! After allocation: puts registers in the place of temps, and picks the shortest form of each instruction.
+
+use super::allocate::Allocation;
+use super::isa::Opcode::*;
+use super::isa::{Extra, Format, Machine, Modifiers, Reg, Type};
+use super::legalize::is_literal;
+use super::mir::{Arg, Inst, Kind, Program};
+
+pub fn resolve(program: &mut Program, allocation: &Allocation, first_shared_vgpr: u16) {
+    let machine = program.machine;
+    for inst in program.instructions.iter_mut().filter(|inst| inst.kind != Kind::Removed) {
+        let is_wide = matches!(inst.results[0], Arg::Temp(_, 2)) || inst.results[0] == Arg::EXEC && machine.wave_size == 64;
+        for arg in inst.results.iter_mut().chain(&mut inst.sources) {
+            match *arg {
+                Arg::Temp(temp, _) => *arg = Arg::Fixed(allocation.register(temp)),
+                Arg::Shared(index) => *arg = Arg::Fixed(Reg::vgpr(first_shared_vgpr + u16::from(index))),
+                Arg::Scattered(start, length) => {
+                    let temps = &program.scattered[start as usize..][..length.into()];
+                    let rest = std::array::from_fn(|index| temps.get(index + 1).map_or(0, |&temp| allocation.register(temp).0 as u8));
+                    if let Extra::Image(image) = &mut inst.extra {
+                        image.scattered = Some(rest);
+                    }
+                    *arg = Arg::Fixed(allocation.register(temps[0]));
+                }
+                _ => {}
+            }
+        }
+        match inst.kind {
+            Kind::Define | Kind::Keep => inst.kind = Kind::Removed,
+            Kind::Copy if inst.results[0] == inst.sources[0] => inst.kind = Kind::Removed,
+            Kind::Copy => {
+                inst.kind = Kind::Real;
+                inst.opcode = match (is_vgpr(inst.results[0]), is_vgpr(inst.sources[0]), is_wide) {
+                    (true, ..) => v_mov_b32,
+                    (_, true, _) => v_readfirstlane_b32,
+                    (.., true) => s_mov_b64,
+                    _ => s_mov_b32,
+                };
+                shorten(inst, machine);
+            }
+            Kind::Real => {
+                inst.sources[inst.opcode.sources().len()..].fill(Arg::None);
+                shorten(inst, machine);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn is_vgpr(arg: Arg) -> bool {
+    matches!(arg, Arg::Fixed(reg) if reg.is_vgpr())
+}
+
+fn shorten(inst: &mut Inst, machine: Machine) {
+    let generation = machine.generation;
+    if let (s_mov_b32, Arg::Constant(bits)) = (inst.opcode, inst.sources[0])
+        && i16::try_from(bits as i32).is_ok()
+        && is_literal(inst.sources[0], Type::B32, generation)
+    {
+        (inst.opcode, inst.sources[0], inst.immediate) = (s_movk_i32, Arg::None, bits as i32);
+    }
+    if inst.opcode.format() != Format::Valu || inst.extra != Extra::None {
+        return;
+    }
+    // The short forms take only a VGPR for their second source.
+    let is_fma = matches!(inst.opcode, v_fma_f32 | v_fma_f16);
+    if inst.sources[1] != Arg::None
+        && !is_vgpr(inst.sources[1])
+        && is_vgpr(inst.sources[0])
+        && inst.modifiers == Modifiers::default()
+        && let Some(swapped) = inst.opcode.swapped(generation).filter(|swapped| is_fma || swapped.has_short_form(generation))
+    {
+        inst.opcode = swapped;
+        inst.sources.swap(0, 1);
+    }
+    if is_fma && inst.modifiers == Modifiers::default() && inst.flags.is_empty() && is_vgpr(inst.sources[1]) {
+        let (ty, [a, _, c, _]) = (inst.opcode.sources()[0], inst.sources);
+        let forms = if inst.opcode == v_fma_f32 { [v_fmac_f32, v_fmaak_f32, v_fmamk_f32] } else { [v_fmac_f16, v_fmaak_f16, v_fmamk_f16] };
+        if !forms[0].exists_on(generation) {
+        } else if c == inst.results[0] {
+            inst.opcode = forms[0];
+        } else if is_literal(c, ty, generation) && a != c {
+            inst.opcode = forms[1];
+        } else if is_literal(a, ty, generation) && is_vgpr(c) {
+            inst.opcode = forms[2];
+            inst.sources.swap(0, 1);
+        }
+    }
+}

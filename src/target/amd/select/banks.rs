@@ -1,0 +1,70 @@
+//! Decides which values the scalar unit computes.
+
+use super::Source;
+use crate::ir::{Access, Flags, Function, Op, Properties, Space, Value};
+
+/// A value is in VGPRs if it is divergent, or needs an op that only the vector unit has, or comes
+/// from such a value. A boolean that is none of these is a mask of all zeros or all ones.
+#[derive(Default)]
+pub struct Banks {
+    vector: Vec<bool>,
+}
+
+impl Banks {
+    #[inline]
+    pub fn is_vector(&self, value: Value) -> bool {
+        self.vector[value.index()]
+    }
+
+    pub fn compute(&mut self, source: Source) {
+        let Source { function, liveness, .. } = source;
+        self.vector.clear();
+        self.vector.resize(function.len(), false);
+        loop {
+            for value in function.values().filter(|&value| liveness.is_live(value)) {
+                self.vector[value.index()] = self.needs_vector(source, value);
+            }
+            let is_stale = |phi| function.op(phi) == Op::Phi && liveness.is_live(phi) && self.is_vector(phi) != self.needs_vector(source, phi);
+            if !function.values().any(is_stale) {
+                return;
+            }
+        }
+    }
+
+    #[inline]
+    fn needs_vector(&self, source: Source, value: Value) -> bool {
+        let function = source.function;
+        let inherits = || function.operands(value).iter().any(|&operand| self.is_vector(operand));
+        let is_divergent = source.divergence.is_divergent(value);
+        match function.op(value) {
+            // Here a descriptor in VGPRs means that its uses loop over the indices.
+            Op::Descriptor => is_divergent && function.flags(value).contains(Flags::NON_UNIFORM),
+            _ if is_divergent => true,
+            Op::Load => !is_scalar_load(function.fields(value), function.ty(value).bits),
+            Op::Image => true,
+            // Integers feed addresses and loop counters, which are worth a move to the scalar unit.
+            Op::F2u | Op::F2i => false,
+            Op::Ballot | Op::ReadFirst | Op::ReadLane | Op::Reduce | Op::BufferSize => false,
+            op if op.is(Properties::ARITHMETIC) => !has_scalar_form(function, value) || inherits(),
+            _ => inherits(),
+        }
+    }
+}
+
+/// The scalar cache does not see the shader's own stores.
+fn is_scalar_load(access: Access, bits: u8) -> bool {
+    let is_constant = access.read_only || matches!(access.space, Space::Push | Space::Uniform | Space::Constant);
+    is_constant && !access.coherent && bits == 32 && !matches!(access.space, Space::Private | Space::Shared)
+}
+
+fn has_scalar_form(function: &Function, value: Value) -> bool {
+    use Op::*;
+    let operands = function.operands(value);
+    match function.op(value) {
+        Imin | Imax | Umin | Umax | Ilt | Ige | Ult | Uge => function.ty(operands[0]).bits == 32,
+        Ubfe | Ibfe => operands[1..].iter().all(|&count| function.op(count) == Const),
+        Fneg | Fabs => true,
+        Umul24 | Sdot4 | Udot4 | BitSelect => false,
+        op => !op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT),
+    }
+}

@@ -1,0 +1,147 @@
+//! Finds where the wave must wait for a load's result, or for an export to have read its operands.
+
+use smallvec::SmallVec;
+
+use super::isa::{Counters, Format, Instruction, Machine, Reg, Wait};
+use super::mir::Fence;
+
+/// Operations on one counter finish in order, except scalar loads, which share theirs with LDS.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Queue {
+    Vector,
+    Lds,
+    Scalar,
+    Export,
+}
+
+/// Registers that an unfinished operation will write, or for an export, read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Pending {
+    queue: Queue,
+    first: Reg,
+    dwords: u8,
+    /// The operations that have joined its queue since: what the counter must fall to.
+    younger: u8,
+}
+
+/// What is unfinished at one place in the program.
+#[derive(Clone, Default)]
+pub struct Unfinished {
+    pending: SmallVec<[Pending; 16]>,
+    lds_writes: bool,
+    stores: bool,
+}
+
+/// A wait for nothing.
+pub const NO_WAIT: Wait = Wait { vm: u8::MAX, exp: u8::MAX, lgkm: u8::MAX };
+
+impl Pending {
+    fn add_to(self, wait: &mut Wait) {
+        match self.queue {
+            Queue::Vector => wait.vm = wait.vm.min(self.younger),
+            Queue::Lds => wait.lgkm = wait.lgkm.min(self.younger),
+            Queue::Scalar => wait.lgkm = 0,
+            Queue::Export => wait.exp = 0,
+        }
+    }
+
+    fn survives(self, wait: Wait) -> bool {
+        let mut own = NO_WAIT;
+        self.add_to(&mut own);
+        wait.vm > own.vm || wait.lgkm > own.lgkm || wait.exp > own.exp
+    }
+
+    fn same_registers(self, other: Pending) -> bool {
+        (self.queue, self.first, self.dwords) == (other.queue, other.first, other.dwords)
+    }
+}
+
+impl Unfinished {
+    /// The wait that an instruction needs before it.
+    #[inline]
+    pub fn wait_for(&self, instruction: &Instruction, machine: Machine) -> Wait {
+        let mut wait = NO_WAIT;
+        if self.pending.is_empty() {
+            return wait;
+        }
+        let mut touch = |first: Reg, dwords: u8, is_write: bool| {
+            for pending in &self.pending {
+                let overlaps = first.0 < pending.first.0 + u16::from(pending.dwords) && pending.first.0 < first.0 + u16::from(dwords);
+                if overlaps && (is_write || pending.queue != Queue::Export) {
+                    pending.add_to(&mut wait);
+                }
+            }
+        };
+        instruction.for_each_read(machine, |first, dwords| touch(first, dwords, false));
+        instruction.for_each_write(machine, |first, dwords| touch(first, dwords, true));
+        wait
+    }
+
+    /// The wait that a fence needs, and whether it must wait for stores too.
+    pub fn wait_for_fence(&mut self, fence: Fence) -> (Wait, bool) {
+        let mut wait = NO_WAIT;
+        let has = |queue| self.pending.iter().any(|pending| pending.queue == queue);
+        if fence.contains(Fence::LDS) && (self.lds_writes || has(Queue::Lds)) {
+            wait.lgkm = 0;
+        }
+        if fence.contains(Fence::LOADS) && has(Queue::Vector) {
+            wait.vm = 0;
+        }
+        (wait, fence.contains(Fence::STORES) && std::mem::take(&mut self.stores))
+    }
+
+    /// The wait after which nothing is unfinished that was not at the loop's header, where waits are already placed.
+    pub fn wait_for_back_edge(&self, header: &Unfinished) -> Wait {
+        let mut wait = NO_WAIT;
+        for pending in &self.pending {
+            if !header.pending.iter().any(|known| known.same_registers(*pending) && known.younger <= pending.younger) {
+                pending.add_to(&mut wait);
+            }
+        }
+        wait
+    }
+
+    /// Writes are not followed around a loop, so any may be unfinished at its header.
+    pub fn enter_loop(&mut self) {
+        (self.lds_writes, self.stores) = (true, true);
+    }
+
+    pub fn wait(&mut self, wait: Wait) {
+        self.pending.retain(|pending| pending.survives(wait));
+        self.lds_writes &= wait.lgkm != 0;
+    }
+
+    #[inline]
+    pub fn issue(&mut self, instruction: &Instruction, machine: Machine) {
+        let counters = instruction.counters(machine.generation);
+        let queue = match instruction.opcode.format() {
+            _ if counters.is_empty() => return,
+            Format::Smem => Queue::Scalar,
+            Format::Ds => Queue::Lds,
+            Format::Exp => Queue::Export,
+            _ if counters.contains(Counters::VM) => Queue::Vector,
+            _ => return self.stores = true,
+        };
+        self.lds_writes |= queue == Queue::Lds && instruction.opcode.writes_memory();
+        // A count at the top of the counter's range would wait for nothing.
+        let most = machine.generation.limits().no_wait;
+        let most = if queue == Queue::Vector { most.vm } else { most.lgkm } - 1;
+        for pending in self.pending.iter_mut().filter(|pending| pending.queue == queue) {
+            pending.younger = most.min(pending.younger + 1);
+        }
+        let add = |first, dwords| self.pending.push(Pending { queue, first, dwords, younger: 0 });
+        if queue == Queue::Export { instruction.for_each_read(machine, add) } else { instruction.for_each_write(machine, add) }
+    }
+
+    /// Adds what is unfinished on another path to the same place.
+    pub fn merge(&mut self, other: &Unfinished) {
+        for &theirs in &other.pending {
+            match self.pending.iter_mut().find(|ours| ours.same_registers(theirs)) {
+                Some(ours) => ours.younger = ours.younger.min(theirs.younger),
+                None => self.pending.push(theirs),
+            }
+        }
+        self.lds_writes |= other.lds_writes;
+        self.stores |= other.stores;
+    }
+}
