@@ -8,11 +8,12 @@ use bevy_ecs::prelude::*;
 use bevy_ecs::schedule::{ScheduleConfigs, SingleThreadedExecutor};
 use bevy_ecs::system::ScheduleSystem;
 
-use crate::analysis::Liveness;
+use crate::analysis::{Divergence, Liveness};
 use crate::error::{Error, Result};
 use crate::front::spirv;
 use crate::ir::{self, Builder, Function, Shader};
 use crate::opt::Optimizer;
+use crate::target::amd::{self, abi::Abi, isa::Machine};
 use crate::target::{Output, Target};
 
 /// How to compile.
@@ -106,18 +107,28 @@ struct Job {
 impl Job {
     /// Closes the books on a pass over the IR.
     fn record(&mut self, pass: &'static str, result: Result<()>, shader: &Shader, function: &Function) {
-        let nanoseconds = self.pass_started.elapsed().as_nanos() as u64;
-        self.passes.push(PassRecord { name: pass, nanoseconds, size: function.len() as u32 });
-        self.failure = result.err();
-        if self.failure.is_none() && self.options.snapshots {
-            self.snapshots.push(Snapshot { pass, program: Program::Ir(shader.clone(), function.clone()) });
-        }
+        self.close_pass(pass, result, function.len(), || Program::Ir(shader.clone(), function.clone()));
         if self.failure.is_none() && (self.options.validate || cfg!(debug_assertions)) {
             let broken =
                 |(value, fault)| Error::internal(format!("the pass `{pass}` broke the IR at {value:?}: {fault}"));
             self.failure = ir::validate(shader, function).err().map(broken);
         }
-        self.pass_started = Instant::now();
+    }
+
+    fn close_pass(&mut self, pass: &'static str, result: Result<()>, size: usize, program: impl FnOnce() -> Program) {
+        let started = std::mem::replace(&mut self.pass_started, Instant::now());
+        let nanoseconds = (self.pass_started - started).as_nanos() as u64;
+        self.passes.push(PassRecord { name: pass, nanoseconds, size: size as u32 });
+        self.failure = result.err();
+        if self.failure.is_none() && self.options.snapshots {
+            self.snapshots.push(Snapshot { pass, program: program() });
+        }
+    }
+
+    fn machine(&self, shader: &Shader) -> Machine {
+        let Target::Amd(generation) = self.target else { unreachable!("only AMD's passes ask") };
+        let asked = self.options.wave_size.filter(|_| generation.limits().wave32);
+        Machine { generation, wave_size: asked.unwrap_or_else(|| amd::wave_size(generation, shader)) }
     }
 }
 
@@ -127,6 +138,8 @@ struct Tools {
     reader: spirv::Reader,
     builder: Builder,
     optimizer: Optimizer,
+    lowering: amd::Lowering,
+    selection: amd::Selection,
 }
 
 pub struct Compiler {
@@ -134,6 +147,7 @@ pub struct Compiler {
     world: World,
     function: Entity,
     optimize: Schedule,
+    amd: Schedule,
 }
 
 impl Compiler {
@@ -152,8 +166,18 @@ impl Compiler {
             snapshots: Vec::new(),
             pass_started: Instant::now(),
         });
-        let function = world.spawn((Shader::default(), Function::default(), Liveness::default())).id();
-        Self { options, world, function, optimize: schedule([ir_pass("optimize", optimize)]) }
+        let ir = <(Shader, Function, Liveness, Divergence)>::default();
+        let function = world.spawn((ir, <(amd::Program, Abi, amd::Uses, amd::Allocation)>::default())).id();
+        let optimize = schedule([ir_pass("optimize", optimize)]);
+        let amd = schedule([
+            ir_pass("lower", lower),
+            ir_pass("divergence", divergence),
+            machine_pass("select", select),
+            machine_pass("legalize", legalize),
+            machine_pass("allocate", allocate),
+            machine_pass("encode", encode),
+        ]);
+        Self { options, world, function, optimize, amd }
     }
 
     /// Compiles one unit. A panic costs that unit alone.
@@ -170,8 +194,13 @@ impl Compiler {
     fn run(&mut self, input: Input, target: Target) -> Compiled {
         self.read(input, target);
         self.optimize.run(&mut self.world);
+        match target {
+            Target::Amd(_) => self.amd.run(&mut self.world),
+            Target::Spirv => {
+                drop(self.world.resource_mut::<Job>().failure.get_or_insert(Error::unsupported("the target spirv")))
+            }
+        }
         let job = &mut *self.world.resource_mut::<Job>();
-        job.failure.get_or_insert(Error::unsupported(format!("the target {}", target.name())));
         Compiled {
             result: job.failure.take().map_or_else(|| Ok(std::mem::take(&mut job.output)), Err),
             passes: std::mem::replace(&mut job.passes, Vec::with_capacity(16)),
@@ -238,4 +267,58 @@ fn optimize(
         return Ok(());
     }
     optimizer.run(shader, &mut function, &mut liveness, builder)
+}
+
+fn machine_pass<M>(name: &'static str, system: impl IntoSystem<(), Result<()>, M>) -> ScheduleConfigs<ScheduleSystem> {
+    let record = move |In(result): In<Result<()>>, mut job: ResMut<Job>, program: Single<&amd::Program>| {
+        job.close_pass(name, result, program.instructions.len(), || Program::Machine(program.text()));
+    };
+    system.pipe(record).into_configs()
+}
+
+fn lower(
+    job: Res<Job>,
+    mut tools: ResMut<Tools>,
+    function: Single<(&Shader, &mut Function, &mut Liveness)>,
+) -> Result<()> {
+    let (shader, mut function, mut liveness) = function.into_inner();
+    let Tools { builder, lowering, .. } = &mut *tools;
+    lowering.run(job.machine(shader), shader, &mut function, &mut liveness, builder)
+}
+
+fn divergence(function: Single<(&Function, &Liveness, &mut Divergence)>) -> Result<()> {
+    let (function, liveness, mut divergence) = function.into_inner();
+    divergence.compute(function, liveness);
+    Ok(())
+}
+
+fn select(
+    job: Res<Job>,
+    mut tools: ResMut<Tools>,
+    source: Single<(&Shader, &Function, &Liveness, &Divergence)>,
+    made: Single<(&mut amd::Program, &mut Abi)>,
+) -> Result<()> {
+    let ((shader, function, liveness, divergence), (mut program, mut abi)) = (*source, made.into_inner());
+    let source = amd::Source { shader, function, liveness, divergence };
+    tools.selection.run(source, job.machine(shader), &mut program, &mut abi)
+}
+
+fn legalize(function: Single<(&mut amd::Program, &mut amd::Uses)>) -> Result<()> {
+    let (mut program, mut uses) = function.into_inner();
+    uses.remove_dead_code(&mut program);
+    amd::legalize(&mut program);
+    Ok(())
+}
+
+fn allocate(function: Single<(&Shader, &amd::Uses, &mut amd::Program, &mut Abi, &mut amd::Allocation)>) -> Result<()> {
+    let (shader, uses, mut program, mut abi, mut allocation) = function.into_inner();
+    amd::allocate(shader, &mut program, &mut abi, uses, &mut allocation)
+}
+
+fn encode(mut job: ResMut<Job>, function: Single<(&Shader, &amd::Program, &Abi, &amd::Allocation)>) -> Result<()> {
+    let (shader, program, abi, allocation) = *function;
+    let Options { assembly, binary, snapshots, .. } = *job.options;
+    job.output =
+        amd::encode(shader, program, abi, allocation, amd::Wanted { assembly, binary, executable: snapshots })?;
+    Ok(())
 }

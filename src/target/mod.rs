@@ -58,6 +58,8 @@ pub struct Output {
     pub assembly: Option<String>,
     /// The bytes of the `.o` or `.spv` file, if they were asked for.
     pub binary: Option<Vec<u8>>,
+    /// What the emulator needs, if snapshots were asked for.
+    pub executable: Option<amd::Executable>,
 }
 
 /// The figures of one unit's code. `schemas/units.toml` defines them; one that does not apply is `None`.

@@ -152,7 +152,10 @@ impl Abi {
                 offset = offset.saturating_add(size);
             }
             if key(&set[0]).0 >= 32 || offset >= 1 << 31 {
-                return Err(Error::limit(format!("descriptor set {} is past the limit of 32 sets of 2 GiB", key(&set[0]).0)));
+                return Err(Error::limit(format!(
+                    "descriptor set {} is past the limit of 32 sets of 2 GiB",
+                    key(&set[0]).0
+                )));
             }
         }
         Ok(())

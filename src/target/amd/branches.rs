@@ -16,7 +16,11 @@ fn opposite(branch: Opcode) -> Option<Opcode> {
 fn is_harmless(inst: &Inst) -> bool {
     let format = inst.opcode.format();
     let is_arithmetic = format.is_scalar_alu() || matches!(format, Format::Valu | Format::Vop3p | Format::Vintrp);
-    inst.kind == Kind::Real && is_arithmetic && !inst.writes_exec() && !inst.opcode.is(Traits::SCALAR_RESULT) && inst.opcode != v_writelane_b32
+    inst.kind == Kind::Real
+        && is_arithmetic
+        && !inst.writes_exec()
+        && !inst.opcode.is(Traits::SCALAR_RESULT)
+        && inst.opcode != v_writelane_b32
 }
 
 fn sets_exec(inst: &Inst) -> bool {
@@ -36,7 +40,12 @@ pub fn simplify(program: &mut Program) {
     for position in (0..program.instructions.len()).rev() {
         let (inst, later) = program.instructions[position..].split_first_mut().expect("the position is in range");
         let is_code = |next: &&Inst| !matches!(next.kind, Kind::Removed | Kind::Label | Kind::LoopEnd);
-        if sets_exec(inst) && later.iter().find(is_code).is_some_and(|next| sets_exec(next) && next.opcode == whole_mask || next.opcode == s_endpgm) {
+        if sets_exec(inst)
+            && later
+                .iter()
+                .find(is_code)
+                .is_some_and(|next| sets_exec(next) && next.opcode == whole_mask || next.opcode == s_endpgm)
+        {
             inst.kind = Kind::Removed;
         }
         if inst.kind != Kind::Branch {
@@ -45,10 +54,14 @@ pub fn simplify(program: &mut Program) {
         let is_target = |next: &Inst| next.kind == Kind::Label && next.immediate == inst.immediate;
         // What the branch skips, if that is little.
         let passed = later.iter().enumerate().take_while(|(_, next)| !is_target(next));
-        let mut skipped = passed.filter(|(_, next)| is_code(next) || next.kind == Kind::Label && references[next.immediate as usize] > 0);
-        let skipped: smallvec::SmallVec<[usize; 16]> = skipped.by_ref().map(|(index, _)| index).take(MAX_UNSKIPPED + 1).collect();
+        let mut skipped = passed
+            .filter(|(_, next)| is_code(next) || next.kind == Kind::Label && references[next.immediate as usize] > 0);
+        let skipped: smallvec::SmallVec<[usize; 16]> =
+            skipped.by_ref().map(|(index, _)| index).take(MAX_UNSKIPPED + 1).collect();
         let is_forward = || later.iter().take(4 * MAX_UNSKIPPED).any(is_target);
-        let only = |test: &dyn Fn(&Inst) -> bool| skipped.len() <= MAX_UNSKIPPED && skipped.iter().all(|&index| test(&later[index])) && is_forward();
+        let only = |test: &dyn Fn(&Inst) -> bool| {
+            skipped.len() <= MAX_UNSKIPPED && skipped.iter().all(|&index| test(&later[index])) && is_forward()
+        };
         if only(&|next| next.kind == Kind::Label || inst.opcode == s_cbranch_execz && is_harmless(next)) {
             references[inst.immediate as usize] -= 1;
             inst.kind = Kind::Removed;

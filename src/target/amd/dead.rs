@@ -29,7 +29,9 @@ impl Uses {
                 continue;
             }
             is_scc_live = inst.opcode.is(Traits::READS_SCC) || is_scc_live && !inst.writes_scc();
-            inst.for_each_use(&program.scattered, |temp| self.counts[temp.index()] = self.counts[temp.index()].saturating_add(1));
+            inst.for_each_use(&program.scattered, |temp| {
+                self.counts[temp.index()] = self.counts[temp.index()].saturating_add(1)
+            });
         }
     }
 }

@@ -26,7 +26,13 @@ struct Emitter {
 pub fn emit(program: &Program, abi: &Abi) -> Result<Code> {
     let mut assembler = Assembler::new(program.machine);
     let labels = (0..program.labels).map(|_| (assembler.label(), false, None)).collect();
-    let mut emitter = Emitter { machine: program.machine, assembler, unfinished: Some(Unfinished::default()), labels, clause: Vec::new() };
+    let mut emitter = Emitter {
+        machine: program.machine,
+        assembler,
+        unfinished: Some(Unfinished::default()),
+        labels,
+        clause: Vec::new(),
+    };
     if let Some(offset) = abi.register(Argument::ScratchOffset).filter(|_| program.scratch > 0) {
         emitter.set_up_scratch(offset)?;
     }
@@ -39,17 +45,29 @@ pub fn emit(program: &Program, abi: &Abi) -> Result<Code> {
 fn physical(inst: &Inst, machine: Machine) -> Instruction {
     let register = |arg| if let Arg::Fixed(reg) = arg { Some(reg) } else { None };
     let source = |index: usize| match inst.sources[index] {
-        Arg::Constant(constant) => Operand::Constant(constant_bits(constant, inst.opcode.sources()[index], machine.wave_size == 64)),
+        Arg::Constant(constant) => {
+            Operand::Constant(constant_bits(constant, inst.opcode.sources()[index], machine.wave_size == 64))
+        }
         other => register(other).map_or(Operand::None, Operand::Reg),
     };
     let Inst { opcode, flags, modifiers, immediate, extra, .. } = *inst;
-    Instruction { opcode, results: inst.results.map(register), sources: std::array::from_fn(source), flags, modifiers, immediate, extra }
+    Instruction {
+        opcode,
+        results: inst.results.map(register),
+        sources: std::array::from_fn(source),
+        flags,
+        modifiers,
+        immediate,
+        extra,
+    }
 }
 
 /// Loads can share a clause if this is the same for them.
 fn clause_kind(instruction: &Instruction) -> Option<(Format, usize)> {
     let (opcode, format) = (instruction.opcode, instruction.opcode.format());
-    let is_load = (format == Format::Smem || format.is_vector_memory()) && instruction.results[0].is_some() && !opcode.writes_memory();
+    let is_load = (format == Format::Smem || format.is_vector_memory())
+        && instruction.results[0].is_some()
+        && !opcode.writes_memory();
     // Images that are sampled have one more source than those that are fetched from.
     is_load.then(|| (format, opcode.sources().len()))
 }

@@ -75,11 +75,15 @@ pub fn legalize(program: &mut Program) {
                 let copy = program.group(bank, if ty == Type::Mask { machine.mask_dwords() } else { ty.dwords() });
                 for (half, temp) in (0..).zip(copy.temps()) {
                     let dword = match source {
-                        Arg::Constant(constant) if ty.dwords() != 1 => Arg::Constant((constant_bits(constant, ty, true) >> (32 * half)) as u32),
+                        Arg::Constant(constant) if ty.dwords() != 1 => {
+                            Arg::Constant((constant_bits(constant, ty, true) >> (32 * half)) as u32)
+                        }
                         Arg::Temp(..) => source.slice(half, 1),
                         _ => source,
                     };
-                    program.instructions.push(Inst { location: inst.location, ..Inst::copy(Arg::Temp(temp, 1), dword) });
+                    program
+                        .instructions
+                        .push(Inst { location: inst.location, ..Inst::copy(Arg::Temp(temp, 1), dword) });
                 }
                 recent.extend(is_reusable.then_some((source, copy, position)));
                 copy

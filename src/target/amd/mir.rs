@@ -10,6 +10,7 @@ use std::fmt::{self, Write};
 
 use bevy_ecs::component::Component;
 
+use super::abi::Argument;
 use super::isa::{Extra, Flags, Format, Generation, Machine, Modifiers, Opcode, Reg, Traits};
 use crate::ir::Location;
 
@@ -173,7 +174,8 @@ impl Inst {
     /// Whether it does anything but compute its temps and SCC.
     #[inline]
     pub fn has_effect(&self) -> bool {
-        let is_outside = matches!(self.results[0], Arg::Fixed(reg) if reg != Reg::NULL) || matches!(self.results[0], Arg::Shared(_));
+        let is_outside =
+            matches!(self.results[0], Arg::Fixed(reg) if reg != Reg::NULL) || matches!(self.results[0], Arg::Shared(_));
         is_outside
             || match self.kind {
                 Kind::Real => {
@@ -192,7 +194,9 @@ impl Inst {
         for source in self.sources {
             match source {
                 Arg::Temp(..) => source.temps().for_each(&mut visit),
-                Arg::Scattered(start, length) => scattered[start as usize..][..length.into()].iter().copied().for_each(&mut visit),
+                Arg::Scattered(start, length) => {
+                    scattered[start as usize..][..length.into()].iter().copied().for_each(&mut visit)
+                }
                 _ => {}
             }
         }
@@ -222,6 +226,8 @@ pub struct Program {
     pub temps: Vec<Membership>,
     pub scattered: Vec<Temp>,
     pub labels: u32,
+    /// The temp of each argument that selection has asked for.
+    pub requested: Vec<(Argument, Temp)>,
     /// The temps that are in given registers when the wave starts.
     pub arguments: Vec<(Temp, Reg)>,
     /// Bytes for each lane.
@@ -242,6 +248,7 @@ impl Default for Program {
             temps: Vec::new(),
             scattered: Vec::new(),
             labels: 0,
+            requested: Vec::new(),
             arguments: Vec::new(),
             scratch: 0,
             lds: 0,
@@ -258,6 +265,7 @@ impl Program {
         self.instructions.clear();
         self.temps.clear();
         self.scattered.clear();
+        self.requested.clear();
         self.arguments.clear();
         self.data.clear();
         (self.machine, self.labels, self.scratch, self.lds, self.shared_vgprs, self.loops) = (machine, 0, 0, 0, 0, 0);
@@ -331,7 +339,8 @@ impl Program {
             let sign = if inst.modifiers.neg >> index & 1 != 0 { "-" } else { "" };
             match *source {
                 Arg::Scattered(start, length) => {
-                    let temps: Vec<_> = self.scattered[start as usize..][..length.into()].iter().map(Temp::to_string).collect();
+                    let temps: Vec<_> =
+                        self.scattered[start as usize..][..length.into()].iter().map(Temp::to_string).collect();
                     write!(out, " [{}]", temps.join(" "))?
                 }
                 _ if inst.modifiers.abs >> index & 1 != 0 => write!(out, " {sign}|{source}|")?,

@@ -1,5 +1,115 @@
-//! The AMD GPU back end.
+//! The AMD GPU back end. `batch/pipeline.rs` lists its passes in order, and `docs/amd.md` walks through them.
 
+pub mod abi;
+mod allocate;
 pub mod assemble;
+mod branches;
+mod dead;
 pub mod elf;
+mod emit;
 pub mod isa;
+mod legalize;
+mod lower;
+mod mir;
+mod occupancy;
+mod resolve;
+mod select;
+mod waits;
+
+pub use allocate::Allocation;
+pub use dead::Uses;
+pub use legalize::legalize;
+pub use lower::Lowering;
+pub use mir::Program;
+pub use occupancy::wave_size;
+pub use select::{Selection, Source};
+
+use super::{Output, Statistics};
+use crate::error::Result;
+use crate::ir::Shader;
+use abi::Abi;
+use assemble::Code;
+use mir::Bank;
+
+/// The symbol of a shader's code.
+const SYMBOL: &str = "main";
+
+/// All that it takes to run a compiled shader.
+#[derive(Clone, Debug)]
+pub struct Executable {
+    pub code: Code,
+    pub abi: Abi,
+}
+
+/// Gives every temp a register, and the arguments that are still used theirs.
+pub fn allocate(
+    shader: &Shader,
+    program: &mut Program,
+    abi: &mut Abi,
+    uses: &Uses,
+    allocation: &mut Allocation,
+) -> Result<()> {
+    let machine = program.machine;
+    program.requested.retain(|&(_, temp)| uses.of(temp) > 0);
+    abi.assign_registers(shader.stage, program.requested.iter().map(|&(argument, _)| argument));
+    program
+        .arguments
+        .extend(program.requested.iter().filter_map(|&(argument, temp)| Some((temp, abi.register(argument)?))));
+    // Shared VGPRs come in blocks of eight, and take half the room of ordinary ones.
+    let shared = if program.shared_vgprs > 0 { occupancy::allocated_vgprs(machine, 8) } else { 0 };
+    allocation.run(program, [machine.generation.limits().sgprs, occupancy::max_vgprs(machine, shader) - shared])?;
+
+    let passed = |is_vector| {
+        abi.arguments.iter().filter(|(_, reg)| reg.is_vgpr() == is_vector).map(|(_, reg)| reg.0 % 256 + 1).max()
+    };
+    let [sgprs, vgprs] =
+        [Bank::Scalar, Bank::Vector].map(|bank| allocation.used(bank).max(passed(bank == Bank::Vector).unwrap_or(0)));
+    (abi.sgprs, abi.vgprs, abi.shared_vgprs) = (sgprs, vgprs, program.shared_vgprs);
+    resolve::resolve(program, allocation, occupancy::allocated_vgprs(machine, vgprs));
+    branches::simplify(program);
+    Ok(())
+}
+
+/// Which parts of an [`Output`] to make besides the code and the statistics.
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    pub assembly: bool,
+    pub binary: bool,
+    pub executable: bool,
+}
+
+pub fn encode(
+    shader: &Shader,
+    program: &Program,
+    abi: &Abi,
+    allocation: &Allocation,
+    wanted: Wanted,
+) -> Result<Output> {
+    let machine = program.machine;
+    let code = emit::emit(program, abi)?;
+    let vgprs = occupancy::allocated_vgprs(machine, abi.vgprs);
+    let vgprs_with_shared =
+        occupancy::allocated_vgprs(machine, vgprs + u16::from(abi.shared_vgprs).next_multiple_of(8) / 2);
+    let sgprs = occupancy::allocated_sgprs(machine, abi.sgprs);
+    let lds = occupancy::allocated_lds(program.lds);
+    let statistics = Statistics {
+        instructions: code.instructions,
+        code_size: code.code_size,
+        loops: program.loops,
+        wave_size: Some(machine.wave_size.into()),
+        vgprs: Some(vgprs.into()),
+        sgprs: Some(sgprs.into()),
+        spilled_sgprs: Some(allocation.spilled[Bank::Scalar as usize]),
+        spilled_vgprs: Some(allocation.spilled[Bank::Vector as usize]),
+        lds: Some(lds),
+        scratch: Some((program.scratch * u32::from(machine.wave_size)).next_multiple_of(1024)),
+        waves_per_simd: Some(occupancy::waves_per_simd(machine, shader, vgprs_with_shared, sgprs, lds)),
+    };
+    Ok(Output {
+        statistics,
+        assembly: wanted.assembly.then(|| code.text(SYMBOL)).transpose()?,
+        binary: wanted.binary.then(|| elf::object(&code, SYMBOL)).transpose()?,
+        executable: wanted.executable.then(|| Executable { code: code.clone(), abi: abi.clone() }),
+        code: code.words,
+    })
+}

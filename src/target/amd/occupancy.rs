@@ -8,11 +8,19 @@ const SIMDS: u32 = 4;
 
 /// The wave size that RADV would choose.
 pub fn wave_size(generation: Generation, shader: &Shader) -> u8 {
-    if generation.limits().wave32 && shader.stage == Stage::Compute && shader.workgroup_invocations() <= 32 { 32 } else { 64 }
+    if generation.limits().wave32 && shader.stage == Stage::Compute && shader.workgroup_invocations() <= 32 {
+        32
+    } else {
+        64
+    }
 }
 
 fn waves_per_workgroup(machine: Machine, shader: &Shader) -> u32 {
-    if shader.stage == Stage::Compute { shader.workgroup_invocations().div_ceil(machine.wave_size.into()).max(1) } else { 1 }
+    if shader.stage == Stage::Compute {
+        shader.workgroup_invocations().div_ceil(machine.wave_size.into()).max(1)
+    } else {
+        1
+    }
 }
 
 /// The VGPRs of a SIMD, and their unit of allocation.

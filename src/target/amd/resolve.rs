@@ -9,14 +9,17 @@ use super::mir::{Arg, Inst, Kind, Program};
 pub fn resolve(program: &mut Program, allocation: &Allocation, first_shared_vgpr: u16) {
     let machine = program.machine;
     for inst in program.instructions.iter_mut().filter(|inst| inst.kind != Kind::Removed) {
-        let is_wide = matches!(inst.results[0], Arg::Temp(_, 2)) || inst.results[0] == Arg::EXEC && machine.wave_size == 64;
+        let is_wide =
+            matches!(inst.results[0], Arg::Temp(_, 2)) || inst.results[0] == Arg::EXEC && machine.wave_size == 64;
         for arg in inst.results.iter_mut().chain(&mut inst.sources) {
             match *arg {
                 Arg::Temp(temp, _) => *arg = Arg::Fixed(allocation.register(temp)),
                 Arg::Shared(index) => *arg = Arg::Fixed(Reg::vgpr(first_shared_vgpr + u16::from(index))),
                 Arg::Scattered(start, length) => {
                     let temps = &program.scattered[start as usize..][..length.into()];
-                    let rest = std::array::from_fn(|index| temps.get(index + 1).map_or(0, |&temp| allocation.register(temp).0 as u8));
+                    let rest = std::array::from_fn(|index| {
+                        temps.get(index + 1).map_or(0, |&temp| allocation.register(temp).0 as u8)
+                    });
                     if let Extra::Image(image) = &mut inst.extra {
                         image.scattered = Some(rest);
                     }
@@ -68,14 +71,19 @@ fn shorten(inst: &mut Inst, machine: Machine) {
         && !is_vgpr(inst.sources[1])
         && is_vgpr(inst.sources[0])
         && inst.modifiers == Modifiers::default()
-        && let Some(swapped) = inst.opcode.swapped(generation).filter(|swapped| is_fma || swapped.has_short_form(generation))
+        && let Some(swapped) =
+            inst.opcode.swapped(generation).filter(|swapped| is_fma || swapped.has_short_form(generation))
     {
         inst.opcode = swapped;
         inst.sources.swap(0, 1);
     }
     if is_fma && inst.modifiers == Modifiers::default() && inst.flags.is_empty() && is_vgpr(inst.sources[1]) {
         let (ty, [a, _, c, _]) = (inst.opcode.sources()[0], inst.sources);
-        let forms = if inst.opcode == v_fma_f32 { [v_fmac_f32, v_fmaak_f32, v_fmamk_f32] } else { [v_fmac_f16, v_fmaak_f16, v_fmamk_f16] };
+        let forms = if inst.opcode == v_fma_f32 {
+            [v_fmac_f32, v_fmaak_f32, v_fmamk_f32]
+        } else {
+            [v_fmac_f16, v_fmaak_f16, v_fmamk_f16]
+        };
         if !forms[0].exists_on(generation) {
         } else if c == inst.results[0] {
             inst.opcode = forms[0];

@@ -66,7 +66,8 @@ impl Unfinished {
         }
         let mut touch = |first: Reg, dwords: u8, is_write: bool| {
             for pending in &self.pending {
-                let overlaps = first.0 < pending.first.0 + u16::from(pending.dwords) && pending.first.0 < first.0 + u16::from(dwords);
+                let overlaps = first.0 < pending.first.0 + u16::from(pending.dwords)
+                    && pending.first.0 < first.0 + u16::from(dwords);
                 if overlaps && (is_write || pending.queue != Queue::Export) {
                     pending.add_to(&mut wait);
                 }
@@ -130,7 +131,11 @@ impl Unfinished {
             pending.younger = most.min(pending.younger + 1);
         }
         let add = |first, dwords| self.pending.push(Pending { queue, first, dwords, younger: 0 });
-        if queue == Queue::Export { instruction.for_each_read(machine, add) } else { instruction.for_each_write(machine, add) }
+        if queue == Queue::Export {
+            instruction.for_each_read(machine, add)
+        } else {
+            instruction.for_each_write(machine, add)
+        }
     }
 
     /// Adds what is unfinished on another path to the same place.

@@ -77,7 +77,10 @@ impl Assignment {
         }
         for is_wide_turn in [true, false] {
             for (root, web) in webs.nodes.iter().enumerate() {
-                if web.root as usize == root && (web.high > web.low) == is_wide_turn && self.registers[root] == UNASSIGNED {
+                if web.root as usize == root
+                    && (web.high > web.low) == is_wide_turn
+                    && self.registers[root] == UNASSIGNED
+                {
                     let bank = program.temps[root].first.bank();
                     self.place(ranges, webs, root, bank, limits[bank as usize]).ok_or(bank)?;
                 }
@@ -95,7 +98,11 @@ impl Assignment {
                 Kind::Copy => inst.sources[0],
                 Kind::Real if matches!(inst.opcode, Opcode::v_fma_f32 | Opcode::v_fma_f16) => inst.sources[2],
                 Kind::Real if inst.opcode.format() == Format::Valu => {
-                    let masks = inst.results.iter().zip(inst.opcode.results()).chain(inst.sources.iter().zip(inst.opcode.sources()));
+                    let masks = inst
+                        .results
+                        .iter()
+                        .zip(inst.opcode.results())
+                        .chain(inst.sources.iter().zip(inst.opcode.sources()));
                     for (mask, _) in masks.filter(|&(_, &ty)| ty == Type::Mask) {
                         mask.temps().take(1).for_each(|temp| self.hints[temp.index()] = Hint::Vcc);
                     }
@@ -138,7 +145,9 @@ impl Assignment {
         let hinted = webs.members(root).find_map(|(temp, offset)| {
             let start = match self.hints[temp] {
                 Hint::Vcc if life <= MAX_VCC_LIFE && width <= 2 => Reg::VCC.0,
-                Hint::Same(other) => self.registers[other as usize].checked_sub((offset - web.low) as u16).filter(|&start| start <= limit - width)?,
+                Hint::Same(other) => self.registers[other as usize]
+                    .checked_sub((offset - web.low) as u16)
+                    .filter(|&start| start <= limit - width)?,
                 _ => return None,
             };
             Some(start).filter(|&start| !blocked.contains(start))

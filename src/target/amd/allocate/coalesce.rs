@@ -46,7 +46,7 @@ impl Webs {
             Node {
                 root: group.first.index() as u32,
                 offset: offset as i16,
-                next: if offset + 1 == group.length.into() { NONE } else { index as u32 + 1 },
+                next: if offset + 1 == usize::from(group.length) { NONE } else { index as u32 + 1 },
                 low: 0,
                 high: i16::from(group.length) - 1,
                 align: if group.first.bank() == Bank::Scalar { group.length.next_power_of_two().min(4) } else { 1 },
@@ -75,7 +75,8 @@ impl Webs {
         let (root, other, shift) = (kept.root as usize, moved.root as usize, kept.offset - moved.offset);
         let (web, other_web) = (self.nodes[root], self.nodes[other]);
         let (low, high) = (web.low.min(other_web.low + shift), web.high.max(other_web.high + shift));
-        let fits = high - low < MAX_WIDTH && shift % i16::from(other_web.align) == 0 && web.size * other_web.size <= MAX_PAIRS;
+        let fits =
+            high - low < MAX_WIDTH && shift % i16::from(other_web.align) == 0 && web.size * other_web.size <= MAX_PAIRS;
         if root == other || web.is_fixed || other_web.is_fixed || !fits || self.interfere(ranges, root, other, shift) {
             return;
         }
@@ -95,7 +96,11 @@ impl Webs {
     fn interfere(&self, ranges: &Ranges, root: usize, other: usize, shift: i16) -> bool {
         self.members(other).any(|(a, offset)| {
             let mut rivals = self.members(root).filter(|&(_, other_offset)| other_offset == offset + shift);
-            rivals.any(|(b, _)| ranges.of(a).any(|a| ranges.of(b).any(|b| a.start < b.end && b.start < a.end && a.contents != b.contents)))
+            rivals.any(|(b, _)| {
+                ranges
+                    .of(a)
+                    .any(|a| ranges.of(b).any(|b| a.start < b.end && b.start < a.end && a.contents != b.contents))
+            })
         })
     }
 }

@@ -34,7 +34,9 @@ impl Ranges {
     /// The ranges of a temp, last first.
     #[inline]
     pub fn of(&self, temp: usize) -> impl Iterator<Item = &Range> + Clone {
-        std::iter::successors(self.ranges.get(self.latest[temp] as usize), |range| self.ranges.get(range.earlier as usize))
+        std::iter::successors(self.ranges.get(self.latest[temp] as usize), |range| {
+            self.ranges.get(range.earlier as usize)
+        })
     }
 
     #[inline]
@@ -76,13 +78,19 @@ impl Ranges {
             let mut originals = inst.sources[0].temps().filter(|_| is_copy);
             self.copies.extend(is_copy.then_some(position));
             for temp in inst.definitions() {
-                let contents = originals.next().map(|original| self.ranges[self.latest[original.index()] as usize].contents);
+                let contents =
+                    originals.next().map(|original| self.ranges[self.latest[original.index()] as usize].contents);
                 self.begin(temp, position + 1, contents);
             }
         }
         for (index, _) in program.temps.iter().enumerate().filter(|(_, temp)| temp.whole_wave) {
             if self.latest[index] != NONE {
-                let whole = Range { start: 0, end: program.instructions.len() as u32 + 1, contents: self.ranges.len() as u32, earlier: NONE };
+                let whole = Range {
+                    start: 0,
+                    end: program.instructions.len() as u32 + 1,
+                    contents: self.ranges.len() as u32,
+                    earlier: NONE,
+                };
                 self.latest[index] = whole.contents;
                 self.ranges.push(whole);
             }

@@ -20,7 +20,13 @@ const NOT_SPILLED: u32 = u32::MAX;
 pub fn spill(program: &mut Program, ranges: &Ranges, bank: Bank, goal: u16) -> u32 {
     let chosen = choose(program, ranges, bank, goal);
     let (slots, count) = assign_slots(program, ranges, &chosen);
-    let mut spiller = Spiller { bank, slots, holders: Vec::new(), scratch_start: program.scratch.next_multiple_of(4), recent: Vec::new() };
+    let mut spiller = Spiller {
+        bank,
+        slots,
+        holders: Vec::new(),
+        scratch_start: program.scratch.next_multiple_of(4),
+        recent: Vec::new(),
+    };
     if bank == Bank::Vector {
         program.scratch = spiller.scratch_start + 4 * count;
     } else {
@@ -33,7 +39,9 @@ pub fn spill(program: &mut Program, ranges: &Ranges, bank: Bank, goal: u16) -> u
     let mut is_first = true;
     program.rewrite(|program, inst| {
         if std::mem::take(&mut is_first) {
-            program.instructions.extend(spiller.holders.iter().map(|&holder| Inst::pseudo(Kind::Define, holder, Arg::None)));
+            program
+                .instructions
+                .extend(spiller.holders.iter().map(|&holder| Inst::pseudo(Kind::Define, holder, Arg::None)));
             for (argument, _) in program.arguments.clone() {
                 spiller.store(program, argument, argument);
                 program.temps[argument.index()].stays |= spiller.slot(argument).is_some();
@@ -55,7 +63,8 @@ fn choose(program: &Program, ranges: &Ranges, bank: Bank, goal: u16) -> Vec<usiz
     for inst in &program.instructions {
         depth = depth + u32::from(inst.kind == Kind::LoopHeader) - u32::from(inst.kind == Kind::LoopEnd);
         if !matches!(inst.kind, Kind::Keep | Kind::Define | Kind::Removed) {
-            let mut count = |temp: Temp| moves[program.temps[temp.index()].first.index()] += LOOP_WEIGHT.pow(depth.min(6));
+            let mut count =
+                |temp: Temp| moves[program.temps[temp.index()].first.index()] += LOOP_WEIGHT.pow(depth.min(6));
             inst.definitions().for_each(&mut count);
             inst.for_each_use(&program.scattered, count);
         }
@@ -94,7 +103,9 @@ fn choose(program: &Program, ranges: &Ranges, bank: Bank, goal: u16) -> Vec<usiz
 
 /// The slot of each temp, and the number of slots. Temps whose lives are apart share one.
 fn assign_slots(program: &Program, ranges: &Ranges, chosen: &[usize]) -> (Vec<u32>, u32) {
-    let hull = |temp| Some((ranges.of(temp).map(|range| range.start).min()?, ranges.of(temp).map(|range| range.end).max()?, temp));
+    let hull = |temp| {
+        Some((ranges.of(temp).map(|range| range.start).min()?, ranges.of(temp).map(|range| range.end).max()?, temp))
+    };
     let mut lives: Vec<_> = chosen.iter().flat_map(|&first| members(program, first)).filter_map(hull).collect();
     lives.sort_unstable();
     let mut slots = vec![NOT_SPILLED; program.temps.len()];
@@ -131,7 +142,9 @@ impl Spiller {
     }
 
     fn rewrite(&mut self, program: &mut Program, mut inst: Inst) {
-        if matches!(inst.kind, Kind::Keep | Kind::Define) && inst.definitions().chain(inst.sources[0].temps()).any(|temp| self.slot(temp).is_some()) {
+        if matches!(inst.kind, Kind::Keep | Kind::Define)
+            && inst.definitions().chain(inst.sources[0].temps()).any(|temp| self.slot(temp).is_some())
+        {
             return;
         }
         let position = program.instructions.len();
@@ -142,7 +155,8 @@ impl Spiller {
                     program.scattered[index] = self.reload(program, program.scattered[index]);
                 }
             } else if let Arg::Temp(_, length) = *source {
-                let reloaded: smallvec::SmallVec<[Temp; 8]> = source.temps().map(|temp| self.reload(program, temp)).collect();
+                let reloaded: smallvec::SmallVec<[Temp; 8]> =
+                    source.temps().map(|temp| self.reload(program, temp)).collect();
                 *source = Arg::Temp(reloaded[0], length);
             }
         }
@@ -151,7 +165,8 @@ impl Spiller {
             if let Arg::Temp(first, length) = *result
                 && self.slot(first).is_some()
             {
-                let renamed: smallvec::SmallVec<[Temp; 8]> = result.temps().map(|temp| self.stand_in(program, temp).0).collect();
+                let renamed: smallvec::SmallVec<[Temp; 8]> =
+                    result.temps().map(|temp| self.stand_in(program, temp).0).collect();
                 *result = Arg::Temp(renamed[0], length);
             }
         }
@@ -186,7 +201,9 @@ impl Spiller {
         if !is_loaded {
             let ([holder, place], offset) = self.locate(program, slot);
             let opcode = if self.bank == Bank::Scalar { v_readlane_b32 } else { scratch_load_dword };
-            program.instructions.push(Inst { immediate: offset, ..Inst::new(opcode, Arg::Temp(stand_in, 1), &[holder, place]) });
+            program
+                .instructions
+                .push(Inst { immediate: offset, ..Inst::new(opcode, Arg::Temp(stand_in, 1), &[holder, place]) });
         }
         stand_in
     }
@@ -196,7 +213,9 @@ impl Spiller {
         let (([holder, place], offset), from) = (self.locate(program, slot), Arg::Temp(from, 1));
         program.instructions.push(match self.bank {
             Bank::Scalar => Inst::new(v_writelane_b32, holder, &[from, place, holder]),
-            Bank::Vector => Inst { immediate: offset, ..Inst::new(scratch_store_dword, Arg::None, &[Arg::None, from, place]) },
+            Bank::Vector => {
+                Inst { immediate: offset, ..Inst::new(scratch_store_dword, Arg::None, &[Arg::None, from, place]) }
+            }
         });
     }
 

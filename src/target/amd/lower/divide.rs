@@ -48,7 +48,13 @@ fn divide_32(builder: &mut Builder, dividend: Value, divisor: Value) -> [Value; 
     [quotient, remainder]
 }
 
-fn subtract_if_it_fits(builder: &mut Builder, quotient: Value, remainder: Value, divisor: Value, carry: Option<Value>) -> [Value; 2] {
+fn subtract_if_it_fits(
+    builder: &mut Builder,
+    quotient: Value,
+    remainder: Value,
+    divisor: Value,
+    carry: Option<Value>,
+) -> [Value; 2] {
     let fits = builder.op(Op::Uge, &[remainder, divisor]);
     let fits = carry.map_or(fits, |carry| builder.op(Op::Ior, &[fits, carry]));
     let larger = builder.op_constant(Op::Iadd, quotient, 1);

@@ -73,7 +73,9 @@ impl Windows {
         self.members.clear();
         self.windows.resize(function.len(), Window::default());
         let (mut last_marker, mut last_effect) = (0, 0);
-        for value in function.values().filter(|&value| liveness.is_live(value) || function.op(value).is(Properties::CONTROL)) {
+        for value in
+            function.values().filter(|&value| liveness.is_live(value) || function.op(value).is(Properties::CONTROL))
+        {
             let op = function.op(value);
             if op.is(Properties::CONTROL) {
                 (last_marker, last_effect) = (value.0, value.0);
@@ -96,7 +98,11 @@ impl Windows {
                     wraps: access.wraps,
                 };
                 let kind = Access { offset: 0, align_log2: 0, wraps: false, ..access }.pack();
-                self.members.push(Member { key: (stretch, function.operand(value, 0), place, kind), window, load: value });
+                self.members.push(Member {
+                    key: (stretch, function.operand(value, 0), place, kind),
+                    window,
+                    load: value,
+                });
             }
         }
         self.members.sort_unstable_by_key(|member| (member.key, member.window.start, member.load));
@@ -116,7 +122,8 @@ impl Windows {
         // A rule may have rewritten the place in this very sweep, and left another constant on top.
         let shift = new_access.offset.wrapping_sub(access.offset);
         let place = if new_place == Value::NONE { builder.u32(0) } else { new_place };
-        let is_scalar = old_place == Value::NONE && access.read_only || matches!(access.space, Space::Push | Space::Constant);
+        let is_scalar =
+            old_place == Value::NONE && access.read_only || matches!(access.space, Space::Push | Space::Constant);
         let mut length = window.end.wrapping_sub(window.start);
         if is_scalar && window.align_log2 >= 2 {
             length = length.next_multiple_of(4);
@@ -153,8 +160,10 @@ fn merge(members: &[Member]) -> (Window, usize) {
     let (max_bytes, max_gap) = if is_scalar { (64, MAX_SCALAR_GAP) } else { (16, 0) };
     let mut count = 1;
     for next in &members[1..] {
-        let (distance, reach) = (next.window.start - window.start.min(next.window.start), next.window.end.wrapping_sub(window.start));
-        let is_near = next.load.0.abs_diff(load.0) <= MAX_DISTANCE && next.window.start <= window.end.saturating_add(max_gap);
+        let (distance, reach) =
+            (next.window.start - window.start.min(next.window.start), next.window.end.wrapping_sub(window.start));
+        let is_near =
+            next.load.0.abs_diff(load.0) <= MAX_DISTANCE && next.window.start <= window.end.saturating_add(max_gap);
         if next.key != key || !is_near || reach > max_bytes || window.end < window.start {
             break;
         }
@@ -201,7 +210,8 @@ pub fn store(builder: &mut Builder, access: Access, operands: &[Value]) -> Value
     while at < length {
         let align_log2 = align_at(access.align_log2, at);
         let ty = piece_type(length - at, align_log2, 4);
-        let lanes: Values = (0..ty.lanes.into()).map(|lane: u32| read(builder, &[(0, data)], at + 4 * lane, ty.lane_bytes())).collect();
+        let lanes: Values =
+            (0..ty.lanes.into()).map(|lane: u32| read(builder, &[(0, data)], at + 4 * lane, ty.lane_bytes())).collect();
         let piece = builder.vector(&lanes);
         let access = Access { offset: access.offset.wrapping_add(at), align_log2, ..access };
         builder.emit(Op::Store, Type::VOID, &[base, place, piece], access.pack());

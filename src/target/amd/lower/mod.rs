@@ -10,7 +10,10 @@ mod memory;
 use super::isa::Machine;
 use crate::analysis::Liveness;
 use crate::error::Result;
-use crate::ir::{Builder, Builtin, Combiner, Flags, Function, Op, Properties, Reduction, Scan, Shader, SystemValue, Type, Value, Values, Packed};
+use crate::ir::{
+    Builder, Builtin, Combiner, Flags, Function, Op, Packed, Properties, Reduction, Scan, Shader, SystemValue, Type,
+    Value, Values,
+};
 use crate::opt::{Plan, Sweep};
 
 /// One worker's buffers.
@@ -22,7 +25,14 @@ pub struct Lowering {
 }
 
 impl Lowering {
-    pub fn run(&mut self, machine: Machine, shader: &Shader, function: &mut Function, liveness: &mut Liveness, builder: &mut Builder) -> Result<()> {
+    pub fn run(
+        &mut self,
+        machine: Machine,
+        shader: &Shader,
+        function: &mut Function,
+        liveness: &mut Liveness,
+        builder: &mut Builder,
+    ) -> Result<()> {
         self.plan.reset(function);
         self.windows.find(function, liveness, builder.optimizing);
         let windows = &self.windows;
@@ -112,7 +122,9 @@ fn arithmetic(builder: &mut Builder, op: Op, result_bits: u8, operands: &[Value]
             Some(builder.op(Op::Ldexp, &[operands[0], exponent]))
         }
         _ if is_integer && matches!(bits, 8 | 16) => narrow(builder, op, result_bits, operands),
-        Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => Some(divide::lower(builder, op, operands[0], operands[1])),
+        Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => {
+            Some(divide::lower(builder, op, operands[0], operands[1]))
+        }
         _ if is_integer && bits == 64 => wide(builder, op, operands),
         _ => None,
     };

@@ -111,13 +111,16 @@ impl Selector<'_> {
             _ if bits == 64 => {
                 let second = operands.get(1).map_or_else(Args::new, |&operand| self.dwords(operand));
                 let dwords = match op {
-                    Op::BitSelect => [0, 1].map(|half| self.op(v_bfi_b32, &[0, 1, 2].map(|index| self.dword(operands[index], half)))),
+                    Op::BitSelect => {
+                        [0, 1].map(|half| self.op(v_bfi_b32, &[0, 1, 2].map(|index| self.dword(operands[index], half))))
+                    }
                     _ => self.integer_64(bank, op, &self.dwords(operands[0]), &second),
                 };
                 self.define(value, &dwords);
             }
             _ => {
-                let sources = [0, 1, 2].map(|index| operands.get(index).map_or(Arg::None, |&operand| self.get(operand)));
+                let sources =
+                    [0, 1, 2].map(|index| operands.get(index).map_or(Arg::None, |&operand| self.get(operand)));
                 let result = match op {
                     Op::Pack => self.pack(bank, from, sources[0], sources[1]),
                     Op::HighHalf => self.integer(bank, Op::Ushr, &[sources[0], Arg::Constant(bits.into())]),
@@ -215,8 +218,13 @@ impl Selector<'_> {
                 self.op(v_max_i32, &[a, negated])
             }
             (Op::Ubfe | Op::Ibfe, Bank::Scalar) => {
-                let [_, Arg::Constant(offset), Arg::Constant(width)] = *sources else { unreachable!("the bank was chosen so") };
-                self.op(if op == Op::Ubfe { s_bfe_u32 } else { s_bfe_i32 }, &[a, Arg::Constant(offset & 31 | (width & 31) << 16)])
+                let [_, Arg::Constant(offset), Arg::Constant(width)] = *sources else {
+                    unreachable!("the bank was chosen so")
+                };
+                self.op(
+                    if op == Op::Ubfe { s_bfe_u32 } else { s_bfe_i32 },
+                    &[a, Arg::Constant(offset & 31 | (width & 31) << 16)],
+                )
             }
             (Op::Ubfe, _) => self.op(v_bfe_u32, sources),
             (Op::Ibfe, _) => self.op(v_bfe_i32, sources),
@@ -224,7 +232,8 @@ impl Selector<'_> {
             (Op::BitCount, _) => self.op(v_bcnt_u32_b32, &[a, Arg::ZERO]),
             (Op::UfindMsb | Op::IfindMsb, _) => {
                 // The hardware counts from the top. For "none" it gives -1, which flips to -32.
-                let opcodes = if op == Op::UfindMsb { [s_flbit_i32_b32, v_ffbh_u32] } else { [s_flbit_i32, v_ffbh_i32] };
+                let opcodes =
+                    if op == Op::UfindMsb { [s_flbit_i32_b32, v_ffbh_u32] } else { [s_flbit_i32, v_ffbh_i32] };
                 let from_top = self.op(opcodes[unit], sources);
                 let position = self.integer(bank, Op::Ixor, &[from_top, Arg::Constant(31)]);
                 self.integer(bank, Op::Imax, &[position, Arg::ONES])
@@ -248,14 +257,16 @@ impl Selector<'_> {
                 [0, 1].map(|half| self.op(opcodes[half], &[a[half], b[half]]))
             }
             Op::Iadd | Op::Isub => {
-                let opcodes = if op == Op::Iadd { [v_add_co_u32, v_add_co_ci_u32] } else { [v_sub_co_u32, v_sub_co_ci_u32] };
+                let opcodes =
+                    if op == Op::Iadd { [v_add_co_u32, v_add_co_ci_u32] } else { [v_sub_co_u32, v_sub_co_ci_u32] };
                 let low = self.op(opcodes[0], &[a[0], b[0]]);
                 let carry = self.last().results[1];
                 [low, self.op(opcodes[1], &[a[1], b[1], carry])]
             }
             Op::Imul => {
                 let [low, mut high] = [Op::Imul, Op::UmulHigh].map(|op| self.integer(bank, op, &[a[0], b[0]]));
-                for factors in [[a[1], b[0]], [a[0], b[1]]].into_iter().filter(|factors| !factors.contains(&Arg::ZERO)) {
+                for factors in [[a[1], b[0]], [a[0], b[1]]].into_iter().filter(|factors| !factors.contains(&Arg::ZERO))
+                {
                     let product = self.integer(bank, Op::Imul, &factors);
                     high = self.integer(bank, Op::Iadd, &[high, product]);
                 }
@@ -275,7 +286,8 @@ impl Selector<'_> {
                     Op::Ushr => [s_lshr_b64, v_lshrrev_b64],
                     _ => unreachable!("`{}` was lowered", op.name()),
                 };
-                let result = self.op(opcodes[bank as usize], &if bank == Bank::Scalar { [shifted, b[0]] } else { [b[0], shifted] });
+                let result = self
+                    .op(opcodes[bank as usize], &if bank == Bank::Scalar { [shifted, b[0]] } else { [b[0], shifted] });
                 [result.slice(0, 1), result.slice(1, 1)]
             }
         }
@@ -302,7 +314,8 @@ impl Selector<'_> {
         match (bank, bits) {
             (Bank::Scalar, 16) => self.op(s_pack_ll_b32_b16, &[low, high]),
             (Bank::Scalar, _) => {
-                let parts = [self.op(s_and_b32, &[low, Arg::Constant(0xff)]), self.op(s_lshl_b32, &[high, Arg::Constant(8)])];
+                let parts =
+                    [self.op(s_and_b32, &[low, Arg::Constant(0xff)]), self.op(s_lshl_b32, &[high, Arg::Constant(8)])];
                 self.op(s_or_b32, &parts)
             }
             (Bank::Vector, 16) => self.op(v_perm_b32, &[high, low, Arg::Constant(0x0504_0100)]),

@@ -24,7 +24,11 @@ impl Banks {
             for value in function.values().filter(|&value| liveness.is_live(value)) {
                 self.vector[value.index()] = self.needs_vector(source, value);
             }
-            let is_stale = |phi| function.op(phi) == Op::Phi && liveness.is_live(phi) && self.is_vector(phi) != self.needs_vector(source, phi);
+            let is_stale = |phi| {
+                function.op(phi) == Op::Phi
+                    && liveness.is_live(phi)
+                    && self.is_vector(phi) != self.needs_vector(source, phi)
+            };
             if !function.values().any(is_stale) {
                 return;
             }

@@ -71,7 +71,8 @@ impl Selector<'_> {
     /// The opposite of a boolean.
     pub(super) fn inverted(&mut self, value: Value) -> Arg {
         let (inner, is_negated) = self.without_negations(value);
-        let can_absorb = self.compare_opcode(inner).is_some() || matches!(self.function.op(inner), Op::Iand | Op::Ior | Op::Ixor);
+        let can_absorb =
+            self.compare_opcode(inner).is_some() || matches!(self.function.op(inner), Op::Iand | Op::Ior | Op::Ixor);
         match is_negated {
             true => self.get(inner),
             false if can_absorb && self.liveness.uses(inner) == 1 => self.mask_of(inner, true),
@@ -84,7 +85,10 @@ impl Selector<'_> {
         let (op, operands) = (self.function.op(value), self.function.operands(value));
         if let Some(opcode) = self.compare_opcode(value) {
             if self.bank(value) == Bank::Vector {
-                return self.vector_op(if invert { opcode.inverse().expect("every compare has one") } else { opcode }, operands);
+                return self.vector_op(
+                    if invert { opcode.inverse().expect("every compare has one") } else { opcode },
+                    operands,
+                );
             }
             self.vector_op(opcode, operands);
             return self.mask_op(SELECT, &if invert { [Arg::ZERO, Arg::ONES] } else { [Arg::ONES, Arg::ZERO] });
@@ -136,7 +140,8 @@ impl Selector<'_> {
         let mask = self.get(condition);
         if self.bank(value) == Bank::Vector && self.function.ty(value).bits == 32 {
             let mut modifiers = Modifiers::default();
-            let sources = [self.float_source(if_false, 0, &mut modifiers), self.float_source(if_true, 1, &mut modifiers), mask];
+            let sources =
+                [self.float_source(if_false, 0, &mut modifiers), self.float_source(if_true, 1, &mut modifiers), mask];
             let result = self.op(v_cndmask_b32, &sources);
             self.last().modifiers = modifiers;
             return self.define(value, &[result]);

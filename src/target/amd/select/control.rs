@@ -98,13 +98,15 @@ impl Selector<'_> {
 
     /// The live instructions between two markers.
     fn between(&self, from: Value, to: Value) -> impl Iterator<Item = Value> {
-        let is_code = |&value: &Value| self.liveness.is_live(value) && !self.function.op(value).is(Properties::FLOATING);
+        let is_code =
+            |&value: &Value| self.liveness.is_live(value) && !self.function.op(value).is(Properties::FLOATING);
         (from.0 + 1..to.0).map(Value).filter(is_code)
     }
 
     fn begin_if(&mut self, opening: Value) -> Value {
         let function = self.function;
-        let (condition, middle, closing) = (function.operand(opening, 0), function.link(opening).target, function.closing(opening));
+        let (condition, middle, closing) =
+            (function.operand(opening, 0), function.link(opening).target, function.closing(opening));
         let is_divergent = self.divergence.is_divergent(opening);
         let first = self.between(opening, middle).next();
         if let Some(exit) = first.filter(|&first| function.op(first) == Op::Break && middle == closing)
@@ -260,7 +262,9 @@ impl Selector<'_> {
     /// Whether a phi is a lane mask that each edge adds its own lanes to.
     fn accumulates(&self, phi: Value) -> bool {
         let construct = self.liveness.parent(phi);
-        self.function.ty(phi).bits == 1 && self.divergence.is_divergent(construct) && phi > self.function.closing(construct)
+        self.function.ty(phi).bits == 1
+            && self.divergence.is_divergent(construct)
+            && phi > self.function.closing(construct)
     }
 
     fn make_phis(&mut self, marker: Value) {
@@ -281,7 +285,10 @@ impl Selector<'_> {
     /// Gives the phis after `marker` their values on one edge, which `lanes` take.
     fn edge(&mut self, marker: Value, edge: u32, lanes: Arg) {
         let phis = self.live_phis(marker);
-        let own_temps = phis.first().zip(phis.last()).map(|(&first, &last)| (self.get(first), self.dword(last, self.width(last) - 1)));
+        let own_temps = phis
+            .first()
+            .zip(phis.last())
+            .map(|(&first, &last)| (self.get(first), self.dword(last, self.width(last) - 1)));
         let is_own = |source: Arg| matches!((own_temps, source), (Some((Arg::Temp(first, _), Arg::Temp(last, _))), Arg::Temp(temp, _)) if (first.index()..=last.index()).contains(&temp.index()));
         let (mut results, mut sources) = (Args::new(), Args::new());
         for phi in phis {
@@ -302,11 +309,19 @@ impl Selector<'_> {
                     self.push(Inst::copy(source, old));
                 }
                 results.push(result);
-                sources.push(if self.function.op(operand) == Op::Undef && result.is_vector() { Arg::None } else { source });
+                sources.push(if self.function.op(operand) == Op::Undef && result.is_vector() {
+                    Arg::None
+                } else {
+                    source
+                });
             }
         }
         for (&result, source) in results.iter().zip(sources).filter(|(result, source)| *result != source) {
-            self.push(if source == Arg::None { Inst::pseudo(Kind::Define, result, source) } else { Inst::copy(result, source) });
+            self.push(if source == Arg::None {
+                Inst::pseudo(Kind::Define, result, source)
+            } else {
+                Inst::copy(result, source)
+            });
         }
         self.keep_phis(marker);
     }
@@ -341,7 +356,9 @@ impl Selector<'_> {
             _ => false,
         };
         let Some(last) = function.values().rfind(needs_helpers) else { return };
-        let around = std::iter::successors(Some(last), |&inner| Some(liveness.parent(inner)).filter(|&outer| outer != Value::NONE));
+        let around = std::iter::successors(Some(last), |&inner| {
+            Some(liveness.parent(inner)).filter(|&outer| outer != Value::NONE)
+        });
         let end = around.skip(1).last().map_or(last, |outermost| function.closing(outermost));
         self.helpers.needed_until = Some(end);
         self.helpers.last_loop_end = (0..=end.0).map(Value).rfind(|&value| function.op(value) == Op::EndLoop);
@@ -428,7 +445,8 @@ impl Selector<'_> {
         let header = self.program.label();
         self.bind(Kind::LoopHeader, header);
         let firsts: Args = indices.iter().map(|&index| self.copy_of(Bank::Scalar, &[index])).collect();
-        let equal: Args = indices.iter().zip(&firsts).map(|(&index, &first)| self.op(v_cmp_eq_u32, &[first, index])).collect();
+        let equal: Args =
+            indices.iter().zip(&firsts).map(|(&index, &first)| self.op(v_cmp_eq_u32, &[first, index])).collect();
         let all_equal = equal.into_iter().reduce(|a, b| self.mask_op(AND, &[a, b])).expect("there is an index");
         let waiting = self.mask_op(AND_SAVE_EXEC, &[all_equal]);
         let result = emit(self, &firsts);

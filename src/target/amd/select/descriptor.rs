@@ -28,7 +28,13 @@ impl Selector<'_> {
     pub(super) fn scalar_load(&mut self, base: Arg, place: Arg, offset: u32, dwords: u8) -> Arg {
         let opcodes = match base {
             Arg::Temp(_, 2) => [s_load_dword, s_load_dwordx2, s_load_dwordx4, s_load_dwordx8, s_load_dwordx16],
-            _ => [s_buffer_load_dword, s_buffer_load_dwordx2, s_buffer_load_dwordx4, s_buffer_load_dwordx8, s_buffer_load_dwordx16],
+            _ => [
+                s_buffer_load_dword,
+                s_buffer_load_dwordx2,
+                s_buffer_load_dwordx4,
+                s_buffer_load_dwordx8,
+                s_buffer_load_dwordx16,
+            ],
         };
         let limits = self.machine.generation.limits();
         let max_offset = if place == Arg::ZERO || limits.smem_register_and_offset { limits.smem_offset } else { 0 };
@@ -65,7 +71,8 @@ impl Selector<'_> {
         let binding: Binding = self.function.fields(value);
         let (variable, space) = (binding.variable as usize, abi::binding_space(self.shader, binding.variable as usize));
         let is_sampler = binding.sampler || self.shader.variables[variable].space == Space::Sampler;
-        let is_image = matches!(space, Space::SampledImage | Space::CombinedSampler | Space::StorageImage) && !is_sampler;
+        let is_image =
+            matches!(space, Space::SampledImage | Space::CombinedSampler | Space::StorageImage) && !is_sampler;
         let within = if is_sampler && space == Space::CombinedSampler { abi::COMBINED_SAMPLER_OFFSET } else { 0 };
         let place = match (index, abi::descriptor_size(space)) {
             (Arg::Constant(index), size) => Arg::Constant(index.wrapping_mul(size)),
@@ -82,14 +89,22 @@ impl Selector<'_> {
     /// Runs `emit` with the SGPRs of each descriptor: in a loop, if lanes can name different ones.
     ///
     /// Whatever other lanes of a quad must see has to be in its registers before this.
-    pub(super) fn with_descriptors<T>(&mut self, descriptors: &[Value], emit: impl FnOnce(&mut Self, &[Arg]) -> T) -> T {
+    pub(super) fn with_descriptors<T>(
+        &mut self,
+        descriptors: &[Value],
+        emit: impl FnOnce(&mut Self, &[Arg]) -> T,
+    ) -> T {
         let varying = descriptors.iter().filter(|&&descriptor| self.bank(descriptor) == Bank::Vector);
         let mut indices: Args = varying.map(|&descriptor| self.get(self.function.operand(descriptor, 0))).collect();
         indices.dedup();
         let load_and_emit = |selector: &mut Self, firsts: &[Arg]| {
             let load = |&descriptor: &Value| {
                 let index = selector.get(selector.function.operand(descriptor, 0));
-                match indices.iter().position(|&other| other == index).filter(|_| selector.bank(descriptor) == Bank::Vector) {
+                match indices
+                    .iter()
+                    .position(|&other| other == index)
+                    .filter(|_| selector.bank(descriptor) == Bank::Vector)
+                {
                     Some(position) => selector.load_descriptor(descriptor, firsts[position]),
                     None => selector.get(descriptor),
                 }
@@ -107,7 +122,12 @@ impl Selector<'_> {
     }
 
     /// Defines `value` as what `read` makes of the SGPRs of a descriptor.
-    pub(super) fn query_descriptor(&mut self, value: Value, descriptor: Value, read: impl FnOnce(&mut Self, Arg) -> Arg) {
+    pub(super) fn query_descriptor(
+        &mut self,
+        value: Value,
+        descriptor: Value,
+        read: impl FnOnce(&mut Self, Arg) -> Arg,
+    ) {
         let bank = self.bank(descriptor);
         let result = self.with_descriptors(&[descriptor], |selector, loaded| {
             let result = read(selector, loaded[0]);

@@ -20,7 +20,14 @@ static SAMPLES: LazyLock<Vec<Opcode>> = LazyLock::new(|| {
 });
 
 fn sample_opcode(wanted: Traits) -> Option<Opcode> {
-    let variants = Traits::OFFSET | Traits::BIAS | Traits::COMPARE | Traits::DERIVATIVES | Traits::LOD | Traits::LOD_CLAMP | Traits::LOD_ZERO | Traits::GATHER;
+    let variants = Traits::OFFSET
+        | Traits::BIAS
+        | Traits::COMPARE
+        | Traits::DERIVATIVES
+        | Traits::LOD
+        | Traits::LOD_CLAMP
+        | Traits::LOD_ZERO
+        | Traits::GATHER;
     SAMPLES.iter().copied().find(|opcode| opcode.traits() & variants == wanted)
 }
 
@@ -64,7 +71,11 @@ impl Selector<'_> {
 
     /// The dwords of those of `operands` that the instruction has.
     fn image_dwords(&self, value: Value, operands: &[ImageOperand]) -> Args {
-        operands.iter().filter_map(|&operand| self.image_operand(value, operand)).flat_map(|operand| self.dwords(operand)).collect()
+        operands
+            .iter()
+            .filter_map(|&operand| self.image_operand(value, operand))
+            .flat_map(|operand| self.dwords(operand))
+            .collect()
     }
 
     /// The channels of the result that are used.
@@ -126,14 +137,20 @@ impl Selector<'_> {
         }
         let descriptors = &descriptors[..if opcode.sources().len() == 3 && data == Arg::None { 2 } else { 1 }];
         self.with_descriptors(descriptors, |selector, descriptors| {
-            let sources: Args = [data, address].into_iter().filter(|&source| source != Arg::None).chain(descriptors.iter().copied()).collect();
+            let sources: Args = [data, address]
+                .into_iter()
+                .filter(|&source| source != Arg::None)
+                .chain(descriptors.iter().copied())
+                .collect();
             let mut inst = Inst::new(opcode, result.unwrap_or(Arg::None), &sources);
             inst.extra = Extra::Image(Image { dmask, dim: dim(access), scattered: None });
             inst.flags.set(Flags::UNORM, descriptors.len() == 1);
             selector.emit_image(inst, access);
         });
         match result {
-            Some(run) if data == Arg::None && access.op != ImageOp::Levels => self.define_channels(value, run, channels),
+            Some(run) if data == Arg::None && access.op != ImageOp::Levels => {
+                self.define_channels(value, run, channels)
+            }
             _ => self.define_run(value, result.unwrap_or(Arg::None)),
         }
         Ok(())
@@ -150,7 +167,8 @@ impl Selector<'_> {
     /// Gives the channels in `mask` the dwords of `run`, in order.
     fn define_channels(&mut self, value: Value, run: Arg, mask: u8) {
         let mut loaded = run.temps().map(|temp| Arg::Temp(temp, 1));
-        let channels = [0, 1, 2, 3].map(|channel| (mask >> channel & 1 != 0).then(|| loaded.next()).flatten().unwrap_or(Arg::ZERO));
+        let channels = [0, 1, 2, 3]
+            .map(|channel| (mask >> channel & 1 != 0).then(|| loaded.next()).flatten().unwrap_or(Arg::ZERO));
         self.define(value, &channels);
     }
 
@@ -165,7 +183,8 @@ impl Selector<'_> {
         use ImageOperand as Operand;
         let access: ImageAccess = self.function.fields(value);
         let offset = self.texel_offset(&self.image_dwords(value, &[Operand::Offset]));
-        let before = self.image_dwords(value, &[Operand::Bias, Operand::Compare, Operand::GradientX, Operand::GradientY]);
+        let before =
+            self.image_dwords(value, &[Operand::Bias, Operand::Compare, Operand::GradientX, Operand::GradientY]);
         address.insert_many(0, offset.into_iter().chain(before));
         address.extend(self.image_dwords(value, &[Operand::MinLod]));
         let is_explicit = !access.has_implicit_lod() && !access.has(Operand::GradientX);
@@ -177,13 +196,15 @@ impl Selector<'_> {
         traits.set(Traits::DERIVATIVES, access.has(Operand::GradientX));
         traits.set(Traits::LOD_CLAMP, access.has(Operand::MinLod));
         traits.set(if has_lod { Traits::LOD } else { Traits::LOD_ZERO }, is_explicit);
-        sample_opcode(traits).ok_or_else(|| Error::unsupported(format!("an image sample with these operands together: {traits:?}")))
+        sample_opcode(traits)
+            .ok_or_else(|| Error::unsupported(format!("an image sample with these operands together: {traits:?}")))
     }
 
     /// Packs offsets into six bits of a byte each, unless all are zero.
     fn texel_offset(&mut self, offsets: &[Arg]) -> Option<Arg> {
         let fields = || offsets.iter().zip([0, 8, 16]);
-        let known = fields().map(|(&offset, shift)| if let Arg::Constant(offset) = offset { (offset & 63) << shift } else { 0 });
+        let known = fields()
+            .map(|(&offset, shift)| if let Arg::Constant(offset) = offset { (offset & 63) << shift } else { 0 });
         let mut packed = Arg::Constant(known.sum());
         for (&offset, shift) in fields().filter(|(offset, _)| matches!(offset, Arg::Temp(..))) {
             let field = self.integer(Bank::Vector, Op::Iand, &[offset, Arg::Constant(63)]);
@@ -213,12 +234,14 @@ impl Selector<'_> {
                 return Ok(());
             }
             ImageOp::Fetch => {
-                let opcodes = [buffer_load_format_x, buffer_load_format_xy, buffer_load_format_xyz, buffer_load_format_xyzw];
+                let opcodes =
+                    [buffer_load_format_x, buffer_load_format_xy, buffer_load_format_xyz, buffer_load_format_xyzw];
                 let last = self.used_channels(value).ilog2() as u8;
                 (opcodes[usize::from(last)], None, Some(self.program.group(Bank::Vector, last + 1)))
             }
             ImageOp::Store => {
-                let opcodes = [buffer_store_format_x, buffer_store_format_xy, buffer_store_format_xyz, buffer_store_format_xyzw];
+                let opcodes =
+                    [buffer_store_format_x, buffer_store_format_xy, buffer_store_format_xyz, buffer_store_format_xyzw];
                 let texel = self.image_dwords(value, &[ImageOperand::Data]);
                 (opcodes[texel.len() - 1], Some(self.run(Bank::Vector, &texel)), None)
             }

@@ -28,7 +28,11 @@ impl Selector<'_> {
     pub(super) fn begin_interface(&mut self) -> Result<()> {
         let (function, stage) = (self.function, self.shader.stage);
         if !matches!(stage, Stage::Vertex | Stage::Fragment | Stage::Compute) {
-            return Err(Error::unsupported(format!("a {} shader for {}", stage.name(), self.machine.generation.name())));
+            return Err(Error::unsupported(format!(
+                "a {} shader for {}",
+                stage.name(),
+                self.machine.generation.name()
+            )));
         }
         if stage == Stage::Compute && self.shader.workgroup_invocations() > 1024 {
             return Err(Error::limit("a workgroup has more than 1024 invocations"));
@@ -36,11 +40,15 @@ impl Selector<'_> {
         let (mut sets, mut push_dwords, mut needs_push_pointer, mut inputs) = (0u32, 0u64, false, [0u8; 64]);
         for value in function.values().filter(|&value| self.liveness.is_live(value)) {
             match function.op(value) {
-                Op::Descriptor => sets |= 1 << self.shader.variables[function.fields::<Binding>(value).variable as usize].set,
-                Op::Load if function.fields::<Access>(value).space == Space::Push => match self.push_constant_dwords(value) {
-                    Some(dwords) => push_dwords |= dwords,
-                    None => needs_push_pointer = true,
-                },
+                Op::Descriptor => {
+                    sets |= 1 << self.shader.variables[function.fields::<Binding>(value).variable as usize].set
+                }
+                Op::Load if function.fields::<Access>(value).space == Space::Push => {
+                    match self.push_constant_dwords(value) {
+                        Some(dwords) => push_dwords |= dwords,
+                        None => needs_push_pointer = true,
+                    }
+                }
                 Op::Input | Op::Interpolate => {
                     let slot: Slot = function.fields(value);
                     inputs[usize::from(slot.location)] |= 1 << slot.component;
@@ -86,7 +94,8 @@ impl Selector<'_> {
         let first = (self.function.constant(self.function.operand(load, 1))? as u32 + access.offset) as u8 / 4;
         let dwords = first..first + self.function.ty(load).lanes;
         let is_inline = used & !self.interface.inline_push_constants == 0;
-        let argument = |dword| if used >> dword & 1 != 0 { self.argument(Argument::PushConstant(dword)) } else { Arg::ZERO };
+        let argument =
+            |dword| if used >> dword & 1 != 0 { self.argument(Argument::PushConstant(dword)) } else { Arg::ZERO };
         is_inline.then(|| dwords.map(argument).collect())
     }
 
@@ -119,11 +128,12 @@ impl Selector<'_> {
 
     pub(super) fn builtin(&mut self, value: Value) -> Result<()> {
         let SystemValue { name, component } = self.function.fields(value);
+        let stage = self.shader.stage;
         let mut field = |argument, bank, offset, width| {
             let packed = self.argument(argument);
             self.integer(bank, Op::Ubfe, &[packed, Arg::Constant(offset), Arg::Constant(width)])
         };
-        let result = match (self.shader.stage, name) {
+        let result = match (stage, name) {
             (Stage::Compute, Builtin::SubgroupId) => field(Argument::WaveInfo, Bank::Scalar, 6, 6),
             (Stage::Fragment, Builtin::SampleId) => field(Argument::Ancillary, Bank::Vector, 8, 4),
             (_, Builtin::SubgroupLane) => self.lane_index(),
@@ -142,9 +152,15 @@ impl Selector<'_> {
                 let face = self.argument(Argument::FrontFace);
                 self.op(v_cmp_lt_f32, &[Arg::ZERO, face])
             }
-            (stage, _) => match abi::BARYCENTRICS.iter().position(|&kind| kind == name && stage == Stage::Fragment) {
+            _ => match abi::BARYCENTRICS.iter().position(|&kind| kind == name && stage == Stage::Fragment) {
                 Some(kind) => self.argument(Argument::Barycentric(kind as u8, component)),
-                None => return Err(Error::unsupported(format!("the built-in `{}` in a {} shader", name.name(), stage.name()))),
+                None => {
+                    return Err(Error::unsupported(format!(
+                        "the built-in `{}` in a {} shader",
+                        name.name(),
+                        stage.name()
+                    )));
+                }
             },
         };
         self.define(value, &[result]);
@@ -164,7 +180,8 @@ impl Selector<'_> {
                 if index >= Slot::GENERIC {
                     return Err(Error::limit("the shader reads more than 32 varyings"));
                 }
-                let (result, extra) = (self.program.group(Bank::Vector, 1), Extra::Attribute { index, channel: slot.component });
+                let (result, extra) =
+                    (self.program.group(Bank::Vector, 1), Extra::Attribute { index, channel: slot.component });
                 if let [i, j] = *operands {
                     let (i, j) = (self.vgprs(i), self.vgprs(j));
                     self.set(result, v_interp_p1_f32, &[i]).extra = extra;
@@ -189,7 +206,11 @@ impl Selector<'_> {
             _ => false,
         };
         if !is_exported {
-            return Err(Error::unsupported(format!("an output at location {} in a {} shader", slot.location, self.shader.stage.name())));
+            return Err(Error::unsupported(format!(
+                "an output at location {} in a {} shader",
+                slot.location,
+                self.shader.stage.name()
+            )));
         }
         if self.function.op(data) != Op::Undef {
             self.interface.outputs.push((slot, self.get(data)));
@@ -214,7 +235,11 @@ impl Selector<'_> {
         };
         // All copies come first: one after an export would have to wait if it reused a register.
         let mut copies: Vec<(Arg, Arg)> = Vec::new();
-        for source in exports.iter_mut().flat_map(|export| &mut export.sources).filter(|source| **source != Arg::None && !source.is_vector()) {
+        for source in exports
+            .iter_mut()
+            .flat_map(|export| &mut export.sources)
+            .filter(|source| **source != Arg::None && !source.is_vector())
+        {
             let known = copies.iter().find(|(from, _)| from == source).map(|&(_, copy)| copy);
             let copy = known.unwrap_or_else(|| self.copy_of(Bank::Vector, &[*source]));
             copies.push((std::mem::replace(source, copy), copy));
@@ -228,7 +253,8 @@ impl Selector<'_> {
     fn vertex_exports(&mut self) -> Vec<Inst> {
         let or = |given: Arg, default: f32| if given == Arg::None { Arg::Constant(default.to_bits()) } else { given };
         let [x, y, z, w] = self.written(Slot::POSITION);
-        let [size, layer, viewport] = [Slot::POINT_SIZE, Slot::LAYER, Slot::VIEWPORT].map(|location| self.written(location)[0]);
+        let [size, layer, viewport] =
+            [Slot::POINT_SIZE, Slot::LAYER, Slot::VIEWPORT].map(|location| self.written(location)[0]);
         // The viewport's index shares a dword with the layer.
         let layer_and_viewport = match viewport {
             Arg::None => layer,
@@ -260,10 +286,17 @@ impl Selector<'_> {
     }
 
     fn fragment_exports(&mut self) -> Vec<Inst> {
-        let [depth, stencil, mask] = [Slot::DEPTH, Slot::STENCIL, Slot::SAMPLE_MASK].map(|location| self.written(location)[0]);
-        let colors = (0..8).zip(0..).chain([(Slot::SECOND_COLOR, 1)]).map(|(location, index)| (export::COLOR + index, self.written(location)));
+        let [depth, stencil, mask] =
+            [Slot::DEPTH, Slot::STENCIL, Slot::SAMPLE_MASK].map(|location| self.written(location)[0]);
+        let colors = (0..8)
+            .zip(0..)
+            .chain([(Slot::SECOND_COLOR, 1)])
+            .map(|(location, index)| (export::COLOR + index, self.written(location)));
         let all = [(export::DEPTH, [depth, stencil, mask, Arg::None])].into_iter().chain(colors);
-        let mut exports: Vec<Inst> = all.filter(|(_, components)| *components != [Arg::None; 4]).map(|(target, components)| export_of(target, components)).collect();
+        let mut exports: Vec<Inst> = all
+            .filter(|(_, components)| *components != [Arg::None; 4])
+            .map(|(target, components)| export_of(target, components))
+            .collect();
         if let Some(last) = exports.last_mut() {
             last.flags = Flags::DONE | Flags::VALID_MASK;
         }

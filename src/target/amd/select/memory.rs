@@ -4,8 +4,8 @@ use super::{Args, Selector};
 use crate::error::{Error, Result};
 use crate::ir::{Access, AtomicOp, Barrier, Op, Scope, Space, Stage, Type, Value};
 use crate::target::amd::abi::{Argument, UNPLACED};
-use crate::target::amd::isa::{Flags, Traits};
 use crate::target::amd::isa::Opcode::{self, *};
+use crate::target::amd::isa::{Flags, Traits};
 use crate::target::amd::mir::{Arg, Bank, Fence, Inst, Kind};
 
 /// The bytes of private memory that one lane may have.
@@ -24,16 +24,58 @@ pub enum Unit {
 
 /// For a byte, a word and one to four dwords.
 const LOADS: [[Opcode; 6]; 4] = [
-    [buffer_load_ubyte, buffer_load_ushort, buffer_load_dword, buffer_load_dwordx2, buffer_load_dwordx3, buffer_load_dwordx4],
-    [global_load_ubyte, global_load_ushort, global_load_dword, global_load_dwordx2, global_load_dwordx3, global_load_dwordx4],
+    [
+        buffer_load_ubyte,
+        buffer_load_ushort,
+        buffer_load_dword,
+        buffer_load_dwordx2,
+        buffer_load_dwordx3,
+        buffer_load_dwordx4,
+    ],
+    [
+        global_load_ubyte,
+        global_load_ushort,
+        global_load_dword,
+        global_load_dwordx2,
+        global_load_dwordx3,
+        global_load_dwordx4,
+    ],
     [ds_read_u8, ds_read_u16, ds_read_b32, ds_read_b64, ds_read_b96, ds_read_b128],
-    [scratch_load_ubyte, scratch_load_ushort, scratch_load_dword, scratch_load_dwordx2, scratch_load_dwordx3, scratch_load_dwordx4],
+    [
+        scratch_load_ubyte,
+        scratch_load_ushort,
+        scratch_load_dword,
+        scratch_load_dwordx2,
+        scratch_load_dwordx3,
+        scratch_load_dwordx4,
+    ],
 ];
 const STORES: [[Opcode; 6]; 4] = [
-    [buffer_store_byte, buffer_store_short, buffer_store_dword, buffer_store_dwordx2, buffer_store_dwordx3, buffer_store_dwordx4],
-    [global_store_byte, global_store_short, global_store_dword, global_store_dwordx2, global_store_dwordx3, global_store_dwordx4],
+    [
+        buffer_store_byte,
+        buffer_store_short,
+        buffer_store_dword,
+        buffer_store_dwordx2,
+        buffer_store_dwordx3,
+        buffer_store_dwordx4,
+    ],
+    [
+        global_store_byte,
+        global_store_short,
+        global_store_dword,
+        global_store_dwordx2,
+        global_store_dwordx3,
+        global_store_dwordx4,
+    ],
     [ds_write_b8, ds_write_b16, ds_write_b32, ds_write_b64, ds_write_b96, ds_write_b128],
-    [scratch_store_byte, scratch_store_short, scratch_store_dword, scratch_store_dwordx2, scratch_store_dwordx3, scratch_store_dwordx4],
+    [
+        scratch_store_byte,
+        scratch_store_short,
+        scratch_store_dword,
+        scratch_store_dwordx2,
+        scratch_store_dwordx3,
+        scratch_store_dwordx4,
+    ],
 ];
 
 pub fn buffer_load(dwords: u8) -> Opcode {
@@ -132,14 +174,17 @@ impl Selector<'_> {
             _ => (Unit::Global, max_flat_offset),
         };
         let is_vector = self.get(self.function.operand(value, 1)).is_vector();
-        let (place, offset) = self.place(value, extra_offset, max_offset, unit == Unit::Lds || unit == Unit::Buffer && is_vector)?;
+        let (place, offset) =
+            self.place(value, extra_offset, max_offset, unit == Unit::Lds || unit == Unit::Buffer && is_vector)?;
         let (vector, scalar) = match unit {
             Unit::Buffer if place.is_vector() => (place, Arg::ZERO),
             Unit::Buffer if place == Arg::ZERO => (Arg::None, place),
             Unit::Scratch if place == Arg::ZERO => (Arg::None, Arg::None),
             Unit::Buffer | Unit::Scratch if !place.is_vector() => (Arg::None, self.run(Bank::Scalar, &[place])),
             Unit::Global => match self.base_address(value) {
-                base if !base.iter().any(|dword| dword.is_vector()) => (self.run(Bank::Vector, &[place]), self.run(Bank::Scalar, &base)),
+                base if !base.iter().any(|dword| dword.is_vector()) => {
+                    (self.run(Bank::Vector, &[place]), self.run(Bank::Scalar, &base))
+                }
                 base if place == Arg::ZERO => (self.run(Bank::Vector, &base), Arg::None),
                 base => {
                     let sum = self.integer_64(Bank::Vector, Op::Iadd, &base, &[place, Arg::ZERO]);
@@ -181,7 +226,8 @@ impl Selector<'_> {
         if ty.bits < 32 {
             return (row[usize::from(ty.bits / 16)], 1);
         }
-        let align_log2 = self.function.fields::<Access>(value).align_log2.min((4 * u32::from(done)).trailing_zeros() as u8);
+        let align_log2 =
+            self.function.fields::<Access>(value).align_log2.min((4 * u32::from(done)).trailing_zeros() as u8);
         match (unit, (ty.lanes - done).min(4), align_log2) {
             // LDS wants wide accesses aligned to their size, but can make two narrower ones at once.
             (Unit::Lds, 4, 3) => (if is_load { ds_read2_b64 } else { ds_write2_b64 }, 4),
@@ -198,7 +244,8 @@ impl Selector<'_> {
         if opcode.is(Traits::PAIRED) {
             let element = 2 * u32::from(dwords);
             // Rounding what is added lets neighbouring accesses share the sum.
-            let added = if address.offset % element == 0 { address.offset & !(128 * element - 1) } else { address.offset };
+            let added =
+                if address.offset % element == 0 { address.offset & !(128 * element - 1) } else { address.offset };
             if added != 0 && (address.offset / element > 254 || address.offset % element != 0) {
                 address.vector = self.op(v_add_nc_u32, &[Arg::Constant(added), address.vector]);
                 address.offset -= added;
@@ -272,7 +319,11 @@ impl Selector<'_> {
             (data, (!opcode.results().is_empty()).then(|| self.program.group(Bank::Vector, width)))
         } else {
             let (data, tied) = self.atomic_data(&operands[2..], width, returns);
-            let result = if address.unit == Unit::Buffer { tied } else { returns.then(|| self.program.group(Bank::Vector, width)) };
+            let result = if address.unit == Unit::Buffer {
+                tied
+            } else {
+                returns.then(|| self.program.group(Bank::Vector, width))
+            };
             (Args::from_slice(&[data]), result)
         };
         self.access(value, opcode, result.unwrap_or(Arg::None), address, &data);
@@ -293,7 +344,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn barrier(&mut self, barrier: Barrier) {
-        let is_one_wave = self.shader.stage == Stage::Compute && self.shader.workgroup_invocations() <= self.machine.wave_size.into();
+        let is_one_wave =
+            self.shader.stage == Stage::Compute && self.shader.workgroup_invocations() <= self.machine.wave_size.into();
         // One wave's accesses to LDS, and to the cache that it has to itself, are in order already.
         let is_shared = |scope| scope == Scope::Device || scope == Scope::Workgroup && !is_one_wave;
         let mut fence = Fence::empty();

@@ -43,8 +43,6 @@ pub struct Selection {
     starts: Vec<u32>,
     dwords: Vec<Arg>,
     scopes: Vec<control::Scope>,
-    /// The temp of each argument that has been asked for.
-    pub arguments: Vec<(Argument, Arg)>,
     /// The 64-bit form of each address argument, while it is in scope, with the depth that it was made at.
     pointers: Vec<(Argument, Arg, usize)>,
 }
@@ -74,7 +72,6 @@ impl Selection {
         self.starts.resize(function.len(), 0);
         self.dwords.clear();
         self.scopes.clear();
-        self.arguments.clear();
         self.pointers.clear();
         let mut selector = Selector {
             shader,
@@ -152,7 +149,11 @@ impl Selector<'_> {
     fn unsupported(&self, value: Value) -> Error {
         let typed = self.function.operands(value).last().map_or(value, |&operand| operand);
         let (op, bits) = (self.function.op(value).name(), self.function.ty(typed).bits);
-        Error::unsupported(format!("`{op}` on {bits}-bit values in a {} shader for {}", self.shader.stage.name(), self.machine.generation.name()))
+        Error::unsupported(format!(
+            "`{op}` on {bits}-bit values in a {} shader for {}",
+            self.shader.stage.name(),
+            self.machine.generation.name()
+        ))
     }
 
     // Values.
@@ -186,7 +187,11 @@ impl Selector<'_> {
             Op::Const => {
                 let (bits, size) = (self.function.immediate(value), self.function.ty(value).bits);
                 // The bits above a narrow value are free: these make small negative numbers inline.
-                Arg::Constant(if size == 64 { bits >> (32 * (index % 2)) } else { crate::ir::sign_extend(bits, size) as u64 } as u32)
+                Arg::Constant(if size == 64 {
+                    bits >> (32 * (index % 2))
+                } else {
+                    crate::ir::sign_extend(bits, size) as u64
+                } as u32)
             }
             _ => self.state.dwords[self.state.starts[value.index()] as usize + index],
         }
@@ -240,17 +245,23 @@ impl Selector<'_> {
     fn pair(&mut self, dwords: &[Arg], is_float: bool) -> Arg {
         match *dwords {
             [Arg::Constant(0), high @ Arg::Constant(_)] if is_float => high,
-            [Arg::Constant(low), Arg::Constant(high)] if !is_float && (-16..=64).contains(&(i64::from(high as i32) << 32 | i64::from(low))) => dwords[0],
-            _ => self.run(if dwords.iter().any(|dword| dword.is_vector()) { Bank::Vector } else { Bank::Scalar }, dwords),
+            [Arg::Constant(low), Arg::Constant(high)]
+                if !is_float && (-16..=64).contains(&(i64::from(high as i32) << 32 | i64::from(low))) =>
+            {
+                dwords[0]
+            }
+            _ => {
+                self.run(if dwords.iter().any(|dword| dword.is_vector()) { Bank::Vector } else { Bank::Scalar }, dwords)
+            }
         }
     }
 
     fn argument(&mut self, argument: Argument) -> Arg {
-        if let Some(&(_, temp)) = self.state.arguments.iter().find(|(other, _)| *other == argument) {
-            return temp;
+        if let Some(&(_, temp)) = self.program.requested.iter().find(|(other, _)| *other == argument) {
+            return Arg::Temp(temp, 1);
         }
         let temp = self.program.group(if argument.is_vector() { Bank::Vector } else { Bank::Scalar }, 1);
-        self.state.arguments.push((argument, temp));
+        self.program.requested.extend(temp.temps().map(|temp| (argument, temp)));
         temp
     }
 

@@ -32,7 +32,10 @@ impl Selector<'_> {
     pub(super) fn ballot(&mut self, value: Value) {
         let (condition, lanes) = (self.get(self.function.operand(value, 0)), self.real_lanes());
         let mask = self.mask_op(AND, &[condition, lanes]);
-        self.define(value, &[mask.slice(0, 1), if self.machine.wave_size == 64 { mask.slice(1, 1) } else { Arg::ZERO }]);
+        self.define(
+            value,
+            &[mask.slice(0, 1), if self.machine.wave_size == 64 { mask.slice(1, 1) } else { Arg::ZERO }],
+        );
     }
 
     pub(super) fn move_across_lanes(&mut self, value: Value) {
@@ -65,8 +68,11 @@ impl Selector<'_> {
 
     fn shuffle(&mut self, dword: Arg, lane: Value) -> Arg {
         let function = self.function;
-        let is_own_lane = |value| function.op(value) == Op::Builtin && function.fields::<SystemValue>(value).name == Builtin::SubgroupLane;
-        let flips = (function.op(lane) == Op::Ixor && is_own_lane(function.operand(lane, 0))).then(|| function.constant(function.operand(lane, 1)));
+        let is_own_lane = |value| {
+            function.op(value) == Op::Builtin && function.fields::<SystemValue>(value).name == Builtin::SubgroupLane
+        };
+        let flips = (function.op(lane) == Op::Ixor && is_own_lane(function.operand(lane, 0)))
+            .then(|| function.constant(function.operand(lane, 1)));
         match flips.flatten() {
             Some(flips @ ..16) => return self.move_dpp(dword, ROW_XOR | flips as u16),
             Some(flips @ ..32) => {
@@ -145,7 +151,9 @@ impl Selector<'_> {
             self.set(sum.slice(half, 1), v_cndmask_b32, &[identity[usize::from(half)], input.slice(half, 1), lanes]);
         }
         match reduction.scan {
-            Scan::Total => self.total(&reducer, if reduction.cluster == 0 { self.machine.wave_size } else { reduction.cluster }),
+            Scan::Total => {
+                self.total(&reducer, if reduction.cluster == 0 { self.machine.wave_size } else { reduction.cluster })
+            }
             Scan::Inclusive => self.scan(&reducer),
             Scan::Exclusive => {
                 self.shift_up(&reducer);
@@ -193,7 +201,12 @@ impl Selector<'_> {
             return;
         }
         for half in 0..width {
-            self.move_or_identity(other.slice(half, 1), sum.slice(half, 1), dpp(control, is_total), (!is_total).then_some(identity[usize::from(half)]));
+            self.move_or_identity(
+                other.slice(half, 1),
+                sum.slice(half, 1),
+                dpp(control, is_total),
+                (!is_total).then_some(identity[usize::from(half)]),
+            );
         }
         self.accumulate(reducer, other);
     }
@@ -210,7 +223,8 @@ impl Selector<'_> {
         for half in 0..reducer.width {
             let to = reducer.other.slice(half, 1);
             self.push(Inst::pseudo(Kind::Define, to, Arg::None));
-            self.set(to, v_permlanex16_b32, &[reducer.sum.slice(half, 1), Arg::ONES, Arg::ONES, to]).modifiers.opsel = 1;
+            self.set(to, v_permlanex16_b32, &[reducer.sum.slice(half, 1), Arg::ONES, Arg::ONES, to]).modifiers.opsel =
+                1;
         }
     }
 
@@ -259,7 +273,12 @@ impl Selector<'_> {
     fn shift_up(&mut self, reducer: &Reducer) {
         for half in 0..reducer.width {
             let (sum, shifted) = (reducer.sum.slice(half, 1), reducer.other.slice(half, 1));
-            self.move_or_identity(shifted, sum, dpp(ROW_SHIFT_RIGHT | 1, false), Some(reducer.identity[usize::from(half)]));
+            self.move_or_identity(
+                shifted,
+                sum,
+                dpp(ROW_SHIFT_RIGHT | 1, false),
+                Some(reducer.identity[usize::from(half)]),
+            );
             for lane in (16..u32::from(self.machine.wave_size)).step_by(16) {
                 let last_of_row = self.read_lane(sum, 1, lane - 1);
                 self.set(shifted, v_writelane_b32, &[last_of_row, Arg::Constant(lane), shifted]);
