@@ -14,7 +14,18 @@ pub fn encode(instruction: &Instruction, machine: Machine, out: &mut Vec<u32>) -
 
 #[inline]
 pub(super) fn try_encode(instruction: &Instruction, machine: Machine, out: &mut Vec<u32>) -> Checked {
-    Encoder { instruction, machine, literal: None }.encode(out)
+    let mut encoder = Encoder { instruction, machine, literal: None };
+    match encoder.plain_vector() {
+        Some(word) => out.push(word),
+        None => {
+            encoder.literal = None;
+            encoder.encode(out)?;
+        }
+    }
+    if let Some(literal) = encoder.literal {
+        out.push(literal);
+    }
+    Ok(())
 }
 
 #[cold]
@@ -47,11 +58,9 @@ impl Encoder<'_> {
             require(tied == Operand::None || tied.reg() == results[0], "the last source must be the result")?;
         }
         match opcode.format() {
-            Format::Valu | Format::Vop3p => self.vector(number.into(), out)?,
-            _ => self.by_layout(number.into(), out)?,
+            Format::Valu | Format::Vop3p => self.vector(number.into(), out),
+            _ => self.by_layout(number.into(), out),
         }
-        out.extend(self.literal);
-        Ok(())
     }
 
     /// The sources that have a field: all but a tied one.
@@ -98,7 +107,7 @@ impl Encoder<'_> {
     }
 
     /// The 9-bit field of any source.
-    #[inline]
+    #[inline(always)]
     pub fn source(&mut self, index: usize) -> Checked<u32> {
         let (instruction, machine) = (self.instruction, self.machine);
         match instruction.sources[index] {
@@ -119,6 +128,7 @@ impl Encoder<'_> {
         }
     }
 
+    #[inline(always)]
     fn register(&self, slot: Slot, reg: Option<Reg>, dwords: u8) -> Checked<u64> {
         Ok(match slot {
             Slot::Vgpr(shift) => u64::from(self.vgpr(reg, dwords)?) << shift,
@@ -153,7 +163,8 @@ impl Encoder<'_> {
         }
         require(flags.is_empty(), "the format lacks one of the flags")?;
         let neg = if format == Format::Vinterp { instruction.modifiers.neg & 7 } else { 0 };
-        require(instruction.modifiers == Modifiers { neg, ..Modifiers::default() }, "the format takes no modifiers")?;
+        let others = Modifiers { neg: instruction.modifiers.neg ^ neg, ..instruction.modifiers };
+        require(others.is_empty(), "the format takes no modifiers")?;
 
         let mut addresses = [0; 3];
         let mut address_dwords = 0;
@@ -177,7 +188,7 @@ impl Encoder<'_> {
         out.push(word as u32);
         if layout.dwords == 2 {
             out.push((word >> 32) as u32);
-            out.extend(&addresses[..address_dwords]);
+            addresses[..address_dwords].iter().for_each(|&dword| out.push(dword));
         }
         Ok(())
     }

@@ -1,6 +1,8 @@
 //! Encodes vector arithmetic: VOP1, VOP2, VOPC, VOP3 and VOP3P, with SDWA and DPP.
 
-use super::Generation::*;
+use std::sync::LazyLock;
+
+use super::Generation::{self, *};
 use super::encode::{Checked, Encoder, require};
 use super::layout::{self, DPP8, DPP8_FETCH_INACTIVE, DPP16, SDWA};
 use super::opcode::ShortForm;
@@ -14,8 +16,8 @@ pub fn fits_short_form(instruction: &Instruction, machine: Machine) -> bool {
     let Some(form) = opcode.short_form(machine.generation) else { return false };
     let (sdwa, plain) = match extra {
         Extra::Sdwa(_) => (true, modifiers.opsel == 0),
-        Extra::Dpp16 { .. } => (false, Modifiers { neg: 0, abs: 0, ..*modifiers } == Modifiers::default()),
-        _ => (false, *modifiers == Modifiers::default()),
+        Extra::Dpp16 { .. } => (false, Modifiers { neg: 0, abs: 0, ..*modifiers }.is_empty()),
+        _ => (false, modifiers.is_empty()),
     };
     if !plain || flags.contains(Flags::LONG) || flags.contains(Flags::CLAMP) && !sdwa {
         return false;
@@ -53,14 +55,60 @@ pub(super) fn literal_index(opcode: Opcode) -> usize {
     if opcode.is(Traits::COMMUTATIVE) { 2 } else { 1 }
 }
 
+/// A VOP1 or VOP2 opcode with 32-bit operands and no rule of its own.
+#[derive(Clone, Copy)]
+struct Plain {
+    word: u32,
+    sources: u8,
+}
+
+/// By generation and opcode.
+static PLAIN: LazyLock<[Vec<Option<Plain>>; 7]> = LazyLock::new(|| {
+    let harmless = Traits::COMMUTATIVE | Traits::TIED | Traits::SATURATES | Traits::TRANSCENDENTAL;
+    let plain = |opcode: Opcode, generation| {
+        let narrow = opcode.results().iter().chain(opcode.sources()).all(|ty| matches!(ty, Type::B32 | Type::F32));
+        let word = short_word(opcode.short_form(generation)?, 0, 0, 0);
+        let ordinary = narrow && opcode.results().len() == 1 && harmless.contains(opcode.traits());
+        (ordinary && !moves_one_lane(opcode)).then_some(Plain { word, sources: opcode.sources().len() as u8 })
+    };
+    Generation::ALL.map(|generation| Opcode::ALL.iter().map(|&opcode| plain(opcode, generation)).collect())
+});
+
+#[inline]
+fn short_word(form: ShortForm, result: u32, first: u32, second: u32) -> u32 {
+    match form {
+        ShortForm::Vop1(number) => 0x3f << 25 | result << 17 | number << 9 | first,
+        ShortForm::Vop2(number) => number << 25 | result << 17 | second << 9 | first,
+        ShortForm::Vopc(number) => 0x3e << 25 | number << 17 | second << 9 | first,
+    }
+}
+
 impl Encoder<'_> {
+    /// A short cut for half of all instructions. Whatever it declines, legal or not, takes the long way.
+    #[inline]
+    pub(super) fn plain_vector(&mut self) -> Option<u32> {
+        let Instruction { opcode, results, sources, flags, modifiers, immediate, extra } = self.instruction;
+        let plain = PLAIN[self.machine.generation as usize][*opcode as usize]?;
+        let bare = flags.is_empty() & modifiers.is_empty() & (*immediate == 0) & matches!(extra, Extra::None);
+        let second = match (plain.sources, sources) {
+            (1, [_, Operand::None, Operand::None, Operand::None]) => 0,
+            (2.., [_, Operand::Reg(second), Operand::None, Operand::None]) => self.vgpr(Some(*second), 1).ok()?,
+            (3, [_, Operand::Reg(second), tied, Operand::None]) if tied.reg().is_some() && tied.reg() == results[0] => {
+                self.vgpr(Some(*second), 1).ok()?
+            }
+            _ => return None,
+        };
+        let result = self.vgpr(results[0], 1).ok().filter(|_| bare && results[1].is_none())?;
+        Some(plain.word | result << 17 | second << 9 | self.source(0).ok()?)
+    }
+
     #[inline]
     pub(super) fn vector(&mut self, number: u32, out: &mut Vec<u32>) -> Checked {
         let (instruction, machine) = (self.instruction, self.machine);
         let opcode = instruction.opcode;
         require(instruction.immediate == 0, "the format has no immediate")?;
         require((Flags::LONG | Flags::CLAMP).contains(instruction.flags), "the format lacks one of the flags")?;
-        if instruction.modifiers != Modifiers::default() || instruction.flags.contains(Flags::CLAMP) {
+        if !instruction.modifiers.is_empty() || instruction.flags.contains(Flags::CLAMP) {
             self.check_modifiers()?;
         }
         let mut codes = [0; 3];
@@ -86,15 +134,13 @@ impl Encoder<'_> {
                     true => self.vgpr(instruction.sources[3 - literal_index(opcode)].reg(), 1)?,
                     false => codes[1] & 255,
                 };
-                out.push(match form {
-                    ShortForm::Vop1(number) => 0x3f << 25 | result << 17 | number << 9 | codes[0],
-                    ShortForm::Vop2(number) => number << 25 | result << 17 | second << 9 | codes[0],
-                    ShortForm::Vopc(number) => 0x3e << 25 | number << 17 | second << 9 | codes[0],
-                });
+                out.push(short_word(form, result, codes[0], second));
             }
             None => out.extend(self.long(number, codes, result)?),
         }
-        out.extend(suffix);
+        if let Some(suffix) = suffix {
+            out.push(suffix);
+        }
         Ok(())
     }
 

@@ -54,6 +54,13 @@ pub struct Modifiers {
     pub omod: Omod,
 }
 
+impl Modifiers {
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.neg | self.abs | self.opsel | self.opsel_hi | self.neg_hi | self.omod as u8 == 0
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Omod {
     #[default]
@@ -241,11 +248,18 @@ impl Instruction {
     }
 
     /// The length of a source's register tuple. A scattered image address counts in full.
-    #[inline]
+    #[inline(always)]
     pub fn source_dwords(&self, index: usize, machine: Machine) -> u8 {
+        match self.opcode.sources()[index].dwords() {
+            0 => self.varying_dwords(index, machine),
+            dwords => dwords,
+        }
+    }
+
+    fn varying_dwords(&self, index: usize, machine: Machine) -> u8 {
         match self.opcode.sources()[index] {
             Type::Mask => machine.mask_dwords(),
-            Type::Variable => match self.opcode.format() {
+            _ => match self.opcode.format() {
                 Format::Mimg if index == self.address_index() => self.image_address_dwords(),
                 Format::Mimg => self.texel_dwords(machine),
                 Format::Global if self.sources[self.opcode.sources().len() - 1] == Operand::None => 2,
@@ -253,7 +267,6 @@ impl Instruction {
                 _ if self.flags.contains(Flags::ADDR64) => 2,
                 _ => u8::from(self.flags.contains(Flags::OFFEN)) + u8::from(self.flags.contains(Flags::IDXEN)),
             },
-            ty => ty.dwords(),
         }
     }
 
