@@ -5,7 +5,8 @@
 use super::*;
 use crate::target::amd::isa::tests::run_tool;
 
-const FAMILIES: [&str; 7] = ["tahiti", "bonaire", "polaris10", "vega10", "navi10", "navi21", "navi31"];
+/// From gfx803 on: Mesa has no disassembler of its own for the first two generations.
+const FAMILIES: [&str; 5] = ["polaris10", "vega10", "navi10", "navi21", "navi31"];
 
 /// What every SGPR starts as. Read as the counts of an NGG wave, it enables all lanes.
 const SGPR: u32 = 0x4040;
@@ -13,10 +14,15 @@ const SGPR: u32 = 0x4040;
 /// The row and the code of each shader in the output of `aco-stats -d Assembly`.
 fn shaders(listing: &str) -> Vec<(Vec<&str>, Vec<u32>)> {
     let mut shaders: Vec<(Vec<&str>, Vec<u32>)> = Vec::new();
+    let mut last = 0;
     for line in listing.lines() {
-        if line.starts_with('"') {
+        let repeats = line.trim().strip_prefix("(then repeated ").and_then(|rest| rest.split(' ').next()?.parse().ok());
+        if let (Some((_, code)), Some(repeats)) = (shaders.last_mut(), repeats) {
+            code.extend(code[last..].repeat(repeats));
+        } else if line.starts_with('"') {
             shaders.push((line.split(',').collect(), Vec::new()));
         } else if let (Some((_, code)), Some((_, words))) = (shaders.last_mut(), line.rsplit_once("; ")) {
+            last = code.len();
             code.extend(words.split_whitespace().filter_map(|word| u32::from_str_radix(word, 16).ok()));
         }
     }
@@ -27,7 +33,7 @@ fn shaders(listing: &str) -> Vec<(Vec<&str>, Vec<u32>)> {
 /// Runs one wave on memory that reads as zeros, and gives how many instructions it reached.
 fn reach(code: &Code) -> Outcome<usize> {
     let resources =
-        Resources { sgprs: 106, vgprs: 256, shared_vgprs: 0, lds: 0, scratch: 0, denormals: Denormals::FLUSH_32 };
+        Resources { sgprs: 108, vgprs: 256, shared_vgprs: 0, lds: 0, scratch: 0, denormals: Denormals::FLUSH_32 };
     let program = Program::new(code, resources)?;
     let mut wave = Wave::new(&program, !0);
     wave.set_sgprs(0, &[SGPR; 108]);
@@ -47,7 +53,7 @@ fn the_code_of_aco_passes_the_checks() {
     let files = walkdir::WalkDir::new(corpus).into_iter().map(|entry| entry.unwrap().path().display().to_string());
     let paths: String = files.filter(|path| path.ends_with(".spv")).map(|path| path + "\n").collect();
     let mut faults = Vec::new();
-    for (generation, family) in Generation::ALL.into_iter().zip(FAMILIES) {
+    for (generation, family) in Generation::ALL.into_iter().skip(2).zip(FAMILIES) {
         let Some(listing) = run_tool("aco-stats", &["-f", family, "-d", "Assembly"], paths.as_bytes()) else { return };
         let listing = String::from_utf8_lossy(&listing);
         let (shaders, mut reached) = (shaders(&listing), 0);
@@ -59,8 +65,7 @@ fn the_code_of_aco_passes_the_checks() {
         }
         let total: usize = shaders.iter().map(|(row, _)| row[5].parse::<usize>().unwrap()).sum();
         eprintln!("{family}: {} shaders, {reached} of {total} instructions run", shaders.len());
-        // Mesa has no disassembler for the first two generations, unless CLRX is installed.
-        assert!(!shaders.is_empty() || generation <= Generation::Gfx700, "ACO compiled nothing for {family}");
+        assert!(!shaders.is_empty(), "ACO compiled nothing for {family}");
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }

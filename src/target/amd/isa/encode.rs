@@ -86,7 +86,9 @@ impl Encoder<'_> {
             Reg::NULL => generation >= Gfx1010 && dwords <= 2,
             _ => {
                 require(reg.0 & (u16::from(dwords.clamp(1, 4)) - 1) == 0, "an SGPR tuple is misaligned")?;
-                reg.0 + u16::from(dwords) <= generation.limits().sgprs || reg.is_flat_scratch(generation)
+                // From gfx1010 on, vcc follows the last SGPR, and a tuple may run on into it.
+                let end = generation.limits().sgprs + if generation >= Gfx1010 { 2 } else { 0 };
+                reg.0 + u16::from(dwords) <= end || reg.is_flat_scratch(generation)
             }
         };
         require(exists, "a scalar register is out of range")?;

@@ -287,15 +287,6 @@ impl Instruction {
             + if self.flags.contains(Flags::A16) { body.div_ceil(2) } else { body }
     }
 
-    /// Whether the bits of the first result that are not written keep their value, by the instruction's own choice.
-    #[inline]
-    pub fn merges_result(&self) -> bool {
-        match self.extra {
-            Extra::Sdwa(sdwa) => sdwa.unused == Unused::Preserve && sdwa.result != Select::Dword,
-            _ => self.opcode.is(Traits::TIED | Traits::LOW_HALF | Traits::HIGH_HALF) || self.modifiers.opsel & 8 != 0,
-        }
-    }
-
     /// Calls `visit` with the first register and length of each tuple that is read, implicit ones included.
     ///
     /// The exec that masks every vector instruction is left out, as is a result that is only partly overwritten.

@@ -59,10 +59,15 @@ impl Instruction {
                 _ => true,
             }
         };
+        let mut into_vcc = false;
+        let mut visit = |reg: Reg, dwords| into_vcc |= reg < Reg::VCC && reg.plus(u16::from(dwords)) > Reg::VCC;
+        self.for_each_read(machine, &mut visit);
+        self.for_each_write(machine, &mut visit);
         let dpp = matches!(self.extra, Extra::Dpp16 { .. } | Extra::Dpp8 { .. });
         (0..opcode.sources().len()).all(spelled)
             && (self.modifiers.opsel == 0 || opcode.format() == Format::Vop3p || spells_opsel(opcode))
             && !(opcode.is(Traits::GATHER) && self.flags.contains(Flags::TFE | Flags::D16))
+            && !into_vcc
             && !(dpp && opcode.results() == [Type::Mask] && generation < Gfx1100)
     }
 }
