@@ -1,9 +1,9 @@
 //! Runs a corpus through the compiler: discovery, workers and the pipeline.
 
-pub mod pipeline;
 pub mod discover;
 pub mod load;
 pub mod names;
+pub mod pipeline;
 pub mod run;
 pub mod units;
 pub mod workers;

@@ -38,9 +38,18 @@ pub struct Options {
 }
 
 impl Options {
+    /// What can be disabled.
+    fn names() -> impl Iterator<Item = &'static str> {
+        crate::opt::PASSES.iter().copied().chain(["combine", "schedule"]).chain(amd::combine_names())
+    }
+
+    fn runs(&self, pass: &str) -> bool {
+        !self.unoptimized && !self.disabled.iter().any(|name| name == pass)
+    }
+
     /// The names in `disabled` that nothing has.
     pub fn unknown_names(&self) -> impl Iterator<Item = &str> {
-        self.disabled.iter().map(String::as_str).filter(|name| !crate::opt::PASSES.contains(name))
+        self.disabled.iter().map(String::as_str).filter(|name| !Self::names().any(|known| known == *name))
     }
 }
 
@@ -167,12 +176,20 @@ impl Compiler {
             pass_started: Instant::now(),
         });
         let ir = <(Shader, Function, Liveness, Divergence)>::default();
-        let function = world.spawn((ir, <(amd::Program, Abi, amd::Uses, amd::Allocation)>::default())).id();
+        let function = world
+            .spawn((
+                ir,
+                <(amd::Program, Abi, amd::Uses, amd::Allocation, amd::Scheduler)>::default(),
+                amd::Combiner::new(&options.disabled),
+            ))
+            .id();
         let optimize = schedule([ir_pass("optimize", optimize)]);
         let amd = schedule([
             ir_pass("lower", lower),
             ir_pass("divergence", divergence),
             machine_pass("select", select),
+            machine_pass("combine", combine),
+            machine_pass("schedule", schedule_loads),
             machine_pass("legalize", legalize),
             machine_pass("allocate", allocate),
             machine_pass("encode", encode),
@@ -303,9 +320,28 @@ fn select(
     tools.selection.run(source, job.machine(shader), &mut program, &mut abi)
 }
 
-fn legalize(function: Single<(&mut amd::Program, &mut amd::Uses)>) -> Result<()> {
-    let (mut program, mut uses) = function.into_inner();
+fn combine(job: Res<Job>, function: Single<(&mut amd::Program, &mut amd::Uses, &mut amd::Combiner)>) -> Result<()> {
+    let (mut program, mut uses, mut combiner) = function.into_inner();
     uses.remove_dead_code(&mut program);
+    if job.options.runs("combine") {
+        combiner.run(&mut program, &uses);
+        uses.remove_dead_code(&mut program);
+    }
+    Ok(())
+}
+
+fn schedule_loads(
+    job: Res<Job>,
+    function: Single<(&Shader, &amd::Uses, &mut amd::Program, &mut amd::Scheduler)>,
+) -> Result<()> {
+    let (shader, uses, mut program, mut scheduler) = function.into_inner();
+    if job.options.runs("schedule") {
+        scheduler.run(shader, &mut program, uses);
+    }
+    Ok(())
+}
+
+fn legalize(mut program: Single<&mut amd::Program>) -> Result<()> {
     amd::legalize(&mut program);
     Ok(())
 }

@@ -22,7 +22,7 @@ pub fn is_literal(source: Arg, ty: Type, generation: Generation) -> bool {
 
 /// The first source that must be copied, and the bank that it can go to.
 #[inline]
-pub fn illegal_source(inst: &Inst, generation: Generation) -> Option<(usize, Bank)> {
+fn illegal_source(inst: &Inst, generation: Generation) -> Option<(usize, Bank)> {
     let is_vector = match inst.opcode.format() {
         Format::Valu | Format::Vop3p => true,
         Format::Sop2 | Format::Sopc => false,
@@ -51,6 +51,13 @@ pub fn illegal_source(inst: &Inst, generation: Generation) -> Option<(usize, Ban
         (on_bus[used], used, has_literal) = (source, used + 1, has_literal || is_literal);
     }
     None
+}
+
+/// The copies that it takes to make an instruction legal.
+pub fn copies_needed(inst: &Inst, generation: Generation) -> usize {
+    let mut inst = *inst;
+    std::iter::from_fn(|| illegal_source(&inst, generation).map(|(index, _)| inst.sources[index] = Arg::Shared(0)))
+        .count()
 }
 
 /// How far back a copy is reused. Further would hold a register for long to save one instruction.

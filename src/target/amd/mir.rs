@@ -217,6 +217,8 @@ pub struct Membership {
     pub whole_wave: bool,
     /// Spilling it would gain nothing, or would lose lanes that are switched off at a use.
     pub stays: bool,
+    /// It is written only on the edges into its merge, so wherever it can be read it has one value.
+    pub is_phi: bool,
 }
 
 #[derive(Component)]
@@ -276,7 +278,7 @@ impl Program {
     pub fn group(&mut self, bank: Bank, length: u8) -> Arg {
         let first = Temp(self.temps.len() as u32 | (bank as u32) << 31);
         for _ in 0..length {
-            self.temps.push(Membership { first, length, whole_wave: false, stays: false });
+            self.temps.push(Membership { first, length, whole_wave: false, stays: false, is_phi: false });
         }
         Arg::Temp(first, length)
     }
@@ -306,6 +308,13 @@ impl Program {
         let old = std::mem::replace(&mut self.instructions, std::mem::take(&mut self.spare));
         old.iter().filter(|inst| inst.kind != Kind::Removed).for_each(|inst| rewrite(self, inst));
         self.spare = old;
+    }
+
+    /// Keeps the instructions at these positions, in this order.
+    pub fn reorder(&mut self, order: &[u32]) {
+        self.spare.clear();
+        self.spare.extend(order.iter().map(|&position| self.instructions[position as usize]));
+        std::mem::swap(&mut self.instructions, &mut self.spare);
     }
 
     /// The text form, for reading.

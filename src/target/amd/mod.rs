@@ -4,6 +4,7 @@ pub mod abi;
 mod allocate;
 pub mod assemble;
 mod branches;
+mod combine;
 mod dead;
 pub mod elf;
 mod emit;
@@ -13,15 +14,18 @@ mod lower;
 mod mir;
 mod occupancy;
 mod resolve;
+mod schedule;
 mod select;
 mod waits;
 
 pub use allocate::Allocation;
+pub use combine::{Combiner, combine_names};
 pub use dead::Uses;
 pub use legalize::legalize;
 pub use lower::Lowering;
 pub use mir::Program;
 pub use occupancy::wave_size;
+pub use schedule::Scheduler;
 pub use select::{Selection, Source};
 
 use super::{Output, Statistics};

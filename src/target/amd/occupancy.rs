@@ -60,3 +60,11 @@ pub fn waves_per_simd(machine: Machine, shader: &Shader, vgprs: u16, sgprs: u16,
     }
     if limits.wave32 { waves * u32::from(machine.wave_size / 32) } else { waves }
 }
+
+/// The most VGPRs that leave room for as many waves as `vgprs` do.
+pub fn vgprs_at_same_occupancy(machine: Machine, shader: &Shader, vgprs: u32) -> u32 {
+    let (file, granule) = vgpr_file(machine);
+    let waves =
+        (file / allocated_vgprs(machine, vgprs.min(256) as u16)).min(machine.generation.limits().waves_per_simd.into());
+    (file / waves.max(1) / granule * granule).min(max_vgprs(machine, shader)).into()
+}

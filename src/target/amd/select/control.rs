@@ -271,6 +271,7 @@ impl Selector<'_> {
         for phi in self.live_phis(marker) {
             if self.function.ty(phi).bits != 1 {
                 let run = self.program.group(self.bank(phi), self.width(phi) as u8);
+                run.temps().for_each(|temp| self.program.temps[temp.index()].is_phi = true);
                 self.define_run(phi, run);
                 continue;
             }
