@@ -140,7 +140,7 @@ fn preprocess(request: &Request, source: &Source, includes: &mut Vec<Include>) -
 
     let mut includer = |name: &str, from: &str, quoted: bool| {
         // glslang asks again, as if for `<name>`, when the quoted form is not found.
-        let beside = [Path::new(if from.is_empty() { &request.path } else { from }).parent()?.to_owned()];
+        let beside = [Path::new(if from.is_empty() { request.path.as_str() } else { from }).parent()?.to_owned()];
         let folders = if quoted { &beside[..] } else { &request.options.include_paths };
         folders.iter().find_map(|folder| {
             let path = folder.join(name);
