@@ -1,4 +1,40 @@
-//! Reads SPIR-V into IR.
+//! Reads SPIR-V into IR. `docs/spirv-input.md` lists what is accepted.
+//!
+//! The words are read in place, twice. [`module`] indexes them; then the [`translator`] walks the
+//! entry point in the order of its structured control flow, inlining each call as it meets it and
+//! skipping what constant conditions make dead.
+//!
+//! Only scalars and vectors become IR values. Aggregates are lists of such *leaves*, and pointers
+//! are symbolic until something is loaded or stored through them. The reader makes no phis:
+//! whatever crosses control flow goes through a private variable, which the optimizer promotes.
+//!
+//! A few facts show only after the place where they matter, such as a value that is used outside
+//! the construct which defines it. The walk then notes them in the index, carries on to find the
+//! others, and starts again. glslang's modules need one walk, and optimized ones at most two.
+
+mod arithmetic;
+mod composite;
+mod decoration;
+mod emitter;
+mod flow;
+mod globals;
+mod glsl;
+mod grammar;
+mod image;
+mod interface;
+mod invariance;
+mod item;
+mod matrix;
+mod memory;
+mod module;
+mod pointer;
+mod private;
+mod subgroup;
+mod switch;
+mod translator;
+mod types;
+
+use spirv::{ExecutionModel, Op as Spv};
 
 use crate::error::{Error, Result};
 use crate::ir::{Builder, Form, Shader, Stage};
@@ -8,13 +44,48 @@ pub struct EntryPoint {
     pub stage: Stage,
 }
 
-pub fn entry_points(_words: &[u32]) -> Result<Vec<EntryPoint>> {
-    Err(Error::unsupported("SPIR-V input"))
+/// The module's entry points, of which it has at least one.
+pub fn entry_points(words: &[u32]) -> Result<Vec<EntryPoint>> {
+    let mut found = Vec::new();
+    for instruction in module::instructions(words)? {
+        let (at, w) = instruction?;
+        match Spv::from_u32(w[0] & 0xffff) {
+            Some(Spv::EntryPoint) if w.len() > 3 => {
+                let stage = stage(w[1]).map_err(|error| module::place(error, words, at))?;
+                found.push(EntryPoint { name: grammar::string(&w[3..]), stage });
+            }
+            Some(Spv::Capability | Spv::Extension | Spv::ExtInstImport | Spv::MemoryModel) => {}
+            _ if found.is_empty() => {}
+            _ => break,
+        }
+    }
+    if found.is_empty() { Err(Error::invalid("the module has no entry point")) } else { Ok(found) }
+}
+
+fn stage(model: u32) -> Result<Stage> {
+    use ExecutionModel as Model;
+    Ok(match Model::from_u32(model).ok_or_else(|| Error::invalid("no such execution model"))? {
+        Model::Vertex => Stage::Vertex,
+        Model::TessellationControl => Stage::TessellationControl,
+        Model::TessellationEvaluation => Stage::TessellationEvaluation,
+        Model::Geometry => Stage::Geometry,
+        Model::Fragment => Stage::Fragment,
+        Model::GLCompute => Stage::Compute,
+        Model::TaskNV | Model::TaskEXT => Stage::Task,
+        Model::MeshNV | Model::MeshEXT => Stage::Mesh,
+        Model::RayGenerationKHR => Stage::RayGeneration,
+        Model::IntersectionKHR => Stage::Intersection,
+        Model::AnyHitKHR => Stage::AnyHit,
+        Model::ClosestHitKHR => Stage::ClosestHit,
+        Model::MissKHR => Stage::Miss,
+        Model::CallableKHR => Stage::Callable,
+        Model::Kernel => return Err(Error::unsupported("OpenCL kernels")),
+    })
 }
 
 pub struct Options<'a> {
     pub form: Form,
-    /// Values for specialization constants by id, as the user wrote them.
+    /// Values for specialization constants by id, as the user wrote them. Hexadecimal gives a float's bits.
     pub specialization: &'a [(u32, String)],
     /// Grants no float permissions.
     pub exact_float: bool,
@@ -22,11 +93,38 @@ pub struct Options<'a> {
 
 /// One worker's buffers.
 #[derive(Default)]
-pub struct Reader {}
+pub struct Reader {
+    module: module::Module,
+    types: types::Types,
+    items: item::Items,
+    privates: private::Privates,
+    interface: interface::Interface,
+    flow: flow::Flow,
+}
 
 impl Reader {
     /// Fills in `shader`, starts `builder` and emits the entry point. The caller finishes the builder.
-    pub fn read(&mut self, _: &[u32], _entry: usize, _: &Options, _: &mut Builder, _: &mut Shader) -> Result<()> {
-        Err(Error::unsupported("SPIR-V input"))
+    pub fn read(
+        &mut self,
+        words: &[u32],
+        entry: usize,
+        options: &Options,
+        builder: &mut Builder,
+        shader: &mut Shader,
+    ) -> Result<()> {
+        self.module.index(words)?;
+        if self.module.has_invariant {
+            invariance::mark_invariant_computations(&mut self.module, words);
+        }
+        let at = *self.module.entry_points.get(entry).ok_or_else(|| Error::invalid("no such entry point"))?;
+        let mut work = 0;
+        loop {
+            let mut translator = translator::Translator::new(self, words, options, builder, shader, work);
+            translator.entry_point(at as usize)?;
+            if !translator.must_repeat {
+                return Ok(());
+            }
+            work = translator.work;
+        }
     }
 }

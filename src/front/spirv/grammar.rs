@@ -1,0 +1,72 @@
+//! What the SPIR-V grammar says about each opcode, in a table that the opcode indexes.
+
+use std::sync::LazyLock;
+
+use rspirv::grammar::{INSTRUCTION_TABLE, LogicalOperand, OperandKind, OperandQuantifier};
+use spirv::Op as Spv;
+
+#[derive(Clone, Copy)]
+pub struct Row {
+    pub op: Spv,
+    pub has_type: bool,
+    pub has_result: bool,
+    /// The fewest words that the instruction can have, its first included.
+    pub least_words: u8,
+    /// Those after the result.
+    pub operands: &'static [LogicalOperand],
+}
+
+impl Row {
+    /// The position of the first word after the result.
+    #[inline]
+    pub fn first_operand(&self) -> usize {
+        1 + usize::from(self.has_type) + usize::from(self.has_result)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Grammar(&'static [Option<Row>]);
+
+static ROWS: LazyLock<Vec<Option<Row>>> = LazyLock::new(|| {
+    let mut rows = Vec::new();
+    for instruction in INSTRUCTION_TABLE.iter() {
+        let has = |kind| instruction.operands.iter().any(|operand| operand.kind == kind);
+        let (has_type, has_result) = (has(OperandKind::IdResultType), has(OperandKind::IdResult));
+        let required = instruction.operands.iter().filter(|operand| operand.quantifier == OperandQuantifier::One);
+        let operands = &instruction.operands[usize::from(has_type) + usize::from(has_result)..];
+        let op = instruction.opcode;
+        rows.resize(rows.len().max(op as usize + 1), None);
+        rows[op as usize] = Some(Row { op, has_type, has_result, least_words: 1 + required.count() as u8, operands });
+    }
+    rows
+});
+
+impl Grammar {
+    pub fn get() -> Grammar {
+        Grammar(&ROWS)
+    }
+
+    /// The row of the opcode in an instruction's first word.
+    #[inline]
+    pub fn row(self, first_word: u32) -> Option<&'static Row> {
+        self.0.get(first_word as usize & 0xffff)?.as_ref()
+    }
+}
+
+/// The name of the instruction that starts with `first_word`.
+pub fn name(first_word: u32) -> String {
+    match Grammar::get().row(first_word) {
+        Some(row) => format!("Op{:?}", row.op),
+        None => format!("opcode {}", first_word & 0xffff),
+    }
+}
+
+/// The words that the string at the start of `words` takes.
+pub fn string_words(words: &[u32]) -> usize {
+    words.iter().position(|word| word >> 24 == 0).map_or(words.len(), |last| last + 1)
+}
+
+pub fn string(words: &[u32]) -> String {
+    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+    String::from_utf8_lossy(&bytes).into_owned()
+}

@@ -1,0 +1,270 @@
+//! What each id stands for while its function is being translated.
+
+use super::module::Marks;
+use super::pointer::{Pointer, Root};
+use super::translator::{Translator, require};
+use super::types::TypeRef;
+use crate::error::{Error, Result};
+use crate::ir::{Value, Values};
+
+#[derive(Clone, Copy, Default)]
+pub enum Item {
+    #[default]
+    None,
+    Type(TypeRef),
+    /// A scalar, a vector or a buffer address.
+    Leaf(Value),
+    /// A matrix, an array or a structure: its leaves in order, as a range of `Items::leaves`.
+    Aggregate {
+        start: u32,
+        count: u32,
+    },
+    /// An index into `Items::pointers`. An image or a sampler is the pointer that it was loaded from.
+    Pointer(u32),
+    SampledImage {
+        image: u32,
+        sampler: u32,
+    },
+    Instructions(InstructionSet),
+    /// A string that names one of the shader's files.
+    File(u32),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum InstructionSet {
+    Glsl,
+    NonSemantic,
+    Other,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Entry {
+    pub item: Item,
+    /// Of a label, the call that last entered it; of a phi, the call that `home` is for; of a function, 1 while it runs.
+    pub stamp: u32,
+    /// Of a label, one more than the frame that it ends; of a phi, its variable's first field.
+    pub home: u32,
+    /// Of an id that escapes, one more than the first of the fields that keep its values.
+    spill: u32,
+}
+
+#[derive(Default)]
+pub struct Items {
+    entries: Vec<Entry>,
+    pub leaves: Vec<Value>,
+    pub pointers: Vec<Pointer>,
+}
+
+impl Items {
+    pub fn clear(&mut self, ids: usize) {
+        self.entries.clear();
+        // The last entry takes what is written for ids that the module never defines.
+        self.entries.resize(ids + 1, Entry::default());
+        self.leaves.clear();
+        self.pointers.clear();
+    }
+
+    #[inline]
+    pub fn entry(&self, id: u32) -> Entry {
+        self.entries.get(id as usize).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn entry_mut(&mut self, id: u32) -> &mut Entry {
+        let last = self.entries.len() - 1;
+        &mut self.entries[last.min(id as usize)]
+    }
+
+    pub fn aggregate(&mut self, leaves: &[Value]) -> Item {
+        let start = self.leaves.len() as u32;
+        self.leaves.extend_from_slice(leaves);
+        Item::Aggregate { start, count: leaves.len() as u32 }
+    }
+
+    pub fn add_pointer(&mut self, pointer: Pointer) -> u32 {
+        self.pointers.push(pointer);
+        self.pointers.len() as u32 - 1
+    }
+
+    /// The IR values in an item.
+    pub fn values(&self, item: Item) -> Values {
+        let of_pointer =
+            |index: u32| self.pointers[index as usize].values().into_iter().filter(|&value| value != Value::NONE);
+        match item {
+            Item::Leaf(value) => Values::from_slice(&[value]),
+            Item::Aggregate { start, count } => Values::from_slice(&self.leaves[start as usize..][..count as usize]),
+            Item::Pointer(index) => of_pointer(index).collect(),
+            Item::SampledImage { image, sampler } => of_pointer(image).chain(of_pointer(sampler)).collect(),
+            _ => Values::new(),
+        }
+    }
+
+    /// The same item with other values.
+    fn with_values(&mut self, item: Item, values: &[Value]) -> Item {
+        let mut rest = values.iter().copied();
+        let mut copy = |items: &mut Items, index: u32| {
+            let mut pointer = items.pointers[index as usize];
+            pointer.set_values(
+                pointer.values().map(|old| if old == Value::NONE { old } else { rest.next().unwrap_or(old) }),
+            );
+            items.add_pointer(pointer)
+        };
+        match item {
+            Item::Leaf(_) => Item::Leaf(values[0]),
+            Item::Aggregate { .. } => self.aggregate(values),
+            Item::Pointer(index) => Item::Pointer(copy(self, index)),
+            Item::SampledImage { image, sampler } => {
+                Item::SampledImage { image: copy(self, image), sampler: copy(self, sampler) }
+            }
+            _ => item,
+        }
+    }
+}
+
+#[cold]
+pub fn is_not(id: u32, what: &str) -> Error {
+    Error::invalid(format!("%{id} is not {what}"))
+}
+
+impl Translator<'_> {
+    #[inline]
+    pub fn type_named(&self, id: u32) -> Result<TypeRef> {
+        match self.items.entry(id).item {
+            Item::Type(ty) => Ok(ty),
+            _ => Err(is_not(id, "a type")),
+        }
+    }
+
+    #[inline]
+    pub fn type_of(&self, id: u32) -> Result<TypeRef> {
+        self.type_named(self.module.id(id).ty).map_err(|_| is_not(id, "a value"))
+    }
+
+    /// Gives `id` its meaning, which must be of the type `ty`.
+    #[inline]
+    pub fn define(&mut self, id: u32, ty: TypeRef, item: Item) -> Result<()> {
+        let info = &self.types[ty];
+        let fits = match item {
+            Item::Leaf(value) => self.e.ty(value) == info.leaf,
+            Item::Aggregate { count, .. } => info.is_plain && !info.is_leaf() && info.leaves == count,
+            _ => true,
+        };
+        require(fits && !self.e.mistyped, "its operands and result do not fit each other")?;
+        self.items.entry_mut(id).item = item;
+        if self.module.is_marked(id, Marks::ESCAPES) {
+            self.items.entry_mut(id).spill = self.next_field() + 1;
+            for value in self.items.values(item) {
+                self.spill(value);
+            }
+        }
+        Ok(())
+    }
+
+    /// What `id` stands for, made of values that are visible here.
+    #[inline]
+    pub fn item(&mut self, id: u32) -> Result<Item> {
+        let item = self.items.entry(id).item;
+        let is_visible = |&value: &Value| value == Value::NONE || self.e.is_visible(value);
+        let visible = match item {
+            Item::Leaf(value) => self.e.is_visible(value),
+            Item::Pointer(index) => self.items.pointers[index as usize].values().iter().all(is_visible),
+            Item::Aggregate { count, .. } => {
+                self.work += u64::from(count / 16);
+                self.is_constant(id) || self.items.values(item).iter().all(|&value| self.e.is_visible(value))
+            }
+            Item::SampledImage { .. } => self.items.values(item).iter().all(is_visible),
+            _ => return self.declare_late(id),
+        };
+        if visible { Ok(item) } else { self.recover(id) }
+    }
+
+    fn is_constant(&self, id: u32) -> bool {
+        self.module.is_marked(id, Marks::CONSTANT)
+    }
+
+    /// Brings back an id whose values have gone out of scope.
+    #[cold]
+    fn recover(&mut self, id: u32) -> Result<Item> {
+        let Entry { item, spill, .. } = self.items.entry(id);
+        if spill == 0 {
+            self.module.mark(id, Marks::ESCAPES);
+            self.must_repeat = true;
+        }
+        let mut values = self.items.values(item);
+        for (field, value) in (spill..).zip(&mut values) {
+            if !self.e.is_visible(*value) {
+                let ty = self.e.ty(*value);
+                *value = if spill == 0 { self.e.undef(ty) } else { self.unspill(field - 1) };
+            }
+        }
+        Ok(self.items.with_values(item, &values))
+    }
+
+    #[inline]
+    pub fn leaf(&mut self, id: u32) -> Result<Value> {
+        match self.items.entry(id).item {
+            Item::Leaf(value) if self.e.is_visible(value) => Ok(value),
+            _ => self.leaf_slowly(id),
+        }
+    }
+
+    fn leaf_slowly(&mut self, id: u32) -> Result<Value> {
+        match self.item(id)? {
+            Item::Leaf(value) => Ok(value),
+            Item::Pointer(index) if self.items.pointers[index as usize].root == Root::Global => {
+                let Pointer { base, offset, .. } = self.items.pointers[index as usize];
+                Ok(if offset == 0 { base } else { self.e.op_constant(crate::ir::Op::Iadd, base, offset.into()) })
+            }
+            Item::Aggregate { .. } => Err(is_not(id, "a scalar or a vector")),
+            _ => Err(Error::unsupported(format!(
+                "%{id} is a logical pointer or an image that is chosen or stored at run time"
+            ))),
+        }
+    }
+
+    /// The first `N` operands, which must be scalars or vectors.
+    #[inline]
+    pub fn operands<const N: usize>(&mut self, ids: &[u32]) -> Result<[Value; N]> {
+        require(ids.len() >= N, "it has too few operands")?;
+        let mut values = [Value::NONE; N];
+        for (value, &id) in values.iter_mut().zip(ids) {
+            *value = self.leaf(id)?;
+        }
+        Ok(values)
+    }
+
+    /// The leaves of any plain value.
+    pub fn leaves(&mut self, id: u32) -> Result<Values> {
+        let Item::Aggregate { count, .. } = self.items.entry(id).item else {
+            return Ok(Values::from_slice(&[self.leaf(id)?]));
+        };
+        self.charge(count)?;
+        let item = self.item(id)?;
+        Ok(self.items.values(item))
+    }
+
+    /// The value of type `ty` that has these leaves.
+    pub fn gather(&mut self, ty: TypeRef, leaves: &[Value]) -> Item {
+        match leaves {
+            &[leaf] if self.types[ty].is_leaf() => Item::Leaf(leaf),
+            _ => self.items.aggregate(leaves),
+        }
+    }
+
+    /// The number that an integer constant holds.
+    pub fn literal(&mut self, id: u32) -> Result<u32> {
+        let value = self.leaf(id)?;
+        self.e.function().constant(value).map(|number| number as u32).ok_or_else(|| is_not(id, "a constant"))
+    }
+
+    /// Checks that values of `ty` can be taken apart, and charges for their leaves.
+    pub fn charge_leaves(&mut self, ty: TypeRef) -> Result<()> {
+        let info = &self.types[ty];
+        if !info.is_plain {
+            let message =
+                format!("%{} holds a logical pointer, an image or a runtime array, and is used as a value", info.id);
+            return Err(Error::unsupported(message));
+        }
+        self.charge(info.leaves)
+    }
+}

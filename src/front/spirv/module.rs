@@ -1,0 +1,297 @@
+//! One pass over the words, which checks their framing and notes what translation must know ahead.
+
+use bitflags::bitflags;
+use spirv::{GlslStd450Op, Op as Spv, StorageClass};
+
+use super::decoration::DecorationLists;
+use super::grammar::{self, Grammar, Row};
+use crate::error::{Error, Result};
+
+pub const HEADER_WORDS: usize = 5;
+/// SPIR-V's own limit on the id bound.
+const MAX_IDS: u32 = 4_194_303;
+
+bitflags! {
+    #[derive(Clone, Copy, Default, PartialEq, Eq)]
+    pub struct Marks: u8 {
+        /// Gets no float permissions.
+        const EXACT = 1 << 0;
+        const RELAXED = 1 << 1;
+        const NON_UNIFORM = 1 << 2;
+        /// Has an `FPFastMathMode`.
+        const FAST_MATH = 1 << 3;
+        /// A variable that is written with something else than its one constant.
+        const WRITTEN = 1 << 4;
+        /// Used where its definition is out of scope. Learnt by a translation that failed, as is the next.
+        const ESCAPES = 1 << 5;
+        /// A merge block, continue target or function that is left for from a nested construct.
+        const NEEDS_BLOCK = 1 << 6;
+        const CONSTANT = 1 << 7;
+    }
+}
+
+/// What is known of one id. A member that does not apply is 0.
+#[derive(Clone, Copy, Default)]
+pub struct Id {
+    /// The word offset of its definition.
+    pub at: u32,
+    pub ty: u32,
+    /// The head of its list of decorations.
+    pub decorations: u32,
+    /// Of a pointer, the variable or parameter that it points into.
+    pub root: u32,
+    /// Of a variable, its one constant; of a loop header, where its `OpLoopMerge` is.
+    pub link: u32,
+    /// Of a case's label, the case that it was found to fall through to.
+    pub falls_to: u32,
+    /// Of a label, the branches to it; of a function, its returns.
+    pub count: u16,
+    pub marks: Marks,
+}
+
+#[derive(Default)]
+pub struct Module {
+    ids: Vec<Id>,
+    bound: u32,
+    pub decorations: DecorationLists,
+    /// Word offsets, as are the next three.
+    pub entry_points: Vec<u32>,
+    pub execution_modes: Vec<u32>,
+    /// The types, constants and variables outside functions.
+    pub globals: Vec<u32>,
+    pub first_function: usize,
+    pub writes_buffers: bool,
+    pub writes_images: bool,
+    pub has_invariant: bool,
+}
+
+/// Checks the header, and gives the offset and words of each instruction.
+pub fn instructions(words: &[u32]) -> Result<impl Iterator<Item = Result<(usize, &[u32])>>> {
+    match *words {
+        [spirv::MAGIC_NUMBER, 0x1_0000..=0x1_0600, _, _, _, ..] => {}
+        [spirv::MAGIC_NUMBER, version, _, _, _, ..] => {
+            return Err(Error::unsupported(format!("SPIR-V version {}.{}", version >> 16, version >> 8 & 0xff)));
+        }
+        [] | [spirv::MAGIC_NUMBER, ..] => return Err(Error::invalid("the module is truncated in its header")),
+        _ => return Err(Error::invalid("not SPIR-V: the magic number is wrong")),
+    }
+    let mut at = HEADER_WORDS;
+    Ok(std::iter::from_fn(move || {
+        let (start, length) = (at, *words.get(at)? as usize >> 16);
+        at += length;
+        Some(match words.get(start..at) {
+            Some([]) => Err(place(Error::invalid("its length is zero"), words, start)),
+            Some(instruction) => Ok((start, instruction)),
+            None => Err(place(Error::invalid("the module is truncated"), words, start)),
+        })
+    }))
+}
+
+/// Names the instruction at word `at` as the place of an error.
+#[cold]
+pub fn place(error: Error, words: &[u32], at: usize) -> Error {
+    error.at(format_args!("{} at word {at}", grammar::name(words[at])))
+}
+
+/// The instruction at an offset that indexing has checked.
+#[inline]
+pub fn instruction_at(words: &[u32], at: usize) -> &[u32] {
+    &words[at..at + (words[at] >> 16) as usize]
+}
+
+impl Module {
+    pub fn id_count(&self) -> usize {
+        self.ids.len()
+    }
+
+    #[inline]
+    pub fn id(&self, id: u32) -> Id {
+        self.ids.get(id as usize).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn id_mut(&mut self, id: u32) -> Result<&mut Id> {
+        if id as usize >= self.ids.len() || id == 0 {
+            self.grow(id)?;
+        }
+        Ok(&mut self.ids[id as usize])
+    }
+
+    #[cold]
+    fn grow(&mut self, id: u32) -> Result<()> {
+        if id == 0 || id >= self.bound {
+            return Err(Error::invalid(format!("%{id} is outside the module's id bound")));
+        }
+        self.ids.resize(id as usize + 1, Id::default());
+        Ok(())
+    }
+
+    /// Marks an id if there is one, and says whether the mark is new.
+    #[inline]
+    pub fn mark(&mut self, id: u32, mark: Marks) -> bool {
+        let Some(entry) = self.ids.get_mut(id as usize).filter(|entry| id != 0 && !entry.marks.contains(mark)) else {
+            return false;
+        };
+        entry.marks |= mark;
+        true
+    }
+
+    #[inline]
+    pub fn is_marked(&self, id: u32, mark: Marks) -> bool {
+        self.id(id).marks.contains(mark)
+    }
+
+    /// The words of the instruction that defines `id`, if that is an `op`.
+    #[inline]
+    pub fn definition<'a>(&self, words: &'a [u32], id: u32, op: Spv) -> Option<&'a [u32]> {
+        let at = self.id(id).at as usize;
+        (at != 0 && words[at] & 0xffff == op as u32).then(|| instruction_at(words, at))
+    }
+
+    pub fn index(&mut self, words: &[u32]) -> Result<()> {
+        let instructions = instructions(words)?;
+        self.bound = words[3];
+        if self.bound > MAX_IDS {
+            return Err(Error::limit(format!("the id bound is over {MAX_IDS}")));
+        }
+        self.ids.clear();
+        self.ids.resize(words.len().min(self.bound as usize), Id::default());
+        self.decorations.clear();
+        self.entry_points.clear();
+        self.execution_modes.clear();
+        self.globals.clear();
+        self.first_function = words.len();
+        (self.writes_buffers, self.writes_images, self.has_invariant) = (false, false, false);
+        let (grammar, mut cursor) = (Grammar::get(), Cursor::default());
+        for instruction in instructions {
+            let (at, instruction) = instruction?;
+            match grammar.row(instruction[0]) {
+                Some(row) => self.note(words, at, row, instruction, &mut cursor),
+                None => Err(Error::unsupported("SPIR-V's grammar has no such instruction")),
+            }
+            .map_err(|error| place(error, words, at))?;
+        }
+        if cursor.function != 0 {
+            return Err(Error::invalid(format!("the module is truncated in function %{}", cursor.function)));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn note(&mut self, words: &[u32], at: usize, row: &Row, w: &[u32], cursor: &mut Cursor) -> Result<()> {
+        if w.len() < row.least_words.into() {
+            return Err(Error::invalid("it has too few operands"));
+        }
+        if row.has_result {
+            let id = self.id_mut(w[row.first_operand() - 1])?;
+            if id.at != 0 {
+                return Err(Error::invalid("its result is defined twice"));
+            }
+            (id.at, id.ty) = (at as u32, if row.has_type { w[1] } else { 0 });
+        }
+        match row.op {
+            Spv::Variable => {
+                let variable = self.id_mut(w[2])?;
+                (variable.root, variable.link) = (w[2], w.get(4).copied().unwrap_or(0));
+                if w.len() > 4 && !self.is_marked(w[4], Marks::CONSTANT) {
+                    self.mark(w[2], Marks::WRITTEN);
+                }
+            }
+            Spv::Function if cursor.function == 0 => {
+                cursor.function = w[2];
+                self.first_function = self.first_function.min(at);
+            }
+            Spv::Function => return Err(Error::invalid("the function before it has no end")),
+            _ => {}
+        }
+        if cursor.function == 0 {
+            self.note_global(words, at, row, w)
+        } else {
+            self.note_local(words, at, row, w, cursor)
+        }
+    }
+
+    fn note_global(&mut self, words: &[u32], at: usize, row: &Row, w: &[u32]) -> Result<()> {
+        match row.op {
+            Spv::EntryPoint => self.entry_points.push(at as u32),
+            Spv::ExecutionMode | Spv::ExecutionModeId => self.execution_modes.push(at as u32),
+            Spv::Decorate | Spv::DecorateId => self.decorate(words, w[1], None, at + 2, at + w.len())?,
+            Spv::MemberDecorate => self.decorate(words, w[1], Some(w[2]), at + 3, at + w.len())?,
+            Spv::GroupDecorate => w[2..].iter().try_for_each(|&id| self.apply_group(words, w[1], id, None))?,
+            Spv::GroupMemberDecorate => {
+                w[2..].chunks_exact(2).try_for_each(|pair| self.apply_group(words, w[1], pair[0], Some(pair[1])))?;
+            }
+            Spv::String | Spv::DecorationGroup | Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR => {}
+            op if row.has_result || op == Spv::TypeForwardPointer => {
+                self.globals.push(at as u32);
+                if op.is_constant() && row.has_type {
+                    self.mark(w[2], Marks::CONSTANT);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn note_local(&mut self, words: &[u32], at: usize, row: &Row, w: &[u32], cursor: &mut Cursor) -> Result<()> {
+        match row.op {
+            Spv::FunctionEnd => cursor.function = 0,
+            Spv::Label => cursor.label = w[1],
+            Spv::LoopMerge => self.id_mut(cursor.label)?.link = at as u32,
+            Spv::Return | Spv::ReturnValue => self.count(cursor.function)?,
+            Spv::Branch => self.count(w[1])?,
+            Spv::BranchConditional => w[2..4].iter().try_for_each(|&label| self.count(label))?,
+            Spv::FunctionParameter => self.id_mut(w[2])?.root = w[2],
+            Spv::AccessChain | Spv::InBoundsAccessChain | Spv::PtrAccessChain | Spv::CopyObject => {
+                self.id_mut(w[2])?.root = self.id(w[3]).root;
+            }
+            Spv::Store => {
+                let (variable, is_constant) = (self.id(w[1]), self.is_marked(w[2], Marks::CONSTANT));
+                if is_constant && variable.root == w[1] && (variable.link == 0 || variable.link == w[2]) {
+                    self.id_mut(w[1])?.link = w[2];
+                } else {
+                    self.mark(variable.root, Marks::WRITTEN);
+                }
+                self.note_buffer_write(words, w[1]);
+            }
+            Spv::CopyMemory | Spv::AtomicStore => self.note_write(words, w[1]),
+            Spv::ImageWrite | Spv::ImageTexelPointer => self.writes_images = true,
+            Spv::FunctionCall => w[4..].iter().for_each(|&id| _ = self.mark(self.id(id).root, Marks::WRITTEN)),
+            Spv::ExtInst
+                if w.len() == 7 && (w[4] == GlslStd450Op::Modf as u32 || w[4] == GlslStd450Op::Frexp as u32) =>
+            {
+                self.note_write(words, w[6]);
+            }
+            Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT => self.note_write(words, w[3]),
+            op if (Spv::AtomicExchange..=Spv::AtomicXor).contains(&op) => self.note_write(words, w[3]),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, id: u32) -> Result<()> {
+        let id = self.id_mut(id)?;
+        id.count = id.count.saturating_add(1);
+        Ok(())
+    }
+
+    fn note_write(&mut self, words: &[u32], pointer: u32) {
+        self.mark(self.id(pointer).root, Marks::WRITTEN);
+        self.note_buffer_write(words, pointer);
+    }
+
+    #[inline]
+    fn note_buffer_write(&mut self, words: &[u32], pointer: u32) {
+        use StorageClass::{Function, Output, Private, Workgroup};
+        let class = self.definition(words, self.id(pointer).ty, Spv::TypePointer).map(|ty| ty[2]);
+        self.writes_buffers |= ![Function, Output, Private, Workgroup].iter().any(|&own| class == Some(own as u32));
+    }
+}
+
+/// The function and block that indexing is in.
+#[derive(Default)]
+struct Cursor {
+    function: u32,
+    label: u32,
+}

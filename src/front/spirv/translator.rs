@@ -1,0 +1,251 @@
+//! The state of one walk over an entry point, and the dispatch on opcodes.
+
+use spirv::{FPFastMathMode, Op as Spv};
+
+use super::emitter::Emitter;
+use super::flow::Flow;
+use super::globals::Modes;
+use super::grammar::{self, Grammar, Row};
+use super::interface::Interface;
+use super::item::{InstructionSet, Item, Items, is_not};
+use super::module::{self, Marks, Module};
+use super::private::Privates;
+use super::types::{TypeRef, Types};
+use super::{Options, Reader};
+use crate::error::{Error, Result};
+use crate::ir::{Builder, Flags, Form, Location, Shader};
+
+/// The instructions that may be read and made for one entry point, with calls inlined. An
+/// instruction on an aggregate counts once for each leaf.
+pub const MAX_WORK: u64 = 2_000_000;
+
+pub struct Translator<'a> {
+    pub words: &'a [u32],
+    pub options: &'a Options<'a>,
+    pub grammar: Grammar,
+    pub e: Emitter<'a>,
+    pub shader: &'a mut Shader,
+    pub module: &'a mut Module,
+    pub types: &'a mut Types,
+    pub items: &'a mut Items,
+    pub privates: &'a mut Privates,
+    pub interface: &'a mut Interface,
+    pub flow: &'a mut Flow,
+    pub modes: Modes,
+    /// The word offset of the instruction in hand.
+    pub at: usize,
+    pub work: u64,
+    /// Something was learnt too late, so this walk's output is void.
+    pub must_repeat: bool,
+}
+
+#[inline]
+pub fn require(condition: bool, rule: &str) -> Result<()> {
+    if condition { Ok(()) } else { Err(Error::invalid(rule)) }
+}
+
+/// The permissions that an `FPFastMathMode` grants.
+pub fn fast_math_flags(mode: u32) -> Flags {
+    let mode = FPFastMathMode::from_bits_truncate(mode);
+    let grants = [
+        (FPFastMathMode::NOT_NAN, Flags::NO_NAN),
+        (FPFastMathMode::NOT_INF, Flags::NO_INFINITY),
+        (FPFastMathMode::NSZ, Flags::NO_SIGNED_ZERO),
+        (FPFastMathMode::ALLOW_CONTRACT, Flags::CONTRACT),
+        (FPFastMathMode::ALLOW_TRANSFORM, Flags::REASSOCIATE),
+    ];
+    let granted = grants.into_iter().filter(|&(bit, _)| mode.intersects(bit | FPFastMathMode::FAST));
+    granted.fold(Flags::ANY_DENORMAL, |flags, (_, flag)| flags | flag)
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(
+        reader: &'a mut Reader,
+        words: &'a [u32],
+        options: &'a Options,
+        builder: &'a mut Builder,
+        shader: &'a mut Shader,
+        work: u64,
+    ) -> Self {
+        let Reader { module, types, items, privates, interface, flow } = reader;
+        types.clear();
+        items.clear(module.id_count());
+        privates.clear();
+        interface.clear();
+        flow.clear();
+        let (grammar, e, modes) = (Grammar::get(), Emitter::new(builder), Modes::default());
+        let (at, must_repeat) = (0, false);
+        Self {
+            words,
+            options,
+            grammar,
+            e,
+            shader,
+            module,
+            types,
+            items,
+            privates,
+            interface,
+            flow,
+            modes,
+            at,
+            work,
+            must_repeat,
+        }
+    }
+
+    pub fn entry_point(&mut self, at: usize) -> Result<()> {
+        self.at = at;
+        self.e.location = Location::default();
+        let entry = module::instruction_at(self.words, at);
+        let mut translate = || {
+            self.read_globals(entry)?;
+            self.at = at;
+            self.read_function(entry[2])?;
+            self.write_outputs();
+            require(!self.e.mistyped, "operands do not fit each other")
+        };
+        translate().map_err(|error| {
+            let error = module::place(error, self.words, self.at);
+            match self.shader.describe(self.e.location) {
+                Some(line) => error.at(line),
+                None => error,
+            }
+        })
+    }
+
+    #[inline]
+    pub fn form(&self) -> Form {
+        self.options.form
+    }
+
+    #[inline]
+    pub fn charge(&mut self, work: u32) -> Result<()> {
+        self.work += u64::from(work);
+        if self.work + self.e.function().len() as u64 > MAX_WORK {
+            return Err(Error::limit(format!("the shader has over {MAX_WORK} instructions after inlining")));
+        }
+        Ok(())
+    }
+
+    /// The instruction at `at`, which becomes the one in hand.
+    #[inline]
+    pub fn fetch(&mut self, at: usize) -> Result<(&'static Row, &'a [u32])> {
+        let row = self.words.get(at).and_then(|&word| self.grammar.row(word));
+        let row = row.ok_or_else(|| Error::invalid("the module is truncated"))?;
+        let w = module::instruction_at(self.words, at);
+        self.at = at;
+        self.charge(1 + w.len() as u32 / 16)?;
+        Ok((row, w))
+    }
+
+    /// Translates an instruction that is not control flow.
+    #[inline]
+    pub fn instruction(&mut self, row: &Row, w: &'a [u32]) -> Result<()> {
+        if !(row.has_type && row.has_result) {
+            self.statement(row.op, &w[1..])?;
+            return require(!self.e.mistyped, "its operands do not fit each other");
+        }
+        let (ty, id) = (self.type_named(w[1])?, w[2]);
+        self.e.flags = self.flags_of(id);
+        let item = self.expression(row.op, ty, id, &w[3..])?;
+        self.define(id, ty, item)
+    }
+
+    #[inline]
+    pub fn flags_of(&self, id: u32) -> Flags {
+        let marks = self.module.id(id).marks;
+        let mut flags = self.modes.float_flags;
+        if marks.contains(Marks::FAST_MATH) && !self.options.exact_float {
+            let granted = fast_math_flags(self.module.decorations_of(self.words, id).fast_math);
+            flags = granted & (flags | !Flags::ANY_DENORMAL);
+        }
+        if marks.contains(Marks::EXACT) {
+            flags = Flags::empty();
+        }
+        flags.set(Flags::RELAXED, marks.contains(Marks::RELAXED));
+        flags
+    }
+
+    /// An instruction with a result. `w` are the operands after it.
+    pub fn expression(&mut self, op: Spv, ty: TypeRef, id: u32, w: &'a [u32]) -> Result<Item> {
+        let within = |first: Spv, last: Spv| (first..=last).contains(&op);
+        match op {
+            Spv::Load => self.load_instruction(id, w),
+            Spv::AccessChain | Spv::InBoundsAccessChain => self.access_chain(id, w[0], None, &w[1..]),
+            Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain => self.access_chain(id, w[0], Some(w[1]), &w[2..]),
+            Spv::Variable => self.declare_private(ty, id, w),
+            Spv::CompositeExtract => self.composite_extract(ty, w[0], &w[1..]),
+            Spv::CompositeInsert => self.composite_insert(w[0], w[1], &w[2..]),
+            Spv::CompositeConstruct => self.composite_construct(ty, w),
+            Spv::CompositeConstructReplicateEXT => self.replicate(ty, w[0]),
+            Spv::VectorShuffle => self.shuffle(w).map(Item::Leaf),
+            Spv::CopyObject | Spv::CopyLogical | Spv::ExpectKHR => self.copy(id, w[0]),
+            Spv::Select => self.select(ty, w),
+            Spv::Undef => self.filled(ty, |e, leaf| e.undef(leaf)),
+            Spv::Phi => self.phi(ty, id),
+            Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR => self.extended(ty, w),
+            Spv::ArrayLength => self.runtime_array_length(w[0], w[1]).map(Item::Leaf),
+            Spv::Transpose | Spv::OuterProduct => self.matrix(op, ty, w),
+            _ if within(Spv::MatrixTimesScalar, Spv::MatrixTimesMatrix) => self.matrix(op, ty, w),
+            _ if within(Spv::IAddCarry, Spv::SMulExtended) => self.extended_arithmetic(op, w),
+            _ if within(Spv::SampledImage, Spv::ImageQuerySamples) || op == Spv::ImageTexelPointer => {
+                self.image(op, ty, id, w)
+            }
+            _ if within(Spv::AtomicLoad, Spv::AtomicXor) => self.atomic(op, w).map(Item::Leaf),
+            Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT => self.atomic(op, w).map(Item::Leaf),
+            _ => self.arithmetic(op, ty, id, w).map(Item::Leaf),
+        }
+    }
+
+    /// An instruction without a result.
+    fn statement(&mut self, op: Spv, w: &'a [u32]) -> Result<()> {
+        match op {
+            Spv::Store => self.store_instruction(w),
+            Spv::Line => self.line(w[0], w[1]),
+            Spv::NoLine => {
+                self.e.location = Location::default();
+                Ok(())
+            }
+            Spv::CopyMemory => self.copy_memory(w),
+            Spv::AtomicStore => self.atomic(op, w).map(drop),
+            Spv::ImageWrite => self.image(op, TypeRef::VOID, 0, w).map(drop),
+            Spv::ControlBarrier => self.barrier(Some(w[0]), w[1], w[2]),
+            Spv::MemoryBarrier => self.barrier(None, w[0], w[1]),
+            Spv::DemoteToHelperInvocation => self.discard(crate::ir::Op::Demote),
+            Spv::Nop | Spv::AssumeTrueKHR | Spv::LifetimeStart | Spv::LifetimeStop => Ok(()),
+            _ => Err(Error::unsupported("this target lacks the instruction")),
+        }
+    }
+
+    fn extended(&mut self, ty: TypeRef, w: &'a [u32]) -> Result<Item> {
+        match self.items.entry(w[0]).item {
+            Item::Instructions(InstructionSet::Glsl) => self.glsl(ty, w[1], &w[2..]),
+            Item::Instructions(InstructionSet::NonSemantic) => Ok(Item::None),
+            _ => match self.module.definition(self.words, w[0], Spv::ExtInstImport) {
+                Some(import) => {
+                    Err(Error::unsupported(format!("the instruction set {}", grammar::string(&import[2..]))))
+                }
+                None => Err(is_not(w[0], "an instruction set")),
+            },
+        }
+    }
+
+    fn line(&mut self, string: u32, line: u32) -> Result<()> {
+        let file = match self.items.entry(string).item {
+            Item::File(file) => file,
+            _ => {
+                let name = self
+                    .module
+                    .definition(self.words, string, Spv::String)
+                    .ok_or_else(|| is_not(string, "a string"))?;
+                let file = self.shader.files.len() as u32;
+                self.shader.files.push(grammar::string(&name[2..]));
+                self.items.entry_mut(string).item = Item::File(file);
+                file
+            }
+        };
+        self.e.location = Location::new(file, line);
+        Ok(())
+    }
+}
