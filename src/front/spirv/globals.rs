@@ -40,12 +40,17 @@ impl<'a> Translator<'a> {
         let mut workgroup_size = None;
         for index in 0..self.module.globals.len() {
             let (row, w) = self.fetch(self.module.globals[index] as usize)?;
-            self.global(row, w, interface)?;
+            self.global(row, w)?;
             if matches!(row.op, Spv::ConstantComposite | Spv::SpecConstantComposite)
                 && self.module.decorations_of(self.words, w[2]).builtin == Some(BuiltIn::WorkgroupSize as u32)
             {
                 workgroup_size = Some(&w[3..]);
             }
+        }
+        // After the constants, since the one that a variable always holds may be declared later than it is.
+        for index in 0..self.module.variables.len() {
+            let (_, w) = self.fetch(self.module.variables[index] as usize)?;
+            self.items.entry_mut(w[2]).item = self.declare_global(self.type_named(w[1])?, w[2], &w[3..], interface)?;
         }
         self.each_mode(entry[2], Self::mode_with_ids)?;
         if let Some(ids) = workgroup_size {
@@ -112,7 +117,7 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    fn global(&mut self, row: &Row, w: &'a [u32], interface: &[u32]) -> Result<()> {
+    fn global(&mut self, row: &Row, w: &'a [u32]) -> Result<()> {
         if !row.has_type {
             self.items.entry_mut(w[1]).item = match row.op {
                 Spv::ExtInstImport => Item::Instructions(match grammar::string(&w[2..]).as_str() {
@@ -143,7 +148,6 @@ impl<'a> Translator<'a> {
             Spv::ConstantNull => self.filled(ty, |e, leaf| e.constant(leaf, 0))?,
             Spv::Undef => self.filled(ty, |e, leaf| e.undef(leaf))?,
             Spv::SpecConstantOp => self.specialized_operation(ty, id, operands)?,
-            Spv::Variable => self.declare_global(ty, id, operands, interface)?,
             _ => return Err(Error::unsupported("this target lacks the instruction")),
         };
         self.define(id, ty, item)

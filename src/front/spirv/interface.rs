@@ -7,7 +7,6 @@ use spirv::{BuiltIn, GlslStd450Op, StorageClass};
 
 use super::decoration::{Decorations, Qualifiers};
 use super::item::{Item, is_not};
-use super::pointer::Root;
 use super::private::{Place, Role};
 use super::translator::{Translator, require};
 use super::types::{Kind, Number, TypeRef};
@@ -194,7 +193,7 @@ impl Translator<'_> {
     pub fn interpolate_at(&mut self, function: GlslStd450Op, w: &[u32]) -> Result<Item> {
         let id = *w.first().ok_or_else(|| Error::invalid("it has too few operands"))?;
         let pointer = self.pointer(id)?;
-        if pointer.root != Root::Private || self.privates.fields[pointer.variable as usize].role != Role::Input {
+        if self.role(&pointer) != Some(Role::Input) {
             return Err(is_not(id, "an input"));
         }
         self.interface.interpolation = Some(match function {

@@ -10,9 +10,9 @@ use super::module::{Marks, Module, instruction_at};
 const MAX_ROUNDS: usize = 16;
 
 pub fn mark_invariant_computations(module: &mut Module, words: &[u32]) {
-    for index in 0..module.globals.len() {
-        let variable = instruction_at(words, module.globals[index] as usize);
-        if variable[0] & 0xffff == Spv::Variable as u32 && is_invariant(module, words, variable[2]) {
+    for index in 0..module.variables.len() {
+        let variable = instruction_at(words, module.variables[index] as usize);
+        if is_invariant(module, words, variable[2]) {
             module.mark(variable[2], Marks::EXACT);
         }
     }

@@ -235,12 +235,11 @@ impl Translator<'_> {
 
     /// The leaves of any plain value.
     pub fn leaves(&mut self, id: u32) -> Result<Values> {
-        let Item::Aggregate { count, .. } = self.items.entry(id).item else {
-            return Ok(Values::from_slice(&[self.leaf(id)?]));
-        };
-        self.charge(count)?;
-        let item = self.item(id)?;
-        Ok(self.items.values(item))
+        match self.item(id)? {
+            item @ Item::Aggregate { count, .. } => self.charge(count).map(|()| self.items.values(item)),
+            Item::Leaf(value) => Ok(Values::from_slice(&[value])),
+            _ => Ok(Values::from_slice(&[self.leaf(id)?])),
+        }
     }
 
     /// The value of type `ty` that has these leaves.

@@ -6,6 +6,7 @@ use super::decoration::Qualifiers;
 use super::item::{Item, is_not};
 use super::module::instruction_at;
 use super::pointer::{Index, Pointer, Root};
+use super::private::Role;
 use super::translator::{Translator, require};
 use super::types::Kind;
 use crate::error::{Error, Result};
@@ -58,18 +59,13 @@ impl Translator<'_> {
 
     #[inline]
     pub fn store_instruction(&mut self, w: &[u32]) -> Result<()> {
-        if self.only_constant(w[0]) == Some(w[1]) && self.pointer(w[0])?.root == Root::Private && self.is_table(w[0]) {
+        let mut pointer = self.pointer(w[0])?;
+        if self.role(&pointer) == Some(Role::Table) {
             return Ok(());
         }
-        let mut pointer = self.pointer(w[0])?;
         apply_memory_operands(&mut pointer, &w[2..]);
         let leaves = self.leaves(w[1])?;
         self.store(&pointer, &leaves)
-    }
-
-    fn is_table(&self, variable: u32) -> bool {
-        let Item::Pointer(index) = self.items.entry(variable).item else { return false };
-        self.privates.fields[self.items.pointers[index as usize].variable as usize].role == super::private::Role::Table
     }
 
     #[inline]
@@ -253,9 +249,9 @@ impl Translator<'_> {
     /// Clears the shared variables that have an initializer, which can only be null.
     pub fn zero_shared_memory(&mut self) -> Result<()> {
         let mut any = false;
-        for index in 0..if self.form() == Form::Scalar { self.module.globals.len() } else { 0 } {
-            let w = instruction_at(self.words, self.module.globals[index] as usize);
-            if w[0] == 5 << 16 | Spv::Variable as u32 && w[3] == StorageClass::Workgroup as u32 {
+        for index in 0..if self.form() == Form::Scalar { self.module.variables.len() } else { 0 } {
+            let w = instruction_at(self.words, self.module.variables[index] as usize);
+            if w.len() > 4 && w[3] == StorageClass::Workgroup as u32 {
                 let variable = self.pointer(w[2])?.variable;
                 self.zero_variable(variable);
                 any = true;

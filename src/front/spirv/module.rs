@@ -54,11 +54,13 @@ pub struct Module {
     ids: Vec<Id>,
     bound: u32,
     pub decorations: DecorationLists,
-    /// Word offsets, as are the next three.
+    /// Word offsets, as are the next four.
     pub entry_points: Vec<u32>,
     pub execution_modes: Vec<u32>,
-    /// The types, constants and variables outside functions.
+    /// The types and constants.
     pub globals: Vec<u32>,
+    /// Those outside functions.
+    pub variables: Vec<u32>,
     pub first_function: usize,
     pub writes_buffers: bool,
     pub writes_images: bool,
@@ -160,6 +162,7 @@ impl Module {
         self.entry_points.clear();
         self.execution_modes.clear();
         self.globals.clear();
+        self.variables.clear();
         self.first_function = words.len();
         (self.writes_buffers, self.writes_images, self.has_invariant) = (false, false, false);
         let (grammar, mut cursor) = (Grammar::get(), Cursor::default());
@@ -221,6 +224,7 @@ impl Module {
             Spv::GroupMemberDecorate => {
                 w[2..].chunks_exact(2).try_for_each(|pair| self.apply_group(words, w[1], pair[0], Some(pair[1])))?;
             }
+            Spv::Variable => self.variables.push(at as u32),
             Spv::String | Spv::DecorationGroup | Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR => {}
             op if row.has_result || op == Spv::TypeForwardPointer => {
                 self.globals.push(at as u32);

@@ -143,6 +143,12 @@ impl Translator<'_> {
         self.privates.fields.len() as u32
     }
 
+    /// What kind of private variable a pointer is into, if it is into one.
+    #[inline]
+    pub fn role(&self, pointer: &Pointer) -> Option<Role> {
+        (pointer.root == Root::Private).then(|| self.privates.fields[pointer.variable as usize].role)
+    }
+
     /// Makes the fields of a new variable, and gives a pointer to it.
     pub fn allocate(&mut self, ty: TypeRef, role: Role, source: u32) -> Result<Pointer> {
         let (first, info) = (self.next_field(), &self.types[ty]);
