@@ -1,12 +1,11 @@
 // Finds each ray's nearest leaf in a tree of boxes, through buffer addresses and with a stack.
 #version 450
 #extension GL_EXT_buffer_reference : require
-#extension GL_EXT_scalar_block_layout : require
 layout(local_size_x = 64) in;
 struct Node { vec3 low; int left; vec3 high; int right; };
-struct Ray { vec3 origin, direction; float nearest; int leaf; };
-layout(buffer_reference, scalar, buffer_reference_align = 16) readonly buffer Tree { Node nodes[]; };
-layout(buffer_reference, scalar, buffer_reference_align = 4) buffer Rays { Ray rays[]; };
+struct Ray { vec3 origin; float nearest; vec3 direction; int leaf; };
+layout(buffer_reference, std430) readonly buffer Tree { Node nodes[]; };
+layout(buffer_reference, std430) buffer Rays { Ray rays[]; };
 layout(push_constant) uniform Scene { Tree tree; Rays batch; };
 
 void main() {

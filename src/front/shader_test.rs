@@ -17,7 +17,7 @@ pub enum Content {
     VertexData,
     /// `[indices]`
     Indices,
-    /// `[comment]`, and the specialization sections that go with SPIR-V assembly.
+    /// `[comment]`, and the sections that only go with features which we lack.
     Comment,
     /// `[fragment shader]` and its kin.
     Glsl(ShaderKind),
@@ -113,7 +113,7 @@ fn content(name: &str) -> Option<Content> {
         "test" => Content::Test,
         "vertex data" => Content::VertexData,
         "indices" => Content::Indices,
-        "comment" => Content::Comment,
+        "comment" | "geometry layout" | "shader include" | "shader include paths" => Content::Comment,
         "vertex shader passthrough" => Content::Passthrough,
         "vertex program" => Content::Foreign(ShaderKind::Vertex, "ARB assembly"),
         "fragment program" => Content::Foreign(ShaderKind::Fragment, "ARB assembly"),

@@ -136,7 +136,8 @@ impl Shader {
         if !for_vulkan {
             input.client = sys::glslang_client_t::None;
             input.target_language = sys::glslang_target_language_t::None;
-            input.messages = Messages::DEFAULT;
+            // OpenGL's drivers let old versions continue a line, or write `1.0f`.
+            input.messages = Messages::RELAXED_ERRORS;
         }
         // SAFETY: `input` and the text that it points to live as long as the handle.
         Self { handle: unsafe { sys::glslang_shader_create(&*input) }, input, text }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::reflect::{self, Notes};
+use super::module::{Module, Variable};
+use super::reflect::{self, Notes, ResourceKind};
 use super::tokens::{PREFIX, Tokens, directive};
 use super::upgrade::{Upgraded, upgrade};
 use super::{Options, Shader, ShaderKind, Version, glslang};
@@ -62,6 +63,7 @@ const ABSORBED_EXTENSIONS: &[&str] = &[
     "GL_ARB_conservative_depth",
     "GL_ARB_cull_distance",
     "GL_ARB_draw_buffers",
+    "GL_ARB_shader_precision",
     "GL_ARB_texture_query_levels",
     "GL_EXT_draw_buffers",
     "GL_EXT_draw_instanced",
@@ -90,6 +92,12 @@ fn compile_sources(request: &Request, includes: &mut Vec<Include>) -> Result<Sha
     }
     let failure = |log: String| diagnosis(&log, &request.path);
     let words = glslang::compile(kind, parts.iter().map(|part| &part.text[..])).map_err(failure)?;
+    let module = Module::new(&words);
+    let is_nested = |variable: &&Variable| module.array(variable.pointee).is_some_and(|(inner, _)| module.array(inner).is_some());
+    if let Some(variable) = module.variables.iter().filter(is_nested).find(|variable| ResourceKind::of(&module, variable).is_some()) {
+        let name = module.interface_name(variable);
+        return Err(Error::unsupported(format!("{}: '{name}': Vulkan has no arrays of arrays of descriptors", request.path)));
+    }
     if parts.iter().any(|part| part.with_initializers.is_some()) {
         let texts = parts.iter().map(|part| &part.with_initializers.as_ref().unwrap_or(&part.text)[..]);
         notes.initializers = reflect::initializers(&glslang::compile(kind, texts).map_err(failure)?);
@@ -115,8 +123,9 @@ fn preprocess(request: &Request, source: &Source, includes: &mut Vec<Include>) -
         }
         tokens.replace(index, "");
     }
-    // What is absorbed is there on the desktop only, to which ES 3.00 is upgraded.
-    let upgrade_from = if version.es && !preamble.is_empty() { Version { number: 300, es: true } } else { version };
+    // ES 3.00 is upgraded to the desktop's GLSL. Only there does glslang have what is absorbed, and atomic counters.
+    let needs_desktop = !preamble.is_empty() || source.text.contains("atomic_uint");
+    let upgrade_from = if version.es && needs_desktop { Version { number: 300, es: true } } else { version };
     for define in &request.options.defines {
         let (name, value) = define.split_once('=').unwrap_or((define, ""));
         preamble += &format!("#define {name} {value}\n");
@@ -198,7 +207,7 @@ fn diagnosis(log: &str, path: &str) -> Error {
         .next()
         .and_then(|place| place.rsplit_once(':'))
         .is_some_and(|(file, line)| line.parse::<u32>().is_ok() && file.parse::<i32>().is_err());
-    let lacking = ["extension not supported", "not allowed when generating SPIR-V", "not supported by glslang"];
+    let lacking = ["extension not supported", "generating SPIR-V", "not supported by glslang"];
     let error = if lacking.iter().any(|phrase| message.contains(phrase)) {
         Error::unsupported(message)
     } else {

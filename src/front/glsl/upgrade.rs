@@ -18,7 +18,20 @@ pub const INITIALIZER: &str = "initializer_of_";
 const LATER_KEYWORDS: &str = "active atomic_uint buffer centroid coherent common filter flat layout noperspective \
     partition patch precise readonly resource restrict sample sampler samplerShadow shared smooth subpassInput \
     subroutine superp texture1D texture1DArray texture2D texture2DArray texture2DMS texture2DRect texture3D \
-    textureBuffer textureCube textureCubeArray uint writeonly image1D image2D image3D imageCube imageBuffer";
+    textureBuffer textureCube textureCubeArray uint writeonly image1D image2D image3D imageCube imageBuffer \
+    highp mediump lowp precision mat2x2 mat2x3 mat2x4 mat3x2 mat3x3 mat3x4 mat4x2 mat4x3 mat4x4";
+
+/// Built-in functions that shaders for earlier versions define for themselves, by the desktop version that added them.
+const LATER_FUNCTIONS: &[(u32, &str)] = &[
+    (120, "outerProduct transpose"),
+    (130, "acosh asinh atanh cosh isinf isnan modf round roundEven sinh tanh trunc"),
+    (140, "inverse"),
+    (150, "determinant"),
+    (330, "floatBitsToInt floatBitsToUint intBitsToFloat uintBitsToFloat"),
+    (400, "bitCount bitfieldExtract bitfieldInsert bitfieldReverse findLSB findMSB fma frexp ldexp textureGather"),
+    (400, "packSnorm4x8 packUnorm2x16 packUnorm4x8 unpackSnorm4x8 unpackUnorm2x16 unpackUnorm4x8"),
+    (420, "packHalf2x16 packSnorm2x16 unpackHalf2x16 unpackSnorm2x16"),
+];
 
 pub struct Upgraded {
     pub text: String,
@@ -32,6 +45,7 @@ pub fn upgrade(source: &str, kind: ShaderKind, version: Version, is_part: bool, 
     let declarations = tokens.declarations();
     let layouts = layouts(&tokens);
     let own_names = rename_later_keywords(&mut tokens, &layouts);
+    rename_later_functions(&mut tokens, version);
     let mut prelude = textures::upgrade(&mut tokens, &own_names);
     prelude += &fixed_function::upgrade(&mut tokens, &declarations, kind, is_part);
     upgrade_layouts(&mut tokens, &layouts, notes);
@@ -102,6 +116,22 @@ fn rename_later_keywords<'a>(tokens: &mut Tokens<'a>, layouts: &[Range<usize>]) 
         }
     }
     declared
+}
+
+/// Gives another name to the shader's own `inverse`, `round` and the like.
+fn rename_later_functions(tokens: &mut Tokens, version: Version) {
+    let number = if version.es && version.number >= 300 { version.number + 30 } else { version.number };
+    let later: FxHashSet<&str> =
+        LATER_FUNCTIONS.iter().filter(|(since, _)| *since > number).flat_map(|(_, names)| names.split(' ')).collect();
+    // At global scope, only a function's declaration has a word in front of a call.
+    let is_declared = |&index: &usize| tokens.get(index + 1) == "(" && is_word(tokens.before(index));
+    let declared = tokens.outermost(tokens.indices()).filter(is_declared).map(|index| tokens.get(index));
+    let own: FxHashSet<&str> = declared.filter(|name| later.contains(name)).collect();
+    for index in tokens.indices() {
+        if own.contains(tokens.get(index)) {
+            tokens.rename(index);
+        }
+    }
 }
 
 /// Whether a name after this word is being used and not declared.
