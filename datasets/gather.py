@@ -160,7 +160,10 @@ def gather_vello(target: Path, scratch: Path, _: argparse.Namespace) -> None:
 def gather_piglit(target: Path, scratch: Path, _: argparse.Namespace) -> None:
     subprocess.run(["apt-get", "-qq", "download", "piglit"], cwd=scratch, check=True)
     unpack = ["dpkg-deb", "--fsys-tarfile", str(next(scratch.glob("piglit*.deb")))]
-    with subprocess.Popen(unpack, stdout=subprocess.PIPE) as stream, tarfile.open(fileobj=stream.stdout, mode="r|") as tar:
+    with (
+        subprocess.Popen(unpack, stdout=subprocess.PIPE) as stream,
+        tarfile.open(fileobj=stream.stdout, mode="r|") as tar,
+    ):
         for member in tar:
             name = member.name.partition("/piglit/")[2]
             # The other generated tests take 1.8 GB.

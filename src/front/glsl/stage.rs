@@ -93,10 +93,16 @@ fn compile_sources(request: &Request, includes: &mut Vec<Include>) -> Result<Sha
     let failure = |log: String| diagnosis(&log, &request.path);
     let words = glslang::compile(kind, parts.iter().map(|part| &part.text[..])).map_err(failure)?;
     let module = Module::new(&words);
-    let is_nested = |variable: &&Variable| module.array(variable.pointee).is_some_and(|(inner, _)| module.array(inner).is_some());
-    if let Some(variable) = module.variables.iter().filter(is_nested).find(|variable| ResourceKind::of(&module, variable).is_some()) {
+    let is_nested =
+        |variable: &&Variable| module.array(variable.pointee).is_some_and(|(inner, _)| module.array(inner).is_some());
+    if let Some(variable) =
+        module.variables.iter().filter(is_nested).find(|variable| ResourceKind::of(&module, variable).is_some())
+    {
         let name = module.interface_name(variable);
-        return Err(Error::unsupported(format!("{}: '{name}': Vulkan has no arrays of arrays of descriptors", request.path)));
+        return Err(Error::unsupported(format!(
+            "{}: '{name}': Vulkan has no arrays of arrays of descriptors",
+            request.path
+        )));
     }
     if parts.iter().any(|part| part.with_initializers.is_some()) {
         let texts = parts.iter().map(|part| &part.with_initializers.as_ref().unwrap_or(&part.text)[..]);
