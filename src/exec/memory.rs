@@ -54,7 +54,8 @@ impl Clock {
 struct Region {
     address: u64,
     bytes: Vec<u8>,
-    /// A stamp of each `Kind` for each byte. Empty if the region is read-only.
+    writable: bool,
+    /// A stamp of each `Kind` for each byte, as far as accesses have reached. Empty if the region is read-only.
     stamps: Vec<[Stamp; 3]>,
 }
 
@@ -77,9 +78,18 @@ impl AddressSpace {
     /// Adds a region, which must not overlap another. A write to one that isn't `writable` is out of bounds.
     pub fn map(&mut self, address: u64, bytes: Vec<u8>, writable: bool) {
         let address = address & ADDRESS_MASK;
-        let stamps = vec![[0; 3]; if writable { bytes.len() } else { 0 }];
         let at = self.regions.partition_point(|region| region.address < address);
-        self.regions.insert(at, Region { address, bytes, stamps });
+        self.regions.insert(at, Region { address, bytes, writable, stamps: Vec::new() });
+    }
+
+    /// Removes the regions at `address` and above.
+    pub fn unmap_from(&mut self, address: u64) {
+        self.regions.retain(|region| region.address < address & ADDRESS_MASK);
+    }
+
+    /// The address and the bytes of each region that can be written.
+    pub fn writable(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        self.regions.iter().filter(|region| region.writable).map(|region| (region.address, &region.bytes[..]))
     }
 
     /// Adds a region far from all others, so that no 32-bit offset leads from one to the next.
@@ -109,7 +119,7 @@ impl AddressSpace {
     /// Gives the old value, after replacing it if `kind` writes.
     #[inline]
     fn access(&mut self, address: u64, size: usize, accessor: u32, kind: Kind, update: impl FnOnce(u64) -> u64) -> u64 {
-        let allowed = |&(region, _): &(usize, usize)| kind == Kind::Read || !self.regions[region].stamps.is_empty();
+        let allowed = |&(region, _): &(usize, usize)| kind == Kind::Read || self.regions[region].writable;
         let Some((region, offset)) = self.locate(address, size).filter(allowed) else {
             self.events.out_of_bounds = true;
             return 0;
@@ -123,6 +133,9 @@ impl AddressSpace {
             changed = new != bytes;
             bytes.copy_from_slice(new);
             self.events.stored = true;
+        }
+        if region.writable && region.stamps.len() < offset + size {
+            region.stamps.resize(offset + size, [0; 3]);
         }
         let now = clock.phase << ACCESSOR_BITS | (accessor % SEVERAL);
         for stamps in region.stamps.get_mut(offset..offset + size).unwrap_or_default() {
@@ -166,7 +179,7 @@ impl AddressSpace {
 
     /// Orders all accesses so far before all later ones, as the end of a dispatch does.
     pub fn synchronize(&mut self) {
-        self.regions.iter_mut().for_each(|region| region.stamps.fill([0; 3]));
+        self.regions.iter_mut().for_each(|region| region.stamps.clear());
     }
 }
 

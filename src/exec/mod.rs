@@ -2,4 +2,6 @@
 
 pub mod amd;
 pub mod image;
+pub mod interpret;
+pub mod launch;
 pub mod memory;

@@ -90,6 +90,8 @@ pub struct Abi {
     pub positions: Vec<u8>,
     /// A bit for each parameter that a fragment shader reads without interpolation.
     pub flat: u64,
+    /// Colour target 1 is the second colour of dual-source blending.
+    pub is_dual_source: bool,
     /// The registers that the code names, before rounding.
     pub vgprs: u16,
     pub sgprs: u16,
@@ -131,7 +133,7 @@ impl Abi {
         self.arguments.clear();
         self.parameters.clear();
         self.positions.clear();
-        self.flat = 0;
+        (self.flat, self.is_dual_source) = (0, false);
         self.offsets.clear();
         self.offsets.resize(shader.variables.len(), UNPLACED);
         let key = |&index: &usize| (shader.variables[index].set, shader.variables[index].binding);

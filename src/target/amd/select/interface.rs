@@ -288,6 +288,7 @@ impl Selector<'_> {
     fn fragment_exports(&mut self) -> Vec<Inst> {
         let [depth, stencil, mask] =
             [Slot::DEPTH, Slot::STENCIL, Slot::SAMPLE_MASK].map(|location| self.written(location)[0]);
+        self.abi.is_dual_source = self.written(Slot::SECOND_COLOR) != [Arg::None; 4];
         let colors = (0..8)
             .zip(0..)
             .chain([(Slot::SECOND_COLOR, 1)])

@@ -1,0 +1,105 @@
+//! Control flow. Lanes that leave a construct wait at its end, and the wave goes on from there when none is left inside.
+
+use smallvec::SmallVec;
+
+use super::registers::Register;
+use super::{Execution, State};
+use crate::ir::{Barrier, Op, Scope, Stage, Value};
+
+/// An open construct.
+pub struct Frame {
+    opening: Value,
+    /// The marker that ends the current arm.
+    pub next: Value,
+    /// The lanes that wait for the second arm, and those that wait at the end.
+    otherwise: u64,
+    arrived: u64,
+}
+
+impl Execution<'_> {
+    pub(super) fn control(&mut self, marker: Value) {
+        let (function, active) = (self.function, self.wave.active);
+        let link = function.link(marker);
+        let mut frame = Frame { opening: marker, next: link.target, otherwise: 0, arrived: 0 };
+        match function.op(marker) {
+            Op::If => {
+                self.wave.active = self.condition(marker);
+                frame.otherwise = active & !self.wave.active;
+                if function.op(link.target) == Op::EndIf {
+                    frame.arrived = frame.otherwise;
+                    self.edge(link.target, function.link(link.target).edge - 1, frame.arrived);
+                }
+                self.wave.frames.push(frame);
+            }
+            Op::Block => self.wave.frames.push(frame),
+            Op::Loop => {
+                self.edge(marker, 0, active);
+                self.wave.frames.push(frame);
+            }
+            Op::Else => {
+                self.edge(link.target, 0, active);
+                let frame = self.wave.frames.last_mut().expect("an `if` is open");
+                (frame.arrived, frame.next, self.wave.active) = (active, link.target, frame.otherwise);
+            }
+            Op::Break => {
+                self.edge(function.closing(link.target), link.edge, active);
+                let depth = self.wave.frames.partition_point(|frame| frame.opening < link.target);
+                self.wave.frames[depth].arrived |= std::mem::take(&mut self.wave.active);
+            }
+            Op::EndLoop if active != 0 => {
+                self.edge(link.target, 1, active);
+                self.wave.next = link.target.next();
+            }
+            op => {
+                let is_first_arm = op == Op::EndIf && function.link(link.target).target == marker;
+                self.edge(marker, if is_first_arm { 0 } else { link.edge.wrapping_sub(1) }, active);
+                self.wave.active |= self.wave.frames.pop().expect("a construct is open").arrived;
+            }
+        }
+    }
+
+    /// The active lanes in which the operand of an instruction is true.
+    fn condition(&mut self, value: Value) -> u64 {
+        let (condition, active) = (self.register(self.function.operand(value, 0), 0), self.wave.active);
+        let truths = condition.truths(active);
+        if condition.poison & active != 0 {
+            self.doubt("a branch depends on an undefined value");
+        }
+        truths
+    }
+
+    /// Gives the phis after `marker` their values in the lanes that take one edge.
+    fn edge(&mut self, marker: Value, edge: u32, lanes: u64) {
+        if lanes == 0 {
+            return;
+        }
+        // The phis of a loop may feed each other, so all are read before any is written.
+        let function = self.function;
+        let read = |phi| (phi, *self.register(function.operand(phi, edge as usize), 0));
+        let incoming: SmallVec<[(Value, Register); 4]> = function.phis(marker).map(read).collect();
+        for (phi, register) in &incoming {
+            self.register_mut(*phi, 0).merge(register, lanes);
+        }
+    }
+
+    pub(super) fn discard(&mut self, value: Value) {
+        let lanes = self.condition(value);
+        self.wave.live &= !lanes;
+        if self.function.op(value) == Op::Terminate {
+            self.wave.active &= !lanes;
+        }
+    }
+
+    pub(super) fn barrier(&mut self, barrier: Barrier) {
+        if barrier.memory >= Scope::Workgroup {
+            self.wave.unreleased[0] &= !barrier.shared;
+            self.wave.unreleased[1] &= !barrier.buffers;
+        }
+        if barrier.execution >= Scope::Workgroup && self.program.shader.stage == Stage::Compute {
+            self.wave.state = State::AtBarrier;
+            if self.wave.active != self.wave.live {
+                self.doubt("only some lanes of a wave reach a barrier");
+            }
+        }
+    }
+}

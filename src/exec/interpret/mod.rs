@@ -1,0 +1,253 @@
+//! Runs IR in the scalar form, as it is before or after any pass.
+//!
+//! A wave runs each instruction for all its active lanes at once, and the waves of a workgroup take turns from barrier
+//! to barrier. Flags that permit an inexact result are ignored: an op means what [`crate::ir::evaluate`] says.
+//!
+//! What the IR leaves undefined is *poison*: arbitrary bits, marked lane by lane, that spread to all that is computed
+//! from them. An outcome says which of its bits are poisoned, and whether poison decided a branch or an address.
+
+mod arithmetic;
+mod control;
+mod image;
+mod interface;
+mod memory;
+mod registers;
+mod subgroup;
+
+use super::launch::{Certainty, Engine, Fault, Launch, Outcome, WaveStart};
+use crate::ir::{Barrier, Function, ImageAccess, Op, Properties, Scope, Shader, Space, Stage, Value};
+use control::Frame;
+use registers::{Assignment, Lane, Register, lanes_of};
+
+/// The bits of `undef`. Unlike zeros, they make a wrong result likely.
+const GARBAGE: u64 = 0xbad5_eed5_0dd5_cafe;
+/// The most private memory that one invocation, and shared memory that one workgroup, can be given.
+const MAX_VARIABLE_BYTES: u32 = 1 << 17;
+
+pub struct Interpreter<'a> {
+    shader: &'a Shader,
+    function: &'a Function,
+    wave_size: u8,
+    assignment: Assignment,
+    /// Each private or shared variable's offset, and the bytes that those of each space take.
+    offsets: Vec<u32>,
+    private_size: u32,
+    shared_size: u32,
+    /// Helper lanes stop after this instruction, since no later one looks at them.
+    helpers_until: Value,
+    /// The lanes of a wave synchronize with each other, so only waves can race.
+    has_subgroup_barriers: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Running,
+    AtBarrier,
+    Ended,
+}
+
+struct Wave {
+    start: WaveStart,
+    state: State,
+    next: Value,
+    active: u64,
+    /// The lanes that are neither helpers nor discarded.
+    live: u64,
+    frames: Vec<Frame>,
+    registers: Vec<Register>,
+    /// Lane after lane.
+    private: Vec<(u8, Certainty)>,
+    /// Whether it has written shared memory and buffers since its last barrier for them.
+    unreleased: [bool; 2],
+}
+
+/// One wave at work.
+struct Execution<'a> {
+    program: &'a Interpreter<'a>,
+    function: &'a Function,
+    launch: &'a Launch,
+    outcome: &'a mut Outcome,
+    shared: &'a mut [Certainty],
+    wave: &'a mut Wave,
+}
+
+impl<'a> Interpreter<'a> {
+    /// The function must be valid. `wave_size` is a power of two from 4 to 64.
+    pub fn new(shader: &'a Shader, function: &'a Function, wave_size: u8) -> Self {
+        let (mut offsets, mut sizes) = (vec![u32::MAX; shader.variables.len()], [0u32; 2]);
+        let (mut depth, mut helpers_until, mut needs_helpers) = (0, Value(0), false);
+        let mut has_subgroup_barriers = false;
+        for value in function.values() {
+            match function.op(value) {
+                Op::If | Op::Block | Op::Loop => depth += 1,
+                Op::EndIf | Op::EndBlock | Op::EndLoop => depth -= 1,
+                Op::DdxCoarse | Op::DdyCoarse | Op::DdxFine | Op::DdyFine | Op::QuadSwizzle => needs_helpers = true,
+                Op::Image => needs_helpers |= function.fields::<ImageAccess>(value).has_implicit_lod(),
+                Op::Barrier => has_subgroup_barriers |= function.fields::<Barrier>(value).execution == Scope::Subgroup,
+                Op::Variable => {
+                    let index = function.immediate(value) as usize;
+                    let variable = &shader.variables[index];
+                    if matches!(variable.space, Space::Private | Space::Shared) && offsets[index] == u32::MAX {
+                        let size = &mut sizes[usize::from(variable.space == Space::Shared)];
+                        offsets[index] = std::mem::replace(size, size.saturating_add(variable.size));
+                    }
+                }
+                _ => {}
+            }
+            if depth == 0 && std::mem::take(&mut needs_helpers) {
+                helpers_until = value;
+            }
+        }
+        let ([private_size, shared_size], assignment) = (sizes, Assignment::new(function));
+        Self {
+            shader,
+            function,
+            wave_size,
+            assignment,
+            offsets,
+            private_size,
+            shared_size,
+            helpers_until,
+            has_subgroup_barriers,
+        }
+    }
+
+    fn start_wave(&self, launch: &Launch, start: WaveStart) -> Wave {
+        let mut registers = vec![Register::ZERO; self.assignment.count];
+        for value in self.function.values() {
+            let (bits, poison) = match self.function.op(value) {
+                Op::Const => (self.function.immediate(value), 0),
+                Op::Undef => (GARBAGE & self.function.ty(value).mask(), !0),
+                _ => continue,
+            };
+            for component in 0..self.function.ty(value).lanes.into() {
+                registers[self.assignment.of(value, component)] = Register { lanes: [bits; 64], poison, nan: 0 };
+            }
+        }
+        Wave {
+            start,
+            state: State::Running,
+            next: Value(0),
+            active: u64::MAX >> (64 - start.lanes),
+            live: launch.work.covered(&start),
+            frames: Vec::new(),
+            registers,
+            private: vec![(GARBAGE as u8, Certainty::Undefined); self.private_size as usize * start.lanes],
+            unreleased: [false; 2],
+        }
+    }
+
+    fn run_workgroup(&self, launch: &Launch, starts: Vec<WaveStart>, outcome: &mut Outcome) -> Result<(), Fault> {
+        outcome.memory.begin_workgroup(self.shared_size);
+        let shared = &mut vec![Certainty::Undefined; self.shared_size as usize];
+        let mut waves: Vec<Wave> = starts.into_iter().map(|start| self.start_wave(launch, start)).collect();
+        while waves.iter().any(|wave| wave.state != State::Ended) {
+            for wave in waves.iter_mut().filter(|wave| wave.state != State::Ended) {
+                Execution { program: self, function: self.function, launch, outcome, shared, wave }.run()?;
+            }
+            for (kind, space) in [&mut outcome.memory.shared, &mut outcome.memory.global].into_iter().enumerate() {
+                if !waves.iter().any(|wave| wave.state == State::AtBarrier && wave.unreleased[kind]) {
+                    space.barrier();
+                }
+            }
+        }
+        for wave in waves.iter().filter(|_| self.shader.stage != Stage::Compute) {
+            lanes_of(wave.live).for_each(|lane| outcome.alive[wave.start.first + lane] = true);
+        }
+        Ok(())
+    }
+}
+
+impl Engine for Interpreter<'_> {
+    fn run(&self, launch: &Launch) -> Outcome {
+        let mut outcome = Outcome { executed: vec![false; self.function.len()], ..Outcome::start(launch) };
+        let invocations = self.shader.workgroup_invocations();
+        let result = if self.private_size.max(self.shared_size) > MAX_VARIABLE_BYTES || invocations > 1024 {
+            Err(Fault::Error("it has over 128 KiB of private or shared memory, or over 1024 invocations".to_owned()))
+        } else {
+            let mut workgroups = launch.work.workgroups(invocations, self.wave_size);
+            workgroups.try_for_each(|starts| self.run_workgroup(launch, starts, &mut outcome))
+        };
+        Outcome { fault: result.err(), ..outcome }
+    }
+}
+
+impl Execution<'_> {
+    /// Runs up to the next barrier, or to the end.
+    fn run(&mut self) -> Result<(), Fault> {
+        self.wave.state = State::Running;
+        while self.wave.state == State::Running {
+            if self.wave.frames.is_empty() && self.wave.next > self.program.helpers_until {
+                self.wave.active &= self.wave.live;
+            }
+            if self.wave.active == 0 {
+                self.wave.next = self.wave.frames.last().map_or(self.function.end(), |frame| frame.next);
+            }
+            let value = self.wave.next;
+            if value == self.function.end() || self.wave.live == 0 {
+                self.wave.state = State::Ended;
+                break;
+            }
+            if self.outcome.steps >= self.launch.budget {
+                return Err(Fault::Budget);
+            }
+            self.outcome.steps += 1;
+            self.outcome.executed[value.index()] = true;
+            self.wave.next = value.next();
+            self.step(value)?;
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, value: Value) -> Result<(), Fault> {
+        let (op, operands) = (self.function.op(value), self.function.operands(value));
+        match op {
+            _ if op.is(Properties::ARITHMETIC) => self.arithmetic(value),
+            _ if op.is(Properties::FLOATING) || op == Op::Phi => {}
+            _ if op.is(Properties::CONTROL) => self.control(value),
+            Op::Vec => (0..operands.len()).for_each(|index| self.copy((value, index), (operands[index], 0))),
+            Op::Extract => self.copy((value, 0), (operands[0], self.function.immediate(value) as usize)),
+            Op::Descriptor => self.copy((value, 0), (operands[0], 0)),
+            Op::Load | Op::Store | Op::Atomic => self.access(value),
+            Op::BufferSize => self.buffer_size(value),
+            Op::Barrier => self.barrier(self.function.fields(value)),
+            Op::Image | Op::ImageWrite => self.image(value),
+            Op::Builtin | Op::Input | Op::Interpolate | Op::IsHelper => self.input(value),
+            Op::Output => self.output(value),
+            Op::Terminate | Op::Demote => self.discard(value),
+            Op::Opaque | Op::OpaqueConvergent | Op::OpaqueEffect => {
+                return Err(Fault::Error(format!("the interpreter can't run `{}`", op.name())));
+            }
+            _ => self.across_lanes(value),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn register(&self, value: Value, component: usize) -> &Register {
+        &self.wave.registers[self.program.assignment.of(value, component)]
+    }
+
+    #[inline]
+    fn register_mut(&mut self, value: Value, component: usize) -> &mut Register {
+        &mut self.wave.registers[self.program.assignment.of(value, component)]
+    }
+
+    fn copy(&mut self, to: (Value, usize), from: (Value, usize)) {
+        let [to, from] = [to, from].map(|(value, component)| self.program.assignment.of(value, component));
+        self.wave.registers.copy_within(from..=from, to);
+    }
+
+    /// Gives each active lane of a scalar what `compute` says.
+    #[inline]
+    fn define(&mut self, value: Value, compute: impl Fn(&Self, usize) -> Lane) {
+        for lane in lanes_of(self.wave.active) {
+            let result = compute(self, lane);
+            self.register_mut(value, 0).set(lane, result);
+        }
+    }
+
+    fn doubt(&mut self, reason: &'static str) {
+        self.outcome.doubts.whole_run.get_or_insert(reason);
+    }
+}

@@ -1,0 +1,165 @@
+//! Where a wave keeps its values.
+//!
+//! Each component of a value has a *register*, with a word for every lane. Registers are reused once their value is
+//! dead, which keeps the waves of a large shader in the cache.
+
+use crate::exec::launch::Certainty;
+use crate::ir::{Function, Op, Properties, Value, float};
+
+#[derive(Clone, Copy)]
+pub struct Register {
+    pub lanes: [u64; 64],
+    /// The lanes whose bits are arbitrary.
+    pub poison: u64,
+    /// The lanes that hold a NaN whose sign and payload are arbitrary.
+    pub nan: u64,
+}
+
+/// One lane of a register.
+#[derive(Clone, Copy, Default)]
+pub struct Lane {
+    pub bits: u64,
+    pub poison: bool,
+    pub nan: bool,
+}
+
+impl Lane {
+    pub const POISON: Lane = Lane { bits: 0, poison: true, nan: false };
+
+    pub fn exact(bits: u64) -> Self {
+        Self { bits, ..Self::default() }
+    }
+
+    pub fn certainty(self, size: u8) -> Certainty {
+        match self {
+            Self { poison: true, .. } => Certainty::Undefined,
+            Self { nan: true, .. } => Certainty::Nan(size),
+            _ => Certainty::Exact,
+        }
+    }
+
+    /// What a load of `size` bits makes of bytes with these certainties.
+    #[inline]
+    pub fn loaded(bits: u64, size: u8, mut bytes: impl Iterator<Item = Certainty> + Clone) -> Self {
+        if bytes.clone().all(|byte| byte == Certainty::Exact) {
+            return Self::exact(bits);
+        }
+        let nan = bytes.all(|byte| byte == Certainty::Nan(size)) && float::decode(bits, size).is_nan();
+        Self { bits, poison: !nan, nan }
+    }
+}
+
+impl Register {
+    pub const ZERO: Register = Register { lanes: [0; 64], poison: 0, nan: 0 };
+
+    /// The lanes that can't be relied on as integers.
+    #[inline]
+    pub fn inexact(&self) -> u64 {
+        self.poison | self.nan
+    }
+
+    /// The lanes of `mask` that are not zero.
+    #[inline]
+    pub fn truths(&self, mask: u64) -> u64 {
+        lanes_of(mask).fold(0, |truths, lane| truths | u64::from(self.lanes[lane] != 0) << lane)
+    }
+
+    #[inline]
+    pub fn get(&self, lane: usize) -> Lane {
+        Lane { bits: self.lanes[lane], poison: self.poison >> lane & 1 != 0, nan: self.nan >> lane & 1 != 0 }
+    }
+
+    #[inline]
+    pub fn set(&mut self, lane: usize, value: Lane) {
+        self.lanes[lane] = value.bits;
+        self.poison = self.poison & !(1 << lane) | u64::from(value.poison) << lane;
+        self.nan = self.nan & !(1 << lane) | u64::from(value.nan) << lane;
+    }
+
+    #[inline]
+    pub fn merge(&mut self, from: &Register, mask: u64) {
+        lanes_of(mask).for_each(|lane| self.lanes[lane] = from.lanes[lane]);
+        self.poison = self.poison & !mask | from.poison & mask;
+        self.nan = self.nan & !mask | from.nan & mask;
+    }
+}
+
+/// The lanes of a mask, lowest first.
+#[inline]
+pub fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize & 63);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+/// The register of each component of each value.
+pub struct Assignment {
+    /// By value, where its components start in `registers`.
+    first: Vec<u32>,
+    registers: Vec<u32>,
+    pub count: usize,
+}
+
+impl Assignment {
+    pub fn new(function: &Function) -> Self {
+        let (mut first, mut components) = (Vec::with_capacity(function.len()), 0);
+        for value in function.values() {
+            first.push(components);
+            components += u32::from(function.ty(value).lanes);
+        }
+        let mut ranges = live_ranges(function);
+        ranges.sort_unstable();
+        let mut this = Self { first, registers: vec![0; components as usize], count: 0 };
+        let mut free = std::collections::BinaryHeap::<std::cmp::Reverse<(u32, u32)>>::new();
+        for (start, end, value) in ranges {
+            for component in 0..u32::from(function.ty(value).lanes) {
+                let reused = free.peek().is_some_and(|earliest| earliest.0.0 < start).then(|| free.pop()).flatten();
+                let register = reused.map_or(this.count as u32, |earliest| earliest.0.1);
+                this.count += usize::from(reused.is_none());
+                this.registers[(this.first[value.index()] + component) as usize] = register;
+                free.push(std::cmp::Reverse((end, register)));
+            }
+        }
+        this
+    }
+
+    #[inline]
+    pub fn of(&self, value: Value, component: usize) -> usize {
+        self.registers[self.first[value.index()] as usize + component] as usize
+    }
+}
+
+/// The first and last position at which each value needs its registers.
+fn live_ranges(function: &Function) -> Vec<(u32, u32, Value)> {
+    let mut ranges: Vec<_> = function.values().map(|value| (value.0, value.0, value)).collect();
+    let (mut loops, mut construct) = (Vec::<(u32, u32)>::new(), (0, 0));
+    for value in function.values() {
+        let (op, mut position) = (function.op(value), value.0);
+        match op {
+            Op::Loop => {
+                construct = (value.0, function.closing(value).0);
+                loops.push(construct);
+            }
+            Op::EndIf | Op::EndBlock | Op::EndLoop => {
+                construct = (function.link(value).target.0, value.0);
+                loops.truncate(loops.len() - usize::from(op == Op::EndLoop));
+            }
+            // Edges write a phi, and read its operands, anywhere in its construct.
+            Op::Phi => {
+                position = position.max(construct.1);
+                ranges[value.index()] = (construct.0, position, value);
+            }
+            _ if op.is(Properties::FLOATING) => ranges[value.index()] = (0, u32::MAX, value),
+            _ => {}
+        }
+        for &operand in function.operands(value) {
+            // The outermost loop that the definition is outside of comes back to this use.
+            let around = loops.get(loops.partition_point(|&(start, _)| start < operand.0));
+            let end = &mut ranges[operand.index()].1;
+            *end = position.max(*end).max(around.map_or(0, |&(_, end)| end));
+        }
+    }
+    ranges
+}
