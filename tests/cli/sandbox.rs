@@ -1,0 +1,123 @@
+//! A temporary folder to run the program in, and readers for what it leaves there.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use parquet::file::reader::SerializedFileReader;
+use parquet::record::Field;
+
+pub const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/datasets/shaders");
+
+/// A compute shader whose code depends on `VALUE`, if that is put in front of it or defined.
+pub const STORE: &str = "layout(local_size_x = 64) in;
+layout(binding = 0) buffer B { uint b[]; };
+void main() { b[gl_GlobalInvocationID.x] = VALUE; }
+";
+
+pub fn store(value: &str) -> String {
+    format!("#version 450\n{}", STORE.replace("VALUE", value))
+}
+
+/// A table's row, with each cell as text. Null cells are left out.
+pub type Row = BTreeMap<String, String>;
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn complains(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "`{text}` is not in: {}", self.stderr);
+        self
+    }
+}
+
+pub struct Sandbox(tempfile::TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// The files under a folder, by their paths from it.
+    pub fn files(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let folder = self.path(folder);
+        let entries = walkdir::WalkDir::new(&folder).into_iter().map(Result::unwrap);
+        let name = |path: &Path| path.strip_prefix(&folder).unwrap().to_string_lossy().into_owned();
+        let files = entries.filter(|entry| entry.file_type().is_file());
+        files.map(|entry| (name(entry.path()), fs::read(entry.path()).unwrap())).collect()
+    }
+
+    /// Runs the program in the sandbox, with a cache of its own. Arguments are split at spaces, and `$SAMPLES` stands
+    /// for `datasets/shaders`.
+    pub fn run(&self, arguments: &str) -> Outcome {
+        let output = Command::new(env!("CARGO_BIN_EXE_shadermill"))
+            .args(arguments.split_whitespace().map(|argument| argument.replace("$SAMPLES", SAMPLES)))
+            .current_dir(self.0.path())
+            .env("SHADERMILL_CACHE_DIR", self.path("cache"))
+            .output()
+            .unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Outcome {
+            code: output.status.code().expect("no signal"),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
+    /// The rows of a table such as `run/units`, in the order they were written.
+    pub fn table(&self, folder: &str) -> Vec<Row> {
+        let cell = |(name, field): (String, Field)| match field {
+            Field::Null => None,
+            Field::Str(text) => Some((name, text)),
+            number => Some((name, number.to_string())),
+        };
+        let parts = self.files(folder).into_keys().map(|part| File::open(self.path(folder).join(part)).unwrap());
+        let rows = parts.flat_map(|part| SerializedFileReader::new(part).unwrap());
+        rows.map(|row| row.unwrap().into_columns().into_iter().filter_map(cell).collect()).collect()
+    }
+
+    /// Compiles into `run`, expecting the exit code `code`, and returns the units by file. For files of one unit.
+    #[track_caller]
+    pub fn compile(&self, arguments: &str, code: i32) -> BTreeMap<String, Row> {
+        self.run(&format!("compile --force {arguments}")).exits(code);
+        self.table("run/units").into_iter().map(|row| (row["file"].clone(), row)).collect()
+    }
+}
+
+/// Runs an outside program. If it is absent the test is skipped, unless `CI` is set.
+pub fn outside(command: &mut Command) -> Option<Output> {
+    let output = command.output().ok();
+    if output.is_none() {
+        let program = command.get_program().display();
+        assert!(std::env::var_os("CI").is_none(), "{program} is not installed");
+        eprintln!("skipped: {program} is not installed");
+    }
+    output
+}
