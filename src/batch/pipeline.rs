@@ -14,6 +14,7 @@ use crate::front::spirv;
 use crate::ir::{self, Builder, Function, Shader};
 use crate::opt::Optimizer;
 use crate::target::amd::{self, abi::Abi, isa::Machine};
+use crate::target::spirv::{Writer, disassemble};
 use crate::target::{Output, Target};
 
 /// How to compile.
@@ -149,6 +150,7 @@ struct Tools {
     optimizer: Optimizer,
     lowering: amd::Lowering,
     selection: amd::Selection,
+    writer: Writer,
 }
 
 pub struct Compiler {
@@ -157,6 +159,7 @@ pub struct Compiler {
     function: Entity,
     optimize: Schedule,
     amd: Schedule,
+    spirv: Schedule,
 }
 
 impl Compiler {
@@ -194,7 +197,8 @@ impl Compiler {
             machine_pass("allocate", allocate),
             machine_pass("encode", encode),
         ]);
-        Self { options, world, function, optimize, amd }
+        let spirv = schedule([write_spirv.into_configs()]);
+        Self { options, world, function, optimize, amd, spirv }
     }
 
     /// Compiles one unit. A panic costs that unit alone.
@@ -213,9 +217,7 @@ impl Compiler {
         self.optimize.run(&mut self.world);
         match target {
             Target::Amd(_) => self.amd.run(&mut self.world),
-            Target::Spirv => {
-                drop(self.world.resource_mut::<Job>().failure.get_or_insert(Error::unsupported("the target spirv")))
-            }
+            Target::Spirv => self.spirv.run(&mut self.world),
         }
         let job = &mut *self.world.resource_mut::<Job>();
         Compiled {
@@ -357,4 +359,18 @@ fn encode(mut job: ResMut<Job>, function: Single<(&Shader, &amd::Program, &Abi, 
     job.output =
         amd::encode(shader, program, abi, allocation, amd::Wanted { assembly, binary, executable: snapshots })?;
     Ok(())
+}
+
+fn write_spirv(mut job: ResMut<Job>, mut tools: ResMut<Tools>, function: Single<(&Shader, &Function, &Liveness)>) {
+    let (shader, function, liveness) = *function;
+    let written = tools.writer.run(shader, function, liveness, job.options.binary).and_then(|output| {
+        let assembly = job.options.assembly.then(|| disassemble(&output.code)).transpose()?;
+        job.output = Output { assembly, ..output };
+        Ok(())
+    });
+    let (size, code) = (job.output.statistics.instructions as usize, std::mem::take(&mut job.output.code));
+    job.close_pass("write", written, size, || {
+        Program::Machine(disassemble(&code).unwrap_or_else(|error| error.message))
+    });
+    job.output.code = code;
 }

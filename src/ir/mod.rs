@@ -32,6 +32,7 @@
 
 pub mod approximate;
 mod builder;
+mod carried;
 mod control;
 mod evaluate;
 pub mod float;
@@ -45,6 +46,7 @@ pub mod text;
 mod validate;
 
 pub use builder::{Builder, Simplifier};
+pub use carried::{Carried, Part, Template};
 pub use control::Label;
 pub use evaluate::{evaluate, sign_extend};
 pub use function::{Flags, Function, Location, Type, Value};

@@ -3,7 +3,7 @@
 use bevy_ecs::component::Component;
 
 use super::packed::named;
-use super::{Location, Type};
+use super::{Carried, Location, Type};
 
 named! {
     pub enum Stage {
@@ -107,6 +107,8 @@ pub struct Shader {
     pub variables: Vec<Variable>,
     /// The source files that locations name.
     pub files: Vec<String>,
+    /// Empty in the scalar form.
+    pub carried: Carried,
 }
 
 impl Shader {

@@ -1,6 +1,7 @@
 //! Back ends, and what they hand back.
 
 pub mod amd;
+pub mod spirv;
 
 use std::str::FromStr;
 

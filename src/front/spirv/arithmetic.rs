@@ -7,7 +7,7 @@ use super::item::Item;
 use super::translator::{Translator, require};
 use super::types::TypeRef;
 use crate::error::{Error, Result};
-use crate::ir::{Flags, Op, Stage, Type, Value, float};
+use crate::ir::{Flags, Form, Op, Stage, Type, Value, float};
 
 /// How an instruction is one op of the IR.
 #[derive(Clone, Copy)]
@@ -122,6 +122,10 @@ impl Translator<'_> {
 
     fn expansion(&mut self, op: Spv, ty: Type, w: &[u32]) -> Result<Value> {
         Ok(match op {
+            Spv::FDiv if self.form() == Form::Vector => {
+                let operands = self.operands::<2>(w)?;
+                self.e.op(Op::Fdiv, &operands)
+            }
             Spv::FDiv => {
                 let operands = self.operands(w)?;
                 self.e.lanewise(operands, |e, [a, b]| e.divide(a, b))

@@ -134,8 +134,14 @@ impl<'a> Translator<'a> {
                 Spv::Switch => return self.open_switch(selection.ok_or_else(unstructured)?.0, &w[1..]),
                 Spv::FunctionCall => return self.call(w[3], at, &w[4..]),
                 Spv::Return | Spv::ReturnValue => return self.leave_function(w.get(1).copied()),
-                Spv::Kill | Spv::TerminateInvocation => return self.discard(Op::Terminate).map(|()| Step::Close),
+                Spv::Kill | Spv::TerminateInvocation => {
+                    self.shader.carried.terminates |= row.op == Spv::TerminateInvocation;
+                    return self.discard(Op::Terminate).map(|()| Step::Close);
+                }
                 Spv::Unreachable => return Ok(Step::Close),
+                Spv::IgnoreIntersectionKHR | Spv::TerminateRayKHR | Spv::EmitMeshTasksEXT => {
+                    return self.instruction(row, w).map(|()| Step::Close);
+                }
                 Spv::Label | Spv::FunctionEnd => return Err(Error::invalid("the block before it has no end")),
                 _ => self.instruction(row, w)?,
             }
@@ -423,7 +429,13 @@ impl<'a> Translator<'a> {
                 self.learn_block(call.function);
                 return Ok(Step::Close);
             }
-            (Some(value), None, _) => call.result = self.item(value)?,
+            (Some(value), None, _) => {
+                call.result = match self.item(value)? {
+                    // Its operands would change with the next call.
+                    Item::Deferred(_) => Item::Leaf(self.materialize(value)?),
+                    item => item,
+                }
+            }
             (Some(value), Some(_), Item::Pointer(variable)) => {
                 let (variable, leaves) = (self.items.pointers[variable as usize], self.leaves(value)?);
                 self.store(&variable, &leaves)?;

@@ -31,9 +31,10 @@ impl<'a> Translator<'a> {
         }
         self.shader.variables.clear();
         self.shader.files.clear();
+        self.shader.carried.clear();
         (self.shader.stage, self.shader.form, self.shader.workgroup_size) = (stage, self.form(), [1; 3]);
         self.shader.denormals = Denormals::FLUSH_32;
-        self.modes.float_flags = if self.options.exact_float { Flags::empty() } else { Flags::FAST_FLOAT };
+        self.modes.float_flags = Flags::FAST_FLOAT;
         self.each_mode(entry[2], Self::float_mode)?;
         self.e.start(self.shader, (self.words.len() - self.module.first_function) / 3);
         let interface = &entry[3 + grammar::string_words(&entry[3..])..];
@@ -57,7 +58,18 @@ impl<'a> Translator<'a> {
             self.set_workgroup_size(ids)?;
         }
         require(!self.shader.workgroup_size.contains(&0), "the workgroup is empty")?;
-        self.zero_shared_memory()
+        if self.form() == Form::Scalar {
+            return self.zero_shared_memory();
+        }
+        let function = self
+            .module
+            .definition(self.words, entry[2], Spv::Function)
+            .ok_or_else(|| is_not(entry[2], "a function"))?;
+        let carried = &mut self.shader.carried;
+        carried.globals.extend_from_slice(&self.words[..self.module.first_function]);
+        carried.function.copy_from_slice(&function[..5]);
+        carried.float_flags = self.modes.float_flags;
+        Ok(())
     }
 
     fn each_mode(&mut self, function: u32, read: fn(&mut Self, ExecutionMode, &[u32]) -> Result<()>) -> Result<()> {
@@ -122,6 +134,7 @@ impl<'a> Translator<'a> {
             self.items.entry_mut(w[1]).item = match row.op {
                 Spv::ExtInstImport => Item::Instructions(match grammar::string(&w[2..]).as_str() {
                     "GLSL.std.450" => InstructionSet::Glsl,
+                    "NonSemantic.DebugPrintf" if self.form() == Form::Vector => InstructionSet::Other,
                     name if name.starts_with("NonSemantic.") || name.contains("DebugInfo") => {
                         InstructionSet::NonSemantic
                     }
@@ -133,6 +146,8 @@ impl<'a> Translator<'a> {
         }
         let (ty, id, operands) = (self.type_named(w[1])?, w[2], &w[3..]);
         let item = match row.op {
+            _ if self.form() == Form::Vector && !self.types[ty].is_plain => self.global_value(ty, id)?,
+            Spv::SpecConstantOp if self.form() == Form::Vector => self.open_operation(ty, id, operands)?,
             Spv::Constant | Spv::SpecConstant => {
                 let high = operands.get(1).copied().unwrap_or(0);
                 self.scalar_constant(row.op, ty, id, u64::from(operands[0]) | u64::from(high) << 32)?
@@ -159,14 +174,36 @@ impl<'a> Translator<'a> {
         let mut bits = default;
         if op >= Spv::SpecConstantTrue
             && let Some(spec_id) = self.module.decorations_of(self.words, id).spec_id
-            && let Some((_, text)) = self.options.specialization.iter().rfind(|(given, _)| *given == spec_id)
         {
+            let Some((_, text)) = self.options.specialization.iter().rfind(|(given, _)| *given == spec_id) else {
+                let is_open = self.form() == Form::Vector;
+                return if is_open {
+                    self.global_value(ty, id)
+                } else {
+                    Ok(Item::Leaf(self.e.constant(info.leaf, bits)))
+                };
+            };
             bits = parse_constant(text.trim(), &info).ok_or_else(|| {
                 let kind = ["a boolean", "an unsigned integer", "an integer", "a float"][info.number as usize];
                 Error::invalid(format!("specialization constant {spec_id} is {kind}, which `{text}` does not fit"))
             })?;
+            if self.form() == Form::Vector {
+                self.shader.carried.specialized.push((id, bits));
+            }
         }
         Ok(Item::Leaf(self.e.constant(info.leaf, bits)))
+    }
+
+    /// An `OpSpecConstantOp` in the vector form, which stays as it is unless it has one value.
+    fn open_operation(&mut self, ty: TypeRef, id: u32, w: &'a [u32]) -> Result<Item> {
+        let is_plain = |id| self.type_of(id).map_or(true, |ty| self.types[ty].is_plain);
+        if w[1..].iter().all(|&id| is_plain(id))
+            && let item @ Item::Leaf(value) = self.specialized_operation(ty, id, w)?
+            && self.e.function().constant(value).is_some()
+        {
+            return Ok(item);
+        }
+        self.global_value(ty, id)
     }
 
     fn specialized_operation(&mut self, ty: TypeRef, id: u32, w: &'a [u32]) -> Result<Item> {
@@ -197,7 +234,10 @@ impl<'a> Translator<'a> {
     fn declare_global(&mut self, ty: TypeRef, id: u32, w: &[u32], interface: &[u32]) -> Result<Item> {
         let class = StorageClass::from_u32(w[0]).ok_or_else(|| Error::invalid("no such storage class"))?;
         match class {
-            StorageClass::Private => self.declare_private(ty, id, w),
+            StorageClass::Private if self.form() == Form::Scalar || self.is_split(ty, id)? => {
+                self.declare_private(ty, id, w)
+            }
+            _ if self.form() == Form::Vector => Ok(Item::None),
             StorageClass::Input | StorageClass::Output if interface.contains(&id) => self.declare_interface(ty, id, w),
             StorageClass::UniformConstant | StorageClass::Uniform | StorageClass::StorageBuffer => {
                 self.declare_resource(ty, id, class)
@@ -210,11 +250,14 @@ impl<'a> Translator<'a> {
     #[cold]
     pub fn declare_late(&mut self, id: u32) -> Result<Item> {
         let at = self.module.id(id).at as usize;
-        require(at != 0 && at < self.module.first_function, &format!("%{id} is used before its definition"))?;
+        if at == 0 || at >= self.module.first_function {
+            return Err(is_not(id, "defined before its use"));
+        }
         let (w, ty) = (instruction_at(self.words, at), self.type_of(id)?);
         let item = match Spv::from_u32(w[0] & 0xffff) {
             Some(Spv::ConstantNull) => self.filled(ty, |e, leaf| e.constant(leaf, 0))?,
             Some(Spv::Undef) => self.filled(ty, |e, leaf| e.undef(leaf))?,
+            Some(Spv::Variable) if self.form() == Form::Vector => self.keep_variable(id)?,
             Some(Spv::Variable) => match StorageClass::from_u32(w[3]) {
                 Some(StorageClass::Workgroup) => self.declare_memory(ty, id, Space::Shared)?,
                 Some(StorageClass::PushConstant) => self.declare_memory(ty, id, Space::Push)?,

@@ -5,7 +5,7 @@ use super::pointer::{Pointer, Root};
 use super::translator::{Translator, require};
 use super::types::TypeRef;
 use crate::error::{Error, Result};
-use crate::ir::{Value, Values};
+use crate::ir::{Form, Op, Value, Values};
 
 #[derive(Clone, Copy, Default)]
 pub enum Item {
@@ -25,6 +25,10 @@ pub enum Item {
         image: u32,
         sampler: u32,
     },
+    /// In the vector form, the word offset of an instruction that is read where its result is used.
+    Deferred(u32),
+    /// In the vector form, one of the shader's variables that is kept whole.
+    Variable(u32),
     Instructions(InstructionSet),
     /// A string that names one of the shader's files.
     File(u32),
@@ -145,7 +149,7 @@ impl Translator<'_> {
     pub fn define(&mut self, id: u32, ty: TypeRef, item: Item) -> Result<()> {
         let info = &self.types[ty];
         let fits = match item {
-            Item::Leaf(value) => self.e.ty(value) == info.leaf,
+            Item::Leaf(value) => self.e.ty(value) == info.leaf || !info.is_plain && self.form() == Form::Vector,
             Item::Aggregate { count, .. } => info.is_plain && !info.is_leaf() && info.leaves == count,
             _ => true,
         };
@@ -173,6 +177,7 @@ impl Translator<'_> {
                 self.is_constant(id) || self.items.values(item).iter().all(|&value| self.e.is_visible(value))
             }
             Item::SampledImage { .. } => self.items.values(item).iter().all(is_visible),
+            Item::Deferred(_) | Item::Variable(_) => true,
             _ => return self.declare_late(id),
         };
         if visible { Ok(item) } else { self.recover(id) }
@@ -213,9 +218,10 @@ impl Translator<'_> {
             Item::Leaf(value) => Ok(value),
             Item::Pointer(index) if self.items.pointers[index as usize].root == Root::Global => {
                 let Pointer { base, offset, .. } = self.items.pointers[index as usize];
-                Ok(if offset == 0 { base } else { self.e.op_constant(crate::ir::Op::Iadd, base, offset.into()) })
+                Ok(if offset == 0 { base } else { self.e.op_constant(Op::Iadd, base, offset.into()) })
             }
             Item::Aggregate { .. } => Err(is_not(id, "a scalar or a vector")),
+            Item::Deferred(_) if self.types[self.type_of(id)?].is_leaf() => self.materialize(id),
             _ => Err(Error::unsupported(format!(
                 "%{id} is a logical pointer or an image that is chosen or stored at run time"
             ))),

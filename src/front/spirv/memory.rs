@@ -10,7 +10,7 @@ use super::private::Role;
 use super::translator::{Translator, require};
 use super::types::Kind;
 use crate::error::{Error, Result};
-use crate::ir::{Access, AtomicOp, Barrier, Binding, Flags, Form, Hint, Op, Packed, Scope, Space, Type, Value, Values};
+use crate::ir::{Access, AtomicOp, Barrier, Binding, Flags, Hint, Op, Packed, Scope, Space, Type, Value, Values};
 
 /// The type that a leaf has in memory, where a boolean is a word.
 pub fn in_memory(ty: Type) -> Type {
@@ -249,7 +249,7 @@ impl Translator<'_> {
     /// Clears the shared variables that have an initializer, which can only be null.
     pub fn zero_shared_memory(&mut self) -> Result<()> {
         let mut any = false;
-        for index in 0..if self.form() == Form::Scalar { self.module.variables.len() } else { 0 } {
+        for index in 0..self.module.variables.len() {
             let w = instruction_at(self.words, self.module.variables[index] as usize);
             if w.len() > 4 && w[3] == StorageClass::Workgroup as u32 {
                 let variable = self.pointer(w[2])?.variable;

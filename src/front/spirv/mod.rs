@@ -13,6 +13,7 @@
 //! others, and starts again. glslang's modules need one walk, and optimized ones at most two.
 
 mod arithmetic;
+mod carry;
 mod composite;
 mod decoration;
 mod emitter;
@@ -100,6 +101,7 @@ pub struct Reader {
     privates: private::Privates,
     interface: interface::Interface,
     flow: flow::Flow,
+    template_indices: carry::TemplateIndices,
 }
 
 impl Reader {

@@ -13,7 +13,7 @@ const MAX_IDS: u32 = 4_194_303;
 
 bitflags! {
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
-    pub struct Marks: u8 {
+    pub struct Marks: u16 {
         /// Gets no float permissions.
         const EXACT = 1 << 0;
         const RELAXED = 1 << 1;
@@ -22,11 +22,13 @@ bitflags! {
         const FAST_MATH = 1 << 3;
         /// A variable that is written with something else than its one constant.
         const WRITTEN = 1 << 4;
-        /// Used where its definition is out of scope. Learnt by a translation that failed, as is the next.
+        /// Used where its definition is out of scope. Learnt by a translation that failed, as are the next two.
         const ESCAPES = 1 << 5;
         /// A merge block, continue target or function that is left for from a nested construct.
         const NEEDS_BLOCK = 1 << 6;
-        const CONSTANT = 1 << 7;
+        /// A private variable that an opaque instruction is given, so that it cannot be split.
+        const KEPT = 1 << 7;
+        const CONSTANT = 1 << 8;
     }
 }
 
@@ -62,6 +64,7 @@ pub struct Module {
     /// Those outside functions.
     pub variables: Vec<u32>,
     pub first_function: usize,
+    pub capabilities: Vec<u32>,
     pub writes_buffers: bool,
     pub writes_images: bool,
     pub has_invariant: bool,
@@ -162,6 +165,7 @@ impl Module {
         self.entry_points.clear();
         self.execution_modes.clear();
         self.globals.clear();
+        self.capabilities.clear();
         self.variables.clear();
         self.first_function = words.len();
         (self.writes_buffers, self.writes_images, self.has_invariant) = (false, false, false);
@@ -216,6 +220,7 @@ impl Module {
 
     fn note_global(&mut self, words: &[u32], at: usize, row: &Row, w: &[u32]) -> Result<()> {
         match row.op {
+            Spv::Capability => self.capabilities.push(w[1]),
             Spv::EntryPoint => self.entry_points.push(at as u32),
             Spv::ExecutionMode | Spv::ExecutionModeId => self.execution_modes.push(at as u32),
             Spv::Decorate | Spv::DecorateId => self.decorate(words, w[1], None, at + 2, at + w.len())?,

@@ -13,7 +13,7 @@ use super::pointer::{Pointer, Root};
 use super::translator::{Translator, require};
 use super::types::{Kind, TypeRef};
 use crate::error::{Error, Result};
-use crate::ir::{Access, Op, Packed, Space, Type, Value, Values, Variable};
+use crate::ir::{Access, Form, Op, Packed, Space, Type, Value, Values, Variable};
 
 const NONE: u32 = u32::MAX;
 /// A longer array has no cells: each dynamic store would have to forget them all.
@@ -37,7 +37,8 @@ pub struct Field {
     pub role: Role,
     first_cell: u32,
     variable: u32,
-    source: u32,
+    /// The id of its variable.
+    pub source: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -383,15 +384,25 @@ impl Translator<'_> {
         let (variable, read_only) = (self.variable_of(place.field), role == Role::Table);
         let space = if read_only { Space::Constant } else { Space::Private };
         let align_log2 = ty.bytes().trailing_zeros() as u8;
-        let access = Access { offset: place.index * ty.bytes(), space, align_log2, read_only, ..Access::default() };
-        let bytes = self.e.scaled_sum(dynamic, place.scale.wrapping_mul(ty.bytes()), Value::NONE);
-        let (base, bytes) = (self.e.variable(variable), self.e.or_zero(bytes));
+        let (place, offset) = match self.form() {
+            Form::Scalar => (
+                self.e.scaled_sum(dynamic, place.scale.wrapping_mul(ty.bytes()), Value::NONE),
+                place.index * ty.bytes(),
+            ),
+            // The path is the element's index.
+            Form::Vector => {
+                let index = if place.index == 0 { Value::NONE } else { self.e.u32(place.index) };
+                (self.e.scaled_sum(dynamic, place.scale, index), 0)
+            }
+        };
+        let access = Access { offset, space, align_log2, read_only, ..Access::default() };
+        let (base, place) = (self.e.variable(variable), self.e.or_zero(place));
         if data != Value::NONE {
-            self.e.emit(Op::Store, Type::VOID, &[base, bytes, data], access.pack())
+            self.e.emit(Op::Store, Type::VOID, &[base, place, data], access.pack())
         } else if read_only {
-            self.load_leaf(ty, base, bytes, access)
+            self.load_leaf(ty, base, place, access)
         } else {
-            self.e.emit(Op::Load, ty, &[base, bytes], access.pack())
+            self.e.emit(Op::Load, ty, &[base, place], access.pack())
         }
     }
 

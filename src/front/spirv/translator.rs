@@ -2,6 +2,7 @@
 
 use spirv::{FPFastMathMode, Op as Spv};
 
+use super::carry::TemplateIndices;
 use super::emitter::Emitter;
 use super::flow::Flow;
 use super::globals::Modes;
@@ -31,6 +32,7 @@ pub struct Translator<'a> {
     pub privates: &'a mut Privates,
     pub interface: &'a mut Interface,
     pub flow: &'a mut Flow,
+    pub template_indices: &'a mut TemplateIndices,
     pub modes: Modes,
     /// The word offset of the instruction in hand.
     pub at: usize,
@@ -67,7 +69,8 @@ impl<'a> Translator<'a> {
         shader: &'a mut Shader,
         work: u64,
     ) -> Self {
-        let Reader { module, types, items, privates, interface, flow } = reader;
+        let Reader { module, types, items, privates, interface, flow, template_indices } = reader;
+        template_indices.clear();
         types.clear();
         items.clear(module.id_count());
         privates.clear();
@@ -87,6 +90,7 @@ impl<'a> Translator<'a> {
             privates,
             interface,
             flow,
+            template_indices,
             modes,
             at,
             work,
@@ -100,7 +104,7 @@ impl<'a> Translator<'a> {
         let entry = module::instruction_at(self.words, at);
         let mut translate = || {
             self.read_globals(entry)?;
-            self.at = at;
+            (self.at, self.shader.carried.entry_point) = (at, at);
             self.read_function(entry[2])?;
             self.write_outputs();
             require(!self.e.mistyped, "operands do not fit each other")
@@ -142,6 +146,9 @@ impl<'a> Translator<'a> {
     /// Translates an instruction that is not control flow.
     #[inline]
     pub fn instruction(&mut self, row: &Row, w: &'a [u32]) -> Result<()> {
+        if self.form() == Form::Vector && self.carry(row, w)? {
+            return Ok(());
+        }
         if !(row.has_type && row.has_result) {
             self.statement(row.op, &w[1..])?;
             return require(!self.e.mistyped, "its operands do not fit each other");
@@ -156,11 +163,11 @@ impl<'a> Translator<'a> {
     pub fn flags_of(&self, id: u32) -> Flags {
         let marks = self.module.id(id).marks;
         let mut flags = self.modes.float_flags;
-        if marks.contains(Marks::FAST_MATH) && !self.options.exact_float {
+        if marks.contains(Marks::FAST_MATH) {
             let granted = fast_math_flags(self.module.decorations_of(self.words, id).fast_math);
             flags = granted & (flags | !Flags::ANY_DENORMAL);
         }
-        if marks.contains(Marks::EXACT) {
+        if marks.contains(Marks::EXACT) || self.options.exact_float {
             flags = Flags::empty();
         }
         flags.set(Flags::RELAXED, marks.contains(Marks::RELAXED));
@@ -241,6 +248,9 @@ impl<'a> Translator<'a> {
                     .ok_or_else(|| is_not(string, "a string"))?;
                 let file = self.shader.files.len() as u32;
                 self.shader.files.push(grammar::string(&name[2..]));
+                if self.form() == Form::Vector {
+                    self.shader.carried.files.push(string);
+                }
                 self.items.entry_mut(string).item = Item::File(file);
                 file
             }

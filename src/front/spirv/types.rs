@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use spirv::{Dim, Op as Spv, StorageClass};
+use spirv::{Capability, Dim, Op as Spv, StorageClass};
 
 use super::decoration::{Decorations, Qualifiers};
 use super::item::Item;
@@ -213,6 +213,9 @@ impl Translator<'_> {
         };
         let stride = self.module.decorations_of(self.words, id).array_stride;
         let info = match op {
+            _ if self.form() == Form::Vector && self.is_foreign(op, w) => {
+                TypeInfo { kind: Kind::Foreign, ..TypeInfo::VOID }
+            }
             Spv::TypeVoid | Spv::TypeFunction => TypeInfo::VOID,
             Spv::TypeBool => TypeInfo::of_leaf(Kind::Scalar, Number::Bool, Type::BOOL),
             Spv::TypeInt => scalar(if w[1] == 0 { Number::Unsigned } else { Number::Signed }, 8)?,
@@ -242,7 +245,7 @@ impl Translator<'_> {
             Spv::TypePointer | Spv::TypeForwardPointer => {
                 let class = StorageClass::from_u32(w[0]).ok_or_else(|| Error::invalid("no such storage class"))?;
                 let kind = Kind::Pointer(class, w.get(1).copied().unwrap_or(0));
-                let is_address = class == StorageClass::PhysicalStorageBuffer && self.form() == Form::Scalar;
+                let is_address = class == StorageClass::PhysicalStorageBuffer;
                 let info =
                     if is_address { TypeInfo::of_leaf(kind, Number::Unsigned, Type::B64) } else { TypeInfo::VOID };
                 TypeInfo { kind, stride: stride.unwrap_or(0), ..info }
@@ -277,6 +280,21 @@ impl Translator<'_> {
         };
         self.types.infos[ty.0 as usize] = TypeInfo { id, ..info };
         Ok(Item::Type(ty))
+    }
+
+    /// Whether a type is of numbers that the module may only load, store and convert, or that the IR lacks.
+    fn is_foreign(&self, op: Spv, w: &[u32]) -> bool {
+        let lacks = |capability: Capability| !self.module.capabilities.contains(&(capability as u32));
+        match (op, w) {
+            (Spv::TypeInt, [8, _]) => lacks(Capability::Int8),
+            (Spv::TypeInt, [16, _]) => lacks(Capability::Int16),
+            (Spv::TypeFloat, [16]) => lacks(Capability::Float16),
+            (Spv::TypeFloat, [_, _]) => true,
+            (Spv::TypeVector | Spv::TypeMatrix, _) => {
+                self.type_named(w[0]).is_ok_and(|ty| self.types[ty].kind == Kind::Foreign)
+            }
+            _ => false,
+        }
     }
 
     /// `None` where a specialization constant is left open.

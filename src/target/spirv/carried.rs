@@ -1,0 +1,143 @@
+//! Instructions that were carried as templates, and the private variables that are still in memory.
+
+use spirv::{Decoration, Op as Spv, StorageClass};
+
+use super::typing::{Sort, template};
+use super::{Scribe, Words, put};
+use crate::error::{Error, Result};
+use crate::ir::{Op, Part, Type, Value};
+
+impl Scribe<'_> {
+    /// Emits an opaque op, a load or a store, and gives the id of its result.
+    pub(super) fn carried(&mut self, value: Value) -> Result<u32> {
+        let Some(template) = template(self.shader, self.function, value) else { return self.private_access(value) };
+        let (mut operands, mut words) = (self.function.operands(value), Words::new());
+        for part in &template.parts {
+            let (word, taken) = match *part {
+                Part::Word(word) => (word, 0),
+                Part::Value(ty) => {
+                    (self.operand(operands[0], self.declarations.sort_of(ty, self.function.ty(operands[0]))), 1)
+                }
+                Part::Pointer { ty, steps, non_uniform } => {
+                    let taken = 1 + usize::from(steps);
+                    (self.pointer(ty, &operands[..taken], non_uniform)?, taken)
+                }
+            };
+            words.push(word);
+            operands = &operands[taken..];
+        }
+        match template.op {
+            Spv::Nop => return Ok(words[0]),
+            Spv::IgnoreIntersectionKHR | Spv::TerminateRayKHR | Spv::EmitMeshTasksEXT => {
+                self.end_block(template.op, &words)
+            }
+            op if template.ty == 0 => self.statement(op, &words),
+            op => {
+                let (id, mut decorations) = (self.expression(op, template.ty, &words), &template.decorations[..]);
+                while let Some((&length, rest)) = decorations.split_first() {
+                    self.declarations.decorate(id, &rest[..length as usize]);
+                    decorations = &rest[length as usize..];
+                }
+                return Ok(id);
+            }
+        }
+        Ok(0)
+    }
+
+    /// `operands` are the base and the path.
+    fn pointer(&mut self, ty: u32, operands: &[Value], non_uniform: bool) -> Result<u32> {
+        let (base, path) = (operands[0], &operands[1..]);
+        let base = match self.typing.sort(base) {
+            _ if self.function.op(base) == Op::Variable => self.kept_variable(base),
+            _ if path.is_empty() => self.operand(base, Sort::Token(ty)),
+            Some(sort @ Sort::Token(_)) => self.operand(base, sort),
+            _ => return Err(Error::unsupported("an access through a pointer that is never set")),
+        };
+        if path.is_empty() {
+            return Ok(base);
+        }
+        let chain: Words = [base].into_iter().chain(path.iter().map(|&index| self.integer(index))).collect();
+        if !non_uniform {
+            return Ok(self.shared(Spv::AccessChain, ty, &chain));
+        }
+        let id = self.expression(Spv::AccessChain, ty, &chain);
+        self.declarations.decorate(id, &[Decoration::NonUniform as u32]);
+        Ok(id)
+    }
+
+    /// One of the input's variables keeps its id, and so its name and decorations.
+    fn kept_variable(&mut self, base: Value) -> u32 {
+        let id = self.shader.variables[self.function.immediate(base) as usize].source;
+        if !self.declarations.is_kept(id) {
+            self.declarations.keep(id);
+            if let Some(&(_, ty)) = self.shader.carried.locals.iter().find(|&&(local, _)| local == id) {
+                put(&mut self.out.variables, Spv::Variable, &[ty, id, StorageClass::Function as u32], &[]);
+            }
+        }
+        id
+    }
+
+    fn private_access(&mut self, value: Value) -> Result<u32> {
+        let (function, op) = (self.function, self.function.op(value));
+        let (Op::Load | Op::Store, &[base, index, ref data @ ..]) = (op, function.operands(value)) else {
+            return Err(Error::internal(format!("SPIR-V has no `{}`", op.name())));
+        };
+        let (variable, moved) = (function.immediate(base) as usize, data.first().copied().unwrap_or(value));
+        let sort = self.typing.element(variable).unwrap_or(self.typing.settled(function, moved));
+        let (element, ty) = (function.ty(moved), self.type_id(sort, moved));
+        let count = self.shader.variables[variable].size / element.bytes();
+        if self.out.variable_ids[variable] == 0 {
+            self.out.variable_ids[variable] = self.declare_private(variable, sort, element, count);
+        }
+        let mut pointer = self.out.variable_ids[variable];
+        if count > 1 {
+            let (pointer_type, index) = (self.pointer_type(ty), self.integer(index));
+            pointer = self.shared(Spv::AccessChain, pointer_type, &[pointer, index]);
+        }
+        if op == Op::Load {
+            return Ok(self.expression(Spv::Load, ty, &[pointer]));
+        }
+        let data = self.operand(moved, sort);
+        self.statement(Spv::Store, &[pointer, data]);
+        Ok(0)
+    }
+
+    fn pointer_type(&mut self, pointee: u32) -> u32 {
+        self.declarations.declare(Spv::TypePointer, None, &[StorageClass::Function as u32, pointee])
+    }
+
+    fn declare_private(&mut self, variable: usize, sort: Sort, element: Type, count: u32) -> u32 {
+        let declarations = &mut *self.declarations;
+        let element_type = declarations.type_id(sort, element);
+        let mut ty = element_type;
+        if count > 1 {
+            let length = declarations.constant(self.typing.usual_integer(), Type::B32, count.into());
+            ty = declarations.declare(Spv::TypeArray, None, &[element_type, length]);
+        }
+        let mut initializer: Words = self.shader.variables[variable]
+            .data
+            .chunks(element.lane_bytes() as usize)
+            .map(|lane| {
+                declarations.constant(
+                    sort,
+                    element.lane(),
+                    lane.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+                )
+            })
+            .collect();
+        for (ty, parts) in
+            [(element_type, element.lanes.into()), (ty, count as usize)].into_iter().filter(|&(_, parts)| parts > 1)
+        {
+            initializer = initializer
+                .chunks(parts)
+                .map(|parts| declarations.declare(Spv::ConstantComposite, Some(ty), parts))
+                .collect();
+        }
+        let (pointer_type, id) = (self.pointer_type(ty), self.declarations.new_id());
+        put(&mut self.out.variables, Spv::Variable, &[pointer_type, id, StorageClass::Function as u32], &initializer);
+        if matches!(sort, Sort::Token(_)) && element == Type::B64 {
+            self.declarations.decorate(id, &[Decoration::AliasedPointer as u32]);
+        }
+        id
+    }
+}
