@@ -1,0 +1,76 @@
+//! Algebraic rules: their language, their sizes, and the simplifier that applies them. See `docs/rules.md`.
+//!
+//! Built-in rules and the user's take one path: [`syntax`] reads a line, [`sizes`] solves its bit
+//! sizes once, and [`tree`] merges all patterns into one decision tree.
+
+mod constants;
+mod rewriter;
+mod rule;
+mod sizes;
+mod syntax;
+mod tree;
+
+use codespan_reporting::diagnostic::{Diagnostic, Label};
+use codespan_reporting::files::SimpleFile;
+use codespan_reporting::term;
+use rustc_hash::FxHashSet;
+
+pub use rewriter::{Rewriter, Setting};
+pub use rule::{Phase, Rule};
+
+macro_rules! library {
+    ($($topic:literal),*) => { &[$((concat!($topic, ".rules"), include_str!(concat!("library/", $topic, ".rules")))),*] };
+}
+
+/// The name and text of each built-in file.
+pub const LIBRARY: &[(&str, &str)] =
+    library!["integer", "bitwise", "shift", "division", "compare", "boolean", "select", "float", "minmax", "conversion", "packing", "fusion", "lowering"];
+
+/// Rules, ready to match. Where several match, the first wins.
+#[derive(Debug, Default)]
+pub struct RuleSet {
+    pub rules: Vec<Rule>,
+    tree: tree::Tree,
+}
+
+/// What is wrong with a rule, and the bytes of its line that show it.
+#[derive(Debug)]
+struct Fault {
+    span: std::ops::Range<usize>,
+    message: String,
+}
+
+impl RuleSet {
+    /// Reads files, given as name and text. The error is a diagnostic that points at the place.
+    pub fn parse<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<RuleSet, String> {
+        let (mut set, mut names) = (RuleSet::default(), FxHashSet::default());
+        for (file, text) in files {
+            let text = text.trim_start_matches('\u{feff}');
+            let mut start = 0;
+            for (number, line) in (1..).zip(text.split_inclusive('\n')) {
+                let read = syntax::parse(line, file, number).and_then(|rule| {
+                    let Some(mut rule) = rule else { return Ok(()) };
+                    if !names.insert(rule.name.clone()) {
+                        return Err(Fault { span: 0..rule.name.len(), message: "another rule has this name".to_owned() });
+                    }
+                    sizes::solve(&mut rule)?;
+                    set.tree.insert(set.rules.len() as u32, &rule)?;
+                    set.rules.push(rule);
+                    Ok(())
+                });
+                read.map_err(|fault| render(file, text, start, fault))?;
+                start += line.len();
+            }
+        }
+        Ok(set)
+    }
+}
+
+fn render(file: &str, text: &str, line_start: usize, fault: Fault) -> String {
+    let label = Label::primary((), line_start + fault.span.start..line_start + fault.span.end);
+    let diagnostic = Diagnostic::error().with_message(&fault.message).with_label(label);
+    term::emit_into_string(&term::Config::default(), &SimpleFile::new(file, text), &diagnostic).unwrap_or(fault.message)
+}
+
+#[cfg(test)]
+mod tests;
