@@ -10,6 +10,7 @@ mod exec;
 mod front;
 mod ir;
 mod opt;
+mod rules;
 mod stats;
 mod target;
 

@@ -97,20 +97,26 @@ impl Facts {
             return facts;
         }
         let (any, mask) = (facts, facts.possible);
-        let unsigned = |low: Option<u64>, high: Option<u64>| low.zip(high.filter(|&high| high <= mask)).unwrap_or(any.unsigned);
-        let signed = |low: Option<i64>, high: Option<i64>| low.zip(high).filter(|&(low, high)| low >= any.signed.0 && high <= any.signed.1).unwrap_or(any.signed);
+        let unsigned =
+            |low: Option<u64>, high: Option<u64>| low.zip(high.filter(|&high| high <= mask)).unwrap_or(any.unsigned);
+        let signed = |low: Option<i64>, high: Option<i64>| {
+            low.zip(high).filter(|&(low, high)| low >= any.signed.0 && high <= any.signed.1).unwrap_or(any.signed)
+        };
         let (zeros_a, zeros_b) = (a.possible.trailing_zeros(), b.possible.trailing_zeros());
         let count = b.constant_bits().map(|count| count as u32 % u32::from(bits));
         match (op, count) {
             (Op::Bcsel, _) => return b.either(c),
             (Op::Iadd, _) => {
-                facts.unsigned = unsigned(a.unsigned.0.checked_add(b.unsigned.0), a.unsigned.1.checked_add(b.unsigned.1));
+                facts.unsigned =
+                    unsigned(a.unsigned.0.checked_add(b.unsigned.0), a.unsigned.1.checked_add(b.unsigned.1));
                 facts.signed = signed(a.signed.0.checked_add(b.signed.0), a.signed.1.checked_add(b.signed.1));
                 // A carry can reach a bit only if it does so when every possible bit is set.
-                facts.possible = a.possible | b.possible | a.possible.wrapping_add(b.possible) ^ a.possible ^ b.possible;
+                facts.possible =
+                    a.possible | b.possible | a.possible.wrapping_add(b.possible) ^ a.possible ^ b.possible;
             }
             (Op::Isub, _) => {
-                facts.unsigned = unsigned(a.unsigned.0.checked_sub(b.unsigned.1), a.unsigned.1.checked_sub(b.unsigned.0));
+                facts.unsigned =
+                    unsigned(a.unsigned.0.checked_sub(b.unsigned.1), a.unsigned.1.checked_sub(b.unsigned.0));
                 facts.signed = signed(a.signed.0.checked_sub(b.signed.1), a.signed.1.checked_sub(b.signed.0));
                 facts.possible = !low_ones(zeros_a.min(zeros_b));
             }
@@ -118,7 +124,9 @@ impl Facts {
                 facts.unsigned = unsigned(Some(0), a.unsigned.1.checked_mul(b.unsigned.1));
                 facts.possible = !low_ones(zeros_a + zeros_b);
             }
-            (Op::UmulHigh, _) => facts.unsigned.1 = ((u128::from(a.unsigned.1) * u128::from(b.unsigned.1)) >> bits) as u64,
+            (Op::UmulHigh, _) => {
+                facts.unsigned.1 = ((u128::from(a.unsigned.1) * u128::from(b.unsigned.1)) >> bits) as u64
+            }
             // A result that is undefined may be anything, so also something that these allow.
             (Op::Udiv, _) if b.unsigned.0 > 0 => facts.unsigned.1 = a.unsigned.1 / b.unsigned.0,
             (Op::Umod, _) if b.unsigned.0 > 0 => facts.unsigned.1 = a.unsigned.1.min(b.unsigned.1 - 1),
@@ -126,7 +134,10 @@ impl Facts {
             (Op::Umax, _) => facts.unsigned = (a.unsigned.0.max(b.unsigned.0), a.unsigned.1.max(b.unsigned.1)),
             (Op::Imin, _) => facts.signed = (a.signed.0.min(b.signed.0), a.signed.1.min(b.signed.1)),
             (Op::Imax, _) => facts.signed = (a.signed.0.max(b.signed.0), a.signed.1.max(b.signed.1)),
-            (Op::Iand, _) => (facts.possible, facts.ones, facts.unsigned.1) = (a.possible & b.possible, a.ones & b.ones, a.unsigned.1.min(b.unsigned.1)),
+            (Op::Iand, _) => {
+                (facts.possible, facts.ones, facts.unsigned.1) =
+                    (a.possible & b.possible, a.ones & b.ones, a.unsigned.1.min(b.unsigned.1))
+            }
             (Op::Ior, _) => (facts.possible, facts.ones) = (a.possible | b.possible, a.ones | b.ones),
             (Op::Ixor, _) => facts.possible = (a.possible | b.possible) & !(a.ones & b.ones),
             (Op::Inot, _) => (facts.possible, facts.ones) = (!a.ones, !a.possible),
@@ -135,16 +146,30 @@ impl Facts {
                 facts.unsigned = unsigned(a.unsigned.0.checked_mul(1 << count), a.unsigned.1.checked_mul(1 << count));
             }
             (Op::Ishl, None) => facts.possible = !low_ones(zeros_a),
-            (Op::Ushr, Some(count)) => (facts.possible, facts.ones, facts.unsigned) = (a.possible >> count, a.ones >> count, (a.unsigned.0 >> count, a.unsigned.1 >> count)),
+            (Op::Ushr, Some(count)) => {
+                (facts.possible, facts.ones, facts.unsigned) =
+                    (a.possible >> count, a.ones >> count, (a.unsigned.0 >> count, a.unsigned.1 >> count))
+            }
             (Op::Ushr, None) => facts.unsigned.1 = a.unsigned.1,
             (Op::Ishr, Some(count)) => facts.signed = (a.signed.0 >> count, a.signed.1 >> count),
-            (Op::Ubfe, _) if c.unsigned.1 < 32 => facts.possible = low_ones(c.unsigned.1 as u32) & count.map_or(mask, |count| a.possible >> count),
-            (Op::Ibfe, _) if c.unsigned.1 < 32 => facts.signed = (-1 << c.unsigned.1.saturating_sub(1), low_ones(c.unsigned.1.saturating_sub(1) as u32) as i64),
+            (Op::Ubfe, _) if c.unsigned.1 < 32 => {
+                facts.possible = low_ones(c.unsigned.1 as u32) & count.map_or(mask, |count| a.possible >> count)
+            }
+            (Op::Ibfe, _) if c.unsigned.1 < 32 => {
+                facts.signed =
+                    (-1 << c.unsigned.1.saturating_sub(1), low_ones(c.unsigned.1.saturating_sub(1) as u32) as i64)
+            }
             (Op::BitCount, _) => facts.unsigned.1 = a.possible.count_ones().into(),
             (Op::FindLsb | Op::UfindMsb | Op::IfindMsb, _) => facts.signed = (-1, i64::from(operand_bits) - 1),
-            (Op::U2u, _) => (facts.possible, facts.ones, facts.unsigned) = (a.possible, a.ones, unsigned(Some(a.unsigned.0), Some(a.unsigned.1))),
+            (Op::U2u, _) => {
+                (facts.possible, facts.ones, facts.unsigned) =
+                    (a.possible, a.ones, unsigned(Some(a.unsigned.0), Some(a.unsigned.1)))
+            }
             (Op::I2i, _) => facts.signed = signed(Some(a.signed.0), Some(a.signed.1)),
-            (Op::Pack, _) => (facts.possible, facts.ones) = (a.possible | b.possible << operand_bits, a.ones | b.ones << operand_bits),
+            (Op::Pack, _) => {
+                (facts.possible, facts.ones) =
+                    (a.possible | b.possible << operand_bits, a.ones | b.ones << operand_bits)
+            }
             (Op::HighHalf, _) => (facts.possible, facts.ones) = (a.possible >> bits, a.ones >> bits),
             _ => {}
         }
@@ -163,14 +188,32 @@ fn float_facts(op: Op, bits: u8, [a, b, c]: [Facts; 3]) -> FloatFacts {
         Op::Fabs => a | F::NOT_NEGATIVE,
         Op::Fsat => F::UNIT | a & F::INTEGRAL,
         Op::Fadd => both & (F::NOT_NEGATIVE | F::INTEGRAL) | when(both.contains(F::FINITE), F::NOT_NAN),
-        Op::Fsub => both & F::INTEGRAL | when(both.contains(F::FINITE), F::NOT_NAN) | when(both.contains(F::UNIT), F::UNIT - F::NOT_NEGATIVE),
-        Op::Fmul => both & (F::NOT_NEGATIVE | F::INTEGRAL | F::SMALL) | when(both.contains(F::FINITE), F::NOT_NAN | (a | b).contains(F::SMALL).then_some(F::FINITE).unwrap_or(F::empty())),
+        Op::Fsub => {
+            both & F::INTEGRAL
+                | when(both.contains(F::FINITE), F::NOT_NAN)
+                | when(both.contains(F::UNIT), F::UNIT - F::NOT_NEGATIVE)
+        }
+        Op::Fmul => {
+            both & (F::NOT_NEGATIVE | F::INTEGRAL | F::SMALL)
+                | when(
+                    both.contains(F::FINITE),
+                    F::NOT_NAN | (a | b).contains(F::SMALL).then_some(F::FINITE).unwrap_or(F::empty()),
+                )
+        }
         Op::Ffma => both & c.float & (F::NOT_NEGATIVE | F::INTEGRAL),
-        Op::Fmin => both | (a | b) & F::NOT_NAN | when(both.contains(F::NOT_NEGATIVE) && (a.contains(F::UNIT) || b.contains(F::UNIT)), F::UNIT),
-        Op::Fmax => both | when([a, b].iter().any(|side| side.contains(F::NOT_NEGATIVE | F::NOT_NAN)), F::NOT_NEGATIVE) | (a | b) & F::NOT_NAN,
+        Op::Fmin => {
+            both | (a | b) & F::NOT_NAN
+                | when(both.contains(F::NOT_NEGATIVE) && (a.contains(F::UNIT) || b.contains(F::UNIT)), F::UNIT)
+        }
+        Op::Fmax => {
+            both | when([a, b].iter().any(|side| side.contains(F::NOT_NEGATIVE | F::NOT_NAN)), F::NOT_NEGATIVE)
+                | (a | b) & F::NOT_NAN
+        }
         Op::Ffloor | Op::Fceil | Op::Ftrunc | Op::FroundEven => a | F::INTEGRAL,
         Op::Ffract => F::NOT_NEGATIVE | F::SMALL | F::NOT_INFINITE | when(a.contains(F::FINITE), F::NOT_NAN),
-        Op::Fsqrt => a & (F::NOT_NEGATIVE | F::SMALL | F::NOT_INFINITE) | when(a.contains(F::NOT_NEGATIVE), a & F::NOT_NAN),
+        Op::Fsqrt => {
+            a & (F::NOT_NEGATIVE | F::SMALL | F::NOT_INFINITE) | when(a.contains(F::NOT_NEGATIVE), a & F::NOT_NAN)
+        }
         Op::Frcp | Op::Frsq => a & F::NOT_NEGATIVE,
         Op::Fexp2 => F::NOT_NEGATIVE | a & F::NOT_NAN,
         Op::F2f => a - F::NOT_INFINITE,
@@ -219,7 +262,9 @@ impl Knowledge {
             Op::Phi if function.is_loop_phi(value) => Facts::unknown(bits),
             Op::Phi | Op::Vec => operands.iter().map(of).reduce(Facts::either).unwrap_or(Facts::unknown(bits)),
             Op::Extract | Op::ReadFirst => of(&operands[0]),
-            Op::Builtin => Facts { unsigned: (0, self.largest(function.fields(value)).into()), ..Facts::unknown(32) }.tightened(32),
+            Op::Builtin => {
+                Facts { unsigned: (0, self.largest(function.fields(value)).into()), ..Facts::unknown(32) }.tightened(32)
+            }
             _ => Facts::unknown(bits),
         };
         if self.facts.len() <= value.index() {

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::front::spirv;
 use crate::ir::{self, Builder, Function, Shader};
 use crate::opt::Optimizer;
+use crate::rules::{Phase, Rewriter, RuleSet, Setting, Traits};
 use crate::target::amd::{self, abi::Abi, isa::Machine};
 use crate::target::spirv::{Writer, disassemble};
 use crate::target::{Output, Target};
@@ -28,6 +29,8 @@ pub struct Options {
     pub specialization: Vec<(u32, String)>,
     /// Passes and rules to leave out; see `Options::unknown_names`.
     pub disabled: Vec<String>,
+    /// The user's rules and then the built-in ones, if the user has any.
+    pub rules: Option<Arc<RuleSet>>,
     /// 32 or 64, in place of the target's own choice.
     pub wave_size: Option<u8>,
     /// Fills in `Output::assembly`.
@@ -39,9 +42,21 @@ pub struct Options {
 }
 
 impl Options {
-    /// What can be disabled.
-    fn names() -> impl Iterator<Item = &'static str> {
-        crate::opt::PASSES.iter().copied().chain(["combine", "schedule"]).chain(amd::combine_names())
+    /// The passes that can be disabled.
+    pub fn passes() -> impl Iterator<Item = &'static str> {
+        crate::opt::PASSES.iter().copied().chain(["rules", "combine", "schedule"])
+    }
+
+    fn rule_set(&self) -> Arc<RuleSet> {
+        self.rules.clone().unwrap_or_else(RuleSet::built_in)
+    }
+
+    /// The name of each combine, then of each rule.
+    fn rule_names(&self) -> Vec<Arc<str>> {
+        amd::combine_names()
+            .map(Arc::from)
+            .chain(self.rule_set().rules.iter().map(|rule| rule.name.as_str().into()))
+            .collect()
     }
 
     fn runs(&self, pass: &str) -> bool {
@@ -50,7 +65,10 @@ impl Options {
 
     /// The names in `disabled` that nothing has.
     pub fn unknown_names(&self) -> impl Iterator<Item = &str> {
-        self.disabled.iter().map(String::as_str).filter(|name| !Self::names().any(|known| known == *name))
+        let is_known = |name: &str| {
+            Self::passes().any(|pass| pass == name) || self.rule_names().iter().any(|rule| **rule == *name)
+        };
+        self.disabled.iter().map(String::as_str).filter(move |name| !is_known(name))
     }
 }
 
@@ -99,7 +117,15 @@ impl Snapshot {
 pub struct Compiled {
     pub result: Result<Output>,
     pub passes: Vec<PassRecord>,
+    /// Each rule and combine that fired, and how often.
+    pub firings: Vec<(Arc<str>, u32)>,
     pub snapshots: Vec<Snapshot>,
+}
+
+impl Compiled {
+    pub fn failed(error: Error) -> Self {
+        Compiled { result: Err(error), passes: Vec::new(), firings: Vec::new(), snapshots: Vec::new() }
+    }
 }
 
 /// The unit under way.
@@ -110,6 +136,8 @@ struct Job {
     failure: Option<Error>,
     output: Output,
     passes: Vec<PassRecord>,
+    /// The combines that fired, with counts.
+    firings: Vec<(usize, u32)>,
     snapshots: Vec<Snapshot>,
     pass_started: Instant,
 }
@@ -153,7 +181,24 @@ struct Tools {
     writer: Writer,
 }
 
+impl Tools {
+    fn rewriter(&mut self) -> Option<&mut Rewriter> {
+        (self.builder.simplifier.as_deref_mut()? as &mut dyn std::any::Any).downcast_mut()
+    }
+
+    /// Runs a pass whose builder applies the rules of one phase.
+    fn with_rules(&mut self, job: &Job, phase: Phase, pass: impl FnOnce(&mut Tools) -> Result<()>) -> Result<()> {
+        let Some(before) = self.rewriter() else { return pass(self) };
+        let traits = if job.target == Target::Spirv { Traits::SPIRV } else { Traits::AMD | Traits::FAST_FMA };
+        before.setting =
+            Setting { phase, traits, allows: if phase == Phase::Late { amd::is_native } else { |_, _, _| true } };
+        let result = pass(self);
+        self.rewriter().map_or(Ok(()), Rewriter::check_progress).and(result)
+    }
+}
+
 pub struct Compiler {
+    rule_names: Vec<Arc<str>>,
     options: Arc<Options>,
     world: World,
     function: Entity,
@@ -167,6 +212,9 @@ impl Compiler {
         let mut world = World::new();
         let mut tools = Tools::default();
         tools.builder.optimizing = !options.unoptimized;
+        if options.runs("rules") {
+            tools.builder.simplifier = Some(Box::new(Rewriter::new(options.rule_set(), &options.disabled)));
+        }
         tools.optimizer.disabled.clone_from(&options.disabled);
         world.insert_resource(tools);
         world.insert_resource(Job {
@@ -175,6 +223,7 @@ impl Compiler {
             failure: None,
             output: Output::default(),
             passes: Vec::new(),
+            firings: Vec::new(),
             snapshots: Vec::new(),
             pass_started: Instant::now(),
         });
@@ -198,7 +247,7 @@ impl Compiler {
             machine_pass("encode", encode),
         ]);
         let spirv = schedule([write_spirv.into_configs()]);
-        Self { options, world, function, optimize, amd, spirv }
+        Self { rule_names: options.rule_names(), options, world, function, optimize, amd, spirv }
     }
 
     /// Compiles one unit. A panic costs that unit alone.
@@ -208,7 +257,7 @@ impl Compiler {
             *self = Self::new(self.options.clone());
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             let error = Error::internal(format!("the compiler panicked: {}", message.unwrap_or("no message")));
-            Compiled { result: Err(error), passes: Vec::new(), snapshots: Vec::new() }
+            Compiled::failed(error)
         })
     }
 
@@ -219,10 +268,16 @@ impl Compiler {
             Target::Amd(_) => self.amd.run(&mut self.world),
             Target::Spirv => self.spirv.run(&mut self.world),
         }
+        let (mut tools, combines) = (self.world.resource_mut::<Tools>(), amd::combine_names().count());
+        let rules = tools.rewriter().into_iter().flat_map(Rewriter::take_firings);
+        let mut firings: Vec<_> =
+            rules.map(|(rule, count)| (self.rule_names[combines + rule as usize].clone(), count)).collect();
         let job = &mut *self.world.resource_mut::<Job>();
+        firings.extend(job.firings.drain(..).map(|(combine, count)| (self.rule_names[combine].clone(), count)));
         Compiled {
             result: job.failure.take().map_or_else(|| Ok(std::mem::take(&mut job.output)), Err),
             passes: std::mem::replace(&mut job.passes, Vec::with_capacity(16)),
+            firings,
             snapshots: std::mem::take(&mut job.snapshots),
         }
     }
@@ -234,14 +289,17 @@ impl Compiler {
         self.world.resource_scope(|world, mut job: Mut<Job>| {
             (job.target, job.pass_started) = (target, Instant::now());
             world.resource_scope(|world, mut tools: Mut<Tools>| {
-                let Tools { reader, builder, .. } = &mut *tools;
                 let mut entity = world.entity_mut(self.function);
                 let (mut shader, mut function) =
                     entity.get_components_mut::<(&mut Shader, &mut Function)>().expect("it has both");
                 let result = match input {
-                    Input::Spirv(words, entry) => reader
-                        .read(words, entry, &options, builder, &mut shader)
-                        .map(|()| builder.finish(&mut function)),
+                    Input::Spirv(words, entry) => {
+                        tools.with_rules(&job, Phase::Early, |Tools { reader, builder, .. }| {
+                            reader
+                                .read(words, entry, &options, builder, &mut shader)
+                                .map(|()| builder.finish(&mut function))
+                        })
+                    }
                     Input::Ir(given, _) if given.form != options.form => {
                         Err(Error::unsupported(format!("IR in the {} form, for {}", given.form.name(), target.name())))
                     }
@@ -280,12 +338,13 @@ fn optimize(
     function: Single<(&Shader, &mut Function, &mut Liveness)>,
 ) -> Result<()> {
     let (shader, mut function, mut liveness) = function.into_inner();
-    let Tools { builder, optimizer, .. } = &mut *tools;
     if job.options.unoptimized {
         liveness.compute(&function);
         return Ok(());
     }
-    optimizer.run(shader, &mut function, &mut liveness, builder)
+    tools.with_rules(&job, Phase::Main, |tools| {
+        tools.optimizer.run(shader, &mut function, &mut liveness, &mut tools.builder)
+    })
 }
 
 fn machine_pass<M>(name: &'static str, system: impl IntoSystem<(), Result<()>, M>) -> ScheduleConfigs<ScheduleSystem> {
@@ -301,8 +360,10 @@ fn lower(
     function: Single<(&Shader, &mut Function, &mut Liveness)>,
 ) -> Result<()> {
     let (shader, mut function, mut liveness) = function.into_inner();
-    let Tools { builder, lowering, .. } = &mut *tools;
-    lowering.run(job.machine(shader), shader, &mut function, &mut liveness, builder)
+    let machine = job.machine(shader);
+    tools.with_rules(&job, Phase::Late, |tools| {
+        tools.lowering.run(machine, shader, &mut function, &mut liveness, &mut tools.builder)
+    })
 }
 
 fn divergence(function: Single<(&Function, &Liveness, &mut Divergence)>) -> Result<()> {
@@ -322,11 +383,15 @@ fn select(
     tools.selection.run(source, job.machine(shader), &mut program, &mut abi)
 }
 
-fn combine(job: Res<Job>, function: Single<(&mut amd::Program, &mut amd::Uses, &mut amd::Combiner)>) -> Result<()> {
+fn combine(
+    mut job: ResMut<Job>,
+    function: Single<(&mut amd::Program, &mut amd::Uses, &mut amd::Combiner)>,
+) -> Result<()> {
     let (mut program, mut uses, mut combiner) = function.into_inner();
     uses.remove_dead_code(&mut program);
     if job.options.runs("combine") {
         combiner.run(&mut program, &uses);
+        job.firings.extend(combiner.firings());
         uses.remove_dead_code(&mut program);
     }
     Ok(())

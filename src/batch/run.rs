@@ -36,13 +36,24 @@ pub struct Row<'a> {
     /// The code's hash and figures.
     pub outcome: Result<(u64, Statistics), Error>,
     passes: Vec<PassRecord>,
+    firings: Vec<(std::sync::Arc<str>, u32)>,
 }
 
 impl<'a> Row<'a> {
     pub fn new(file: &'a str, unit: &Unit, target: Target, compiled: Compiled, cpu_time: Option<Duration>) -> Self {
         let outcome = compiled.result.map(|output| (xxh3_64(bytemuck::cast_slice(&output.code)), output.statistics));
         let Unit { ref entry, stage, input_hash, .. } = *unit;
-        Self { file, entry: entry.clone(), stage, target, input_hash, cpu_time, outcome, passes: compiled.passes }
+        Self {
+            file,
+            entry: entry.clone(),
+            stage,
+            target,
+            input_hash,
+            cpu_time,
+            outcome,
+            passes: compiled.passes,
+            firings: compiled.firings,
+        }
     }
 }
 
@@ -75,6 +86,7 @@ pub struct RunWriter {
     folder: PathBuf,
     units: TableWriter,
     passes: TableWriter,
+    rules: TableWriter,
 }
 
 impl RunWriter {
@@ -94,7 +106,12 @@ impl RunWriter {
             clear(folder).with_context(|| format!("cannot replace the run in {name}"))?;
         }
         let table = |table| TableWriter::create(folder, table);
-        Ok(Self { folder: folder.to_owned(), units: table(stats::UNITS)?, passes: table(stats::PASSES)? })
+        Ok(Self {
+            folder: folder.to_owned(),
+            units: table(stats::UNITS)?,
+            passes: table(stats::PASSES)?,
+            rules: table(stats::RULES)?,
+        })
     }
 
     pub fn push(&mut self, row: &Row) -> Result<()> {
@@ -126,12 +143,15 @@ impl RunWriter {
                 ("size", Cell::Integer(Some(pass.size))),
             ]))?;
         }
+        for (rule, count) in &row.firings {
+            self.rules.push(key.into_iter().chain([("rule", text(rule)), ("firings", Cell::Integer(Some(*count)))]))?;
+        }
         Ok(())
     }
 
     /// Closes the tables and completes the run, with `manifest` as its `run.json`.
     pub fn finish(self, manifest: &serde_json::Value) -> Result<()> {
-        let (units, passes) = rayon::join(|| self.units.finish(), || self.passes.finish());
+        let (units, passes) = rayon::join(|| self.units.finish().and(self.rules.finish()), || self.passes.finish());
         units.and(passes)?;
         let marker = self.folder.join(MARKER);
         write_file(&marker, format!("{manifest:#}\n").as_bytes())?;
@@ -144,7 +164,7 @@ impl RunWriter {
 fn clear(folder: &Path) -> io::Result<()> {
     let unless_missing = |error: io::Error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) };
     fs::remove_file(folder.join(MANIFEST)).or_else(unless_missing)?;
-    [stats::UNITS.name, stats::PASSES.name, CODE]
+    [stats::UNITS.name, stats::PASSES.name, stats::RULES.name, CODE]
         .into_iter()
         .try_for_each(|name| fs::remove_dir_all(folder.join(name)).or_else(unless_missing))
 }

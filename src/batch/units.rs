@@ -93,7 +93,7 @@ impl UnitCompiler {
         let input = match &unit.input {
             Ok(input) => *input,
             Err(error) => {
-                return (Compiled { result: Err(error.clone()), passes: Vec::new(), snapshots: Vec::new() }, None);
+                return (Compiled::failed(error.clone()), None);
             }
         };
         let started = thread_time();

@@ -1,9 +1,13 @@
 //! The arguments that say how to compile.
 
-use anyhow::{Result, bail};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::batch::pipeline::Options;
+use crate::rules::{LIBRARY, RuleSet};
 
 #[derive(clap::Args, serde::Serialize)]
 #[command(next_help_heading = "Code generation")]
@@ -14,8 +18,11 @@ pub struct CompilerArgs {
     /// Give a specialization constant a value: 0=64, 1=0.5 or 2=true
     #[arg(long, value_name = "ID=VALUE", value_parser = parse_specialization)]
     specialize: Vec<(u32, String)>,
-    /// Leave a pass out
-    #[arg(long, value_name = "PASS", value_delimiter = ',')]
+    /// Add the algebraic rules in a file, ahead of the built-in ones
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+    /// Leave a pass or a rule out
+    #[arg(long, value_name = "PASS_OR_RULE", value_delimiter = ',')]
     disable: Vec<String>,
     /// Keep every floating-point result as the source computes it
     #[arg(long)]
@@ -36,14 +43,30 @@ impl CompilerArgs {
             validate: self.validate,
             specialization: self.specialize.clone(),
             disabled: self.disable.clone(),
+            rules: (!self.rules.is_empty()).then(|| read_rules(&self.rules, LIBRARY).map(Arc::new)).transpose()?,
             wave_size: self.wave,
             ..Options::default()
         };
         if let Some(name) = options.unknown_names().next() {
-            bail!("--disable: nothing is named `{name}`; the passes are {}", crate::opt::PASSES.join(", "));
+            bail!(
+                "--disable: no rule or pass is named `{name}`; the passes are {}",
+                Vec::from_iter(Options::passes()).join(", ")
+            );
         }
         Ok(options)
     }
+}
+
+/// The rules of some files, and then of others that are given as name and text.
+pub fn read_rules(paths: &[PathBuf], others: &[(&str, &str)]) -> Result<RuleSet> {
+    let read = |path: &PathBuf| {
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok((path.display().to_string(), crate::front::glsl::decode(&bytes).to_string()))
+    };
+    let files: Vec<(String, String)> = paths.iter().map(read).collect::<Result<_>>()?;
+    let given = files.iter().map(|(name, text)| (name.as_str(), text.as_str()));
+    RuleSet::parse(given.chain(others.iter().copied()))
+        .map_err(|diagnostic| anyhow!("{}", diagnostic.trim_start_matches("error: ").trim_end()))
 }
 
 /// The value stays text, because only the shader knows the constant's type.

@@ -9,7 +9,7 @@ use super::{
 };
 
 /// The algebra that a builder applies.
-pub trait Simplifier: Send + Sync {
+pub trait Simplifier: std::any::Any + Send + Sync {
     /// Offers a replacement, made with `builder`, for an arithmetic instruction that is about to be emitted.
     ///
     /// Its flags are `builder.flags`. Its operands are not all constant, and a commutative op has
@@ -17,7 +17,7 @@ pub trait Simplifier: Send + Sync {
     fn simplify(&mut self, builder: &mut Builder, op: Op, ty: Type, operands: &[Value]) -> Option<Value>;
 
     /// A new function begins, so what was known about the old one's values is void.
-    fn reset(&mut self);
+    fn reset(&mut self, shader: &Shader);
 }
 
 /// The only way to make a function.
@@ -32,7 +32,9 @@ pub struct Builder {
     pub location: Location,
     /// Off for `-O0`: then only constants are folded, which a front end may rely on.
     pub optimizing: bool,
-    /// Absent while it runs, so what it emits is folded and numbered but not offered to it again.
+    /// Whether `add_uses` is given true counts.
+    pub knows_uses: bool,
+    /// Absent while it runs: it emits through `arithmetic_with`.
     pub simplifier: Option<Box<dyn Simplifier>>,
     pub(super) function: Function,
     pub(super) nesting: Nesting,
@@ -71,11 +73,11 @@ impl Builder {
         self.numbering.reset(expected);
         self.uses.clear();
         (self.form, self.denormals) = (shader.form, shader.denormals);
-        (self.flags, self.location) = Default::default();
+        (self.flags, self.location, self.knows_uses) = Default::default();
         self.unchanged_since = [Value(0); CLASSES];
         self.converged_since = Value(0);
         if let Some(simplifier) = &mut self.simplifier {
-            simplifier.reset();
+            simplifier.reset(shader);
         }
     }
 
@@ -113,10 +115,10 @@ impl Builder {
         self.uses[value.index()] = self.uses[value.index()].saturating_add(count);
     }
 
-    /// The uses of the values that `value` stands for, saturating. Zero for one that is new in this sweep.
+    /// Whether `value` is new in this sweep, or stands for a value that had one use before it.
     #[inline]
-    pub fn uses(&self, value: Value) -> u8 {
-        self.uses.get(value.index()).copied().unwrap_or(0)
+    pub fn has_one_use(&self, value: Value) -> bool {
+        self.knows_uses && self.uses.get(value.index()).is_none_or(|&uses| uses <= 1)
     }
 
     /// Emits any instruction but a phi or control flow. An instruction without a result has the type `VOID`.
@@ -263,7 +265,24 @@ impl Builder {
         self.vector(&lanes[..ty.lanes.into()])
     }
 
-    fn arithmetic(&mut self, op: Op, ty: Type, given: &[Value]) -> Value {
+    fn arithmetic(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
+        self.arithmetic_with(op, ty, operands, |builder, operands| {
+            let mut simplifier = builder.simplifier.take()?;
+            let replacement = simplifier.simplify(builder, op, ty, operands);
+            builder.simplifier = Some(simplifier);
+            replacement
+        })
+    }
+
+    /// Emits an arithmetic op, unless it folds or `simplify` has a replacement for it.
+    #[inline]
+    pub fn arithmetic_with(
+        &mut self,
+        op: Op,
+        ty: Type,
+        given: &[Value],
+        simplify: impl FnOnce(&mut Self, &[Value]) -> Option<Value>,
+    ) -> Value {
         let mut buffer = [Value::NONE; 3];
         let mut constants = [0; 3];
         let mut constant_mask = 0u32;
@@ -294,14 +313,11 @@ impl Builder {
         }
         let operands = &buffer[..given.len()];
         let flags = self.flags;
-        if let Some(mut simplifier) = self.simplifier.take() {
-            let replacement = simplifier.simplify(self, op, ty, operands);
-            (self.simplifier, self.flags) = (Some(simplifier), flags);
-            if let Some(replacement) = replacement {
-                return replacement;
-            }
-        }
-        self.number(Instruction { op, ty, flags: flags.on(op), immediate: 0, operands }, Value(0))
+        let replacement = simplify(self, operands);
+        self.flags = flags;
+        replacement.unwrap_or_else(|| {
+            self.number(Instruction { op, ty, flags: flags.on(op), immediate: 0, operands }, Value(0))
+        })
     }
 
     fn is_constant_vector(&self, value: Value) -> bool {

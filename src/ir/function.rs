@@ -240,6 +240,11 @@ impl Function {
             .filter(|&value| self.op(value) == Op::Phi)
     }
 
+    /// Whether a phi is at the head of a loop.
+    pub fn is_loop_phi(&self, phi: Value) -> bool {
+        (0..phi.0).map(|index| self.op(Value(index))).rfind(|op| op.is(Properties::CONTROL)) == Some(Op::Loop)
+    }
+
     /// Empties the function and keeps its buffers.
     pub fn clear(&mut self) {
         self.ops.clear();

@@ -14,7 +14,7 @@ pub use sweep::Sweep;
 
 use crate::analysis::Liveness;
 use crate::error::Result;
-use crate::ir::{Builder, Function, Shader};
+use crate::ir::{Builder, Form, Function, Shader};
 
 /// The passes that `--disable` can name.
 pub const PASSES: &[&str] = &["promote", "structure", "flatten"];
@@ -39,9 +39,11 @@ impl Optimizer {
         liveness: &mut Liveness,
         builder: &mut Builder,
     ) -> Result<()> {
-        for _ in 0..MAX_SWEEPS {
+        for sweeps in 0..MAX_SWEEPS {
             liveness.compute(function);
-            if !self.make_plan(shader, function, liveness) {
+            // The rules need a sweep, and some need one that knows the uses. The scalar form's lowering is such a sweep.
+            let rules_have_run = sweeps > 0 && (builder.knows_uses || shader.form == Form::Scalar);
+            if !self.make_plan(shader, function, liveness) && rules_have_run {
                 return Ok(());
             }
             self.sweep.run(shader, function, liveness, &self.plan, builder, &mut Sweep::copy)?;

@@ -10,27 +10,43 @@ mod sizes;
 mod syntax;
 mod tree;
 
+use std::sync::{Arc, LazyLock};
+
 use codespan_reporting::diagnostic::{Diagnostic, Label};
 use codespan_reporting::files::SimpleFile;
 use codespan_reporting::term;
 use rustc_hash::FxHashSet;
 
 pub use rewriter::{Rewriter, Setting};
-pub use rule::{Phase, Rule};
+pub use rule::{Phase, Rule, Traits};
 
 macro_rules! library {
     ($($topic:literal),*) => { &[$((concat!($topic, ".rules"), include_str!(concat!("library/", $topic, ".rules")))),*] };
 }
 
 /// The name and text of each built-in file.
-pub const LIBRARY: &[(&str, &str)] =
-    library!["integer", "bitwise", "shift", "division", "compare", "boolean", "select", "float", "minmax", "conversion", "packing", "fusion", "lowering"];
+pub const LIBRARY: &[(&str, &str)] = library![
+    "integer",
+    "bitwise",
+    "shift",
+    "division",
+    "compare",
+    "boolean",
+    "select",
+    "float",
+    "minmax",
+    "conversion",
+    "packing",
+    "fusion",
+    "lowering"
+];
 
 /// Rules, ready to match. Where several match, the first wins.
 #[derive(Debug, Default)]
 pub struct RuleSet {
     pub rules: Vec<Rule>,
     tree: tree::Tree,
+    has_early_rules: bool,
 }
 
 /// What is wrong with a rule, and the bytes of its line that show it.
@@ -41,6 +57,13 @@ struct Fault {
 }
 
 impl RuleSet {
+    pub fn built_in() -> Arc<RuleSet> {
+        static SET: LazyLock<Arc<RuleSet>> = LazyLock::new(|| {
+            Arc::new(RuleSet::parse(LIBRARY.iter().copied()).unwrap_or_else(|fault| panic!("{fault}")))
+        });
+        SET.clone()
+    }
+
     /// Reads files, given as name and text. The error is a diagnostic that points at the place.
     pub fn parse<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<RuleSet, String> {
         let (mut set, mut names) = (RuleSet::default(), FxHashSet::default());
@@ -51,10 +74,14 @@ impl RuleSet {
                 let read = syntax::parse(line, file, number).and_then(|rule| {
                     let Some(mut rule) = rule else { return Ok(()) };
                     if !names.insert(rule.name.clone()) {
-                        return Err(Fault { span: 0..rule.name.len(), message: "another rule has this name".to_owned() });
+                        return Err(Fault {
+                            span: 0..rule.name.len(),
+                            message: "another rule has this name".to_owned(),
+                        });
                     }
                     sizes::solve(&mut rule)?;
                     set.tree.insert(set.rules.len() as u32, &rule)?;
+                    set.has_early_rules |= rule.phase == Phase::Early;
                     set.rules.push(rule);
                     Ok(())
                 });

@@ -65,7 +65,11 @@ impl Rewriter {
     pub fn new(set: Arc<RuleSet>, disabled: &[String]) -> Self {
         let disabled = set.rules.iter().map(|rule| disabled.contains(&rule.name)).collect();
         let state = State { disabled, firings: vec![0; set.rules.len()], ..State::default() };
-        Rewriter { setting: Setting { phase: Phase::Early, traits: Traits::empty(), allows: |_, _, _| true }, set, state }
+        Rewriter {
+            setting: Setting { phase: Phase::Early, traits: Traits::empty(), allows: |_, _, _| true },
+            set,
+            state,
+        }
     }
 
     /// The index of each rule that has fired since the last call, and how often.
@@ -82,7 +86,11 @@ impl Rewriter {
         rules.drain(..rules.len() / 2);
         rules.sort_unstable();
         rules.dedup();
-        let names: Vec<String> = rules.iter().map(|&index| &self.set.rules[index as usize]).map(|rule| format!("{} ({})", rule.name, rule.place)).collect();
+        let names: Vec<String> = rules
+            .iter()
+            .map(|&index| &self.set.rules[index as usize])
+            .map(|rule| format!("{} ({})", rule.name, rule.place))
+            .collect();
         Err(Error::limit(format!("these rules rewrite each other's results without end: {}", names.join(", "))))
     }
 }
@@ -177,14 +185,23 @@ impl Pass<'_> {
         }
         found.flags &= if has_floats { Flags::FAST_FLOAT | Flags::RELAXED } else { Flags::RELAXED };
         let is_allowed = |id: NodeId| match rule.nodes[id].term {
-            Term::Op(op) if !rule.nodes[id].is_constant => (self.setting.allows)(op, found.size_of(builder, rule, id), found.size_of(builder, rule, rule.nodes[id].operands[0])),
+            Term::Op(op) if !rule.nodes[id].is_constant => (self.setting.allows)(
+                op,
+                found.size_of(builder, rule, id),
+                found.size_of(builder, rule, rule.nodes[id].operands[0]),
+            ),
             _ => true,
         };
         let is_match = found.flags.contains(rule.permissions)
             && rule.free_sizes.iter().all(|&(node, sizes)| found.size(builder, node) & sizes != 0)
-            && rule.conditions.iter().all(|condition| holds(&mut self.state.knowledge, builder, rule, condition, &found) == Some(true))
+            && rule
+                .conditions
+                .iter()
+                .all(|condition| holds(&mut self.state.knowledge, builder, rule, condition, &found) == Some(true))
             && (rule.pattern + 1..rule.nodes.len()).all(is_allowed)
-            && (rule.pattern + 1..rule.nodes.len()).all(|id| !matches!(rule.nodes[id].term, Term::Function(_)) || found.constant(builder, rule, id).is_some());
+            && (rule.pattern + 1..rule.nodes.len()).all(|id| {
+                !matches!(rule.nodes[id].term, Term::Function(_)) || found.constant(builder, rule, id).is_some()
+            });
         is_match.then_some(found)
     }
 
@@ -195,7 +212,8 @@ impl Pass<'_> {
             (Term::Variable(first), _) => found.values[first],
             (_, Some(bits)) => builder.constant(ty, bits),
             (Term::Op(op), None) => {
-                let operands: Values = node.operands.iter().map(|&operand| self.build(builder, rule, operand, found)).collect();
+                let operands: Values =
+                    node.operands.iter().map(|&operand| self.build(builder, rule, operand, found)).collect();
                 builder.flags = found.flags;
                 builder.arithmetic_with(op, ty, &operands, |builder, operands| self.rewrite(builder, op, ty, operands))
             }
@@ -204,12 +222,28 @@ impl Pass<'_> {
     }
 }
 
-fn holds(knowledge: &mut Knowledge, builder: &Builder, rule: &Rule, condition: &Condition, found: &Match) -> Option<bool> {
+fn holds(
+    knowledge: &mut Knowledge,
+    builder: &Builder,
+    rule: &Rule,
+    condition: &Condition,
+    found: &Match,
+) -> Option<bool> {
     let (function, first) = (builder.function(), condition.arguments[0]);
     let bits = found.size_of(builder, rule, first);
-    let value = |index: usize| if let Term::Variable(node) = rule.nodes[condition.arguments[index]].term { Some(found.values[node]) } else { None };
+    let value = |index: usize| {
+        if let Term::Variable(node) = rule.nodes[condition.arguments[index]].term {
+            Some(found.values[node])
+        } else {
+            None
+        }
+    };
     let constant = |index: usize| found.constant(builder, rule, condition.arguments[index]);
-    let mut facts = |index: usize| value(index).map(|value| knowledge.facts(function, value)).or_else(|| Some(Facts::constant(constant(index)?, bits)));
+    let mut facts = |index: usize| {
+        value(index)
+            .map(|value| knowledge.facts(function, value))
+            .or_else(|| Some(Facts::constant(constant(index)?, bits)))
+    };
     let mut is_float = |wanted: FloatFacts| Some(facts(0)?.float.contains(wanted));
     Some(match condition.predicate {
         Predicate::IsNotNegative => is_float(FloatFacts::NOT_NEGATIVE)?,

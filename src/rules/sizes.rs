@@ -27,12 +27,21 @@ struct Solver<'a> {
 
 pub fn solve(rule: &mut Rule) -> Result<(), Fault> {
     let count = rule.nodes.len();
-    let mut solver = Solver { rule, parents: (0..count).collect(), allowed: vec![ANY; count], doubles: Vec::new(), is_pattern_closed: false };
+    let mut solver = Solver {
+        rule,
+        parents: (0..count).collect(),
+        allowed: vec![ANY; count],
+        doubles: Vec::new(),
+        is_pattern_closed: false,
+    };
+    let mut classes = Vec::new();
     for node in 0..count {
         solver.constrain(node)?;
         if node == rule.pattern {
             solver.settle_doubles()?;
             solver.is_pattern_closed = true;
+            let is_double = |root| solver.doubles.iter().any(|&(_, double)| solver.root(double) == root);
+            classes.extend((0..=node).filter(|&node| solver.root(node) == node && !is_double(node)));
         }
     }
     solver.unify(rule.replacement, rule.pattern)?;
@@ -42,7 +51,11 @@ pub fn solve(rule: &mut Rule) -> Result<(), Fault> {
         let allowed = match condition.predicate {
             Predicate::Holds => 1,
             Predicate::SingleUse | Predicate::NotConstant => ANY,
-            Predicate::IsNotNegative | Predicate::IsNumber | Predicate::IsFinite | Predicate::IsUnit | Predicate::IsIntegral => FLOATS,
+            Predicate::IsNotNegative
+            | Predicate::IsNumber
+            | Predicate::IsFinite
+            | Predicate::IsUnit
+            | Predicate::IsIntegral => FLOATS,
             _ => INTEGERS,
         };
         solver.restrict(first, allowed)?;
@@ -50,8 +63,7 @@ pub fn solve(rule: &mut Rule) -> Result<(), Fault> {
     solver.settle_doubles()?;
 
     let sizes: Vec<Size> = (0..count).map(|node| solver.size(node)).collect::<Result<_, _>>()?;
-    let is_root = |&node: &NodeId| solver.parents[node] == node && !solver.doubles.iter().any(|&(_, double)| solver.root(double) == node);
-    rule.free_sizes = (0..=rule.pattern).filter(is_root).map(|node| (node, solver.allowed[node])).collect();
+    rule.free_sizes = classes.into_iter().map(|node| (node, solver.allowed[solver.root(node)])).collect();
     rule.nodes.iter_mut().zip(sizes).for_each(|(node, size)| node.size = size);
     Ok(())
 }
@@ -76,7 +88,8 @@ impl Solver<'_> {
     fn restrict(&mut self, node: NodeId, sizes: u8) -> Result<(), Fault> {
         let root = self.root(node);
         if self.allowed[root] & sizes == 0 {
-            return self.fault(node, format!("this must have {} bits, and also {}", list(self.allowed[root]), list(sizes)));
+            return self
+                .fault(node, format!("this must have {} bits, and also {}", list(self.allowed[root]), list(sizes)));
         }
         self.allowed[root] &= sizes;
         Ok(())
@@ -84,7 +97,10 @@ impl Solver<'_> {
 
     fn fix(&mut self, node: NodeId, bits: u8) -> Result<(), Fault> {
         if self.is_open_in_pattern(self.root(node)) {
-            return self.fault(node, format!("this must have {bits} bits, but the pattern matches other sizes too: write `@{bits}` there"));
+            return self.fault(
+                node,
+                format!("this must have {bits} bits, but the pattern matches other sizes too: write `@{bits}` there"),
+            );
         }
         self.restrict(node, bits)
     }
@@ -111,7 +127,9 @@ impl Solver<'_> {
         let node = &self.rule.nodes[id];
         match node.term {
             Term::Variable(first) => self.unify(id, first)?,
-            Term::Integer(integer) => self.restrict(id, [1, 8, 16, 32, 64].into_iter().filter(|&bits| fits(integer, bits)).sum())?,
+            Term::Integer(integer) => {
+                self.restrict(id, [1, 8, 16, 32, 64].into_iter().filter(|&bits| fits(integer, bits)).sum())?
+            }
             Term::Float(_) => self.restrict(id, FLOATS)?,
             Term::Function(function) => {
                 self.restrict(id, INTEGERS)?;
@@ -134,7 +152,16 @@ impl Solver<'_> {
             match (size, shared) {
                 (ir::Size::Bits(bits), _) => self.fix(node, bits)?,
                 (ir::Size::Twice, Some(shared)) => self.doubles.push((shared, node)),
-                _ => self.restrict(node, if is_float { FLOATS } else if is_logical { ANY } else { INTEGERS })?,
+                _ => self.restrict(
+                    node,
+                    if is_float {
+                        FLOATS
+                    } else if is_logical {
+                        ANY
+                    } else {
+                        INTEGERS
+                    },
+                )?,
             }
             if let (ir::Size::T, Some(shared)) = (size, shared) {
                 self.unify(node, shared)?;
@@ -162,16 +189,25 @@ impl Solver<'_> {
         }
         let is_new_tie = |&&(half, double): &&(NodeId, NodeId)| {
             let roots = (self.root(half), self.root(double));
-            let is_in_pattern = |&(half, double): &(NodeId, NodeId)| half.max(double) <= self.rule.pattern && (self.root(half), self.root(double)) == roots;
-            self.is_open_in_pattern(roots.0) && self.is_open_in_pattern(roots.1) && !self.doubles.iter().any(is_in_pattern)
+            let is_in_pattern = |&(half, double): &(NodeId, NodeId)| {
+                half.max(double) <= self.rule.pattern && (self.root(half), self.root(double)) == roots
+            };
+            self.is_open_in_pattern(roots.0)
+                && self.is_open_in_pattern(roots.1)
+                && !self.doubles.iter().any(is_in_pattern)
         };
-        self.doubles.iter().find(is_new_tie).map_or(Ok(()), |&(_, double)| self.fault(double, "this ties together two sizes that are independent in the pattern"))
+        self.doubles.iter().find(is_new_tie).map_or(Ok(()), |&(_, double)| {
+            self.fault(double, "this ties together two sizes that are independent in the pattern")
+        })
     }
 
     fn size(&self, node: NodeId) -> Result<Size, Fault> {
-        let (root, in_pattern) = (self.root(node), |node: NodeId| Some(self.root(node)).filter(|&root| root <= self.rule.pattern));
-        let from_half = self.doubles.iter().find_map(|&(half, double)| in_pattern(half).filter(|_| self.root(double) == root));
-        let from_double = self.doubles.iter().find_map(|&(half, double)| in_pattern(double).filter(|_| self.root(half) == root));
+        let (root, in_pattern) =
+            (self.root(node), |node: NodeId| Some(self.root(node)).filter(|&root| root <= self.rule.pattern));
+        let from_half =
+            self.doubles.iter().find_map(|&(half, double)| in_pattern(half).filter(|_| self.root(double) == root));
+        let from_double =
+            self.doubles.iter().find_map(|&(half, double)| in_pattern(double).filter(|_| self.root(half) == root));
         match (self.allowed[root], from_half, in_pattern(node), from_double) {
             (bits, ..) if bits.is_power_of_two() => Ok(Size::Fixed(bits)),
             (_, Some(half), ..) => Ok(Size::TwiceOf(half)),

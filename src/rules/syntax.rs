@@ -34,7 +34,8 @@ pub fn parse(line: &str, file: &str, number: usize) -> Result<Option<Rule>, Faul
 }
 
 fn is_name(word: &str) -> bool {
-    word.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    word.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn number(word: &str) -> Option<Term> {
@@ -44,7 +45,11 @@ fn number(word: &str) -> Option<Term> {
         "false" => Some(Term::Integer(0)),
         digits if !digits.starts_with(|first: char| first.is_ascii_digit()) => None,
         digits if digits.contains('.') => word.parse().ok().map(Term::Float),
-        digits => digits.strip_prefix("0x").map_or(digits.parse(), |hex| u64::from_str_radix(hex, 16)).ok().map(|value| Term::Integer(sign * i128::from(value))),
+        digits => digits
+            .strip_prefix("0x")
+            .map_or(digits.parse(), |hex| u64::from_str_radix(hex, 16))
+            .ok()
+            .map(|value| Term::Integer(sign * i128::from(value))),
     }
 }
 
@@ -60,7 +65,15 @@ impl<'a> Parser<'a> {
         let word = rest.find(|c: char| c.is_whitespace() || "():,=@#".contains(c)).unwrap_or(rest.len());
         // `#` makes a variable constant, unless a space follows: then it starts a comment.
         let is_end = rest.is_empty() || rest == "#" || rest.starts_with("# ");
-        self.token = start..start + if is_end { 0 } else if rest.starts_with("=>") { 2 } else { word.max(1) };
+        self.token = start
+            ..start
+                + if is_end {
+                    0
+                } else if rest.starts_with("=>") {
+                    2
+                } else {
+                    word.max(1)
+                };
         taken
     }
 
@@ -106,8 +119,10 @@ impl<'a> Parser<'a> {
             return self.arguments(Predicate::Holds, &[true]);
         }
         let word = self.peek().to_ascii_uppercase();
-        let phases = [("EARLY", Phase::Early), ("MAIN", Phase::Main), ("LATE", Phase::Late), ("LOWERING", Phase::Lowering)];
-        if let Some(&(_, predicate, constants)) = PREDICATES.iter().find(|(name, ..)| name.eq_ignore_ascii_case(&word)) {
+        let phases =
+            [("EARLY", Phase::Early), ("MAIN", Phase::Main), ("LATE", Phase::Late), ("LOWERING", Phase::Lowering)];
+        if let Some(&(_, predicate, constants)) = PREDICATES.iter().find(|(name, ..)| name.eq_ignore_ascii_case(&word))
+        {
             self.advance();
             self.expect("(")?;
             self.arguments(predicate, constants)?;
@@ -134,7 +149,10 @@ impl<'a> Parser<'a> {
             let id = self.expression()?;
             let node = &self.rule.nodes[id];
             if !node.is_constant && (must_be_constant || !matches!(node.term, Term::Variable(_))) {
-                return Err(Fault { span: node.span.clone(), message: "this must be made of constants and `#` variables".to_owned() });
+                return Err(Fault {
+                    span: node.span.clone(),
+                    message: "this must be made of constants and `#` variables".to_owned(),
+                });
             }
             arguments.push(id);
         }
@@ -157,13 +175,22 @@ impl<'a> Parser<'a> {
         if !self.accept("@") {
             return Ok(None);
         }
-        let Ok(bits @ (1 | 8 | 16 | 32 | 64)) = self.peek().parse() else { return self.fault("a size is 1, 8, 16, 32 or 64") };
+        let Ok(bits @ (1 | 8 | 16 | 32 | 64)) = self.peek().parse() else {
+            return self.fault("a size is 1, 8, 16, 32 or 64");
+        };
         *end = self.token.end;
         self.advance();
         Ok(Some(bits))
     }
 
-    fn push(&mut self, term: Term, operands: SmallVec<[NodeId; 3]>, is_constant: bool, given_size: Option<u8>, span: Range<usize>) -> NodeId {
+    fn push(
+        &mut self,
+        term: Term,
+        operands: SmallVec<[NodeId; 3]>,
+        is_constant: bool,
+        given_size: Option<u8>,
+        span: Range<usize>,
+    ) -> NodeId {
         self.rule.nodes.push(Node { term, operands, is_constant, given_size, size: Size::Fixed(0), span });
         self.rule.nodes.len() - 1
     }
@@ -184,7 +211,8 @@ impl<'a> Parser<'a> {
         }
         let span = start..self.token.end;
         self.expect(")")?;
-        let is_constant = term == Term::Function(Function::Width) || operands.iter().all(|&operand: &NodeId| self.rule.nodes[operand].is_constant);
+        let is_constant = term == Term::Function(Function::Width)
+            || operands.iter().all(|&operand: &NodeId| self.rule.nodes[operand].is_constant);
         let message = match term {
             _ if operands.len() != arity => format!("`{name}` takes {arity} operands"),
             Term::Function(_) if !is_constant => format!("`{name}` takes constants and `#` variables"),
@@ -215,7 +243,9 @@ impl<'a> Parser<'a> {
             self.call(start)?
         } else {
             let size = self.size(&mut end)?;
-            let is_constant = is_constant || !matches!(term, Term::Variable(_)) || known.is_some_and(|first| self.rule.nodes[first].is_constant);
+            let is_constant = is_constant
+                || !matches!(term, Term::Variable(_))
+                || known.is_some_and(|first| self.rule.nodes[first].is_constant);
             self.push(term, SmallVec::new(), is_constant, size, start..end)
         };
         if known.is_none() && matches!(term, Term::Variable(_)) {

@@ -75,7 +75,9 @@ fn orders(rule: &Rule, id: NodeId) -> Vec<SmallVec<[u8; 16]>> {
         let mut prefixes = vec![SmallVec::from_slice(&[id as u8])];
         for operand in operands {
             let suffixes = orders(rule, operand);
-            let joined = prefixes.iter().flat_map(|prefix: &SmallVec<_>| suffixes.iter().map(|suffix| prefix.iter().chain(suffix).copied().collect()));
+            let joined = prefixes.iter().flat_map(|prefix: &SmallVec<_>| {
+                suffixes.iter().map(|suffix| prefix.iter().chain(suffix).copied().collect())
+            });
             prefixes = joined.take(MAX_ORDERS + 1).collect();
         }
         all.append(&mut prefixes);
@@ -87,7 +89,10 @@ impl Tree {
     pub fn insert(&mut self, index: u32, rule: &Rule) -> Result<(), Fault> {
         let (root, orders) = (&rule.nodes[rule.pattern], orders(rule, rule.pattern));
         let (Term::Op(op), ..=MAX_ORDERS) = (root.term, orders.len()) else {
-            return Err(Fault { span: root.span.clone(), message: format!("the operands can be in more than {MAX_ORDERS} orders") });
+            return Err(Fault {
+                span: root.span.clone(),
+                message: format!("the operands can be in more than {MAX_ORDERS} orders"),
+            });
         };
         for nodes in orders {
             let mut state = follow(&mut self.roots[op as usize], self.states.len());
@@ -120,7 +125,14 @@ impl Tree {
     }
 
     /// `ahead` is a stack of the values still to look at, and is left as it was.
-    fn walk(&self, function: &Function, state: u32, ahead: &mut Trail, trail: &mut Trail, visit: &mut impl FnMut(u32, &Trail)) {
+    fn walk(
+        &self,
+        function: &Function,
+        state: u32,
+        ahead: &mut Trail,
+        trail: &mut Trail,
+        visit: &mut impl FnMut(u32, &Trail),
+    ) {
         let state = &self.states[state as usize];
         let Some(value) = ahead.pop() else { return state.ends.iter().for_each(|&path| visit(path, trail)) };
         trail.push(value);
@@ -131,8 +143,13 @@ impl Tree {
             next[1] = state.on_constant;
             if state.edges.len() > state.ops.count_ones() as usize {
                 next[2] = state.find(Symbol::Integer(bits.into()));
-                next[3] = if sign_extend(bits, size) < 0 { state.find(Symbol::Integer(sign_extend(bits, size).into())) } else { NOWHERE };
-                next[4] = if size >= 16 { state.find(Symbol::Float(float::decode(bits, size).to_bits())) } else { NOWHERE };
+                next[3] = if sign_extend(bits, size) < 0 {
+                    state.find(Symbol::Integer(sign_extend(bits, size).into()))
+                } else {
+                    NOWHERE
+                };
+                next[4] =
+                    if size >= 16 { state.find(Symbol::Float(float::decode(bits, size).to_bits())) } else { NOWHERE };
             }
         } else if op.is(Properties::ARITHMETIC) && state.ops >> op as u32 & 1 != 0 {
             ahead.extend(function.operands(value).iter().rev().copied());

@@ -57,6 +57,8 @@ impl Sweep {
         self.cells.resize(plan.promotion.cell_count(), Value::NONE);
         self.frames.clear();
         builder.start(shader, function.len());
+        // Uses that go through a variable are not counted.
+        builder.knows_uses = plan.promotion.is_empty();
         let mut copier = Copier { sweep: self, shader, old: function, liveness, plan, builder, cursor: Value(0) };
         let mut operands = Vec::with_capacity(16);
         while copier.cursor < function.end() {

@@ -22,7 +22,7 @@ pub use allocate::Allocation;
 pub use combine::{Combiner, combine_names};
 pub use dead::Uses;
 pub use legalize::legalize;
-pub use lower::Lowering;
+pub use lower::{Lowering, is_native};
 pub use mir::Program;
 pub use occupancy::wave_size;
 pub use schedule::Scheduler;

@@ -66,9 +66,15 @@ impl Combiner {
         Combiner { disabled: bits.map(|(index, _)| 1 << index).sum(), ..Combiner::default() }
     }
 
-    /// The name of each combine that fired in the last run, once for each time.
-    pub fn fired(&self) -> impl Iterator<Item = &'static str> {
-        self.fired.iter().filter_map(|&index| combine_names().nth(index.into()))
+    /// Each combine that fired in the last run, as the index of the first with its name, and how often.
+    pub fn firings(&mut self) -> impl Iterator<Item = (usize, u32)> {
+        for index in &mut self.fired {
+            let name = fuse::FUSIONS.get(usize::from(*index)).map(|fusion| fusion.name);
+            *index =
+                fuse::FUSIONS.iter().position(|fusion| Some(fusion.name) == name).map_or(*index, |first| first as u8);
+        }
+        self.fired.sort_unstable();
+        self.fired.chunk_by(|a, b| a == b).map(|same| (same[0].into(), same.len() as u32))
     }
 
     pub fn run(&mut self, program: &mut Program, uses: &Uses) {

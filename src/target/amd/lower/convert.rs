@@ -1,38 +1,28 @@
 //! Conversions between sizes that no single instruction joins. Each still rounds once.
 
 use super::{arithmetic, bool_to_int, extend, halves};
-use crate::ir::{Builder, Flags, Op, Type, Value};
+use crate::ir::{Builder, Op, Type, Value};
 
-/// `None` if the hardware has the conversion.
-pub fn lower(builder: &mut Builder, op: Op, to: u8, value: Value) -> Option<Value> {
+pub fn lower(builder: &mut Builder, op: Op, to: u8, value: Value) -> Value {
     let from = builder.ty(value).bits;
-    let is_native = match op {
-        Op::F2f => from == 32 || to == 32 || from == to,
-        Op::U2f | Op::I2f => from == 32 && to >= 32 || (from, to) == (16, 16),
-        _ => to == 32 && from >= 32,
-    };
-    if is_native {
-        return None;
-    }
-    builder.flags = Flags::empty();
     let is_signed = matches!(op, Op::I2f | Op::F2i);
     let (through, last) = match (op, from, to) {
         (Op::F2f, 64, _) => (narrow_to_odd(builder, value), Op::F2f),
         (Op::F2f | Op::F2u | Op::F2i, 16, _) => (builder.convert(Op::F2f, 32, value), op),
-        (Op::F2u | Op::F2i, _, 64) => return Some(float_to_64(builder, op, value)),
+        (Op::F2u | Op::F2i, _, 64) => return float_to_64(builder, op, value),
         (Op::F2u | Op::F2i, ..) => (builder.convert(op, 32, value), Op::U2u),
         (_, 8 | 16, _) => (extend(builder, value, is_signed), op),
         // An integer that a float cannot hold exactly is infinite as a half.
         (_, _, 16) => (arithmetic(builder, op, 32, &[value]), Op::F2f),
-        (_, _, 32) => return Some(float_from_64(builder, is_signed, value)),
+        (_, _, 32) => return float_from_64(builder, is_signed, value),
         _ => {
             let [low, high] = halves(builder, value);
             let (low, high) = (builder.convert(Op::U2f, 64, low), builder.convert(op, 64, high));
             let scale = builder.float(Type::B64, 2f64.powi(32));
-            return Some(builder.op(Op::Ffma, &[high, scale, low]));
+            return builder.op(Op::Ffma, &[high, scale, low]);
         }
     };
-    Some(arithmetic(builder, last, to, &[through]))
+    arithmetic(builder, last, to, &[through])
 }
 
 /// A double as a float whose last bit says that it is inexact, so that rounding it again is right.

@@ -1,10 +1,9 @@
 //! Integer division, which the hardware lacks.
 
 use super::arithmetic;
-use crate::ir::{Builder, Flags, Hint, Op, Type, Value};
+use crate::ir::{Builder, Hint, Op, Type, Value};
 
 pub fn lower(builder: &mut Builder, op: Op, dividend: Value, divisor: Value) -> Value {
-    builder.flags = Flags::empty();
     let bits = builder.ty(dividend).bits;
     let divide = if bits == 64 { divide_64 } else { divide_32 };
     if matches!(op, Op::Udiv | Op::Umod) {

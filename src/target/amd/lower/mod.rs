@@ -109,36 +109,47 @@ fn halves(builder: &mut Builder, value: Value) -> [Value; 2] {
     [builder.convert(Op::U2u, builder.ty(value).bits / 2, value), builder.op(Op::HighHalf, &[value])]
 }
 
+/// Whether selection takes an arithmetic op as it is, given the size of its result and of its first operand.
+#[inline]
+pub fn is_native(op: Op, to: u8, from: u8) -> bool {
+    use Op::*;
+    match op {
+        F2f => from == 32 || to == 32 || from == to,
+        U2f | I2f => from == 32 && to >= 32 || (from, to) == (16, 16),
+        F2u | F2i => to == 32 && from >= 32,
+        Ldexp => from != 16,
+        Udiv | Umod | Idiv | Irem | Imod => false,
+        Iabs | UmulHigh | ImulHigh | BitCount | BitReverse | FindLsb | UfindMsb | IfindMsb => from == 32,
+        Iadd | Isub | Imul | Ineg | Iand | Ior | Ixor | Inot | BitSelect | Pack | HighHalf | U2u | I2i => true,
+        _ => !matches!(from, 8 | 16) || op.is(Properties::FLOAT_OPERANDS),
+    }
+}
+
 /// Emits an arithmetic op, or what stands for it.
 fn arithmetic(builder: &mut Builder, op: Op, result_bits: u8, operands: &[Value]) -> Value {
     let bits = builder.ty(operands[0]).bits;
-    let is_integer = !op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT);
-    let lowered = match op {
-        Op::F2f | Op::U2f | Op::I2f | Op::F2u | Op::F2i => convert::lower(builder, op, result_bits, operands[0]),
-        Op::Ldexp if bits == 16 => {
-            // The instruction reads only 16 bits of the exponent.
-            let low = builder.op_constant(Op::Imax, operands[1], -64i64 as u64);
-            let exponent = builder.op_constant(Op::Imin, low, 64);
-            Some(builder.op(Op::Ldexp, &[operands[0], exponent]))
-        }
-        _ if is_integer && matches!(bits, 8 | 16) => narrow(builder, op, result_bits, operands),
-        Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => {
-            Some(divide::lower(builder, op, operands[0], operands[1]))
-        }
-        _ if is_integer && bits == 64 => wide(builder, op, operands),
-        _ => None,
-    };
-    lowered.unwrap_or_else(|| builder.emit(op, Type::scalar(result_bits), operands, 0))
-}
-
-/// Does an 8- or 16-bit op at 32 bits, if the bits above its operands would matter.
-fn narrow(builder: &mut Builder, op: Op, result_bits: u8, operands: &[Value]) -> Option<Value> {
-    use Op::*;
-    let bits = builder.ty(operands[0]).bits;
-    if matches!(op, Iadd | Isub | Imul | Ineg | Iand | Ior | Ixor | Inot | BitSelect | Pack | HighHalf | U2u | I2i) {
-        return None;
+    if is_native(op, result_bits, bits) {
+        return builder.emit(op, Type::scalar(result_bits), operands, 0);
     }
     builder.flags = Flags::empty();
+    match op {
+        Op::F2f | Op::U2f | Op::I2f | Op::F2u | Op::F2i => convert::lower(builder, op, result_bits, operands[0]),
+        Op::Ldexp => {
+            // At 16 bits the instruction reads only 16 bits of the exponent.
+            let low = builder.op_constant(Op::Imax, operands[1], -64i64 as u64);
+            let exponent = builder.op_constant(Op::Imin, low, 64);
+            builder.op(Op::Ldexp, &[operands[0], exponent])
+        }
+        _ if bits < 32 => narrow(builder, op, result_bits, operands),
+        Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => divide::lower(builder, op, operands[0], operands[1]),
+        _ => wide(builder, op, operands),
+    }
+}
+
+/// Does an 8- or 16-bit op at 32 bits.
+fn narrow(builder: &mut Builder, op: Op, result_bits: u8, operands: &[Value]) -> Value {
+    use Op::*;
+    let bits = builder.ty(operands[0]).bits;
     let is_signed = matches!(op, ImulHigh | Iabs | Idiv | Irem | Imod | Imin | Imax | Ishr | IfindMsb | Ilt | Ige);
     let mut wide: Values = operands.iter().map(|&operand| extend(builder, operand, is_signed)).collect();
     if matches!(op, Ishl | Ishr | Ushr) {
@@ -155,19 +166,15 @@ fn narrow(builder: &mut Builder, op: Op, result_bits: u8, operands: &[Value]) ->
         }
         _ => arithmetic(builder, op, if result_bits == 1 { 1 } else { 32 }, &wide),
     };
-    Some(if result_bits == 1 { result } else { builder.convert(U2u, result_bits, result) })
+    if result_bits == 1 { result } else { builder.convert(U2u, result_bits, result) }
 }
 
-/// Does a 64-bit op on halves, if selection has no sequence for it.
-fn wide(builder: &mut Builder, op: Op, operands: &[Value]) -> Option<Value> {
+/// Does a 64-bit op on halves.
+fn wide(builder: &mut Builder, op: Op, operands: &[Value]) -> Value {
     use Op::*;
-    if !matches!(op, Iabs | UmulHigh | ImulHigh | BitCount | BitReverse | FindLsb | UfindMsb | IfindMsb) {
-        return None;
-    }
-    builder.flags = Flags::empty();
     let value = operands[0];
     let mut on_halves = |op| halves(builder, value).map(|half| builder.op(op, &[half]));
-    Some(match op {
+    match op {
         BitCount => {
             let counts = on_halves(op);
             builder.op(Iadd, &counts)
@@ -185,10 +192,10 @@ fn wide(builder: &mut Builder, op: Op, operands: &[Value]) -> Option<Value> {
         IfindMsb | Iabs => {
             let sign = builder.op_constant(Ishr, value, 63);
             let flipped = builder.op(Ixor, &[value, sign]);
-            if op == Iabs { builder.op(Isub, &[flipped, sign]) } else { wide(builder, UfindMsb, &[flipped])? }
+            if op == Iabs { builder.op(Isub, &[flipped, sign]) } else { wide(builder, UfindMsb, &[flipped]) }
         }
         _ => multiply_high(builder, op == ImulHigh, value, operands[1]),
-    })
+    }
 }
 
 /// The high 64 bits of a 128-bit product.
