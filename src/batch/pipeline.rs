@@ -189,9 +189,12 @@ impl Tools {
     /// Runs a pass whose builder applies the rules of one phase.
     fn with_rules(&mut self, job: &Job, phase: Phase, pass: impl FnOnce(&mut Tools) -> Result<()>) -> Result<()> {
         let Some(before) = self.rewriter() else { return pass(self) };
-        let traits = if job.target == Target::Spirv { Traits::SPIRV } else { Traits::AMD | Traits::FAST_FMA };
-        before.setting =
-            Setting { phase, traits, allows: if phase == Phase::Late { amd::is_native } else { |_, _, _| true } };
+        let amd = Traits::AMD | Traits::FAST_FMA;
+        before.setting = match (job.target, phase) {
+            (Target::Spirv, _) => Setting { phase, traits: Traits::SPIRV, allows: crate::target::spirv::is_native },
+            (_, Phase::Late) => Setting { phase, traits: amd, allows: amd::is_native },
+            _ => Setting { phase, traits: amd, allows: |_, _, _| true },
+        };
         let result = pass(self);
         self.rewriter().map_or(Ok(()), Rewriter::check_progress).and(result)
     }

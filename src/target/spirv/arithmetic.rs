@@ -88,6 +88,12 @@ fn extended(op: Op, may_be_nan: bool) -> Option<Glsl> {
     })
 }
 
+/// Whether an arithmetic op is one instruction, whatever the module's capabilities.
+pub fn is_native(op: Op, _to: u8, from: u8) -> bool {
+    let needs_32_bits = matches!(op, Op::BitReverse | Op::FindLsb | Op::UfindMsb | Op::IfindMsb);
+    (op == Op::Bcsel || core(op, false).is_some() || extended(op, true).is_some()) && (from == 32 || !needs_32_bits)
+}
+
 impl Scribe<'_> {
     pub(super) fn arithmetic(&mut self, value: Value) -> Result<u32> {
         let function = self.function;

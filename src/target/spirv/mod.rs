@@ -12,6 +12,8 @@ mod declarations;
 mod operands;
 mod typing;
 
+pub use arithmetic::is_native;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::Op as Spv;
