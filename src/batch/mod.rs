@@ -6,6 +6,7 @@ pub mod names;
 pub mod pipeline;
 pub mod run;
 pub mod units;
+pub mod verify;
 pub mod workers;
 
 use std::path::Path;

@@ -39,6 +39,10 @@ pub struct Options {
     pub binary: bool,
     /// Fills in `Compiled::snapshots`.
     pub snapshots: bool,
+    /// Leaves a back end's own IR out of the snapshots, since printing it is slow.
+    pub ir_snapshots_only: bool,
+    /// Stops after the front end, with an empty `Output`.
+    pub front_end_only: bool,
 }
 
 impl Options {
@@ -266,8 +270,11 @@ impl Compiler {
 
     fn run(&mut self, input: Input, target: Target) -> Compiled {
         self.read(input, target);
-        self.optimize.run(&mut self.world);
+        if !self.options.front_end_only {
+            self.optimize.run(&mut self.world);
+        }
         match target {
+            _ if self.options.front_end_only => {}
             Target::Amd(_) => self.amd.run(&mut self.world),
             Target::Spirv => self.spirv.run(&mut self.world),
         }
@@ -352,7 +359,9 @@ fn optimize(
 
 fn machine_pass<M>(name: &'static str, system: impl IntoSystem<(), Result<()>, M>) -> ScheduleConfigs<ScheduleSystem> {
     let record = move |In(result): In<Result<()>>, mut job: ResMut<Job>, program: Single<&amd::Program>| {
-        job.close_pass(name, result, program.instructions.len(), || Program::Machine(program.text()));
+        let is_wanted = !job.options.ir_snapshots_only;
+        let text = || if is_wanted { program.text() } else { String::new() };
+        job.close_pass(name, result, program.instructions.len(), || Program::Machine(text()));
     };
     system.pipe(record).into_configs()
 }

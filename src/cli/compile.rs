@@ -18,6 +18,7 @@ use crate::batch::pipeline::Options;
 use crate::batch::run::{FORMAT_VERSION, Row, RunWriter, write_code};
 use crate::batch::units::{UnitCompiler, units};
 use crate::batch::workers::for_each_batch;
+use crate::exec::verify::Settings;
 use crate::target::Target;
 
 /// The `units` table has the rest.
@@ -49,6 +50,9 @@ pub struct Args {
     /// Also write each unit's code under RUN/code
     #[arg(long, value_name = "FORM", value_delimiter = ',')]
     emit: Vec<Form>,
+    /// Then check each unit as `verify` does, with reproducers in RUN/mismatches
+    #[arg(long)]
+    verify: bool,
     #[command(flatten)]
     compiler: CompilerArgs,
     #[command(flatten)]
@@ -123,6 +127,20 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         writeln!(out, "Ignored {} of other kinds", plural(corpus.ignored, "file"))?;
     }
     writeln!(out, "Wrote {}", args.output.display())?;
+    drop(out);
+    let verification = super::verify::Job {
+        corpus: &corpus,
+        source: &args.source,
+        targets: &targets,
+        options: &options,
+        settings: Settings { seed: 0, effort: 1 },
+        reproducers: &args.output.join("mismatches"),
+        verbose: false,
+        strict: args.corpus.strict,
+    };
+    if args.verify && !verification.run()? {
+        return Ok(ExitCode::FAILURE);
+    }
     Ok(summary.exit_code(args.corpus.strict))
 }
 

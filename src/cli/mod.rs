@@ -6,6 +6,7 @@ mod inputs;
 mod options;
 mod show;
 mod summary;
+mod verify;
 
 use std::io;
 use std::process::ExitCode;
@@ -25,6 +26,7 @@ const EXIT_CODES: &str = "Exit codes:
 enum Command {
     Compile(compile::Args),
     Show(show::Args),
+    Verify(verify::Args),
     Extract(extract::Args),
     #[command(name = glsl::HELPER_COMMAND, hide = true)]
     Helper,
@@ -37,6 +39,7 @@ pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Compile(args) => compile::run(&args),
         Command::Show(args) => show::run(&args),
+        Command::Verify(args) => verify::run(&args),
         Command::Extract(args) => extract::run(&args),
         Command::Helper => glsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
     };

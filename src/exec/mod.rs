@@ -5,3 +5,4 @@ pub mod image;
 pub mod interpret;
 pub mod launch;
 pub mod memory;
+pub mod verify;

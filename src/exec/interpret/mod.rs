@@ -37,6 +37,7 @@ pub struct Interpreter<'a> {
     helpers_until: Value,
     /// The lanes of a wave synchronize with each other, so only waves can race.
     has_subgroup_barriers: bool,
+    stops_at_doubts: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,7 +110,13 @@ impl<'a> Interpreter<'a> {
             shared_size,
             helpers_until,
             has_subgroup_barriers,
+            stops_at_doubts: false,
         }
+    }
+
+    /// Gives up on a run as soon as it races, reads out of bounds or is in doubt as a whole.
+    pub fn stopping_at_doubts(self) -> Self {
+        Self { stops_at_doubts: true, ..self }
     }
 
     fn start_wave(&self, launch: &Launch, start: WaveStart) -> Wave {
@@ -188,7 +195,7 @@ impl Execution<'_> {
                 self.wave.state = State::Ended;
                 break;
             }
-            if self.outcome.steps >= self.launch.budget {
+            if self.outcome.steps >= self.launch.budget || self.program.stops_at_doubts && self.is_in_doubt() {
                 return Err(Fault::Budget);
             }
             self.outcome.steps += 1;
@@ -245,6 +252,11 @@ impl Execution<'_> {
             let result = compute(self, lane);
             self.register_mut(value, 0).set(lane, result);
         }
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        let Outcome { doubts, memory, .. } = &self.outcome;
+        doubts.whole_run.is_some() || doubts.read_outside || memory.global.events.raced || memory.shared.events.raced
     }
 
     fn doubt(&mut self, reason: &'static str) {

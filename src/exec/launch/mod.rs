@@ -226,7 +226,8 @@ pub struct Word {
 }
 
 impl Word {
-    pub const UNDEFINED: Word = Word { bits: 0, certainty: Certainty::Undefined };
+    /// What was never written. Its bits are unlikely to be right by chance.
+    pub const UNDEFINED: Word = Word { bits: 0xbaad_f00d, certainty: Certainty::Undefined };
 }
 
 /// Why a run stopped early.

@@ -1,0 +1,92 @@
+//! Compiles a unit in the ways that `exec::verify` compares, and gathers a reproducer if they differ.
+
+use std::sync::Arc;
+
+use super::pipeline::{self, Compiled, Options, Snapshot};
+use super::units::{Unit, UnitCompiler};
+use crate::error::Result;
+use crate::exec::verify::{Build, Mismatch, Program, Report, Settings, Verdict, verify};
+use crate::target::Target;
+
+/// The optional passes over machine code. The emulator can't run what is between them, so they are blamed by leaving out.
+const MACHINE_PASSES: [&str; 2] = ["schedule", "combine"];
+
+/// The names and contents of files that show a mismatch.
+pub type Reproducer = Vec<(String, String)>;
+
+/// One worker's compilers.
+pub struct Verifier {
+    options: Options,
+    settings: Settings,
+    reader: UnitCompiler,
+    /// With exact floats and, unless the options ask for those alone, without.
+    compilers: Vec<(bool, UnitCompiler)>,
+}
+
+fn program(snapshot: &Snapshot) -> Option<(&'static str, Program<'_>)> {
+    let pipeline::Program::Ir(shader, function) = &snapshot.program else { return None };
+    Some((snapshot.pass, Program { shader, function }))
+}
+
+fn build(is_exact: bool, compiled: &Compiled) -> Result<Build<'_>> {
+    let output = compiled.result.as_ref().map_err(Clone::clone)?;
+    Ok(Build { is_exact, passes: compiled.snapshots.iter().filter_map(program).collect(), output })
+}
+
+fn compiler(options: Options) -> UnitCompiler {
+    UnitCompiler::new(Arc::new(Options { snapshots: true, ..options }))
+}
+
+fn reader(options: &Options, exact_float: bool) -> UnitCompiler {
+    compiler(Options { unoptimized: true, front_end_only: true, exact_float, ..options.clone() })
+}
+
+impl Verifier {
+    pub fn new(options: &Options, settings: Settings) -> Self {
+        let options = Options { assembly: false, binary: false, ir_snapshots_only: true, ..options.clone() };
+        let modes = [true, false].into_iter().filter(|&is_exact| is_exact || !options.exact_float);
+        let compilers = modes.map(|exact_float| (exact_float, compiler(Options { exact_float, ..options.clone() })));
+        Self { compilers: compilers.collect(), reader: reader(&options, true), options, settings }
+    }
+
+    /// Fails if the unit doesn't compile.
+    pub fn verify(&mut self, unit: &Unit, target: Target) -> Result<(Report, Reproducer)> {
+        let read = self.reader.compile(unit, target).0;
+        let source = build(true, &read)?.passes[0].1;
+        let compiled: Vec<_> =
+            self.compilers.iter_mut().map(|(is_exact, it)| (*is_exact, it.compile(unit, target).0)).collect();
+        let mut builds: Vec<_> = compiled.iter().map(|(is_exact, it)| build(*is_exact, it)).collect::<Result<_>>()?;
+        // The same code needs no second run, though it counts twice.
+        let copies = builds.len();
+        builds.dedup_by(|a, b| a.output.code == b.output.code);
+        let mut report = verify(source, &builds, self.settings);
+        let weight = (copies / builds.len()) as u64;
+        (report.instructions, report.executed) = (weight * report.instructions, weight * report.executed);
+        let Verdict::Failed(mismatch) = &mut report.verdict else { return Ok((report, Vec::new())) };
+        let reproducer = self.investigate(unit, target, source, mismatch);
+        Ok((report, reproducer))
+    }
+
+    fn investigate(&self, unit: &Unit, target: Target, source: Program, mismatch: &mut Mismatch) -> Reproducer {
+        let options = Options { exact_float: mismatch.is_exact, ..self.options.clone() };
+        let passes_without = |pass: &&str| {
+            let disabled = options.disabled.iter().cloned().chain([(*pass).to_owned()]).collect();
+            let compiled = compiler(Options { disabled, ..options.clone() }).compile(unit, target).0;
+            let report = build(mismatch.is_exact, &compiled).map(|build| verify(source, &[build], self.settings));
+            matches!(report, Ok(Report { verdict: Verdict::Passed(_), .. }))
+        };
+        mismatch.pass = mismatch.pass.or_else(|| MACHINE_PASSES.into_iter().find(passes_without));
+
+        let read = reader(&options, mismatch.is_exact).compile(unit, target).0;
+        let compiled =
+            compiler(Options { assembly: true, ir_snapshots_only: false, ..options }).compile(unit, target).0;
+        let mut files = vec![("inputs.txt".to_owned(), std::mem::take(&mut mismatch.inputs))];
+        files.extend(read.snapshots.iter().map(|snapshot| ("0-unoptimized.ir".to_owned(), snapshot.text())));
+        for (number, snapshot) in (1..).zip(&compiled.snapshots) {
+            let extension = if program(snapshot).is_some() { "ir" } else { "txt" };
+            files.push((format!("{number}-{}.{extension}", snapshot.pass), snapshot.text()));
+        }
+        files.extend(compiled.result.ok().and_then(|output| output.assembly).map(|text| ("code.s".to_owned(), text)));
+        files
+    }
+}

@@ -1,0 +1,244 @@
+//! `shadermill verify`, which `compile --verify` runs too.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
+use super::options::CompilerArgs;
+use super::summary::{describe, plural};
+use crate::batch::discover::{Corpus, Input};
+use crate::batch::load::Loader;
+use crate::batch::names::output_path;
+use crate::batch::pipeline::Options;
+use crate::batch::units::units;
+use crate::batch::verify::Verifier;
+use crate::batch::workers::for_each_batch;
+use crate::batch::write_file;
+use crate::error::{self, Status};
+use crate::exec::verify::{Drift, Mismatch, Report, Settings, Verdict};
+use crate::target::Target;
+
+const EXAMPLES: &str = "Examples:
+  shadermill verify datasets/shaders
+  shadermill verify blur.comp -t gfx1030 --wave 32 --seed 7 --effort 10 -v";
+
+/// Run each unit before and after compilation on seeded inputs, and compare
+///
+/// With exact floats, the unoptimized IR, the final IR and the emulated machine code must agree bit for bit. With the
+/// default floats the machine code must equal the final IR. A unit that no input can judge is skipped, with the reason.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    corpus: CorpusArgs,
+    /// What to compile for; may be repeated
+    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',', default_value = "gfx1030")]
+    targets: Vec<Target>,
+    /// The folder to save a reproducer of each mismatch in
+    #[arg(short, long, value_name = "DIR", default_value = "mismatches")]
+    output: PathBuf,
+    /// Draw other inputs
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Search this many times as long for inputs that reach more of each shader
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    effort: u64,
+    /// Print a line for every unit, and not only for those that fail
+    #[arg(short, long)]
+    verbose: bool,
+    #[command(flatten)]
+    compiler: CompilerArgs,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+/// A verification of a corpus.
+pub struct Job<'a> {
+    pub corpus: &'a Corpus,
+    pub source: &'a SourceArgs,
+    pub targets: &'a [Target],
+    pub options: &'a Options,
+    pub settings: Settings,
+    pub reproducers: &'a Path,
+    pub verbose: bool,
+    pub strict: bool,
+}
+
+struct Finding<'a> {
+    file: &'a str,
+    /// What tells the unit from the others of its file.
+    label: String,
+    report: error::Result<Report>,
+    reproducer: PathBuf,
+}
+
+#[derive(Default)]
+struct Tally {
+    passed: usize,
+    failed: usize,
+    unsupported: usize,
+    skipped: BTreeMap<String, usize>,
+    drifted: [usize; 2],
+    instructions: u64,
+    executed: u64,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let (options, corpus) = (args.compiler.options()?, args.corpus.discover()?);
+    let mut targets = args.targets.clone();
+    targets.sort_unstable();
+    targets.dedup();
+    let job = Job {
+        corpus: &corpus,
+        source: &args.source,
+        targets: &targets,
+        options: &options,
+        settings: Settings { seed: args.seed, effort: args.effort },
+        reproducers: &args.output,
+        verbose: args.verbose,
+        strict: args.corpus.strict,
+    };
+    Ok(ExitCode::from(u8::from(!job.run()?)))
+}
+
+fn explain(mismatch: &Mismatch) -> String {
+    let floats = if mismatch.is_exact { "exact" } else { "default" };
+    let culprit = mismatch.pass.map_or("in the machine code".to_owned(), |pass| format!("after the pass `{pass}`"));
+    format!("with {floats} floats, {culprit}: {}", mismatch.difference)
+}
+
+fn share(executed: u64, instructions: u64) -> String {
+    format!("{executed} of {instructions} instructions ({:.1}%)", 100.0 * executed as f64 / instructions.max(1) as f64)
+}
+
+impl Job<'_> {
+    /// Prints what it finds, and tells whether nothing failed.
+    pub fn run(&self) -> Result<bool> {
+        let (progress, mut tally) = (progress_bar(self.corpus), Tally::default());
+        for_each_batch(
+            &self.corpus.inputs,
+            || (self.source.loader(), Verifier::new(self.options, self.settings)),
+            |(loader, verifier), batch| self.verify_batch(loader, verifier, batch),
+            |batch, findings| {
+                for finding in findings {
+                    let (line, has_failed) = tally.add(finding);
+                    if has_failed || self.verbose {
+                        // Names come from the input, and a terminal would obey the control characters in them.
+                        progress.suspend(|| writeln!(io::stdout(), "{}", line.replace(char::is_control, "?")))?;
+                    }
+                }
+                progress.inc(batch.iter().map(|input| input.size).sum());
+                Ok(())
+            },
+        )?;
+        progress.finish_and_clear();
+        tally.print()?;
+        Ok(tally.failed == 0 && !(self.strict && tally.unsupported > 0))
+    }
+
+    fn verify_batch<'a>(
+        &self,
+        loader: &mut Loader,
+        verifier: &mut Verifier,
+        batch: &'a [Input],
+    ) -> Result<Vec<Finding<'a>>> {
+        let mut findings = Vec::new();
+        for input in batch {
+            for unit in loader.load(input).iter().flat_map(units) {
+                for &target in self.targets {
+                    let entry = if unit.entry == "main" { "" } else { &unit.entry };
+                    let label: Vec<_> =
+                        [unit.stage, entry, target.name()].into_iter().filter(|it| !it.is_empty()).collect();
+                    let reproducer =
+                        self.reproducers.join(output_path(&input.name, &[&unit.entry, unit.stage, target.name()]));
+                    let (report, mut files) = match verifier.verify(&unit, target) {
+                        Ok((report, files)) => (Ok(report), files),
+                        Err(error) => (Err(error), Vec::new()),
+                    };
+                    if let Ok(Report { verdict: Verdict::Failed(mismatch), .. }) = &report {
+                        let text =
+                            format!("{}\n{}\n\n{}\n", input.name, explain(mismatch), self.command(target, mismatch));
+                        files.push(("mismatch.txt".to_owned(), text));
+                    }
+                    files.iter().try_for_each(|(name, text)| write_file(&reproducer.join(name), text.as_bytes()))?;
+                    findings.push(Finding { file: &input.name, label: label.join(" "), report, reproducer });
+                }
+            }
+        }
+        Ok(findings)
+    }
+
+    /// What shows a mismatch again, from within its reproducer.
+    fn command(&self, target: Target, mismatch: &Mismatch) -> String {
+        let Settings { seed, effort } = self.settings;
+        let mut words =
+            vec![format!("shadermill verify 0-unoptimized.ir -t {} --seed {seed} --effort {effort}", target.name())];
+        words.extend(mismatch.is_exact.then(|| "--exact-float".to_owned()));
+        words.extend(self.options.unoptimized.then(|| "-O0".to_owned()));
+        words.extend(self.options.wave_size.map(|size| format!("--wave {size}")));
+        words.extend(self.options.disabled.iter().map(|name| format!("--disable {name}")));
+        words.join(" ")
+    }
+}
+
+impl Tally {
+    /// Gives the finding's line, and whether it is a failure.
+    fn add(&mut self, Finding { file, label, report, reproducer }: Finding) -> (String, bool) {
+        let report = match report {
+            Ok(report) => report,
+            Err(error) => {
+                let has_failed = error.status != Status::Unsupported;
+                self.failed += usize::from(has_failed);
+                self.unsupported += usize::from(!has_failed);
+                return (describe(file, &label, &error), has_failed);
+            }
+        };
+        self.instructions += report.instructions;
+        self.executed += report.executed;
+        match report.verdict {
+            Verdict::Passed(drift) => {
+                self.passed += 1;
+                self.drifted[0] += usize::from(drift != Drift::None);
+                let mut line = format!("passed: {file} ({label}): {}", share(report.executed, report.instructions));
+                if let Drift::Large(difference) = drift {
+                    self.drifted[1] += 1;
+                    line += &format!("; drifts: {difference}");
+                }
+                (line, false)
+            }
+            Verdict::Failed(mismatch) => {
+                self.failed += 1;
+                (format!("mismatch: {file} ({label}): {}; see {}", explain(&mismatch), reproducer.display()), true)
+            }
+            Verdict::Skipped(reason) => {
+                let line = format!("skipped: {file} ({label}): {reason}");
+                *self.skipped.entry(reason).or_default() += 1;
+                (line, false)
+            }
+        }
+    }
+
+    fn print(&self) -> io::Result<()> {
+        let mut out = io::stdout().lock();
+        let unsupported = ("the compiler doesn't support it", self.unsupported);
+        let reasons = self.skipped.iter().map(|(reason, &count)| (reason.as_str(), count)).chain([unsupported]);
+        for (reason, count) in reasons.filter(|&(_, count)| count > 0) {
+            writeln!(out, "Skipped {}: {reason}", plural(count, "unit"))?;
+        }
+        let [all, large] = self.drifted;
+        if all > 0 {
+            writeln!(
+                out,
+                "Default floats drift in {}, in {large} by over 1/64 on ordinary inputs",
+                plural(all, "unit")
+            )?;
+        }
+        writeln!(out, "Executed {}", share(self.executed, self.instructions))?;
+        let skipped = self.unsupported + self.skipped.values().sum::<usize>();
+        writeln!(out, "{} passed, {} failed, {skipped} skipped", self.passed, self.failed)
+    }
+}

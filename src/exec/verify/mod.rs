@@ -1,0 +1,191 @@
+//! Checks one compiled shader against its unoptimized IR, with no script. `docs/verify.md` has the rules.
+//!
+//! `usage` guesses what the inputs mean, `inputs` and `values` draw them, `search` picks the launches worth running,
+//! and this module runs each on every engine and has `compare` judge the outcomes.
+
+mod compare;
+mod inputs;
+mod reproducer;
+mod search;
+mod usage;
+mod values;
+
+use compare::{Difference, compare};
+use search::{flaw, search};
+
+use super::interpret::Interpreter;
+use super::launch::{Emulated, Engine, Launch, Outcome};
+use crate::ir::{Function, Op, Properties, Shader};
+use crate::target::Output;
+
+/// How many times the steps of the unoptimized IR a later form may take. A 64-bit division is some 200 instructions.
+const STEP_FACTOR: u64 = 256;
+/// The relative error up to which drift is only counted.
+const SMALL_DRIFT: f32 = 1.0 / 64.0;
+
+#[derive(Clone, Copy)]
+pub struct Program<'a> {
+    pub shader: &'a Shader,
+    pub function: &'a Function,
+}
+
+/// What one compilation made of a shader.
+pub struct Build<'a> {
+    /// Whether every pass had to keep every bit.
+    pub is_exact: bool,
+    /// The IR after each pass, in order.
+    pub passes: Vec<(&'static str, Program<'a>)>,
+    pub output: &'a Output,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub seed: u64,
+    /// Multiplies the limits of the search for launches.
+    pub effort: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Drift {
+    #[default]
+    None,
+    Small,
+    /// On ordinary inputs. The text says where.
+    Large(String),
+}
+
+pub struct Mismatch {
+    pub is_exact: bool,
+    /// The first pass over the IR that differs; `None` if only the machine code does.
+    pub pass: Option<&'static str>,
+    pub difference: String,
+    /// The launch, as text.
+    pub inputs: String,
+}
+
+pub enum Verdict {
+    /// With how far inexact rules moved the results.
+    Passed(Drift),
+    Failed(Mismatch),
+    Skipped(String),
+}
+
+pub struct Report {
+    pub verdict: Verdict,
+    /// The machine instructions of all builds, and those that ran in a launch that was judged.
+    pub instructions: u64,
+    pub executed: u64,
+}
+
+/// The engines of one build.
+struct Judge<'a> {
+    build: &'a Build<'a>,
+    wave_size: u8,
+    last: Interpreter<'a>,
+    machine: Emulated<'a>,
+    executed: Vec<bool>,
+}
+
+fn exactly(launch: &Launch, expected: &Outcome, actual: &Outcome) -> Result<(), Difference> {
+    compare(launch, expected, actual, |_, _| false)
+}
+
+/// Whether two dwords are near each other, as one float or as two halves.
+fn is_close(right: u32, found: u32) -> bool {
+    let is_near = |shift: u32, bits| {
+        let [a, b] = [right, found].map(|word| crate::ir::float::decode((word >> shift).into(), bits) as f32);
+        a == b || !a.is_finite() || (a - b).abs() <= SMALL_DRIFT * a.abs().max(1.0)
+    };
+    is_near(0, 32) || is_near(0, 16) && is_near(16, 16)
+}
+
+impl Judge<'_> {
+    /// The error has the pass to blame.
+    fn check(
+        &mut self,
+        launch: &Launch,
+        source: &Outcome,
+        has_edges: bool,
+    ) -> Result<Drift, (Option<&'static str>, Difference)> {
+        let last = self.last.run(launch);
+        let drift = match exactly(launch, source, &last) {
+            Ok(()) => Drift::None,
+            Err(difference) if self.build.is_exact => return Err(self.blame(launch, source, difference)),
+            Err(_) if has_edges => Drift::Small,
+            Err(_) => compare(launch, source, &last, is_close)
+                .map_or_else(|it| Drift::Large(it.to_string()), |()| Drift::Small),
+        };
+        // Drift can lead the final IR where the source never goes: into a race, say.
+        let expected = if self.build.is_exact { source } else { &last };
+        if flaw(expected).is_some() {
+            return Ok(drift);
+        }
+        let machine = self.machine.run(launch);
+        exactly(launch, expected, &machine).map_err(|difference| (None, difference))?;
+        if machine.memory.events().raced && !last.memory.events().raced {
+            return Err((None, Difference::new("its waves race, and those of the IR don't")));
+        }
+        self.executed.resize(machine.executed.len(), false);
+        self.executed.iter_mut().zip(machine.executed).for_each(|(ever, now)| *ever |= now);
+        Ok(drift)
+    }
+
+    fn blame(&self, launch: &Launch, source: &Outcome, last: Difference) -> (Option<&'static str>, Difference) {
+        let differs = |&(pass, program): &(&'static str, Program)| {
+            let outcome = Interpreter::new(program.shader, program.function, self.wave_size).run(launch);
+            exactly(launch, source, &outcome).err().map(|difference| (Some(pass), difference))
+        };
+        self.build.passes.iter().find_map(differs).unwrap_or((None, last))
+    }
+}
+
+/// `source` is the unoptimized IR with exact floats. The builds have one wave size.
+pub fn verify(source: Program, builds: &[Build], settings: Settings) -> Report {
+    let instructions = builds.iter().map(|build| u64::from(build.output.statistics.instructions)).sum();
+    let report = |verdict| Report { verdict, instructions, executed: 0 };
+    let Some(wave_size) = builds.first().and_then(|build| build.output.statistics.wave_size).map(|it| it as u8) else {
+        return report(Verdict::Skipped("there is no emulator for the target".to_owned()));
+    };
+    let mut judges = Vec::new();
+    for build in builds {
+        let Program { shader, function } = build.passes.last().map_or(source, |&(_, program)| program);
+        let machine = match Emulated::new(shader, build.output) {
+            Ok(machine) => machine,
+            Err(fault) => {
+                let (is_exact, difference) = (build.is_exact, fault.to_string());
+                return report(Verdict::Failed(Mismatch { is_exact, pass: None, difference, inputs: String::new() }));
+            }
+        };
+        let last = Interpreter::new(shader, function, wave_size);
+        judges.push(Judge { build, wave_size, last, machine, executed: Vec::new() });
+    }
+    let has_effect = |op: Op| op.is(Properties::EFFECT) && op != Op::Barrier;
+    if !source.function.values().any(|value| has_effect(source.function.op(value))) {
+        return report(Verdict::Skipped("it has no store, output or discard".to_owned()));
+    }
+
+    let mut drift = Drift::None;
+    let searched = search(source, wave_size, settings, |candidate, outcome| {
+        candidate.launch.budget = STEP_FACTOR * outcome.steps;
+        for judge in &mut judges {
+            let found =
+                judge.check(&candidate.launch, outcome, candidate.has_edges).map_err(|(pass, difference)| {
+                    let inputs = reproducer::describe(&candidate.launch);
+                    Mismatch { is_exact: judge.build.is_exact, pass, difference: difference.to_string(), inputs }
+                })?;
+            drift = found.max(std::mem::take(&mut drift));
+        }
+        Ok(())
+    });
+    match searched {
+        Err(mismatch) => report(Verdict::Failed(mismatch)),
+        Ok(Err(flaw)) => report(Verdict::Skipped(flaw.to_owned())),
+        Ok(Ok(())) if judges.iter().any(|judge| judge.executed.is_empty()) => {
+            report(Verdict::Skipped("with inexact floats, no launch can be judged".to_owned()))
+        }
+        Ok(Ok(())) => {
+            let executed = judges.iter().flat_map(|judge| &judge.executed).filter(|&&ran| ran).count() as u64;
+            Report { verdict: Verdict::Passed(drift), instructions, executed }
+        }
+    }
+}

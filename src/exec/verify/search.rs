@@ -1,0 +1,113 @@
+//! Finds launches that a shader can be judged on, and that together reach as much of it as they can.
+//!
+//! Random inputs tend to leave at the first bounds check, or to race. So this works as a fuzzer does: a launch that
+//! reaches new instructions is kept, and later ones are made by changing a few of its parameters. Only the
+//! unoptimized IR runs here, so the launches don't depend on the passes that they test.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+
+use super::compare::is_observable;
+use super::inputs::{Candidate, Inputs};
+use super::{Program, Settings};
+use crate::exec::interpret::Interpreter;
+use crate::exec::launch::{Engine, Fault, Outcome};
+use crate::ir::Properties;
+
+/// The first launches are new ones, and kept whatever they reach: ordinary ones, and then those with edge values.
+const ORDINARY_LAUNCHES: usize = 2;
+const EDGE_LAUNCHES: usize = 2;
+/// The search ends after this many attempts in a row find nothing. While no launch can be judged, it takes longer.
+const PATIENCE: u64 = 24;
+const PATIENCE_WITH_NOTHING: u64 = 400;
+/// The steps of one launch, and of all together.
+const LAUNCH_STEPS: u64 = 100_000;
+const SEARCH_STEPS: u64 = 400_000;
+
+/// Why two engines may rightly disagree on a launch.
+pub fn flaw(outcome: &Outcome) -> Option<&'static str> {
+    match &outcome.fault {
+        _ if outcome.doubts.whole_run.is_some() => outcome.doubts.whole_run,
+        _ if outcome.memory.events().raced => Some("invocations race"),
+        Some(Fault::Budget) => Some("it runs too long"),
+        Some(Fault::Error(_)) => Some("the interpreter can't run it"),
+        None => None,
+    }
+}
+
+/// Gives `check` each launch that is worth it, with its outcome, until that fails.
+///
+/// The inner error is the commonest reason why no launch could be judged.
+pub fn search<E>(
+    source: Program,
+    wave_size: u8,
+    settings: Settings,
+    mut check: impl FnMut(&mut Candidate, &Outcome) -> Result<(), E>,
+) -> Result<Result<(), &'static str>, E> {
+    let Program { shader, function } = source;
+    let (inputs, mut rng) = (Inputs::new(shader, function), Rng::with_seed(settings.seed));
+    let interpreter = Interpreter::new(shader, function, wave_size).stopping_at_doubts();
+    // The instructions that no kept launch has reached, and those that not even a flawed one has.
+    let mut missing: Vec<usize> =
+        function.values().filter(|&value| !function.op(value).is(Properties::FLOATING)).map(|it| it.index()).collect();
+    let mut unseen = missing.clone();
+    let (mut parents, mut flaws) = (Vec::<Candidate>::new(), BTreeMap::<&str, u32>::new());
+    let (mut kept, mut steps, mut idle) = ([0; 2], 0, 0);
+    let waves = u64::from(shader.workgroup_invocations().div_ceil(wave_size.into()).clamp(1, 32));
+    let launch_steps = LAUNCH_STEPS.max(8 * waves * function.len() as u64);
+    loop {
+        let has_nothing = kept == [0; 2];
+        let (patience, most_steps) = match has_nothing {
+            true => (PATIENCE_WITH_NOTHING, 8 * SEARCH_STEPS.max(launch_steps)),
+            false => (PATIENCE, SEARCH_STEPS.max(launch_steps)),
+        };
+        let has_enough = kept[0] >= ORDINARY_LAUNCHES && kept[1] >= EDGE_LAUNCHES;
+        if has_enough && missing.is_empty()
+            || idle >= settings.effort * patience
+            || steps >= settings.effort * most_steps
+        {
+            break;
+        }
+        let wants_edges = kept[0] > kept[1] && kept[1] < EDGE_LAUNCHES && idle % 4 != 3;
+        let mut candidate = match parents.len() {
+            0 => inputs.fresh(rng.u64(..), false),
+            _ if !has_enough && idle < 2 || rng.u32(..4) == 0 => inputs.fresh(rng.u64(..), wants_edges),
+            count => {
+                // Later parents tend to reach further.
+                let parent = &parents[rng.usize(..count).max(rng.usize(..count))];
+                if wants_edges { inputs.with_edges(parent, rng.u64(..)) } else { inputs.mutate(parent, rng.u64(..)) }
+            }
+        };
+        // A shader whose every launch is long gets more room now and then.
+        candidate.launch.budget = if has_nothing && idle % 8 == 7 { 8 * launch_steps } else { launch_steps };
+        let outcome = interpreter.run(&candidate.launch);
+        (steps, idle) = (steps + outcome.steps, idle + 1);
+        let flaw = (outcome.doubts.read_outside.then_some("a load is out of bounds").or(flaw(&outcome)))
+            .or_else(|| (!is_observable(&candidate.launch, &outcome)).then_some("it stores and exports nothing"));
+        let reaches = |instructions: &mut Vec<usize>| {
+            let before = instructions.len();
+            instructions.retain(|&index| !outcome.executed[index]);
+            instructions.len() < before
+        };
+        let mut is_progress = reaches(&mut unseen);
+        match flaw {
+            Some(flaw) => *flaws.entry(flaw).or_default() += 1,
+            None => {
+                let count = &mut kept[usize::from(candidate.has_edges)];
+                if reaches(&mut missing)
+                    || *count < [ORDINARY_LAUNCHES, EDGE_LAUNCHES][usize::from(candidate.has_edges)]
+                {
+                    (*count, is_progress) = (*count + 1, true);
+                    check(&mut candidate, &outcome)?;
+                }
+            }
+        }
+        if is_progress {
+            idle = 0;
+            parents.push(candidate);
+        }
+    }
+    let commonest = flaws.into_iter().max_by_key(|&(_, count)| count).filter(|_| kept == [0; 2]);
+    Ok(commonest.map_or(Ok(()), |(flaw, _)| Err(flaw)))
+}
