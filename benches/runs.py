@@ -23,7 +23,9 @@ class Cost:
 def parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     default = Path(__file__).resolve().parent.parent / "target/release/shadermill"
-    parser.add_argument("--shadermill", type=Path, default=default, help="default: target/release/shadermill")
+    parser.add_argument(
+        "--shadermill", type=os.path.abspath, default=default, help="default: target/release/shadermill"
+    )
     parser.add_argument("-t", "--target", default="gfx1030", help="default: gfx1030")
     return parser
 

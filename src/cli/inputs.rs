@@ -82,7 +82,6 @@ impl CorpusArgs {
 /// A bar that counts bytes of input, which tells the time left better than files do when the largest come first.
 /// It draws to stderr, and only on a terminal.
 pub fn progress_bar(corpus: &Corpus) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{wide_bar} {percent:>3}% {msg} {elapsed}").expect("the template is valid");
+    let style = ProgressStyle::with_template("{wide_bar} {percent:>3}% {elapsed}").expect("the template is valid");
     ProgressBar::new(corpus.inputs.iter().map(|input| input.size).sum()).with_style(style)
 }

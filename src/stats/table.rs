@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use arrow_array::builder::{Float64Builder, Int64Builder, StringBuilder};
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
@@ -88,11 +88,7 @@ impl TableWriter {
         let mut part = match self.part.take() {
             Some(part) => part,
             None => {
-                // Rows come in order of input size, so minima and maxima would let no reader skip anything.
-                let properties = WriterProperties::builder()
-                    .set_compression(Compression::SNAPPY)
-                    .set_statistics_enabled(EnabledStatistics::None);
-                ArrowWriter::try_new(File::create(&unfinished)?, self.schema.clone(), Some(properties.build()))?
+                ArrowWriter::try_new(File::create(&unfinished)?, self.schema.clone(), Some(properties(&self.schema)))?
             }
         };
         let array = |builder: &mut Builder| -> ArrayRef {
@@ -112,4 +108,16 @@ impl TableWriter {
         }
         Ok(())
     }
+}
+
+fn properties(schema: &Schema) -> WriterProperties {
+    // Rows come in order of input size, so minima and maxima would let no reader skip anything.
+    let common = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_statistics_enabled(EnabledStatistics::None);
+    // Times seldom repeat, so a dictionary of them costs time and saves no space.
+    let times = schema.fields().iter().filter(|field| *field.data_type() == DataType::Float64);
+    times
+        .fold(common, |properties, field| properties.set_column_dictionary_enabled(field.name().as_str().into(), false))
+        .build()
 }

@@ -86,10 +86,11 @@ fn the_way_a_file_was_saved_changes_nothing() {
     let sandbox = Sandbox::new();
     let script = "[require]\nGLSL ES >= 3.00\n[vertex shader]\n\n#version 300 es\n#define ONE \\\n1.0\nvoid main() { gl_Position = vec4(ONE); }\n";
     sandbox.write("plain.shader_test", script).write("crlf.shader_test", script.replace('\n', "\r\n"));
+    sandbox.write("cr.shader_test", script.replace('\n', "\r"));
     sandbox.write("bom.shader_test", format!("\u{feff}{script}"));
     sandbox.write("latin1.shader_test", [script.as_bytes(), b"// caf\xe9"].concat());
     let rows = sandbox.compile(". --strict", 0);
-    assert!(rows.len() == 4 && rows.values().all(|row| row["input_hash"] == rows["plain.shader_test"]["input_hash"]));
+    assert!(rows.len() == 5 && rows.values().all(|row| row["input_hash"] == rows["plain.shader_test"]["input_hash"]));
 }
 
 #[test]

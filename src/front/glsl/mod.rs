@@ -94,7 +94,9 @@ pub type Program = Vec<(ShaderKind, Result<Shader>)>;
 
 /// Turns a file's bytes into text. Comments are often in some other encoding than UTF-8.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+    let text = String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+    // In GLSL a carriage return ends a line, with or without a line feed.
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
 }
 
 const PASSTHROUGH: &str = "#version 450\nin vec4 piglit_vertex;\nvoid main() { gl_Position = piglit_vertex; }\n";
