@@ -14,8 +14,8 @@ pub enum Part {
     Word(u32),
     /// The instruction's next operand, as this type.
     Value(u32),
-    /// A pointer of the type `ty`: the next operand is its base, and `steps` more are an access path.
-    Pointer { ty: u32, steps: u8, non_uniform: bool },
+    /// A pointer of the type `ty`: the next operand is its base, of the type `base`, and `steps` more are a path.
+    Pointer { ty: u32, base: u32, steps: u8, non_uniform: bool },
 }
 
 /// A SPIR-V instruction with holes for operands. The immediate of an opaque op is the index of one,

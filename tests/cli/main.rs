@@ -5,3 +5,4 @@ mod compile;
 mod glsl;
 mod sandbox;
 mod show;
+mod spirv;

@@ -342,7 +342,12 @@ impl<'a> Translator<'a> {
         draft.qualifiers = qualifiers | self.types[ty].qualifiers;
         draft.qualifiers.set(Qualifiers::NON_UNIFORM, non_uniform);
         let steps = u8::try_from(indices.len()).map_err(|_| Error::limit("an access path has over 255 indices"))?;
-        draft.template.parts.push(Part::Pointer { ty: self.module.id(id).ty, steps, non_uniform });
+        draft.template.parts.push(Part::Pointer {
+            ty: self.module.id(id).ty,
+            base: self.module.id(base).ty,
+            steps,
+            non_uniform,
+        });
         Ok(())
     }
 
@@ -388,6 +393,7 @@ impl<'a> Translator<'a> {
             Spv::ImageRead | Spv::ImageWrite => Op::OpaqueEffect,
             // Those that are not truly convergent must still not run where the source skips them.
             Spv::ArrayLength | Spv::ImageTexelPointer | Spv::PtrAccessChain => Op::OpaqueConvergent,
+            Spv::VectorExtractDynamic | Spv::VectorInsertDynamic => Op::OpaqueConvergent,
             _ if within(Spv::SampledImage, Spv::ImageQuerySamples)
                 || within(Spv::UDiv, Spv::SDiv)
                 || within(Spv::UMod, Spv::SMod) =>
@@ -399,7 +405,7 @@ impl<'a> Translator<'a> {
             {
                 Op::OpaqueConvergent
             }
-            _ if within(Spv::VectorExtractDynamic, Spv::BitCount) || within(Spv::SDot, Spv::SUDotAccSat) => Op::Opaque,
+            _ if within(Spv::VectorShuffle, Spv::BitCount) || within(Spv::SDot, Spv::SUDotAccSat) => Op::Opaque,
             _ => Op::OpaqueEffect,
         }
     }

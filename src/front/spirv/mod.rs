@@ -130,3 +130,6 @@ impl Reader {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

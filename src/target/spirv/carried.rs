@@ -18,9 +18,9 @@ impl Scribe<'_> {
                 Part::Value(ty) => {
                     (self.operand(operands[0], self.declarations.sort_of(ty, self.function.ty(operands[0]))), 1)
                 }
-                Part::Pointer { ty, steps, non_uniform } => {
+                Part::Pointer { ty, base, steps, non_uniform } => {
                     let taken = 1 + usize::from(steps);
-                    (self.pointer(ty, &operands[..taken], non_uniform)?, taken)
+                    (self.pointer(ty, base, &operands[..taken], non_uniform), taken)
                 }
             };
             words.push(word);
@@ -45,24 +45,22 @@ impl Scribe<'_> {
     }
 
     /// `operands` are the base and the path.
-    fn pointer(&mut self, ty: u32, operands: &[Value], non_uniform: bool) -> Result<u32> {
+    fn pointer(&mut self, ty: u32, base_type: u32, operands: &[Value], non_uniform: bool) -> u32 {
         let (base, path) = (operands[0], &operands[1..]);
-        let base = match self.typing.sort(base) {
-            _ if self.function.op(base) == Op::Variable => self.kept_variable(base),
-            _ if path.is_empty() => self.operand(base, Sort::Token(ty)),
-            Some(sort @ Sort::Token(_)) => self.operand(base, sort),
-            _ => return Err(Error::unsupported("an access through a pointer that is never set")),
+        let base = match self.function.op(base) {
+            Op::Variable => self.kept_variable(base),
+            _ => self.operand(base, Sort::Token(base_type)),
         };
         if path.is_empty() {
-            return Ok(base);
+            return base;
         }
         let chain: Words = [base].into_iter().chain(path.iter().map(|&index| self.integer(index))).collect();
         if !non_uniform {
-            return Ok(self.shared(Spv::AccessChain, ty, &chain));
+            return self.shared(Spv::AccessChain, ty, &chain);
         }
         let id = self.expression(Spv::AccessChain, ty, &chain);
         self.declarations.decorate(id, &[Decoration::NonUniform as u32]);
-        Ok(id)
+        id
     }
 
     /// One of the input's variables keeps its id, and so its name and decorations.

@@ -116,7 +116,10 @@ impl Typing {
                 let (taken, wish) = match *part {
                     Part::Word(_) => continue,
                     Part::Value(ty) => (1, Wish::Exactly(declarations.sort_of(ty, function.ty(operands[0])))),
-                    Part::Pointer { steps, .. } => (1 + usize::from(steps), Wish::Integer),
+                    Part::Pointer { base, steps, .. } => {
+                        self.wish(operands[0], Wish::Exactly(Sort::Token(base)));
+                        (1 + usize::from(steps), Wish::Integer)
+                    }
                 };
                 operands[..taken].iter().for_each(|&operand| self.wish(operand, wish));
                 operands = &operands[taken..];

@@ -1,0 +1,123 @@
+//! SPIR-V in and out.
+
+use std::process::Command;
+
+use crate::sandbox::{Sandbox, outside};
+
+/// Requires that `spirv-val` accept every module of the run.
+fn assert_valid(sandbox: &Sandbox) {
+    for name in sandbox.files("run/code/spirv").into_keys().filter(|name| name.ends_with(".spv")) {
+        let mut command = Command::new("spirv-val");
+        command
+            .args(["--target-env", "vulkan1.2", "--scalar-block-layout"])
+            .arg(sandbox.path("run/code/spirv").join(&name));
+        let Some(output) = outside(&mut command) else { return };
+        assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+/// The text of what a shader becomes, which must be valid.
+fn optimize(name: &str, source: &str, options: &str) -> String {
+    let sandbox = Sandbox::new();
+    sandbox.write(name, source).run(&format!("compile {name} -t spirv --emit asm,bin --strict {options}")).exits(0);
+    assert_valid(&sandbox);
+    let (_, text) = sandbox.files("run/code/spirv").into_iter().find(|(name, _)| !name.ends_with(".spv")).unwrap();
+    String::from_utf8(text).unwrap()
+}
+
+#[test]
+fn the_samples_become_valid_modules_that_compile_again() {
+    for level in ["-O0", "-O1"] {
+        let sandbox = Sandbox::new();
+        sandbox.run(&format!("compile $SAMPLES --root $SAMPLES -t spirv --emit bin --strict {level}")).exits(0);
+        assert_valid(&sandbox);
+        for (name, module) in sandbox.files("run/code/spirv") {
+            sandbox.write(&format!("again/{name}"), module);
+        }
+        sandbox.run("compile again -o second -t spirv -t gfx1030 --strict").exits(0);
+        assert_eq!(sandbox.table("second/units").len(), 2 * sandbox.table("run/units").len());
+    }
+}
+
+#[test]
+fn a_specialization_constant_stays_open_unless_it_is_given() {
+    let source = "#version 450
+        layout(constant_id = 3) const int COUNT = 4;
+        layout(local_size_x_id = 0) in;
+        layout(binding = 0) buffer B { float b[]; };
+        void main() {
+            float sums[COUNT + 1];
+            for (int i = 0; i <= COUNT; i++) sums[i] = b[i];
+            b[0] = COUNT > 2 ? sums[int(b[1])] : sin(b[2]);
+        }";
+    let open = optimize("a.comp", source, "");
+    assert!(open.contains("SpecId 3") && open.contains("Sin"), "{open}");
+    let fixed = optimize("a.comp", source, "--specialize 3=7");
+    assert!(!fixed.contains("SpecId 3") && fixed.contains("SpecId 0") && !fixed.contains("Sin"), "{fixed}");
+
+    let sandbox = Sandbox::new();
+    sandbox.write("a.comp", source);
+    let message = &sandbox.compile("a.comp --specialize 3=0.5", 1)["a.comp"]["message"];
+    assert!(message.contains("constant 3 is an integer, which `0.5` does not fit"), "{message}");
+}
+
+#[test]
+fn decorations_that_change_the_meaning_are_kept() {
+    let source = "#version 450
+        #extension GL_EXT_nonuniform_qualifier : require
+        layout(binding = 0) uniform sampler2D textures[];
+        layout(location = 0) flat in int which;
+        layout(location = 1) in mediump vec2 place;
+        layout(location = 0) out vec4 color;
+        vec4 fetch(int index) { if (index < 0) discard; return texture(textures[nonuniformEXT(index)], place * place); }
+        void main() { precise vec4 sum = fetch(which) + place.x; color = sum; }";
+    let text = optimize("a.frag", source, "");
+    for kept in ["NoContraction", "NonUniform\n", "RelaxedPrecision", "Flat", "\"textures\""] {
+        assert!(text.contains(kept), "{kept} is not in {text}");
+    }
+    assert!(!text.contains("OpFunctionCall"));
+}
+
+#[test]
+fn only_what_feeds_an_invariant_output_loses_its_float_permissions() {
+    let source = "#version 450
+        layout(location = 0) in vec2 a;
+        layout(location = 0) out float other;
+        invariant gl_Position;
+        void scale(inout float x) { x *= a.y; }
+        void main() { float x = a.x; scale(x); gl_Position = vec4(x); other = a.x - a.y; }";
+    let sandbox = Sandbox::new();
+    let text = sandbox.write("a.vert", source).run("show a.vert --after read").exits(0).stdout;
+    let is_fast = |op| text.lines().find(|line| line.contains(op)).unwrap().contains("fast");
+    assert!(!is_fast("fmul") && is_fast("fsub"), "{text}");
+}
+
+#[test]
+fn no_damage_to_a_word_is_a_fault_of_the_compiler() {
+    let sandbox = Sandbox::new();
+    sandbox.run("extract $SAMPLES --root $SAMPLES -o whole").exits(0);
+    let mut state = 1u64;
+    let mut random = |bound: usize| {
+        state = xxhash_rust::xxh3::xxh3_64(&state.to_le_bytes());
+        state as usize % bound
+    };
+    for (name, bytes) in sandbox.files("whole") {
+        let words: Vec<u32> = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+        for variant in 0..60 {
+            let (mut damaged, at) = (words.clone(), 5 + random(words.len() - 5));
+            // An id or an opcode that is nearly right gets furthest.
+            damaged[at] = match variant % 4 {
+                0 => random(words[3] as usize) as u32,
+                1 => words[at] ^ 1 << random(32),
+                _ => words[at].wrapping_add(random(9) as u32).wrapping_sub(4),
+            };
+            sandbox.write(
+                &format!("damaged/{variant}-{name}"),
+                damaged.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(),
+            );
+        }
+    }
+    sandbox.run("compile damaged -t gfx1030 -t spirv --validate").exits(1);
+    let internal: Vec<_> = sandbox.table("run/units").into_iter().filter(|row| row["status"] == "internal").collect();
+    assert!(internal.is_empty(), "{internal:#?}");
+}
