@@ -316,6 +316,9 @@ impl Compiler {
                     Input::Ir(given_shader, given_function) => {
                         shader.clone_from(given_shader);
                         function.clone_from(given_function);
+                        if options.exact_float {
+                            function.clear_flags(ir::Flags::FAST_FLOAT | ir::Flags::RELAXED);
+                        }
                         Ok(())
                     }
                 };

@@ -8,9 +8,6 @@ use crate::error::Result;
 use crate::exec::verify::{Build, Mismatch, Program, Report, Settings, Verdict, verify};
 use crate::target::Target;
 
-/// The optional passes over machine code. The emulator can't run what is between them, so they are blamed by leaving out.
-const MACHINE_PASSES: [&str; 2] = ["schedule", "combine"];
-
 /// The names and contents of files that show a mismatch.
 pub type Reproducer = Vec<(String, String)>;
 
@@ -69,17 +66,24 @@ impl Verifier {
 
     fn investigate(&self, unit: &Unit, target: Target, source: Program, mismatch: &mut Mismatch) -> Reproducer {
         let options = Options { exact_float: mismatch.is_exact, ..self.options.clone() };
-        let passes_without = |pass: &&str| {
-            let disabled = options.disabled.iter().cloned().chain([(*pass).to_owned()]).collect();
+        let passes_without = |names: &[String]| {
+            let disabled = [&options.disabled[..], names].concat();
             let compiled = compiler(Options { disabled, ..options.clone() }).compile(unit, target).0;
             let report = build(mismatch.is_exact, &compiled).map(|build| verify(source, &[build], self.settings));
             matches!(report, Ok(Report { verdict: Verdict::Passed(_), .. }))
         };
-        mismatch.pass = mismatch.pass.or_else(|| MACHINE_PASSES.into_iter().find(passes_without));
-
         let read = reader(&options, mismatch.is_exact).compile(unit, target).0;
-        let compiled =
-            compiler(Options { assembly: true, ir_snapshots_only: false, ..options }).compile(unit, target).0;
+        let complete = Options { assembly: true, ir_snapshots_only: false, ..options.clone() };
+        let compiled = compiler(complete).compile(unit, target).0;
+
+        // Finds the first name that must be left out along with all before it.
+        let fired = compiled.firings.iter().map(|(name, _)| &**name);
+        let passes = fired.chain(crate::opt::PASSES.iter().copied()).chain(["schedule", "combine"]);
+        let suspects: Vec<String> = passes.map(str::to_owned).collect();
+        let lengths: Vec<usize> = (1..=suspects.len()).collect();
+        let first = lengths.partition_point(|&length| !passes_without(&suspects[..length]));
+        mismatch.culprit = suspects.get(first).filter(|&name| passes_without(std::slice::from_ref(name))).cloned();
+
         let mut files = vec![("inputs.txt".to_owned(), std::mem::take(&mut mismatch.inputs))];
         files.extend(read.snapshots.iter().map(|snapshot| ("0-unoptimized.ir".to_owned(), snapshot.text())));
         for (number, snapshot) in (1..).zip(&compiled.snapshots) {

@@ -105,12 +105,6 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!job.run()?)))
 }
 
-fn explain(mismatch: &Mismatch) -> String {
-    let floats = if mismatch.is_exact { "exact" } else { "default" };
-    let culprit = mismatch.pass.map_or("in the machine code".to_owned(), |pass| format!("after the pass `{pass}`"));
-    format!("with {floats} floats, {culprit}: {}", mismatch.difference)
-}
-
 fn share(executed: u64, instructions: u64) -> String {
     format!("{executed} of {instructions} instructions ({:.1}%)", 100.0 * executed as f64 / instructions.max(1) as f64)
 }
@@ -160,8 +154,7 @@ impl Job<'_> {
                         Err(error) => (Err(error), Vec::new()),
                     };
                     if let Ok(Report { verdict: Verdict::Failed(mismatch), .. }) = &report {
-                        let text =
-                            format!("{}\n{}\n\n{}\n", input.name, explain(mismatch), self.command(target, mismatch));
+                        let text = format!("{}\n{}\n\n{}\n", input.name, mismatch, self.command(target, mismatch));
                         files.push(("mismatch.txt".to_owned(), text));
                     }
                     files.iter().try_for_each(|(name, text)| write_file(&reproducer.join(name), text.as_bytes()))?;
@@ -212,7 +205,7 @@ impl Tally {
             }
             Verdict::Failed(mismatch) => {
                 self.failed += 1;
-                (format!("mismatch: {file} ({label}): {}; see {}", explain(&mismatch), reproducer.display()), true)
+                (format!("mismatch: {file} ({label}): {}; see {}", mismatch, reproducer.display()), true)
             }
             Verdict::Skipped(reason) => {
                 let line = format!("skipped: {file} ({label}): {reason}");

@@ -245,6 +245,11 @@ impl Function {
         (0..phi.0).map(|index| self.op(Value(index))).rfind(|op| op.is(Properties::CONTROL)) == Some(Op::Loop)
     }
 
+    /// Takes permissions away from every instruction.
+    pub fn clear_flags(&mut self, flags: Flags) {
+        self.flags.iter_mut().for_each(|own| own.remove(flags));
+    }
+
     /// Empties the function and keeps its buffers.
     pub fn clear(&mut self) {
         self.ops.clear();

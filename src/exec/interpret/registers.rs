@@ -149,7 +149,7 @@ fn live_ranges(function: &Function) -> Vec<(u32, u32, Value)> {
             // Edges write a phi, and read its operands, anywhere in its construct.
             Op::Phi => {
                 position = position.max(construct.1);
-                ranges[value.index()] = (construct.0, position, value);
+                ranges[value.index()] = (construct.0, position.max(ranges[value.index()].1), value);
             }
             _ if op.is(Properties::FLOATING) => ranges[value.index()] = (0, u32::MAX, value),
             _ => {}

@@ -7,6 +7,8 @@ mod compare;
 mod inputs;
 mod reproducer;
 mod search;
+#[cfg(test)]
+mod tests;
 mod usage;
 mod values;
 
@@ -59,8 +61,19 @@ pub struct Mismatch {
     /// The first pass over the IR that differs; `None` if only the machine code does.
     pub pass: Option<&'static str>,
     pub difference: String,
+    /// A rule or an optional pass without which the shader passes.
+    pub culprit: Option<String>,
     /// The launch, as text.
     pub inputs: String,
+}
+
+impl std::fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let floats = if self.is_exact { "exact" } else { "default" };
+        let place = self.pass.map_or("in the machine code".to_owned(), |pass| format!("after the pass `{pass}`"));
+        write!(f, "with {floats} floats, {place}: {}", self.difference)?;
+        self.culprit.iter().try_for_each(|name| write!(f, "; it passes with --disable {name}"))
+    }
 }
 
 pub enum Verdict {
@@ -153,7 +166,13 @@ pub fn verify(source: Program, builds: &[Build], settings: Settings) -> Report {
             Ok(machine) => machine,
             Err(fault) => {
                 let (is_exact, difference) = (build.is_exact, fault.to_string());
-                return report(Verdict::Failed(Mismatch { is_exact, pass: None, difference, inputs: String::new() }));
+                return report(Verdict::Failed(Mismatch {
+                    is_exact,
+                    pass: None,
+                    difference,
+                    culprit: None,
+                    inputs: String::new(),
+                }));
             }
         };
         let last = Interpreter::new(shader, function, wave_size);
@@ -171,7 +190,13 @@ pub fn verify(source: Program, builds: &[Build], settings: Settings) -> Report {
             let found =
                 judge.check(&candidate.launch, outcome, candidate.has_edges).map_err(|(pass, difference)| {
                     let inputs = reproducer::describe(&candidate.launch);
-                    Mismatch { is_exact: judge.build.is_exact, pass, difference: difference.to_string(), inputs }
+                    Mismatch {
+                        is_exact: judge.build.is_exact,
+                        pass,
+                        difference: difference.to_string(),
+                        culprit: None,
+                        inputs,
+                    }
                 })?;
             drift = found.max(std::mem::take(&mut drift));
         }

@@ -147,6 +147,13 @@ impl Selector<'_> {
             inst.flags.set(Flags::UNORM, descriptors.len() == 1);
             selector.emit_image(inst, access);
         });
+        if (access.op, access.dimension) == (ImageOp::Size, Dimension::Cube) && channels & 0b100 != 0 {
+            // The hardware counts faces, six to a cube.
+            let mut size: Args = result.iter().flat_map(|run| run.temps()).map(|temp| Arg::Temp(temp, 1)).collect();
+            let faces = size.pop().expect("the layers are the last channel");
+            size.push(self.integer(Bank::Vector, Op::UmulHigh, &[faces, Arg::Constant(u32::MAX / 6 + 1)]));
+            result = Some(self.copy_of(Bank::Vector, &size));
+        }
         match result {
             Some(run) if data == Arg::None && access.op != ImageOp::Levels => {
                 self.define_channels(value, run, channels)

@@ -1,0 +1,84 @@
+//! Tests of the compiler by the verifier, and of the verifier by planted bugs.
+
+mod operations;
+mod planted;
+mod program;
+
+use std::path::Path;
+
+use super::{Report, Settings, Verdict};
+use crate::batch::load::Module;
+use crate::batch::pipeline::{Compiler, Input, Options};
+use crate::batch::units::units;
+use crate::batch::verify::Verifier;
+use crate::ir::{Function, Shader, text};
+use crate::target::Target;
+
+const SETTINGS: Settings = Settings { seed: 0, effort: 1 };
+
+fn amd_targets() -> impl Iterator<Item = Target> {
+    Target::ALL.iter().map(|&(target, _)| target).filter(|target| matches!(target, Target::Amd(_)))
+}
+
+/// Fails with what is wrong, and gives the reason for a skip.
+fn check(program: (Shader, Function), options: &Options, target: Target) -> Result<Option<String>, String> {
+    let module = Module::Ir(&[], Box::new(program));
+    let (Report { verdict, .. }, _) =
+        Verifier::new(options, SETTINGS).verify(&units(&module)[0], target).map_err(|error| error.message)?;
+    match verdict {
+        Verdict::Passed(_) => Ok(None),
+        Verdict::Skipped(reason) => Ok(Some(reason)),
+        Verdict::Failed(mismatch) => Err(mismatch.to_string()),
+    }
+}
+
+/// `RANDOM_PROGRAMS=1000..2000` picks other seeds.
+#[test]
+fn random_programs_keep_their_meaning() {
+    let seeds = std::env::var("RANDOM_PROGRAMS").map_or(0..60, |range| {
+        let (first, end) = range.split_once("..").expect("RANDOM_PROGRAMS is FIRST..END");
+        first.parse().unwrap()..end.parse::<u64>().unwrap()
+    });
+    let (targets, mut failures, mut skipped): (Vec<_>, _, _) = (amd_targets().collect(), Vec::new(), Vec::new());
+    for seed in seeds.clone() {
+        let (program, target) = (program::generate(seed), targets[(seed / 2) as usize % targets.len()]);
+        let wave_size = 32 << (seed % 2);
+        let options = Options { wave_size: Some(wave_size), unoptimized: seed % 11 == 0, ..Options::default() };
+        let source = text::print(&program.0, &program.1);
+        match check(program, &options, target) {
+            Ok(reason) => skipped.extend(reason.map(|reason| (seed, reason))),
+            Err(fault) => {
+                let path = std::env::temp_dir().join(format!("shadermill-random-{seed}.ir"));
+                std::fs::write(&path, source).unwrap();
+                let level = u8::from(!options.unoptimized);
+                failures.push(format!("{} -t {} --wave {wave_size} -O{level}: {fault}", path.display(), target.name()));
+            }
+        }
+    }
+    assert!(failures.is_empty(), "`shadermill verify` fails on:\n{}", failures.join("\n"));
+    assert!(skipped.len() <= seeds.count() / 20, "too many can't be judged: {skipped:?}");
+}
+
+#[test]
+fn random_programs_spill_both_kinds_of_register() {
+    let mut compiler = Compiler::new(Options::default().into());
+    let spills: Vec<_> = (0..60)
+        .map(program::generate)
+        .map(|(shader, function)| compiler.compile(Input::Ir(&shader, &function), Target::GFX1030).result.unwrap())
+        .map(|output| [output.statistics.spilled_sgprs, output.statistics.spilled_vgprs])
+        .collect();
+    assert!((0..2).all(|kind| spills.iter().any(|counts| counts[kind] > Some(0))), "{spills:?}");
+}
+
+/// Each file is a program that once came out wrong, and says how.
+#[test]
+fn past_mismatches_stay_fixed() {
+    for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/verify").read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        let program = text::parse(&std::fs::read_to_string(&path).unwrap()).unwrap();
+        for (target, wave_size) in amd_targets().flat_map(|target| [(target, 32), (target, 64)]) {
+            let options = Options { wave_size: Some(wave_size), ..Options::default() };
+            assert_eq!(check(program.clone(), &options, target), Ok(None), "{} on {}", path.display(), target.name());
+        }
+    }
+}
