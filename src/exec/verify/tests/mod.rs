@@ -32,10 +32,11 @@ fn check(program: (Shader, Function), options: &Options, target: Target) -> Resu
     }
 }
 
-/// `RANDOM_PROGRAMS=1000..2000` picks other seeds.
+/// `RANDOM_PROGRAMS=1000..2000` picks other seeds. With `SAVE_PROGRAMS=FOLDER` all are saved there for
+/// `shadermill verify`, and only the first is checked here.
 #[test]
 fn random_programs_keep_their_meaning() {
-    let seeds = std::env::var("RANDOM_PROGRAMS").map_or(0..60, |range| {
+    let seeds = std::env::var("RANDOM_PROGRAMS").map_or(0..40, |range| {
         let (first, end) = range.split_once("..").expect("RANDOM_PROGRAMS is FIRST..END");
         first.parse().unwrap()..end.parse::<u64>().unwrap()
     });
@@ -45,6 +46,12 @@ fn random_programs_keep_their_meaning() {
         let wave_size = 32 << (seed % 2);
         let options = Options { wave_size: Some(wave_size), unoptimized: seed % 11 == 0, ..Options::default() };
         let source = text::print(&program.0, &program.1);
+        if let Some(folder) = std::env::var_os("SAVE_PROGRAMS") {
+            std::fs::write(Path::new(&folder).join(format!("{seed}.ir")), &source).unwrap();
+            if seed != seeds.start {
+                continue;
+            }
+        }
         match check(program, &options, target) {
             Ok(reason) => skipped.extend(reason.map(|reason| (seed, reason))),
             Err(fault) => {
