@@ -11,7 +11,7 @@ mod glslang;
 mod helper;
 mod link;
 mod module;
-mod reflect;
+pub mod reflect;
 mod stage;
 mod textures;
 mod tokens;
