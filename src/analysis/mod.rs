@@ -2,6 +2,7 @@
 
 mod divergence;
 mod facts;
+pub mod induction;
 mod liveness;
 
 pub use divergence::Divergence;

@@ -12,7 +12,7 @@ use crate::analysis::{Divergence, Liveness};
 use crate::error::{Error, Result};
 use crate::front::spirv;
 use crate::ir::{self, Builder, Function, Shader};
-use crate::opt::Optimizer;
+use crate::opt::{LoopRecord, Optimizer};
 use crate::rules::{Phase, Rewriter, RuleSet, Setting, Traits};
 use crate::target::amd::{self, abi::Abi, isa::Machine};
 use crate::target::spirv::{Writer, disassemble};
@@ -37,6 +37,8 @@ pub struct Options {
     pub assembly: bool,
     /// Fills in `Output::binary`.
     pub binary: bool,
+    /// Fills in `LoopRecord::description`.
+    pub describe_loops: bool,
     /// Fills in `Compiled::snapshots`.
     pub snapshots: bool,
     /// Leaves a back end's own IR out of the snapshots, since printing it is slow.
@@ -123,12 +125,13 @@ pub struct Compiled {
     pub passes: Vec<PassRecord>,
     /// Each rule and combine that fired, and how often.
     pub firings: Vec<(Arc<str>, u32)>,
+    pub loops: Vec<LoopRecord>,
     pub snapshots: Vec<Snapshot>,
 }
 
 impl Compiled {
     pub fn failed(error: Error) -> Self {
-        Compiled { result: Err(error), passes: Vec::new(), firings: Vec::new(), snapshots: Vec::new() }
+        Compiled { result: Err(error), passes: Vec::new(), firings: Vec::new(), loops: Vec::new(), snapshots: Vec::new() }
     }
 }
 
@@ -222,6 +225,7 @@ impl Compiler {
         if options.runs("rules") {
             tools.builder.simplifier = Some(Box::new(Rewriter::new(options.rule_set(), &options.disabled)));
         }
+        tools.optimizer.describes_loops = options.describe_loops;
         tools.optimizer.disabled.clone_from(&options.disabled);
         world.insert_resource(tools);
         world.insert_resource(Job {
@@ -279,6 +283,7 @@ impl Compiler {
             Target::Spirv => self.spirv.run(&mut self.world),
         }
         let (mut tools, combines) = (self.world.resource_mut::<Tools>(), amd::combine_names().count());
+        let loops = std::mem::take(&mut tools.optimizer.loops);
         let rules = tools.rewriter().into_iter().flat_map(Rewriter::take_firings);
         let mut firings: Vec<_> =
             rules.map(|(rule, count)| (self.rule_names[combines + rule as usize].clone(), count)).collect();
@@ -288,6 +293,7 @@ impl Compiler {
             result: job.failure.take().map_or_else(|| Ok(std::mem::take(&mut job.output)), Err),
             passes: std::mem::replace(&mut job.passes, Vec::with_capacity(16)),
             firings,
+            loops,
             snapshots: std::mem::take(&mut job.snapshots),
         }
     }

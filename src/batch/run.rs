@@ -36,6 +36,7 @@ pub struct Row<'a> {
     /// The code's hash and figures.
     pub outcome: Result<(u64, Statistics), Error>,
     passes: Vec<PassRecord>,
+    loops: Vec<crate::opt::LoopRecord>,
     firings: Vec<(std::sync::Arc<str>, u32)>,
 }
 
@@ -52,7 +53,7 @@ impl<'a> Row<'a> {
             cpu_time,
             outcome,
             passes: compiled.passes,
-            firings: compiled.firings,
+            firings: compiled.firings, loops: compiled.loops,
         }
     }
 }
@@ -87,6 +88,7 @@ pub struct RunWriter {
     units: TableWriter,
     passes: TableWriter,
     rules: TableWriter,
+    loops: TableWriter,
 }
 
 impl RunWriter {
@@ -110,7 +112,7 @@ impl RunWriter {
             folder: folder.to_owned(),
             units: table(stats::UNITS)?,
             passes: table(stats::PASSES)?,
-            rules: table(stats::RULES)?,
+            rules: table(stats::RULES)?, loops: table(stats::LOOPS)?,
         })
     }
 
@@ -143,6 +145,16 @@ impl RunWriter {
                 ("size", Cell::Integer(Some(pass.size))),
             ]))?;
         }
+        for (number, record) in (0..).zip(&row.loops) {
+            self.loops.push(key.into_iter().chain([
+                ("loop", Cell::Integer(Some(number))),
+                ("line", Cell::Integer(Some(record.line).filter(|&line| line != 0))),
+                ("count", text(record.kind)),
+                ("trips", Cell::Integer(record.trips.and_then(|trips| trips.try_into().ok()))),
+                ("cost", Cell::Integer(Some(record.cost))),
+                ("decision", text(record.decision)),
+            ]))?;
+        }
         for (rule, count) in &row.firings {
             self.rules.push(key.into_iter().chain([("rule", text(rule)), ("firings", Cell::Integer(Some(*count)))]))?;
         }
@@ -151,7 +163,7 @@ impl RunWriter {
 
     /// Closes the tables and completes the run, with `manifest` as its `run.json`.
     pub fn finish(self, manifest: &serde_json::Value) -> Result<()> {
-        let (units, passes) = rayon::join(|| self.units.finish().and(self.rules.finish()), || self.passes.finish());
+        let (units, passes) = rayon::join(|| self.units.finish().and(self.rules.finish()).and(self.loops.finish()), || self.passes.finish());
         units.and(passes)?;
         let marker = self.folder.join(MARKER);
         write_file(&marker, format!("{manifest:#}\n").as_bytes())?;
@@ -164,7 +176,7 @@ impl RunWriter {
 fn clear(folder: &Path) -> io::Result<()> {
     let unless_missing = |error: io::Error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) };
     fs::remove_file(folder.join(MANIFEST)).or_else(unless_missing)?;
-    [stats::UNITS.name, stats::PASSES.name, stats::RULES.name, CODE]
+    [stats::UNITS.name, stats::PASSES.name, stats::RULES.name, stats::LOOPS.name, CODE]
         .into_iter()
         .try_for_each(|name| fs::remove_dir_all(folder.join(name)).or_else(unless_missing))
 }

@@ -124,6 +124,13 @@ impl Builder {
         label
     }
 
+    /// Notes the range of one of the values that `begin_loop` has just given.
+    pub fn set_range(&mut self, carried: Value, range: (u64, u64)) {
+        if self.function.op(carried) == Op::Phi {
+            self.function.set_range(carried, range);
+        }
+    }
+
     /// Leaves the block or loop `label` by an edge that carries `row`.
     pub fn break_to(&mut self, label: Label, row: &[Value]) {
         debug_assert!(self.is_reachable());

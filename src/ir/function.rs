@@ -240,9 +240,27 @@ impl Function {
             .filter(|&value| self.op(value) == Op::Phi)
     }
 
+    /// The marker that a phi follows.
+    pub fn marker_before(&self, phi: Value) -> Value {
+        (0..phi.0).map(Value).rfind(|&value| self.op(value).is(Properties::CONTROL)).expect("a phi follows a marker")
+    }
+
     /// Whether a phi is at the head of a loop.
     pub fn is_loop_phi(&self, phi: Value) -> bool {
-        (0..phi.0).map(|index| self.op(Value(index))).rfind(|op| op.is(Properties::CONTROL)) == Some(Op::Loop)
+        self.op(self.marker_before(phi)) == Op::Loop
+    }
+
+    /// The least and the greatest unsigned value of a loop's phi, if they are known.
+    pub fn range(&self, phi: Value) -> Option<(u64, u64)> {
+        let immediate = self.immediate(phi);
+        (immediate != 0).then(|| (immediate >> 32, (immediate & 0xffff_ffff) - 1))
+    }
+
+    /// Notes a range in a phi's immediate, if it fits there.
+    pub fn set_range(&mut self, phi: Value, (least, greatest): (u64, u64)) {
+        if greatest < u32::MAX.into() {
+            self.immediates[phi.index()] = least << 32 | (greatest + 1);
+        }
     }
 
     /// Takes permissions away from every instruction.

@@ -4,11 +4,13 @@
 //! through the builder, which folds and numbers what it is given. Dead code is simply not copied.
 
 mod flatten;
+mod loops;
 mod plan;
 mod promote;
 mod structure;
 mod sweep;
 
+pub use loops::LoopRecord;
 pub use plan::{Action, Plan};
 pub use sweep::Sweep;
 
@@ -17,28 +19,31 @@ use crate::error::Result;
 use crate::ir::{Builder, Form, Function, Shader};
 
 /// The passes that `--disable` can name.
-pub const PASSES: &[&str] = &["promote", "structure", "flatten"];
+pub const PASSES: &[&str] = &["promote", "structure", "flatten", "unroll", "closed_forms", "hoist"];
 
 /// A function that still has work after this many sweeps is left as it is.
-const MAX_SWEEPS: usize = 12;
+const MAX_SWEEPS: usize = 24;
 
 /// One worker's buffers.
 #[derive(Default)]
 pub struct Optimizer {
     pub disabled: Vec<String>,
+    /// Whether to fill in `LoopRecord::description`.
+    pub describes_loops: bool,
+    /// What the last run made of each loop.
+    pub loops: Vec<LoopRecord>,
+    /// How many of those are about loops that are gone.
+    vanished: usize,
+    has_hoisted: bool,
     plan: Plan,
     sweep: Sweep,
 }
 
 impl Optimizer {
     /// Sweeps until no pass has work left. `liveness` is left valid for the result.
-    pub fn run(
-        &mut self,
-        shader: &Shader,
-        function: &mut Function,
-        liveness: &mut Liveness,
-        builder: &mut Builder,
-    ) -> Result<()> {
+    pub fn run(&mut self, shader: &Shader, function: &mut Function, liveness: &mut Liveness, builder: &mut Builder) -> Result<()> {
+        self.loops.clear();
+        (self.vanished, self.has_hoisted) = (0, false);
         for sweeps in 0..MAX_SWEEPS {
             liveness.compute(function);
             // The rules need a sweep, and some need one that knows the uses. The scalar form's lowering is such a sweep.
@@ -53,7 +58,7 @@ impl Optimizer {
     }
 
     /// Whether any pass has work.
-    fn make_plan(&mut self, shader: &Shader, function: &Function, liveness: &Liveness) -> bool {
+    fn make_plan(&mut self, shader: &Shader, function: &mut Function, liveness: &Liveness) -> bool {
         let enabled = |pass: &str| !self.disabled.iter().any(|name| name == pass);
         let plan = &mut self.plan;
         plan.reset(function);
@@ -65,6 +70,18 @@ impl Optimizer {
         }
         if enabled("flatten") {
             plan.flatten(function, liveness);
+        }
+        // A counter may be in a variable still.
+        if plan.promotion.is_empty() {
+            let allowed = loops::Allowed {
+                unroll: enabled("unroll"),
+                closed_forms: enabled("closed_forms"),
+                hoist: enabled("hoist") && !self.has_hoisted,
+                describe: self.describes_loops,
+            };
+            self.loops.truncate(self.vanished);
+            self.vanished += plan.optimize_loops(shader, function, liveness, allowed, &mut self.loops);
+            self.has_hoisted |= !plan.hoisted.is_empty();
         }
         // Selects on an index are the last resort: any other work may make the index constant.
         if enabled("promote") && !plan.has_work() && plan.promotion.has_indexed_arrays {

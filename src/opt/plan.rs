@@ -1,6 +1,7 @@
 //! What a sweep is to do.
 
 use super::promote::Promotion;
+use crate::analysis::induction::{Expr, Induction};
 use crate::ir::{Function, Value};
 
 /// What becomes of one construct.
@@ -18,6 +19,10 @@ pub enum Action {
     /// A loop whose first trips, up to this many, are copied out in front of it.
     /// The loop itself remains only if the last copy can still reach the back edge.
     Peel(u16),
+    /// A loop that is sure to have left by the end of this many copies of its body.
+    Unroll(u16),
+    /// A loop that gets this many copies of its body, of which only the first keeps the given exit test.
+    Repeat(u16, Value),
 }
 
 /// The decisions of all passes about one function.
@@ -28,6 +33,14 @@ pub struct Plan {
     /// Whether something other than the promotion is to change.
     pub(super) restructures: bool,
     pub(super) promotion: Promotion,
+    /// Holds the expressions below.
+    pub(super) induction: Induction,
+    /// Each loop with each value to compute in front of it, sorted.
+    pub(super) hoisted: Vec<(Value, Value)>,
+    /// Phis after loops, with their closed forms, sorted.
+    pub(super) last_values: Vec<(Value, Expr)>,
+    /// A loop, a value in it that becomes a variable of its own, and that variable's start and step.
+    pub(super) reduced: Vec<(Value, Value, [Expr; 2])>,
 }
 
 impl Plan {
@@ -37,6 +50,9 @@ impl Plan {
         self.actions.resize(function.len(), Action::Keep);
         self.restructures = false;
         self.promotion.clear();
+        self.hoisted.clear();
+        self.last_values.clear();
+        self.reduced.clear();
     }
 
     pub fn has_work(&self) -> bool {

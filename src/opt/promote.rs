@@ -11,7 +11,7 @@ use crate::analysis::Liveness;
 use crate::ir::{Access, Builder, Form, Function, Op, Packed, Shader, Space, Type, Value};
 
 /// The bytes of the largest array that an unknown index selects from. A larger one stays in memory.
-const MAX_SELECTED_BYTES: u32 = 256;
+const MAX_SELECTED_BYTES: u32 = 128;
 
 /// Which variables to promote.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 pub const UNITS: Table = Table { name: "units", definition: include_str!("../../schemas/units.toml") };
 pub const PASSES: Table = Table { name: "passes", definition: include_str!("../../schemas/passes.toml") };
+pub const LOOPS: Table = Table { name: "loops", definition: include_str!("../../schemas/loops.toml") };
 pub const RULES: Table = Table { name: "rules", definition: include_str!("../../schemas/rules.toml") };
 
 #[derive(Clone, Copy)]

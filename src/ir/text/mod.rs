@@ -4,7 +4,7 @@ mod parse;
 mod print;
 
 pub use parse::parse;
-pub use print::print;
+pub use print::{numbers, print};
 
 use super::{Access, Barrier, Binding, ImageAccess, Op, Packed, Reduction, Slot, SystemValue};
 

@@ -21,11 +21,7 @@ pub fn print(shader: &Shader, function: &Function) -> String {
         print_variable(variable, &mut out);
     }
 
-    let mut numbers = vec![0; function.len()];
-    let has_name = |&value: &Value| function.ty(value) != Type::VOID && !function.op(value).is(Properties::FLOATING);
-    for (number, value) in function.values().filter(has_name).enumerate() {
-        numbers[value.index()] = number;
-    }
+    let numbers = numbers(function);
     let mut open: Vec<Value> = Vec::new();
     for value in function.values().filter(|&value| !function.op(value).is(Properties::FLOATING)) {
         let op = function.op(value);
@@ -34,7 +30,7 @@ pub fn print(shader: &Shader, function: &Function) -> String {
         }
         // Past this depth, indentation would make the text quadratic in size.
         out.extend(std::iter::repeat_n("  ", open.len().min(40)));
-        if has_name(&value) {
+        if has_name(function, value) {
             let _ = write!(out, "%{}:{} = ", numbers[value.index()], type_text(function.ty(value)));
         }
         out += op.name();
@@ -62,6 +58,19 @@ pub fn print(shader: &Shader, function: &Function) -> String {
         out.push('\n');
     }
     out
+}
+
+fn has_name(function: &Function, value: Value) -> bool {
+    function.ty(value) != Type::VOID && !function.op(value).is(Properties::FLOATING)
+}
+
+/// By value, the number that the text calls it by.
+pub fn numbers(function: &Function) -> Vec<usize> {
+    let mut numbers = vec![0; function.len()];
+    for (number, value) in function.values().filter(|&value| has_name(function, value)).enumerate() {
+        numbers[value.index()] = number;
+    }
+    numbers
 }
 
 fn type_text(ty: Type) -> String {

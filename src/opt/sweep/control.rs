@@ -11,11 +11,11 @@ use crate::opt::structure::is_invariant;
 
 pub(super) struct Frame {
     /// The opening marker in the old function.
-    opening: Value,
-    kind: Kind,
+    pub opening: Value,
+    pub kind: Kind,
 }
 
-enum Kind {
+pub(super) enum Kind {
     /// An `if` in the first arm to be copied. `cells` has the carried cells as they were before it.
     First {
         action: Action,
@@ -31,7 +31,8 @@ enum Kind {
     },
     Block(Label),
     Dissolved,
-    Loop(Label),
+    /// With the copies of the body that are still to come, and the variables that strength reduction adds.
+    Loop(Label, u16, Values),
     /// The block around the peeled trips of a loop, with the number still to come.
     Peeled(Label, u16),
 }
@@ -50,7 +51,7 @@ impl Copier<'_> {
                 self.push(marker, Kind::Block(label));
             }
             Op::Loop => match self.plan.action(marker) {
-                Action::Peel(trips) => {
+                Action::Peel(trips) | Action::Unroll(trips) => {
                     let label = self.builder.begin_block();
                     self.push(marker, Kind::Peeled(label, trips));
                     self.next_peeled_trip(marker, 0);
@@ -59,7 +60,7 @@ impl Copier<'_> {
             },
             Op::Break => {
                 let row = self.exit_row(link.target, link.edge);
-                if let Kind::Block(label) | Kind::Loop(label) | Kind::Peeled(label, _) =
+                if let Kind::Block(label) | Kind::Loop(label, ..) | Kind::Peeled(label, _) =
                     self.sweep.frames[self.sweep.map[link.target.index()].index()].kind
                 {
                     self.builder.break_to(label, &row);
@@ -75,10 +76,7 @@ impl Copier<'_> {
             _ if matches!(self.sweep.frames.last(), Some(Frame { kind: Kind::Peeled(..), .. })) => {
                 self.next_peeled_trip(link.target, 1)
             }
-            _ => {
-                let row = self.header_row(link.target, 1);
-                self.end_arm(row);
-            }
+            _ => self.take_back_edge(link.target),
         }
     }
 
@@ -96,7 +94,7 @@ impl Copier<'_> {
         condition
     }
 
-    fn push(&mut self, opening: Value, kind: Kind) {
+    pub(super) fn push(&mut self, opening: Value, kind: Kind) {
         if self.old.op(opening) != Op::If {
             self.sweep.map[opening.index()] = Value(self.sweep.frames.len() as u32);
         }
@@ -108,6 +106,9 @@ impl Copier<'_> {
         let mut condition = self.get(old.operand(opening, 0));
         if let Some(constant) = self.builder.function().constant(condition) {
             return self.enter_arm(opening, constant != 0);
+        }
+        if self.is_dropped_exit_test(opening) {
+            return self.enter_arm(opening, false);
         }
         let action = self.plan.action(opening);
         let (middle, closing) = (old.link(opening).target, old.closing(opening));
@@ -155,36 +156,10 @@ impl Copier<'_> {
         }
     }
 
-    fn enter_loop(&mut self, opening: Value, edge: u32) {
-        let old = self.old;
-        let mut row = self.header_row(opening, edge);
-        for phi in old.phis(opening).filter(|&phi| self.liveness.is_live(phi) && is_invariant(old, phi)) {
-            let first = self.get(old.operand(phi, 0));
-            self.set(phi, first);
-        }
-        let label = self.builder.begin_loop(old.link(opening).hint, &mut row);
-        self.assign(opening, opening, &row);
-        self.push(opening, Kind::Loop(label));
-        self.cursor = opening.next();
-    }
-
-    fn next_peeled_trip(&mut self, opening: Value, edge: u32) {
-        let Some(Frame { kind: Kind::Peeled(_, trips @ 1..), .. }) = self.sweep.frames.last_mut() else {
-            return self.enter_loop(opening, edge);
-        };
-        *trips -= 1;
-        // Phis may feed each other, so all are read before any is set.
-        let (old, liveness) = (self.old, self.liveness);
-        let phis = || old.phis(opening).filter(|&phi| liveness.is_live(phi));
-        let values: Values = phis().map(|phi| self.get(old.operand(phi, edge as usize))).collect();
-        phis().zip(values).for_each(|(phi, value)| self.set(phi, value));
-        self.cursor = opening.next();
-    }
-
     /// Ends the current arm of the innermost frame, and of each one that ends with it.
     ///
     /// In an absorbing `if` the row is that of its dissolved block.
-    fn end_arm(&mut self, mut row: Values) {
+    pub(super) fn end_arm(&mut self, mut row: Values) {
         while let Some(Frame { opening, kind }) = self.sweep.frames.pop() {
             match kind {
                 Kind::First { action, condition, then_first, cells } => {
@@ -217,7 +192,7 @@ impl Copier<'_> {
                     row = self.builder.end(&row);
                     continue;
                 }
-                Kind::Second { .. } | Kind::Block(_) | Kind::Loop(_) | Kind::Peeled(..) => row = self.builder.end(&row),
+                Kind::Second { .. } | Kind::Block(_) | Kind::Loop(..) | Kind::Peeled(..) => row = self.builder.end(&row),
             }
             // A loop that remains after peeling leaves through the block around the peeled trips.
             let is_peeled = self.sweep.frames.last().is_some_and(|frame| frame.opening == opening);
@@ -238,12 +213,12 @@ impl Copier<'_> {
         self.row(opening, self.old.closing(opening), edge)
     }
 
-    fn header_row(&mut self, opening: Value, edge: u32) -> Values {
+    pub(super) fn header_row(&mut self, opening: Value, edge: u32) -> Values {
         self.row(opening, opening, edge)
     }
 
     /// Whether a phi after `marker` has a place in the row.
-    fn is_merged(&self, marker: Value, phi: Value) -> bool {
+    pub(super) fn is_merged(&self, marker: Value, phi: Value) -> bool {
         self.liveness.is_live(phi) && !(self.old.op(marker) == Op::Loop && is_invariant(self.old, phi))
     }
 
@@ -259,11 +234,14 @@ impl Copier<'_> {
         row
     }
 
-    fn assign(&mut self, opening: Value, marker: Value, row: &[Value]) {
+    pub(super) fn assign(&mut self, opening: Value, marker: Value, row: &[Value]) {
         let mut row = row.iter().copied();
         for phi in self.old.phis(marker) {
             if self.is_merged(marker, phi) {
-                self.set(phi, row.next().expect("a value for each phi"));
+                let merged = row.next().expect("a value for each phi");
+                let closed = self.plan.last_values.binary_search_by_key(&phi, |&(phi, _)| phi).ok();
+                let value = closed.map_or(merged, |index| self.emit_expression(self.plan.last_values[index].1));
+                self.set(phi, value);
             }
         }
         for (cell, value) in self.plan.promotion.carried(opening).zip(row) {

@@ -1,6 +1,7 @@
 //! Copies the live part of a function through the builder, carrying out a [`Plan`].
 
 mod control;
+mod loops;
 
 use super::Plan;
 use crate::analysis::Liveness;
@@ -22,6 +23,8 @@ pub struct Sweep {
     /// The value in each of the promotion's cells.
     cells: Vec<Value>,
     frames: Vec<Frame>,
+    /// The products of the open loops that have become variables, and those variables.
+    replaced: Vec<(Value, Value)>,
 }
 
 /// A sweep under way.
@@ -56,6 +59,7 @@ impl Sweep {
         self.cells.clear();
         self.cells.resize(plan.promotion.cell_count(), Value::NONE);
         self.frames.clear();
+        self.replaced.clear();
         builder.start(shader, function.len());
         // Uses that go through a variable are not counted.
         builder.knows_uses = plan.promotion.is_empty();
@@ -109,6 +113,7 @@ impl Copier<'_> {
             Op::Load | Op::Store if self.plan.promotion.covers(old, value) => {
                 Some(self.plan.promotion.access(self.shader, old, value, operands, &mut self.sweep.cells, self.builder))
             }
+            Op::Imul => self.sweep.replaced.iter().rfind(|&&(product, _)| product == value).map(|&(_, variable)| variable),
             Op::Load => self.read_table(value, operands),
             Op::Terminate | Op::Demote => {
                 operands[0] = self.under_flattened_ifs(operands[0]);

@@ -1,0 +1,298 @@
+//! Interned symbolic expressions. Sums are kept in one canonical form, so equal ones are the same [`Expr`].
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::analysis::{Facts, Knowledge};
+use crate::ir::{Access, Builder, Denormals, Function, Op, Properties, Shader, Type, Value, Values, evaluate, sign_extend};
+
+/// How deep and how wide an expression may get. Past these a value is a leaf, which bounds all recursion.
+const MAX_DEPTH: u8 = 48;
+const MAX_WEIGHT: u32 = 256;
+const MAX_TERMS: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Expr(u32);
+
+pub type Terms = SmallVec<[(Expr, u64); 2]>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    /// A constant plus multiples of other expressions, which are sorted and not sums.
+    Sum(u64, Terms),
+    Value(Value),
+    Op(Op, SmallVec<[Expr; 3]>),
+}
+
+struct Entry {
+    node: Node,
+    bits: u8,
+    /// It is the same on every trip of a loop that opens at or after this position.
+    changes_after: u32,
+    /// Its nodes, counting shared ones each time.
+    weight: u32,
+}
+
+#[derive(Default)]
+pub struct Expressions {
+    entries: Vec<Entry>,
+    interned: FxHashMap<(Node, u8), Expr>,
+    of_value: Vec<Option<Expr>>,
+    denormals: Denormals,
+}
+
+impl Expressions {
+    pub fn reset(&mut self, shader: &Shader, function: &Function) {
+        self.entries.clear();
+        self.interned.clear();
+        self.of_value.clear();
+        self.of_value.resize(function.len(), None);
+        self.denormals = shader.denormals;
+    }
+
+    fn entry(&self, expr: Expr) -> &Entry {
+        &self.entries[expr.0 as usize]
+    }
+
+    pub fn node(&self, expr: Expr) -> &Node {
+        &self.entry(expr).node
+    }
+
+    pub fn bits(&self, expr: Expr) -> u8 {
+        self.entry(expr).bits
+    }
+
+    pub fn mask(&self, expr: Expr) -> u64 {
+        Type::scalar(self.bits(expr)).mask()
+    }
+
+    pub(super) fn changes_after(&self, expr: Expr) -> u32 {
+        self.entry(expr).changes_after
+    }
+
+    pub fn children(&self, expr: Expr) -> SmallVec<[Expr; 3]> {
+        children(self.node(expr))
+    }
+
+    /// Adds the values that an expression is made of.
+    pub fn leaves(&self, expr: Expr, leaves: &mut Vec<Value>) {
+        match *self.node(expr) {
+            Node::Value(value) if !leaves.contains(&value) => leaves.push(value),
+            _ => self.children(expr).into_iter().for_each(|child| self.leaves(child, leaves)),
+        }
+    }
+
+    fn intern(&mut self, node: Node, bits: u8, changes_after: u32) -> Expr {
+        let inner = children(&node);
+        let changes_after = inner.iter().fold(changes_after, |latest, &child| latest.max(self.changes_after(child)));
+        let weight = inner.iter().fold(1u32, |weight, &child| weight.saturating_add(self.entry(child).weight));
+        *self.interned.entry((node, bits)).or_insert_with_key(|(node, _)| {
+            self.entries.push(Entry { node: node.clone(), bits, changes_after, weight });
+            Expr(self.entries.len() as u32 - 1)
+        })
+    }
+
+    pub fn constant(&mut self, bits: u8, value: u64) -> Expr {
+        self.intern(Node::Sum(value & Type::scalar(bits).mask(), Terms::new()), bits, 0)
+    }
+
+    pub fn as_constant(&self, expr: Expr) -> Option<u64> {
+        if let Node::Sum(constant, terms) = self.node(expr) { terms.is_empty().then_some(*constant) } else { None }
+    }
+
+    /// Any expression as a sum.
+    pub fn as_sum(&self, expr: Expr) -> (u64, Terms) {
+        if let Node::Sum(constant, terms) = self.node(expr) { (*constant, terms.clone()) } else { (0, Terms::from_slice(&[(expr, 1)])) }
+    }
+
+    /// `a + b * factor`.
+    pub fn add_multiple(&mut self, a: Expr, b: Expr, factor: u64) -> Expr {
+        let ((constant, mut terms), (other, others), mask) = (self.as_sum(a), self.as_sum(b), self.mask(a));
+        for (term, multiple) in others {
+            match terms.binary_search_by_key(&term, |&(term, _)| term) {
+                Ok(index) => terms[index].1 = terms[index].1.wrapping_add(multiple.wrapping_mul(factor)) & mask,
+                Err(index) => terms.insert(index, (term, multiple.wrapping_mul(factor) & mask)),
+            }
+        }
+        terms.retain(|&mut (_, multiple)| multiple != 0);
+        match (constant.wrapping_add(other.wrapping_mul(factor)) & mask, &terms[..]) {
+            (0, &[(only, 1)]) => only,
+            (constant, _) => self.intern(Node::Sum(constant, terms), self.bits(a), 0),
+        }
+    }
+
+    pub fn add(&mut self, a: Expr, b: Expr) -> Expr {
+        self.add_multiple(a, b, 1)
+    }
+
+    pub fn subtract(&mut self, a: Expr, b: Expr) -> Expr {
+        self.add_multiple(a, b, u64::MAX)
+    }
+
+    pub fn offset(&mut self, a: Expr, constant: u64) -> Expr {
+        self.with_constant(Op::Iadd, a, constant)
+    }
+
+    pub fn scale(&mut self, a: Expr, factor: u64) -> Expr {
+        let zero = self.constant(self.bits(a), 0);
+        self.add_multiple(zero, a, factor)
+    }
+
+    pub fn with_constant(&mut self, op: Op, a: Expr, constant: u64) -> Expr {
+        let constant = self.constant(op.operand_sizes()[1].resolve(self.bits(a)).expect("operands have sizes"), constant);
+        self.binary(op, a, constant)
+    }
+
+    pub fn binary(&mut self, op: Op, a: Expr, b: Expr) -> Expr {
+        self.op(op, op.result_size().resolve(self.bits(a)).expect("it is no conversion"), &[a, b])
+    }
+
+    pub fn select(&mut self, condition: Expr, a: Expr, b: Expr) -> Expr {
+        self.op(Op::Bcsel, self.bits(a), &[condition, a, b])
+    }
+
+    pub fn op(&mut self, op: Op, bits: u8, operands: &[Expr]) -> Expr {
+        let constants = [0, 1, 2].map(|index| operands.get(index).map_or(Some(0), |&operand| self.as_constant(operand)));
+        let (a, from) = (operands[0], self.bits(operands[0]));
+        if let [Some(x), Some(y), Some(z)] = constants
+            && let Some(folded) = evaluate(op, bits, from, [x, y, z], self.denormals)
+        {
+            return self.constant(bits, folded);
+        }
+        match (op, constants) {
+            (Op::Iadd, _) => self.add(a, operands[1]),
+            (Op::Isub, _) => self.subtract(a, operands[1]),
+            (Op::Ineg, _) => self.scale(a, u64::MAX),
+            (Op::Inot, _) if bits > 1 => {
+                let negated = self.scale(a, u64::MAX);
+                self.offset(negated, u64::MAX)
+            }
+            (Op::Imul, [_, Some(factor), _]) => self.scale(a, factor),
+            (Op::Imul, [Some(factor), ..]) => self.scale(operands[1], factor),
+            (Op::Ishl, [_, Some(count), _]) => self.scale(a, 1 << (count % u64::from(bits))),
+            (Op::Udiv, [_, Some(1), _]) | (Op::Ushr, [_, Some(0), _]) | (Op::Ixor | Op::Ior, [_, Some(0), _]) => a,
+            (Op::Iand, [_, Some(1), _]) if bits == 1 => a,
+            (Op::Iand, [Some(1), ..]) if bits == 1 => operands[1],
+            (Op::U2u | Op::I2i, _) if bits == from => a,
+            (Op::Bcsel, [Some(condition), ..]) => operands[2 - condition as usize],
+            (Op::Bcsel, _) if operands[1] == operands[2] => operands[1],
+            _ => {
+                let mut operands = SmallVec::from_slice(operands);
+                if op.is(Properties::COMMUTATIVE) && (constants[0].is_some(), operands[0]) > (constants[1].is_some(), operands[1]) {
+                    operands.swap(0, 1);
+                }
+                self.intern(Node::Op(op, operands), bits, 0)
+            }
+        }
+    }
+
+    /// The expression of a value.
+    pub(super) fn read(&mut self, function: &Function, value: Value) -> Expr {
+        self.read_within(function, value, MAX_DEPTH)
+    }
+
+    fn read_within(&mut self, function: &Function, value: Value, depth: u8) -> Expr {
+        if let Some(known) = self.of_value[value.index()] {
+            return known;
+        }
+        let (op, ty, operands) = (function.op(value), function.ty(value), function.operands(value));
+        let is_stable = op.is(Properties::PURE) || op == Op::Load && matches!(function.fields(value), Access { read_only: true, coherent: false, .. });
+        let is_merge = op == Op::Phi && !function.is_loop_phi(value);
+        let inner: SmallVec<[Expr; 3]> = operands.iter().filter(|_| depth > 0 && (is_stable || is_merge)).map(|&operand| self.read_within(function, operand, depth - 1)).collect();
+        let is_whole = inner.len() == operands.len();
+        let expr = match op {
+            _ if ty.lanes > 1 || !is_whole => None,
+            Op::Const => Some(self.constant(ty.bits, function.immediate(value))),
+            // Both arms may make the same update. What an inner loop's phis give is not the same after it.
+            Op::Phi => inner.first().copied().filter(|&first| inner.iter().all(|&other| other == first) && self.changes_after(first) <= construct_before(function, value).0),
+            _ if op.is(Properties::ARITHMETIC) => Some(self.op(op, ty.bits, &inner)),
+            _ => None,
+        };
+        let expr = expr.filter(|&expr| self.entry(expr).weight <= MAX_WEIGHT && self.children(expr).len() <= MAX_TERMS).unwrap_or_else(|| {
+            let latest = inner.iter().map(|&operand| self.changes_after(operand)).max().unwrap_or(0);
+            self.intern(Node::Value(value), ty.bits, if is_stable && is_whole { latest } else { value.0 + 1 })
+        });
+        *self.of_value[value.index()].insert(expr)
+    }
+
+    /// The bits of an expression, given those of its leaves.
+    pub fn evaluate(&self, expr: Expr, leaf: &impl Fn(Value) -> Option<u64>) -> Option<u64> {
+        match self.node(expr) {
+            Node::Value(value) => leaf(*value),
+            Node::Sum(constant, terms) => {
+                let sum = terms.iter().try_fold(*constant, |sum, &(term, multiple)| Some(sum.wrapping_add(self.evaluate(term, leaf)?.wrapping_mul(multiple))));
+                Some(sum? & self.mask(expr))
+            }
+            Node::Op(Op::Bcsel, operands) => self.evaluate(operands[2 - self.evaluate(operands[0], leaf)? as usize], leaf),
+            Node::Op(op, operands) => {
+                let operand = |index: usize| operands.get(index).map_or(Some(0), |&operand| self.evaluate(operand, leaf));
+                evaluate(*op, self.bits(expr), self.bits(operands[0]), [operand(0)?, operand(1)?, operand(2)?], self.denormals)
+            }
+        }
+    }
+
+    pub fn facts(&self, expr: Expr, function: &Function, knowledge: &mut Knowledge) -> Facts {
+        let bits = self.bits(expr);
+        match self.node(expr) {
+            Node::Value(value) => knowledge.facts(function, *value),
+            Node::Sum(constant, terms) => terms.iter().fold(Facts::constant(*constant, bits), |sum, &(term, multiple)| {
+                let (term, signed) = (self.facts(term, function, knowledge), sign_extend(multiple, bits));
+                let size = Facts::constant(signed.unsigned_abs() & self.mask(expr), bits);
+                let product = if signed.unsigned_abs() == 1 { term } else { Facts::of(Op::Imul, bits, bits, [term, size, size]) };
+                Facts::of(if signed < 0 { Op::Isub } else { Op::Iadd }, bits, bits, [sum, product, product])
+            }),
+            Node::Op(op, operands) => {
+                let known = [0, 1, 2].map(|index| operands.get(index).map_or(Facts::unknown(1), |&operand| self.facts(operand, function, knowledge)));
+                Facts::of(*op, bits, self.bits(operands[0]), known)
+            }
+        }
+    }
+
+    /// Emits the code for an expression. `leaf` gives each leaf's value in the new function.
+    pub fn emit(&self, expr: Expr, builder: &mut Builder, leaf: &mut impl FnMut(&mut Builder, Value) -> Value) -> Value {
+        let ty = Type::scalar(self.bits(expr));
+        match self.node(expr) {
+            Node::Value(value) => leaf(builder, *value),
+            Node::Sum(constant, terms) => terms.iter().fold(builder.constant(ty, *constant), |sum, &(term, multiple)| {
+                let term = self.emit(term, builder, leaf);
+                let product = builder.op_constant(Op::Imul, term, multiple);
+                builder.op(Op::Iadd, &[sum, product])
+            }),
+            Node::Op(op, operands) => {
+                let operands: Values = operands.iter().map(|&operand| self.emit(operand, builder, leaf)).collect();
+                builder.emit(*op, ty, &operands, 0)
+            }
+        }
+    }
+
+    /// For people. `name` spells a leaf.
+    pub fn text(&self, expr: Expr, name: &impl Fn(Value) -> String) -> String {
+        let signed = |number| if self.bits(expr) == 1 { number as i64 } else { sign_extend(number, self.bits(expr)) };
+        match self.node(expr) {
+            Node::Value(value) => name(*value),
+            Node::Op(op, operands) => format!("{}({})", op.name(), Vec::from_iter(operands.iter().map(|&operand| self.text(operand, name))).join(", ")),
+            Node::Sum(constant, terms) => {
+                let term = |&(term, multiple): &(Expr, u64)| match signed(multiple) {
+                    1 => self.text(term, name),
+                    -1 => format!("-{}", self.text(term, name)),
+                    multiple => format!("{multiple}*{}", self.text(term, name)),
+                };
+                let constant = (*constant != 0 || terms.is_empty()).then(|| signed(*constant).to_string());
+                Vec::from_iter(terms.iter().map(term).chain(constant)).join(" + ").replace("+ -", "- ")
+            }
+        }
+    }
+}
+
+fn children(node: &Node) -> SmallVec<[Expr; 3]> {
+    match node {
+        Node::Sum(_, terms) => terms.iter().map(|&(term, _)| term).collect(),
+        Node::Value(_) => SmallVec::new(),
+        Node::Op(_, operands) => operands.clone(),
+    }
+}
+
+/// The opening marker of the construct that a phi merges.
+fn construct_before(function: &Function, phi: Value) -> Value {
+    function.link(function.marker_before(phi)).target
+}
