@@ -259,9 +259,9 @@ impl Knowledge {
                 }
                 facts
             }
-            Op::Phi if function.is_loop_phi(value) => {
-                function.range(value).map_or(Facts::unknown(bits), |unsigned| Facts { unsigned, ..Facts::unknown(bits) }.tightened(bits))
-            }
+            Op::Phi if function.is_loop_phi(value) => function
+                .range(value)
+                .map_or(Facts::unknown(bits), |unsigned| Facts { unsigned, ..Facts::unknown(bits) }.tightened(bits)),
             Op::Phi | Op::Vec => operands.iter().map(of).reduce(Facts::either).unwrap_or(Facts::unknown(bits)),
             Op::Extract | Op::ReadFirst => of(&operands[0]),
             Op::Builtin => {

@@ -131,7 +131,13 @@ pub struct Compiled {
 
 impl Compiled {
     pub fn failed(error: Error) -> Self {
-        Compiled { result: Err(error), passes: Vec::new(), firings: Vec::new(), loops: Vec::new(), snapshots: Vec::new() }
+        Compiled {
+            result: Err(error),
+            passes: Vec::new(),
+            firings: Vec::new(),
+            loops: Vec::new(),
+            snapshots: Vec::new(),
+        }
     }
 }
 

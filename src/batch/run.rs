@@ -53,7 +53,8 @@ impl<'a> Row<'a> {
             cpu_time,
             outcome,
             passes: compiled.passes,
-            firings: compiled.firings, loops: compiled.loops,
+            firings: compiled.firings,
+            loops: compiled.loops,
         }
     }
 }
@@ -112,7 +113,8 @@ impl RunWriter {
             folder: folder.to_owned(),
             units: table(stats::UNITS)?,
             passes: table(stats::PASSES)?,
-            rules: table(stats::RULES)?, loops: table(stats::LOOPS)?,
+            rules: table(stats::RULES)?,
+            loops: table(stats::LOOPS)?,
         })
     }
 
@@ -163,7 +165,10 @@ impl RunWriter {
 
     /// Closes the tables and completes the run, with `manifest` as its `run.json`.
     pub fn finish(self, manifest: &serde_json::Value) -> Result<()> {
-        let (units, passes) = rayon::join(|| self.units.finish().and(self.rules.finish()).and(self.loops.finish()), || self.passes.finish());
+        let (units, passes) = rayon::join(
+            || self.units.finish().and(self.rules.finish()).and(self.loops.finish()),
+            || self.passes.finish(),
+        );
         units.and(passes)?;
         let marker = self.folder.join(MARKER);
         write_file(&marker, format!("{manifest:#}\n").as_bytes())?;

@@ -40,6 +40,9 @@ pub struct Args {
     /// Print the IR after this pass instead; `all` prints it after each
     #[arg(long, value_name = "PASS")]
     after: Option<String>,
+    /// Print each loop's variables and trip count instead, and what was done to it
+    #[arg(long, conflicts_with = "after")]
+    loops: bool,
     #[command(flatten)]
     compiler: CompilerArgs,
     #[command(flatten)]
@@ -50,8 +53,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if args.input.is_dir() {
         bail!("{} is a folder; `show` takes one file, and `compile` takes many", args.input.display());
     }
-    let options =
-        Options { assembly: args.after.is_none(), snapshots: args.after.is_some(), ..args.compiler.options()? };
+    let options = Options {
+        assembly: args.after.is_none(),
+        snapshots: args.after.is_some(),
+        describe_loops: args.loops,
+        ..args.compiler.options()?
+    };
     let input = &discover(std::slice::from_ref(&args.input), Path::new("."))?.inputs[0];
     let mut loader = args.source.loader();
     let modules = loader.load(input);
@@ -73,6 +80,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         let title = format!("{:?}, {} {:?}, for {}", input.name, unit.stage, unit.entry, args.target.name());
         match &args.after {
             Some(pass) => print_snapshots(&compiled, pass)?,
+            None if args.loops => print_loops(&compiled, &title)?,
             None => print_code(&compiled, &title)?,
         }
         if let Err(error) = &compiled.result {
@@ -92,6 +100,16 @@ fn print_code(compiled: &Compiled, title: &str) -> io::Result<()> {
         value.map_or(Ok(()), |value| writeln!(out, "; {name:<15}{value:>7}"))?;
     }
     writeln!(out)
+}
+
+fn print_loops(compiled: &Compiled, title: &str) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    writeln!(out, "{title}: {} loops", compiled.loops.len())?;
+    for (number, record) in compiled.loops.iter().enumerate() {
+        let line = if record.line == 0 { String::new() } else { format!(" at line {}", record.line) };
+        write!(out, "loop {number}{line}, cost {}: {}\n{}", record.cost, record.decision, record.description)?;
+    }
+    Ok(())
 }
 
 /// A unit that failed still shows the passes before its failure.

@@ -53,7 +53,15 @@ fn survey(function: &Function, liveness: &Liveness, opening: Value) -> Body {
     for value in (opening.0 + 1..function.closing(opening).0).map(Value).filter(|&value| liveness.is_live(value)) {
         let op = function.op(value);
         body.cost += match op {
-            Op::Const | Op::Undef | Op::Variable | Op::Vec | Op::Extract | Op::Phi | Op::Descriptor | Op::Fneg | Op::Fabs => 0,
+            Op::Const
+            | Op::Undef
+            | Op::Variable
+            | Op::Vec
+            | Op::Extract
+            | Op::Phi
+            | Op::Descriptor
+            | Op::Fneg
+            | Op::Fabs => 0,
             Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => 16,
             _ => 1,
         };
@@ -67,7 +75,14 @@ impl Plan {
     /// Plans for each loop, inner ones first, and adds a record of each to `records`. Those that will vanish come first.
     ///
     /// Gives the number of those. The ranges that it finds are noted in the function itself.
-    pub(super) fn optimize_loops(&mut self, shader: &Shader, function: &mut Function, liveness: &Liveness, allowed: Allowed, records: &mut Vec<LoopRecord>) -> usize {
+    pub(super) fn optimize_loops(
+        &mut self,
+        shader: &Shader,
+        function: &mut Function,
+        liveness: &Liveness,
+        allowed: Allowed,
+        records: &mut Vec<LoopRecord>,
+    ) -> usize {
         let openings: Vec<Value> = loops(function, liveness).rev().collect();
         if openings.is_empty() {
             return 0;
@@ -86,11 +101,21 @@ impl Plan {
             let (trips, body) = (analysis.trips(), survey(function, liveness, opening));
             let phis = Vec::from(analysis.phis());
             ranges.extend(phis.iter().filter_map(|&phi| Some((phi, analysis.range(phi, trips.count)?))));
-            let (action, decision) = match allowed.closed_forms && self.close_forms(&mut analysis, function, liveness, opening, trips, &body) {
+            let (action, decision) = match allowed.closed_forms
+                && self.close_forms(&mut analysis, function, liveness, opening, trips, &body)
+            {
                 true => (None, "replaced by its closed form"),
                 false if !allowed.unroll => (Some(Action::Keep), "kept: unrolling is off"),
                 false => {
-                    let (action, decision) = choose_unrolling(&mut analysis, shader, function, opening, trips, &body, MAX_SIZE.saturating_sub(size));
+                    let (action, decision) = choose_unrolling(
+                        &mut analysis,
+                        shader,
+                        function,
+                        opening,
+                        trips,
+                        &body,
+                        MAX_SIZE.saturating_sub(size),
+                    );
                     (Some(action), decision)
                 }
             };
@@ -100,7 +125,11 @@ impl Plan {
                 trips: if let Count::Guess(guess) = trips.count { Some(guess) } else { trips.count.most() },
                 cost: body.cost as u32,
                 decision,
-                description: if allowed.describe { describe(&mut analysis, function, trips.count) } else { String::new() },
+                description: if allowed.describe {
+                    describe(&mut analysis, function, trips.count)
+                } else {
+                    String::new()
+                },
             };
             match action {
                 Some(Action::Keep) => {
@@ -128,14 +157,29 @@ impl Plan {
     }
 
     /// Replaces all that leaves a loop without effects by expressions, which leaves the loop dead.
-    fn close_forms(&mut self, analysis: &mut Loop, function: &Function, liveness: &Liveness, opening: Value, trips: Trips, body: &Body) -> bool {
-        let Some((count, finite)) = analysis.as_expression(trips.count).filter(|_| !body.has_effects && trips.only_exit.is_some()) else { return false };
+    fn close_forms(
+        &mut self,
+        analysis: &mut Loop,
+        function: &Function,
+        liveness: &Liveness,
+        opening: Value,
+        trips: Trips,
+        body: &Body,
+    ) -> bool {
+        let Some((count, finite)) =
+            analysis.as_expression(trips.count).filter(|_| !body.has_effects && trips.only_exit.is_some())
+        else {
+            return false;
+        };
         let last_value = |phi: Value| {
             let last = analysis.class(function.operand(phi, 0)).at(count, analysis.expressions())?;
             is_available(analysis, last, opening).then_some((phi, last))
         };
-        let last_values: Option<Vec<_>> = function.phis(function.closing(opening)).filter(|&phi| liveness.is_live(phi)).map(last_value).collect();
-        let Some(last_values) = last_values.filter(|_| analysis.expressions().as_constant(finite) == Some(1)) else { return false };
+        let last_values: Option<Vec<_>> =
+            function.phis(function.closing(opening)).filter(|&phi| liveness.is_live(phi)).map(last_value).collect();
+        let Some(last_values) = last_values.filter(|_| analysis.expressions().as_constant(finite) == Some(1)) else {
+            return false;
+        };
         self.last_values.extend(last_values);
         self.restructures = true;
         true
@@ -145,7 +189,12 @@ impl Plan {
     ///
     /// That takes a register and still an instruction, so it pays only at 64 bits, where a product is five.
     fn reduce_strength(&mut self, analysis: &mut Loop, function: &Function, liveness: &Liveness, opening: Value) {
-        let is_product = |&value: &Value| function.op(value) == Op::Imul && function.ty(value) == Type::B64 && liveness.is_live(value) && liveness.parent(value) == opening;
+        let is_product = |&value: &Value| {
+            function.op(value) == Op::Imul
+                && function.ty(value) == Type::B64
+                && liveness.is_live(value)
+                && liveness.parent(value) == opening
+        };
         for product in (opening.0..function.closing(opening).0).map(Value).filter(is_product).take(2) {
             if let Class::Polynomial(coefficients) = analysis.class(product)
                 && let [start, step] = coefficients[..]
@@ -163,21 +212,36 @@ impl Plan {
         let start = self.hoisted.len();
         // The uses that each hoisted value has left inside the loop.
         let mut uses_left: Vec<u8> = Vec::new();
-        for value in (opening.0 + 1..function.closing(opening).0).map(Value).filter(|&value| liveness.is_live(value) && liveness.parent(value) == opening) {
+        for value in (opening.0 + 1..function.closing(opening).0)
+            .map(Value)
+            .filter(|&value| liveness.is_live(value) && liveness.parent(value) == opening)
+        {
             let (op, operands) = (function.op(value), function.operands(value));
             let is_constant = |&operand: &Value| function.op(operand).is(Properties::FLOATING);
             // The loop may leave before it gets here, so nothing is hoisted that could fault.
             let is_safe = match op {
-                Op::Load => matches!(function.fields(value), Access { space: Space::Push | Space::Uniform, coherent: false, .. }) && operands[1..].iter().all(is_constant),
+                Op::Load => {
+                    matches!(
+                        function.fields(value),
+                        Access { space: Space::Push | Space::Uniform, coherent: false, .. }
+                    ) && operands[1..].iter().all(is_constant)
+                }
                 Op::Descriptor => operands.iter().all(is_constant),
                 Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => false,
                 _ => op.is(Properties::PURE) && !op.is(Properties::FLOATING),
             };
             let place = |operand: &Value| self.hoisted[start..].binary_search(&(opening, *operand)).ok();
-            let is_invariant = operands.iter().all(|operand| *operand < opening || is_constant(operand) || place(operand).is_some());
+            let is_invariant =
+                operands.iter().all(|operand| *operand < opening || is_constant(operand) || place(operand).is_some());
             let frees_one = operands.iter().any(|operand| place(operand).is_some_and(|index| uses_left[index] == 1));
-            if is_safe && is_invariant && (frees_one || uses_left.iter().filter(|&&uses| uses > 0).count() < MAX_HOISTED) {
-                operands.iter().filter_map(place).for_each(|index| uses_left[index] = uses_left[index].saturating_sub(1));
+            if is_safe
+                && is_invariant
+                && (frees_one || uses_left.iter().filter(|&&uses| uses > 0).count() < MAX_HOISTED)
+            {
+                operands
+                    .iter()
+                    .filter_map(place)
+                    .for_each(|index| uses_left[index] = uses_left[index].saturating_sub(1));
                 self.hoisted.push((opening, value));
                 uses_left.push(liveness.uses(value));
             }
@@ -193,32 +257,45 @@ fn is_available(analysis: &mut Loop, expr: Expr, opening: Value) -> bool {
     leaves.iter().all(|&leaf| leaf < opening)
 }
 
-fn choose_unrolling(analysis: &mut Loop, shader: &Shader, function: &Function, opening: Value, trips: Trips, body: &Body, room: u64) -> (Action, &'static str) {
+fn choose_unrolling(
+    analysis: &mut Loop,
+    shader: &Shader,
+    function: &Function,
+    opening: Value,
+    trips: Trips,
+    body: &Body,
+    room: u64,
+) -> (Action, &'static str) {
     let hint = function.link(opening).hint;
     let accesses = analysis.array_accesses();
     let is_moving = |access: Value| match analysis.class(function.operand(access, 1)) {
-        Class::Polynomial(coefficients) => coefficients.len() > 1 && function.fields::<Access>(access).space == Space::Private,
+        Class::Polynomial(coefficients) => {
+            coefficients.len() > 1 && function.fields::<Access>(access).space == Space::Private
+        }
         class => class != Class::Unknown,
     };
     let indexes_array = accesses.into_iter().any(is_moving);
     let (max_trips, max_cost) = match (hint, trips.count) {
         (Hint::Never, _) => return (Action::Keep, "kept: the source asks not to unroll it"),
-        (_, Count::Infinite | Count::Unknown | Count::Guess(_)) => return (Action::Keep, "kept: the count is not known"),
+        (_, Count::Infinite | Count::Unknown | Count::Guess(_)) => {
+            return (Action::Keep, "kept: the count is not known");
+        }
         (Hint::Always, Count::Exact(_)) => (u16::MAX.into(), room),
         // SPIR-V goes on to a driver, which knows its own costs.
         _ if shader.form == Form::Vector => (1, MAX_COST),
         (_, Count::Exact(_)) if indexes_array => (MAX_ARRAY_TRIPS, MAX_ARRAY_COST),
         (_, Count::Exact(_)) => (MAX_TRIPS, MAX_COST),
-        (Hint::Always, Count::AtMost(_) | Count::Symbolic { .. }) => (MAX_TRIPS, room),
         _ if indexes_array => (MAX_TRIPS, MAX_COST),
         _ => (MAX_UNCERTAIN_TRIPS, MAX_COST / 2),
     };
-    let Some(count) = trips.count.most().filter(|&most| most < 1 << 16 || matches!(trips.count, Count::Exact(_))) else {
+    let Some(count) = trips.count.most().filter(|&most| most < 1 << 16 || matches!(trips.count, Count::Exact(_)))
+    else {
         return (Action::Keep, "kept: the count is known only at run time");
     };
     let cost = count.saturating_mul(body.cost);
     // Copies of an inner loop only make the code longer, unless they free an array or its bounds.
-    let is_worth_it = !body.has_loops || hint == Hint::Always || indexes_array || matches!(trips.count, Count::Exact(_));
+    let is_worth_it =
+        !body.has_loops || hint == Hint::Always || indexes_array || matches!(trips.count, Count::Exact(_));
     let has_own_exit = function.link(function.closing(opening)).edge > 0;
     match trips.count {
         _ if count >= u16::MAX.into() || count > max_trips || cost > max_cost.min(room) || !is_worth_it => {}
@@ -227,7 +304,9 @@ fn choose_unrolling(analysis: &mut Loop, shader: &Shader, function: &Function, o
     }
     let factor = [8, 4, 2].into_iter().find(|factor| count % factor == 0 && factor * body.cost <= room.min(MAX_COST));
     match (hint, trips.count, trips.only_exit, factor) {
-        (Hint::Always, Count::Exact(_), Some(exit), Some(factor)) => (Action::Repeat(factor as u16, exit), "unrolled in part"),
+        (Hint::Always, Count::Exact(_), Some(exit), Some(factor)) => {
+            (Action::Repeat(factor as u16, exit), "unrolled in part")
+        }
         _ if count > max_trips => (Action::Keep, "kept: too many trips"),
         _ if cost > room => (Action::Keep, "kept: the shader's size budget is spent"),
         _ => (Action::Keep, "kept: unrolling it would cost too much"),
@@ -237,16 +316,30 @@ fn choose_unrolling(analysis: &mut Loop, shader: &Shader, function: &Function, o
 fn describe(analysis: &mut Loop, function: &Function, count: Count) -> String {
     let numbers = text::numbers(function);
     let phis = Vec::from(analysis.phis());
-    let variables: Vec<_> = phis.into_iter().map(|phi| (phi, analysis.class(phi), analysis.range(phi, count))).collect();
+    let variables: Vec<_> =
+        phis.into_iter().map(|phi| (phi, analysis.class(phi), analysis.range(phi, count))).collect();
     let expressions = &*analysis.expressions();
-    let name = |value: Value| if function.op(value) == Op::Undef { "undef".to_owned() } else { format!("%{}", numbers[value.index()]) };
+    let name = |value: Value| {
+        if function.op(value) == Op::Undef { "undef".to_owned() } else { format!("%{}", numbers[value.index()]) }
+    };
     let spell = |expr| expressions.text(expr, &name);
-    let unless_true = |words: &str, condition| if expressions.as_constant(condition) == Some(1) { String::new() } else { format!("{words} {}", spell(condition)) };
+    let unless_true = |words: &str, condition| {
+        if expressions.as_constant(condition) == Some(1) {
+            String::new()
+        } else {
+            format!("{words} {}", spell(condition))
+        }
+    };
     let mut out = match count {
         Count::Exact(count) => format!("  trips: {count}\n"),
         Count::Symbolic { count, entered, finite, most } => {
             let most = most.map_or(String::new(), |most| format!(", at most {most}"));
-            format!("  trips: {}{}{}{most}\n", spell(count), unless_true(", entered if", entered), unless_true(", finite if", finite))
+            format!(
+                "  trips: {}{}{}{most}\n",
+                spell(count),
+                unless_true(", entered if", entered),
+                unless_true(", finite if", finite)
+            )
         }
         Count::AtMost(most) => format!("  trips: at most {most}\n"),
         Count::Guess(guess) => format!("  trips: perhaps {guess}\n"),

@@ -41,7 +41,13 @@ pub struct Optimizer {
 
 impl Optimizer {
     /// Sweeps until no pass has work left. `liveness` is left valid for the result.
-    pub fn run(&mut self, shader: &Shader, function: &mut Function, liveness: &mut Liveness, builder: &mut Builder) -> Result<()> {
+    pub fn run(
+        &mut self,
+        shader: &Shader,
+        function: &mut Function,
+        liveness: &mut Liveness,
+        builder: &mut Builder,
+    ) -> Result<()> {
         self.loops.clear();
         (self.vanished, self.has_hoisted) = (0, false);
         for sweeps in 0..MAX_SWEEPS {

@@ -22,7 +22,12 @@ pub enum Class {
     /// With one coefficient it is invariant, and with two linear.
     Polynomial(Exprs),
     /// `start`, with `op factor` applied n times, plus `offset`.
-    Geometric { op: Op, start: Expr, factor: Expr, offset: Expr },
+    Geometric {
+        op: Op,
+        start: Expr,
+        factor: Expr,
+        offset: Expr,
+    },
     /// The given value on trip 0, and on later trips what the other class is one trip earlier.
     WrapAround(Expr, Arc<Class>),
     Periodic(Exprs),
@@ -36,15 +41,23 @@ impl Class {
     /// The start and the step of a linear or invariant value.
     pub fn as_linear(&self, expressions: &mut Expressions) -> Option<(Expr, Expr)> {
         match self {
-            Class::Polynomial(coefficients) if coefficients.len() <= 2 => {
-                Some((coefficients[0], coefficients.get(1).copied().unwrap_or_else(|| expressions.constant(expressions.bits(coefficients[0]), 0))))
-            }
+            Class::Polynomial(coefficients) if coefficients.len() <= 2 => Some((
+                coefficients[0],
+                coefficients
+                    .get(1)
+                    .copied()
+                    .unwrap_or_else(|| expressions.constant(expressions.bits(coefficients[0]), 0)),
+            )),
             _ => None,
         }
     }
 
     fn as_invariant(&self) -> Option<Expr> {
-        if let Class::Polynomial(coefficients) = self { (coefficients.len() == 1).then_some(coefficients[0]) } else { None }
+        if let Class::Polynomial(coefficients) = self {
+            (coefficients.len() == 1).then_some(coefficients[0])
+        } else {
+            None
+        }
     }
 
     fn order(&self) -> usize {
@@ -61,24 +74,43 @@ impl Class {
     fn wrap_around(first: Expr, rest: Class, expressions: &mut Expressions) -> Class {
         match rest.as_linear(expressions) {
             // The first value may be just what the rest would have been a trip earlier.
-            Some((start, step)) if expressions.add(first, step) == start => Class::polynomial(smallvec![first, step], expressions),
+            Some((start, step)) if expressions.add(first, step) == start => {
+                Class::polynomial(smallvec![first, step], expressions)
+            }
             _ if rest == Class::Unknown || rest.order() == MAX_ORDER => Class::Unknown,
             _ => Class::WrapAround(first, Arc::new(rest)),
         }
     }
 
     /// Applies a function to the value of each trip. If `is_linear`, it distributes over sums and keeps products.
-    fn map(&self, is_linear: bool, expressions: &mut Expressions, function: &impl Fn(&mut Expressions, Expr) -> Expr) -> Class {
+    fn map(
+        &self,
+        is_linear: bool,
+        expressions: &mut Expressions,
+        function: &impl Fn(&mut Expressions, Expr) -> Expr,
+    ) -> Class {
         match self {
-            Class::Polynomial(coefficients) if is_linear || coefficients.len() == 1 => {
-                Class::polynomial(coefficients.iter().map(|&coefficient| function(expressions, coefficient)).collect(), expressions)
-            }
+            Class::Polynomial(coefficients) if is_linear || coefficients.len() == 1 => Class::polynomial(
+                coefficients.iter().map(|&coefficient| function(expressions, coefficient)).collect(),
+                expressions,
+            ),
             &Class::Geometric { op: Op::Imul, start, factor, offset } if is_linear => {
                 let (start, offset) = (function(expressions, start), function(expressions, offset));
-                Class::Geometric { op: Op::Imul, start, factor: expressions.op(Op::U2u, expressions.bits(start), &[factor]), offset }
+                Class::Geometric {
+                    op: Op::Imul,
+                    start,
+                    factor: expressions.op(Op::U2u, expressions.bits(start), &[factor]),
+                    offset,
+                }
             }
-            Class::WrapAround(first, rest) => Class::wrap_around(function(expressions, *first), rest.map(is_linear, expressions, function), expressions),
-            Class::Periodic(values) => Class::Periodic(values.iter().map(|&value| function(expressions, value)).collect()),
+            Class::WrapAround(first, rest) => Class::wrap_around(
+                function(expressions, *first),
+                rest.map(is_linear, expressions, function),
+                expressions,
+            ),
+            Class::Periodic(values) => {
+                Class::Periodic(values.iter().map(|&value| function(expressions, value)).collect())
+            }
             _ => Class::Unknown,
         }
     }
@@ -90,7 +122,9 @@ impl Class {
                 sum.iter_mut().zip(shorter).for_each(|(sum, &term)| *sum = expressions.add(*sum, term));
                 Class::polynomial(sum, expressions)
             }
-            (&Class::Geometric { op, start, factor, offset }, _, Some(term)) => Class::Geometric { op, start, factor, offset: expressions.add(offset, term) },
+            (&Class::Geometric { op, start, factor, offset }, _, Some(term)) => {
+                Class::Geometric { op, start, factor, offset: expressions.add(offset, term) }
+            }
             (_, _, Some(term)) => self.map(false, expressions, &|expressions, value| expressions.add(value, term)),
             _ if self.as_invariant().is_some() => other.add(self, expressions),
             _ => Class::Unknown,
@@ -98,11 +132,15 @@ impl Class {
     }
 
     fn multiply(&self, other: &Class, expressions: &mut Expressions) -> Class {
-        if let Some((class, factor)) = other.as_invariant().map(|factor| (self, factor)).or(self.as_invariant().map(|factor| (other, factor))) {
+        if let Some((class, factor)) =
+            other.as_invariant().map(|factor| (self, factor)).or(self.as_invariant().map(|factor| (other, factor)))
+        {
             return class.map(true, expressions, &|expressions, value| expressions.binary(Op::Imul, value, factor));
         }
         // (a + b n)(c + d n) = a c + (a d + b c + b d) n + 2 b d C(n, 2)
-        let Some(((a, b), (c, d))) = self.as_linear(expressions).zip(other.as_linear(expressions)) else { return Class::Unknown };
+        let Some(((a, b), (c, d))) = self.as_linear(expressions).zip(other.as_linear(expressions)) else {
+            return Class::Unknown;
+        };
         let [ac, ad, bc, bd] = [(a, c), (a, d), (b, c), (b, d)].map(|(x, y)| expressions.binary(Op::Imul, x, y));
         let cross = expressions.add(ad, bc);
         Class::polynomial(smallvec![ac, expressions.add(cross, bd), expressions.scale(bd, 2)], expressions)
@@ -113,11 +151,13 @@ impl Class {
         let known = expressions.as_constant(trip);
         match self {
             Class::Unknown => None,
-            Class::Polynomial(coefficients) => (0..).zip(coefficients).skip(1).try_fold(coefficients[0], |sum, (degree, &coefficient)| {
-                let ways = binomial(trip, degree, expressions.bits(sum), expressions)?;
-                let term = expressions.binary(Op::Imul, coefficient, ways);
-                Some(expressions.add(sum, term))
-            }),
+            Class::Polynomial(coefficients) => {
+                (0..).zip(coefficients).skip(1).try_fold(coefficients[0], |sum, (degree, &coefficient)| {
+                    let ways = binomial(trip, degree, expressions.bits(sum), expressions)?;
+                    let term = expressions.binary(Op::Imul, coefficient, ways);
+                    Some(expressions.add(sum, term))
+                })
+            }
             &Class::Geometric { op, start, factor, offset } => {
                 let value = match (op, expressions.as_constant(factor)?, known?) {
                     (Op::Imul, factor, trips) => expressions.scale(start, super::solve::power(factor, trips)),
@@ -129,7 +169,8 @@ impl Class {
             }
             Class::WrapAround(first, _) if known == Some(0) => Some(*first),
             Class::WrapAround(first, rest) => {
-                let (is_first, before) = (expressions.with_constant(Op::Ieq, trip, 0), expressions.offset(trip, u64::MAX));
+                let (is_first, before) =
+                    (expressions.with_constant(Op::Ieq, trip, 0), expressions.offset(trip, u64::MAX));
                 let later = rest.at(before, expressions)?;
                 Some(expressions.select(is_first, *first, later))
             }
@@ -151,9 +192,13 @@ impl Class {
             Class::Polynomial(coefficients) => match coefficients[..] {
                 [value] => format!("invariant: {}", text(value)),
                 [start, step] => format!("linear: from {} by {}", text(start), text(step)),
-                _ => format!("polynomial: from {} with differences {}", text(coefficients[0]), list(&coefficients[1..])),
+                _ => {
+                    format!("polynomial: from {} with differences {}", text(coefficients[0]), list(&coefficients[1..]))
+                }
             },
-            Class::Geometric { op, start, factor, offset } => format!("geometric: from {} by {} {}, plus {}", text(*start), op.name(), text(*factor), text(*offset)),
+            Class::Geometric { op, start, factor, offset } => {
+                format!("geometric: from {} by {} {}, plus {}", text(*start), op.name(), text(*factor), text(*offset))
+            }
             Class::WrapAround(first, rest) => format!("wrap-around: {}, then {}", text(*first), rest.text(text)),
             Class::Periodic(values) => format!("periodic: {}", list(values)),
         }
@@ -166,7 +211,12 @@ fn binomial(n: Expr, degree: u64, bits: u8, expressions: &mut Expressions) -> Op
     let factors = match (degree, expressions.as_constant(n)) {
         (1, _) => return Some(expressions.op(Op::U2u, bits, &[n])),
         (2, _) => [expressions.with_constant(Op::Ushr, n, 1), expressions.with_constant(Op::Ior, before, 1)],
-        (3, Some(n @ ..0x400_0000_0000)) => return Some(expressions.constant(bits, (u128::from(n) * u128::from(n.saturating_sub(1)) * u128::from(n.saturating_sub(2)) / 6) as u64)),
+        (3, Some(n @ ..0x400_0000_0000)) => {
+            return Some(expressions.constant(
+                bits,
+                (u128::from(n) * u128::from(n.saturating_sub(1)) * u128::from(n.saturating_sub(2)) / 6) as u64,
+            ));
+        }
         _ => return None,
     };
     let [a, b] = factors.map(|factor| expressions.op(Op::U2u, bits, &[factor]));
@@ -187,21 +237,30 @@ impl Loop<'_> {
         if let Some(known) = self.state.classes.get(&expr) {
             return known.clone();
         }
-        let inner: SmallVec<[Class; 3]> = self.expressions().children(expr).into_iter().map(|child| self.class_of(child)).collect();
+        let inner: SmallVec<[Class; 3]> =
+            self.expressions().children(expr).into_iter().map(|child| self.class_of(child)).collect();
         let expressions = &mut self.state.expressions;
         let bits = expressions.bits(expr);
         let class = match expressions.node(expr).clone() {
             // A phi has no class yet while its own cycle is looked at, so this is not kept.
             _ if inner.is_empty() || inner.contains(&Class::Unknown) => return Class::Unknown,
-            Node::Sum(constant, terms) => terms.iter().zip(&inner).fold(Class::invariant(expressions.constant(bits, constant)), |sum, (&(_, multiple), term)| {
-                let scaled = if multiple == 1 { term.clone() } else { term.map(true, expressions, &|expressions, value| expressions.scale(value, multiple)) };
-                sum.add(&scaled, expressions)
-            }),
+            Node::Sum(constant, terms) => terms.iter().zip(&inner).fold(
+                Class::invariant(expressions.constant(bits, constant)),
+                |sum, (&(_, multiple), term)| {
+                    let scaled = if multiple == 1 {
+                        term.clone()
+                    } else {
+                        term.map(true, expressions, &|expressions, value| expressions.scale(value, multiple))
+                    };
+                    sum.add(&scaled, expressions)
+                },
+            ),
             Node::Op(Op::Imul, _) => inner[0].multiply(&inner[1], expressions),
             Node::Op(op, operands) => {
                 let mut varying = inner.iter().enumerate().filter(|(_, class)| class.as_invariant().is_none());
                 let (index, class) = varying.next().unwrap_or((0, &inner[0]));
-                let is_linear = index == 0 && (op == Op::Ishl || matches!(op, Op::U2u | Op::I2i) && bits < expressions.bits(operands[0]));
+                let is_linear = index == 0
+                    && (op == Op::Ishl || matches!(op, Op::U2u | Op::I2i) && bits < expressions.bits(operands[0]));
                 let apply = |expressions: &mut Expressions, value: Expr| {
                     let mut operands: Exprs = inner.iter().map(|class| class.as_invariant().unwrap_or(value)).collect();
                     operands[index] = value;
@@ -234,7 +293,12 @@ impl Loop<'_> {
     pub(super) fn classify_phis(&mut self) {
         const UNSEEN: usize = usize::MAX;
         let count = self.phis.len();
-        let needs: Vec<Vec<usize>> = (0..count).map(|index| self.recurrence(index)[2]).collect::<Vec<_>>().into_iter().map(|next| self.phis_in(next).0).collect();
+        let needs: Vec<Vec<usize>> = (0..count)
+            .map(|index| self.recurrence(index)[2])
+            .collect::<Vec<_>>()
+            .into_iter()
+            .map(|next| self.phis_in(next).0)
+            .collect();
         // A phi's height on the stack, and the lowest that it reaches. Those of a finished one are `count`.
         let (mut height, mut lowest, mut stack) = (vec![UNSEEN; count], vec![0; count], Vec::new());
         for root in 0..count {
@@ -266,9 +330,15 @@ impl Loop<'_> {
                 1 => Class::wrap_around(first, self.class_of(next), self.expressions()),
                 // Variables that rotate.
                 period => {
-                    let round = std::iter::successors(Some([phi, first, next]), |&[.., next]| all.iter().copied().find(|&[phi, ..]| phi == next));
+                    let round = std::iter::successors(Some([phi, first, next]), |&[.., next]| {
+                        all.iter().copied().find(|&[phi, ..]| phi == next)
+                    });
                     let values: Exprs = round.take(period).map(|[_, first, _]| first).collect();
-                    if all.iter().all(|[.., next]| all.iter().any(|[phi, ..]| phi == next)) { Class::Periodic(values) } else { Class::Unknown }
+                    if all.iter().all(|[.., next]| all.iter().any(|[phi, ..]| phi == next)) {
+                        Class::Periodic(values)
+                    } else {
+                        Class::Unknown
+                    }
                 }
             };
             self.state.classes.insert(phi, class);
@@ -283,26 +353,59 @@ impl Loop<'_> {
         let other = match self.expressions().node(next).clone() {
             Node::Op(op, operands) if operands.len() == 2 => {
                 let is_second = operands[1] == phi && op.is(Properties::COMMUTATIVE);
-                Some((op, operands[usize::from(!is_second)])).filter(|&(_, other)| self.is_invariant(other) && (operands[0] == phi || is_second))
+                Some((op, operands[usize::from(!is_second)]))
+                    .filter(|&(_, other)| self.is_invariant(other) && (operands[0] == phi || is_second))
             }
             _ => None,
         };
         let expressions = &mut self.state.expressions;
         match (multiple, growth, other) {
-            (1, Class::Polynomial(steps), _) => Class::polynomial([first].into_iter().chain(steps).collect(), expressions),
-            (2.., Class::Polynomial(steps), _) if steps.len() == 1 && multiple == expressions.mask(phi) => Class::Periodic(smallvec![first, expressions.subtract(rest, first)]),
-            (2.., ..) if rest == zero => Class::Geometric { op: Op::Imul, start: first, factor: expressions.constant(bits, multiple), offset: zero },
+            (1, Class::Polynomial(steps), _) => {
+                Class::polynomial([first].into_iter().chain(steps).collect(), expressions)
+            }
+            (2.., Class::Polynomial(steps), _) if steps.len() == 1 && multiple == expressions.mask(phi) => {
+                Class::Periodic(smallvec![first, expressions.subtract(rest, first)])
+            }
+            (2.., ..) if rest == zero => Class::Geometric {
+                op: Op::Imul,
+                start: first,
+                factor: expressions.constant(bits, multiple),
+                offset: zero,
+            },
             // k = 2 k + c, where k + c doubles.
-            (2, Class::Polynomial(steps), _) if steps.len() == 1 => {
-                Class::Geometric { op: Op::Imul, start: expressions.add(first, rest), factor: expressions.constant(bits, 2), offset: expressions.scale(rest, u64::MAX) }
+            (2, Class::Polynomial(steps), _) if steps.len() == 1 => Class::Geometric {
+                op: Op::Imul,
+                start: expressions.add(first, rest),
+                factor: expressions.constant(bits, 2),
+                offset: expressions.scale(rest, u64::MAX),
+            },
+            (.., Some((op @ (Op::Imul | Op::Ishl | Op::Udiv | Op::Idiv | Op::Ushr | Op::Ishr), factor))) => {
+                Class::Geometric { op, start: first, factor, offset: zero }
             }
-            (.., Some((op @ (Op::Imul | Op::Ishl | Op::Udiv | Op::Idiv | Op::Ushr | Op::Ishr), factor))) => Class::Geometric { op, start: first, factor, offset: zero },
-            (.., Some((Op::Ixor, other))) => Class::Periodic(smallvec![first, expressions.binary(Op::Ixor, first, other)]),
-            (.., Some((op @ (Op::Ieq | Op::Ine), other))) if bits == 1 => Class::Periodic(smallvec![first, expressions.binary(op, first, other)]),
-            (.., Some((op @ (Op::Umod | Op::Irem | Op::Imod | Op::Iand | Op::Ior | Op::Umin | Op::Umax | Op::Imin | Op::Imax), other))) => {
-                Class::wrap_around(first, Class::invariant(expressions.binary(op, first, other)), expressions)
+            (.., Some((Op::Ixor, other))) => {
+                Class::Periodic(smallvec![first, expressions.binary(Op::Ixor, first, other)])
             }
-            _ if *expressions.node(next) == Node::Op(Op::Inot, smallvec![phi]) => Class::Periodic(smallvec![first, expressions.op(Op::Inot, bits, &[first])]),
+            (.., Some((op @ (Op::Ieq | Op::Ine), other))) if bits == 1 => {
+                Class::Periodic(smallvec![first, expressions.binary(op, first, other)])
+            }
+            (
+                ..,
+                Some((
+                    op @ (Op::Umod
+                    | Op::Irem
+                    | Op::Imod
+                    | Op::Iand
+                    | Op::Ior
+                    | Op::Umin
+                    | Op::Umax
+                    | Op::Imin
+                    | Op::Imax),
+                    other,
+                )),
+            ) => Class::wrap_around(first, Class::invariant(expressions.binary(op, first, other)), expressions),
+            _ if *expressions.node(next) == Node::Op(Op::Inot, smallvec![phi]) => {
+                Class::Periodic(smallvec![first, expressions.op(Op::Inot, bits, &[first])])
+            }
             _ => self.find_period(phi, first, next).unwrap_or(Class::Unknown),
         }
     }
@@ -314,7 +417,11 @@ impl Loop<'_> {
         let mut values = vec![start];
         while values.len() <= MAX_PERIOD {
             match expressions.evaluate(next, &|leaf| values.last().copied().filter(|_| leaf == own))? {
-                value if value == start => return Some(Class::Periodic(values.iter().map(|&value| expressions.constant(expressions.bits(phi), value)).collect())),
+                value if value == start => {
+                    return Some(Class::Periodic(
+                        values.iter().map(|&value| expressions.constant(expressions.bits(phi), value)).collect(),
+                    ));
+                }
                 value => values.push(value),
             }
         }

@@ -36,12 +36,15 @@ impl Loop<'_> {
                 let difference = self.expressions().subtract(operands[0], operands[1]);
                 self.solve_equality(difference, (op == Op::Ieq) == wanted)
             }
-            (Node::Op(op @ (Op::Ult | Op::Uge | Op::Ilt | Op::Ige), operands), _) => {
-                self.solve_order([operands[0], operands[1]], matches!(op, Op::Ilt | Op::Ige), matches!(op, Op::Ult | Op::Ilt) != wanted)
-            }
+            (Node::Op(op @ (Op::Ult | Op::Uge | Op::Ilt | Op::Ige), operands), _) => self.solve_order(
+                [operands[0], operands[1]],
+                matches!(op, Op::Ilt | Op::Ige),
+                matches!(op, Op::Ult | Op::Ilt) != wanted,
+            ),
             _ => None,
         };
-        let count = count.or_else(|| self.simulate(condition, wanted)).or_else(|| self.bound_by_shifts(condition, wanted));
+        let count =
+            count.or_else(|| self.simulate(condition, wanted)).or_else(|| self.bound_by_shifts(condition, wanted));
         counts.push(count.unwrap_or(Count::Unknown));
     }
 
@@ -70,7 +73,12 @@ impl Loop<'_> {
         let divides = self.facts(start).possible.trailing_zeros() >= zeros;
         let low_bits = self.expressions().with_constant(Op::Iand, start, (1 << zeros) - 1);
         let finite = if divides { always } else { self.expressions().with_constant(Op::Ieq, low_bits, 0) };
-        Some(Count::Symbolic { count, entered: always, finite, most: divides.then(|| self.facts(count).unsigned.1.min(mask)) })
+        Some(Count::Symbolic {
+            count,
+            entered: always,
+            finite,
+            most: divides.then(|| self.facts(count).unsigned.1.min(mask)),
+        })
     }
 
     /// The loop goes on while `a < b`, or if not `stays_while_less`, while `a >= b`.
@@ -78,15 +86,28 @@ impl Loop<'_> {
         let is_limit_first = self.is_invariant(a);
         let (value, limit) = if is_limit_first { (b, a) } else { (a, b) };
         let (start, step) = self.linear(value).filter(|_| self.is_invariant(limit))?;
-        let test = Test { start, step, limit, is_signed, is_falling: stays_while_less == is_limit_first, is_inclusive: !stays_while_less };
+        let test = Test {
+            start,
+            step,
+            limit,
+            is_signed,
+            is_falling: stays_while_less == is_limit_first,
+            is_inclusive: !stays_while_less,
+        };
         let expressions = self.expressions();
-        let [Some(start), Some(step), Some(limit)] = [start, step, limit].map(|expr| expressions.as_constant(expr)) else { return self.solve_symbolic(test) };
+        let [Some(start), Some(step), Some(limit)] = [start, step, limit].map(|expr| expressions.as_constant(expr))
+        else {
+            return self.solve_symbolic(test);
+        };
         // Flipping the sign bit makes a signed order unsigned, and flipping all bits reverses it.
         let (bits, mask) = (expressions.bits(value), expressions.mask(value));
         let flip = (u64::from(is_signed) << (bits - 1)) ^ if test.is_falling { mask } else { 0 };
         let step = if test.is_falling { step.wrapping_neg() & mask } else { step };
         let low = u128::from(limit ^ flip) + u128::from(test.is_inclusive);
-        Some(solve::first_in_range(start ^ flip, step, low as u64, (1 << bits) - low, bits).map_or(Count::Infinite, Count::Exact))
+        Some(
+            solve::first_in_range(start ^ flip, step, low as u64, (1 << bits) - low, bits)
+                .map_or(Count::Infinite, Count::Exact),
+        )
     }
 
     fn solve_symbolic(&mut self, test: Test) -> Option<Count> {
@@ -100,7 +121,8 @@ impl Loop<'_> {
         }
         let (less, at_least) = if is_signed { (Op::Ilt, Op::Ige) } else { (Op::Ult, Op::Uge) };
         let (near, far) = if is_falling { (limit, start) } else { (start, limit) };
-        let entered = if is_inclusive { expressions.binary(at_least, far, near) } else { expressions.binary(less, near, far) };
+        let entered =
+            if is_inclusive { expressions.binary(at_least, far, near) } else { expressions.binary(less, near, far) };
         let span = expressions.subtract(far, near);
         let last = expressions.offset(span, if is_inclusive { 0 } else { u64::MAX });
         let strides = expressions.binary(Op::Udiv, last, stride);
@@ -111,7 +133,8 @@ impl Loop<'_> {
         let edge = expressions.constant(bits, if is_falling { least } else { most });
         let room = if is_falling { expressions.subtract(limit, edge) } else { expressions.subtract(edge, limit) };
         let overshoot = expressions.offset(stride, if is_inclusive { 0 } else { u64::MAX });
-        let (fits, moves) = (expressions.binary(Op::Uge, room, overshoot), expressions.with_constant(Op::Ine, stride, 0));
+        let (fits, moves) =
+            (expressions.binary(Op::Uge, room, overshoot), expressions.with_constant(Op::Ine, stride, 0));
         let mut finite = expressions.binary(Op::Iand, fits, moves);
 
         // The same in ranges, as distances from the least number.
@@ -122,12 +145,19 @@ impl Loop<'_> {
         let (near, far, strides) = (range(near), range(far), self.facts(stride).unsigned);
         let room = if is_falling { near.0 } else { mask - far.1 };
         // A limit that is a multiple of the stride away is hit exactly.
-        let lands = !is_inclusive && known_stride.is_some_and(|stride| stride.is_power_of_two() && self.facts(span).possible & (stride - 1) == 0);
+        let lands = !is_inclusive
+            && known_stride
+                .is_some_and(|stride| stride.is_power_of_two() && self.facts(span).possible & (stride - 1) == 0);
         let is_finite = lands || strides.0 > 0 && room >= strides.1 - u64::from(!is_inclusive);
         if is_finite {
             finite = self.expressions().constant(1, 1);
         }
-        let most = is_finite.then(|| far.1.checked_sub(near.0).and_then(|span| span.checked_sub((!is_inclusive).into())).map_or(0, |last| last / strides.0 + 1));
+        let most = is_finite.then(|| {
+            far.1
+                .checked_sub(near.0)
+                .and_then(|span| span.checked_sub((!is_inclusive).into()))
+                .map_or(0, |last| last / strides.0 + 1)
+        });
         Some(Count::Symbolic { count, entered, finite, most })
     }
 
@@ -179,6 +209,7 @@ impl Loop<'_> {
             _ => return None,
         };
         let at_last = expressions.as_constant(offset)?;
-        (lost > 0 && expressions.evaluate(condition, &|_| Some(at_last))? == u64::from(wanted)).then(|| Count::AtMost(digits.div_ceil(lost).into()))
+        (lost > 0 && expressions.evaluate(condition, &|_| Some(at_last))? == u64::from(wanted))
+            .then(|| Count::AtMost(digits.div_ceil(lost).into()))
     }
 }

@@ -4,7 +4,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::analysis::{Facts, Knowledge};
-use crate::ir::{Access, Builder, Denormals, Function, Op, Properties, Shader, Type, Value, Values, evaluate, sign_extend};
+use crate::ir::{
+    Access, Builder, Denormals, Function, Op, Properties, Shader, Type, Value, Values, evaluate, sign_extend,
+};
 
 /// How deep and how wide an expression may get. Past these a value is a leaf, which bounds all recursion.
 const MAX_DEPTH: u8 = 48;
@@ -102,7 +104,11 @@ impl Expressions {
 
     /// Any expression as a sum.
     pub fn as_sum(&self, expr: Expr) -> (u64, Terms) {
-        if let Node::Sum(constant, terms) = self.node(expr) { (*constant, terms.clone()) } else { (0, Terms::from_slice(&[(expr, 1)])) }
+        if let Node::Sum(constant, terms) = self.node(expr) {
+            (*constant, terms.clone())
+        } else {
+            (0, Terms::from_slice(&[(expr, 1)]))
+        }
     }
 
     /// `a + b * factor`.
@@ -139,7 +145,8 @@ impl Expressions {
     }
 
     pub fn with_constant(&mut self, op: Op, a: Expr, constant: u64) -> Expr {
-        let constant = self.constant(op.operand_sizes()[1].resolve(self.bits(a)).expect("operands have sizes"), constant);
+        let constant =
+            self.constant(op.operand_sizes()[1].resolve(self.bits(a)).expect("operands have sizes"), constant);
         self.binary(op, a, constant)
     }
 
@@ -152,7 +159,8 @@ impl Expressions {
     }
 
     pub fn op(&mut self, op: Op, bits: u8, operands: &[Expr]) -> Expr {
-        let constants = [0, 1, 2].map(|index| operands.get(index).map_or(Some(0), |&operand| self.as_constant(operand)));
+        let constants =
+            [0, 1, 2].map(|index| operands.get(index).map_or(Some(0), |&operand| self.as_constant(operand)));
         let (a, from) = (operands[0], self.bits(operands[0]));
         if let [Some(x), Some(y), Some(z)] = constants
             && let Some(folded) = evaluate(op, bits, from, [x, y, z], self.denormals)
@@ -178,7 +186,9 @@ impl Expressions {
             (Op::Bcsel, _) if operands[1] == operands[2] => operands[1],
             _ => {
                 let mut operands = SmallVec::from_slice(operands);
-                if op.is(Properties::COMMUTATIVE) && (constants[0].is_some(), operands[0]) > (constants[1].is_some(), operands[1]) {
+                if op.is(Properties::COMMUTATIVE)
+                    && (constants[0].is_some(), operands[0]) > (constants[1].is_some(), operands[1])
+                {
                     operands.swap(0, 1);
                 }
                 self.intern(Node::Op(op, operands), bits, 0)
@@ -196,22 +206,32 @@ impl Expressions {
             return known;
         }
         let (op, ty, operands) = (function.op(value), function.ty(value), function.operands(value));
-        let is_stable = op.is(Properties::PURE) || op == Op::Load && matches!(function.fields(value), Access { read_only: true, coherent: false, .. });
+        let is_stable = op.is(Properties::PURE)
+            || op == Op::Load && matches!(function.fields(value), Access { read_only: true, coherent: false, .. });
         let is_merge = op == Op::Phi && !function.is_loop_phi(value);
-        let inner: SmallVec<[Expr; 3]> = operands.iter().filter(|_| depth > 0 && (is_stable || is_merge)).map(|&operand| self.read_within(function, operand, depth - 1)).collect();
+        let inner: SmallVec<[Expr; 3]> = operands
+            .iter()
+            .filter(|_| depth > 0 && (is_stable || is_merge))
+            .map(|&operand| self.read_within(function, operand, depth - 1))
+            .collect();
         let is_whole = inner.len() == operands.len();
         let expr = match op {
             _ if ty.lanes > 1 || !is_whole => None,
             Op::Const => Some(self.constant(ty.bits, function.immediate(value))),
             // Both arms may make the same update. What an inner loop's phis give is not the same after it.
-            Op::Phi => inner.first().copied().filter(|&first| inner.iter().all(|&other| other == first) && self.changes_after(first) <= construct_before(function, value).0),
+            Op::Phi => inner.first().copied().filter(|&first| {
+                inner.iter().all(|&other| other == first)
+                    && self.changes_after(first) <= construct_before(function, value).0
+            }),
             _ if op.is(Properties::ARITHMETIC) => Some(self.op(op, ty.bits, &inner)),
             _ => None,
         };
-        let expr = expr.filter(|&expr| self.entry(expr).weight <= MAX_WEIGHT && self.children(expr).len() <= MAX_TERMS).unwrap_or_else(|| {
-            let latest = inner.iter().map(|&operand| self.changes_after(operand)).max().unwrap_or(0);
-            self.intern(Node::Value(value), ty.bits, if is_stable && is_whole { latest } else { value.0 + 1 })
-        });
+        let expr = expr
+            .filter(|&expr| self.entry(expr).weight <= MAX_WEIGHT && self.children(expr).len() <= MAX_TERMS)
+            .unwrap_or_else(|| {
+                let latest = inner.iter().map(|&operand| self.changes_after(operand)).max().unwrap_or(0);
+                self.intern(Node::Value(value), ty.bits, if is_stable && is_whole { latest } else { value.0 + 1 })
+            });
         *self.of_value[value.index()].insert(expr)
     }
 
@@ -220,13 +240,24 @@ impl Expressions {
         match self.node(expr) {
             Node::Value(value) => leaf(*value),
             Node::Sum(constant, terms) => {
-                let sum = terms.iter().try_fold(*constant, |sum, &(term, multiple)| Some(sum.wrapping_add(self.evaluate(term, leaf)?.wrapping_mul(multiple))));
+                let sum = terms.iter().try_fold(*constant, |sum, &(term, multiple)| {
+                    Some(sum.wrapping_add(self.evaluate(term, leaf)?.wrapping_mul(multiple)))
+                });
                 Some(sum? & self.mask(expr))
             }
-            Node::Op(Op::Bcsel, operands) => self.evaluate(operands[2 - self.evaluate(operands[0], leaf)? as usize], leaf),
+            Node::Op(Op::Bcsel, operands) => {
+                self.evaluate(operands[2 - self.evaluate(operands[0], leaf)? as usize], leaf)
+            }
             Node::Op(op, operands) => {
-                let operand = |index: usize| operands.get(index).map_or(Some(0), |&operand| self.evaluate(operand, leaf));
-                evaluate(*op, self.bits(expr), self.bits(operands[0]), [operand(0)?, operand(1)?, operand(2)?], self.denormals)
+                let operand =
+                    |index: usize| operands.get(index).map_or(Some(0), |&operand| self.evaluate(operand, leaf));
+                evaluate(
+                    *op,
+                    self.bits(expr),
+                    self.bits(operands[0]),
+                    [operand(0)?, operand(1)?, operand(2)?],
+                    self.denormals,
+                )
             }
         }
     }
@@ -235,29 +266,44 @@ impl Expressions {
         let bits = self.bits(expr);
         match self.node(expr) {
             Node::Value(value) => knowledge.facts(function, *value),
-            Node::Sum(constant, terms) => terms.iter().fold(Facts::constant(*constant, bits), |sum, &(term, multiple)| {
-                let (term, signed) = (self.facts(term, function, knowledge), sign_extend(multiple, bits));
-                let size = Facts::constant(signed.unsigned_abs() & self.mask(expr), bits);
-                let product = if signed.unsigned_abs() == 1 { term } else { Facts::of(Op::Imul, bits, bits, [term, size, size]) };
-                Facts::of(if signed < 0 { Op::Isub } else { Op::Iadd }, bits, bits, [sum, product, product])
-            }),
+            Node::Sum(constant, terms) => {
+                terms.iter().fold(Facts::constant(*constant, bits), |sum, &(term, multiple)| {
+                    let (term, signed) = (self.facts(term, function, knowledge), sign_extend(multiple, bits));
+                    let size = Facts::constant(signed.unsigned_abs() & self.mask(expr), bits);
+                    let product = if signed.unsigned_abs() == 1 {
+                        term
+                    } else {
+                        Facts::of(Op::Imul, bits, bits, [term, size, size])
+                    };
+                    Facts::of(if signed < 0 { Op::Isub } else { Op::Iadd }, bits, bits, [sum, product, product])
+                })
+            }
             Node::Op(op, operands) => {
-                let known = [0, 1, 2].map(|index| operands.get(index).map_or(Facts::unknown(1), |&operand| self.facts(operand, function, knowledge)));
+                let known = [0, 1, 2].map(|index| {
+                    operands.get(index).map_or(Facts::unknown(1), |&operand| self.facts(operand, function, knowledge))
+                });
                 Facts::of(*op, bits, self.bits(operands[0]), known)
             }
         }
     }
 
     /// Emits the code for an expression. `leaf` gives each leaf's value in the new function.
-    pub fn emit(&self, expr: Expr, builder: &mut Builder, leaf: &mut impl FnMut(&mut Builder, Value) -> Value) -> Value {
+    pub fn emit(
+        &self,
+        expr: Expr,
+        builder: &mut Builder,
+        leaf: &mut impl FnMut(&mut Builder, Value) -> Value,
+    ) -> Value {
         let ty = Type::scalar(self.bits(expr));
         match self.node(expr) {
             Node::Value(value) => leaf(builder, *value),
-            Node::Sum(constant, terms) => terms.iter().fold(builder.constant(ty, *constant), |sum, &(term, multiple)| {
-                let term = self.emit(term, builder, leaf);
-                let product = builder.op_constant(Op::Imul, term, multiple);
-                builder.op(Op::Iadd, &[sum, product])
-            }),
+            Node::Sum(constant, terms) => {
+                terms.iter().fold(builder.constant(ty, *constant), |sum, &(term, multiple)| {
+                    let term = self.emit(term, builder, leaf);
+                    let product = builder.op_constant(Op::Imul, term, multiple);
+                    builder.op(Op::Iadd, &[sum, product])
+                })
+            }
             Node::Op(op, operands) => {
                 let operands: Values = operands.iter().map(|&operand| self.emit(operand, builder, leaf)).collect();
                 builder.emit(*op, ty, &operands, 0)
@@ -270,7 +316,11 @@ impl Expressions {
         let signed = |number| if self.bits(expr) == 1 { number as i64 } else { sign_extend(number, self.bits(expr)) };
         match self.node(expr) {
             Node::Value(value) => name(*value),
-            Node::Op(op, operands) => format!("{}({})", op.name(), Vec::from_iter(operands.iter().map(|&operand| self.text(operand, name))).join(", ")),
+            Node::Op(op, operands) => format!(
+                "{}({})",
+                op.name(),
+                Vec::from_iter(operands.iter().map(|&operand| self.text(operand, name))).join(", ")
+            ),
             Node::Sum(constant, terms) => {
                 let term = |&(term, multiple): &(Expr, u64)| match signed(multiple) {
                     1 => self.text(term, name),

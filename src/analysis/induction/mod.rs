@@ -51,7 +51,13 @@ impl Induction {
         self.knowledge.reset(shader);
     }
 
-    pub fn analyze<'a>(&'a mut self, shader: &'a Shader, function: &'a Function, liveness: &'a Liveness, opening: Value) -> Loop<'a> {
+    pub fn analyze<'a>(
+        &'a mut self,
+        shader: &'a Shader,
+        function: &'a Function,
+        liveness: &'a Liveness,
+        opening: Value,
+    ) -> Loop<'a> {
         self.classes.clear();
         let phis = function.phis(opening).filter(|&phi| liveness.is_live(phi)).collect();
         let mut analysis = Loop { state: self, shader, function, liveness, opening, phis };

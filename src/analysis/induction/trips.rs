@@ -8,7 +8,12 @@ use crate::ir::{Access, Op, Properties, Space, Value, sign_extend};
 pub enum Count {
     Exact(u64),
     /// `count` where `entered` and `finite` hold, and 0 where `entered` does not. `most` holds in all cases.
-    Symbolic { count: Expr, entered: Expr, finite: Expr, most: Option<u64> },
+    Symbolic {
+        count: Expr,
+        entered: Expr,
+        finite: Expr,
+        most: Option<u64>,
+    },
     AtMost(u64),
     /// The length of an array that the counter indexes. Nothing may rely on it.
     Guess(u64),
@@ -56,7 +61,9 @@ impl Loop<'_> {
                 Op::Break if target > opening => skipped_until = skipped_until.max(function.closing(target)),
                 Op::Break => {
                     let guard = liveness.parent(value);
-                    let mut around = std::iter::successors(Some(guard), |&inner| Some(liveness.parent(inner))).take_while(|&outer| outer != opening).skip(1);
+                    let mut around = std::iter::successors(Some(guard), |&inner| Some(liveness.parent(inner)))
+                        .take_while(|&outer| outer != opening)
+                        .skip(1);
                     let is_on_every_trip = value > skipped_until && around.all(|outer| function.op(outer) == Op::Block);
                     match function.op(guard) {
                         Op::If if is_on_every_trip => {
@@ -66,7 +73,9 @@ impl Loop<'_> {
                         _ if guard == opening && is_on_every_trip => counts.push(Count::Exact(0)),
                         _ => counts.push(Count::Unknown),
                     }
-                    exits.push(Some(guard).filter(|&guard| function.op(guard) == Op::If && target == opening && self.holds_only(guard, value)));
+                    exits.push(Some(guard).filter(|&guard| {
+                        function.op(guard) == Op::If && target == opening && self.holds_only(guard, value)
+                    }));
                 }
                 Op::Terminate | Op::Demote | Op::OpaqueEffect => {
                     counts.push(Count::Unknown);
@@ -83,8 +92,11 @@ impl Loop<'_> {
     }
 
     fn holds_only(&self, guard: Value, exit: Value) -> bool {
-        let is_other = |value: Value| value != exit && self.liveness.is_live(value) && !self.function.op(value).is(Properties::FLOATING);
-        self.function.link(guard).target == self.function.closing(guard) && !(guard.0 + 1..self.function.closing(guard).0).map(Value).any(is_other)
+        let is_other = |value: Value| {
+            value != exit && self.liveness.is_live(value) && !self.function.op(value).is(Properties::FLOATING)
+        };
+        self.function.link(guard).target == self.function.closing(guard)
+            && !(guard.0 + 1..self.function.closing(guard).0).map(Value).any(is_other)
     }
 
     /// The count of a loop that has the exits of two others.
@@ -99,7 +111,8 @@ impl Loop<'_> {
                     let expressions = self.expressions();
                     let bits = expressions.bits(a).max(expressions.bits(b));
                     let [a, b] = [a, b].map(|count| expressions.op(Op::U2u, bits, &[count]));
-                    let (count, finite) = (expressions.binary(Op::Umin, a, b), expressions.binary(Op::Iand, a_is_finite, b_is_finite));
+                    let (count, finite) =
+                        (expressions.binary(Op::Umin, a, b), expressions.binary(Op::Iand, a_is_finite, b_is_finite));
                     Count::Symbolic { count, entered: expressions.constant(1, 1), finite, most }
                 }
                 _ => most.map_or(Count::Unknown, Count::AtMost),
@@ -111,7 +124,9 @@ impl Loop<'_> {
     pub fn as_expression(&mut self, count: Count) -> Option<(Expr, Expr)> {
         let expressions = self.expressions();
         match count {
-            Count::Exact(count) => Some((expressions.constant(if count >> 32 == 0 { 32 } else { 64 }, count), expressions.constant(1, 1))),
+            Count::Exact(count) => {
+                Some((expressions.constant(if count >> 32 == 0 { 32 } else { 64 }, count), expressions.constant(1, 1)))
+            }
             Count::Symbolic { count, entered, finite, .. } => {
                 let zero = expressions.constant(expressions.bits(count), 0);
                 Some((expressions.select(entered, count, zero), finite))
@@ -123,17 +138,25 @@ impl Loop<'_> {
     /// Each access in the loop to a private or constant array at a place that is not constant.
     pub fn array_accesses(&self) -> Vec<Value> {
         let function = self.function;
-        let is_array = |value| matches!(function.op(value), Op::Load | Op::Store) && matches!(function.fields::<Access>(value).space, Space::Private | Space::Constant);
+        let is_array = |value| {
+            matches!(function.op(value), Op::Load | Op::Store)
+                && matches!(function.fields::<Access>(value).space, Space::Private | Space::Constant)
+        };
         let is_indexed = |value| function.operands(value).get(1).is_some_and(|&place| function.op(place) != Op::Const);
-        (self.opening.0..function.closing(self.opening).0).map(Value).filter(|&value| self.liveness.is_live(value) && is_array(value) && is_indexed(value)).collect()
+        (self.opening.0..function.closing(self.opening).0)
+            .map(Value)
+            .filter(|&value| self.liveness.is_live(value) && is_array(value) && is_indexed(value))
+            .collect()
     }
 
     fn guess(&mut self) -> Option<u64> {
         let accesses = self.array_accesses();
         let length = |access: Value| {
             let (_, step) = self.class(self.function.operand(access, 1)).as_linear(self.expressions())?;
-            let variable = self.shader.variables.get(self.function.immediate(self.function.operand(access, 0)) as usize)?;
-            u64::from(variable.size).checked_div(u64::from((self.expressions().as_constant(step)? as i32).unsigned_abs()))
+            let variable =
+                self.shader.variables.get(self.function.immediate(self.function.operand(access, 0)) as usize)?;
+            u64::from(variable.size)
+                .checked_div(u64::from((self.expressions().as_constant(step)? as i32).unsigned_abs()))
         };
         accesses.into_iter().filter_map(length).min()
     }
@@ -142,7 +165,8 @@ impl Loop<'_> {
     pub fn range(&mut self, value: Value, count: Count) -> Option<(u64, u64)> {
         let (start, step) = self.class(value).as_linear(self.expressions())?;
         let (bits, mask) = (self.expressions().bits(start), self.expressions().mask(start));
-        let travel = i128::from(sign_extend(self.expressions().as_constant(step)?, bits)).checked_mul(count.most()?.into())?;
+        let travel =
+            i128::from(sign_extend(self.expressions().as_constant(step)?, bits)).checked_mul(count.most()?.into())?;
         let (low, high) = self.facts(start).unsigned;
         let (low, high) = (i128::from(low).checked_add(travel.min(0))?, i128::from(high).checked_add(travel.max(0))?);
         (low >= 0 && high <= mask.into()).then_some((low as u64, high as u64))

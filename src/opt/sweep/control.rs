@@ -192,7 +192,9 @@ impl Copier<'_> {
                     row = self.builder.end(&row);
                     continue;
                 }
-                Kind::Second { .. } | Kind::Block(_) | Kind::Loop(..) | Kind::Peeled(..) => row = self.builder.end(&row),
+                Kind::Second { .. } | Kind::Block(_) | Kind::Loop(..) | Kind::Peeled(..) => {
+                    row = self.builder.end(&row)
+                }
             }
             // A loop that remains after peeling leaves through the block around the peeled trips.
             let is_peeled = self.sweep.frames.last().is_some_and(|frame| frame.opening == opening);

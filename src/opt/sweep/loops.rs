@@ -47,7 +47,9 @@ impl Copier<'_> {
     }
 
     pub(super) fn take_back_edge(&mut self, opening: Value) {
-        let Some(Frame { kind: Kind::Loop(_, copies, added), .. }) = self.sweep.frames.last_mut() else { unreachable!("the loop is open") };
+        let Some(Frame { kind: Kind::Loop(_, copies, added), .. }) = self.sweep.frames.last_mut() else {
+            unreachable!("the loop is open")
+        };
         if *copies > 0 {
             *copies -= 1;
             return self.start_trip(opening, 1);
@@ -67,7 +69,11 @@ impl Copier<'_> {
         let Action::Unroll(_) = self.plan.action(opening) else { return self.enter_loop(opening, edge) };
         // No lane gets here, although the builder cannot tell.
         let (old, promotion) = (self.old, &self.plan.promotion);
-        let mut row: Values = old.phis(old.closing(opening)).filter(|&phi| self.liveness.is_live(phi)).map(|phi| self.builder.undef(old.ty(phi))).collect();
+        let mut row: Values = old
+            .phis(old.closing(opening))
+            .filter(|&phi| self.liveness.is_live(phi))
+            .map(|phi| self.builder.undef(old.ty(phi)))
+            .collect();
         row.extend(promotion.carried(opening).map(|cell| promotion.read(&self.sweep.cells, cell, self.builder)));
         self.end_arm(row);
     }
@@ -84,7 +90,9 @@ impl Copier<'_> {
 
     /// Whether an `if` is the exit test of a loop that is being repeated, in a copy that cannot leave.
     pub(super) fn is_dropped_exit_test(&self, test: Value) -> bool {
-        let innermost = self.sweep.frames.iter().rev().find(|frame| !matches!(frame.kind, Kind::Block(_) | Kind::Dissolved | Kind::Second { action: Action::Absorb, .. }));
+        let innermost = self.sweep.frames.iter().rev().find(|frame| {
+            !matches!(frame.kind, Kind::Block(_) | Kind::Dissolved | Kind::Second { action: Action::Absorb, .. })
+        });
         let Some(&Frame { opening, kind: Kind::Loop(_, copies_left, _) }) = innermost else { return false };
         matches!(self.plan.action(opening), Action::Repeat(copies, exit) if exit == test && copies_left + 1 < copies)
     }

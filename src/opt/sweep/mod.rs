@@ -113,7 +113,9 @@ impl Copier<'_> {
             Op::Load | Op::Store if self.plan.promotion.covers(old, value) => {
                 Some(self.plan.promotion.access(self.shader, old, value, operands, &mut self.sweep.cells, self.builder))
             }
-            Op::Imul => self.sweep.replaced.iter().rfind(|&&(product, _)| product == value).map(|&(_, variable)| variable),
+            Op::Imul => {
+                self.sweep.replaced.iter().rfind(|&&(product, _)| product == value).map(|&(_, variable)| variable)
+            }
             Op::Load => self.read_table(value, operands),
             Op::Terminate | Op::Demote => {
                 operands[0] = self.under_flattened_ifs(operands[0]);

@@ -65,7 +65,7 @@ impl Ranges {
         for (position, inst) in (0..).zip(&program.instructions) {
             match inst.kind {
                 Kind::LoopHeader => loops.push((position, self.loop_ends[inst.immediate as usize])),
-                Kind::LoopEnd => drop(loops.pop()),
+                Kind::LoopEnd => _ = loops.pop(),
                 Kind::Removed => continue,
                 _ => {}
             }

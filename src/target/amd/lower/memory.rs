@@ -1,7 +1,8 @@
-//! Cuts memory accesses to the hardware's sizes, and merges loads of neighbouring bytes.
+//! Cuts memory accesses to the hardware's sizes, and merges accesses to neighbouring bytes.
 //!
 //! Loads that share a base and a place, and differ in their constant offset, get one *window* that
 //! covers them all. Each of them loads the whole window, and value numbering keeps the first.
+//! Stores that follow each other in the code and in memory share a window too, which the last one writes.
 
 use smallvec::SmallVec;
 
@@ -28,14 +29,16 @@ struct Member {
     /// Loads can merge only if these are equal: a stretch of code, the base, the place and the kind of access.
     key: (u32, Value, Value, u64),
     window: Window,
-    load: Value,
+    access: Value,
 }
 
 #[derive(Default)]
 pub struct Windows {
     members: Vec<Member>,
-    /// By load.
+    /// By load or store.
     windows: Vec<Window>,
+    /// The data of the stores whose window is not yet complete, each with its place in it.
+    held: Vec<(u32, Value)>,
 }
 
 /// Moves a constant that is added to the place into the offset. A place that was all constant becomes `NONE`.
@@ -101,18 +104,82 @@ impl Windows {
                 self.members.push(Member {
                     key: (stretch, function.operand(value, 0), place, kind),
                     window,
-                    load: value,
+                    access: value,
                 });
             }
         }
-        self.members.sort_unstable_by_key(|member| (member.key, member.window.start, member.load));
+        self.find_store_windows(function, liveness, merging);
+        self.members.sort_unstable_by_key(|member| (member.key, member.window.start, member.access));
         let mut rest = self.members.as_slice();
         while !rest.is_empty() {
             let (window, count) = merge(rest);
             for member in rest.split_off(..count).expect("it counted these") {
-                self.windows[member.load.index()] = window;
+                self.windows[member.access.index()] = window;
             }
         }
+    }
+
+    fn find_store_windows(&mut self, function: &Function, liveness: &Liveness, merging: bool) {
+        self.held.clear();
+        let mut run: SmallVec<[Member; 16]> = SmallVec::new();
+        for value in
+            function.values().filter(|&value| liveness.is_live(value) || function.op(value).is(Properties::CONTROL))
+        {
+            let (op, access): (_, Access) = (function.op(value), function.fields(value));
+            if op != Op::Store {
+                let may_read_it = op == Op::Image || op == Op::Load && !access.read_only;
+                if may_read_it || op.is(Properties::CONTROL | Properties::EFFECT) {
+                    run.clear();
+                }
+                continue;
+            }
+            let (place, access) = split_place(function, function.operand(value, 1), access);
+            let end = access.offset.wrapping_add(function.ty(function.operand(value, 2)).bytes());
+            let mut window = Window { start: access.offset, end, align_log2: access.align_log2, wraps: access.wraps };
+            let key = (0, function.operand(value, 0), place, 0);
+            match run.last() {
+                Some(last)
+                    if last.key == key
+                        && last.window.end == window.start
+                        && end.wrapping_sub(last.window.start) <= 16
+                        && merging
+                        && !access.coherent =>
+                {
+                    window = Window { end, wraps: last.window.wraps || window.wraps, ..last.window };
+                }
+                _ => run.clear(),
+            }
+            run.push(Member { key, window, access: value });
+            run.iter().for_each(|member| self.windows[member.access.index()] = window);
+        }
+    }
+
+    pub fn store(&mut self, builder: &mut Builder, old: &Function, store: Value, operands: &[Value]) -> Value {
+        let (window, (_, old_access)) =
+            (self.windows[store.index()], split_place(old, old.operand(store, 1), old.fields(store)));
+        let data = if builder.ty(operands[2]).bits == 1 { bool_to_int(builder, operands[2]) } else { operands[2] };
+        let (within, length) = (old_access.offset.wrapping_sub(window.start), window.end.wrapping_sub(window.start));
+        self.held.push((within, data));
+        if within + builder.ty(data).bytes() < length {
+            return Value::NONE;
+        }
+        let ([base, place], access) = address(builder, old.fields(store), operands);
+        let wraps = access.wraps || window.wraps || access.offset < within;
+        let mut at = 0;
+        while at < length {
+            let align_log2 = align_at(window.align_log2, at);
+            let ty = piece_type(length - at, align_log2, 4);
+            let lanes: Values = (0..ty.lanes.into())
+                .map(|lane: u32| read(builder, &self.held, at + 4 * lane, ty.lane_bytes()))
+                .collect();
+            let piece = builder.vector(&lanes);
+            let access =
+                Access { offset: access.offset.wrapping_sub(within).wrapping_add(at), align_log2, wraps, ..access };
+            builder.emit(Op::Store, Type::VOID, &[base, place, piece], access.pack());
+            at += ty.bytes();
+        }
+        self.held.clear();
+        Value::NONE
     }
 
     pub fn load(&self, builder: &mut Builder, old: &Function, load: Value, operands: &[Value]) -> Value {
@@ -155,7 +222,7 @@ impl Windows {
 
 /// The window of the first members that can share one, and how many they are.
 fn merge(members: &[Member]) -> (Window, usize) {
-    let Member { key, mut window, load } = members[0];
+    let Member { key, mut window, access: load } = members[0];
     let is_scalar = key.2 == Value::NONE && Access::unpack(key.3).read_only;
     let (max_bytes, max_gap) = if is_scalar { (64, MAX_SCALAR_GAP) } else { (16, 0) };
     let mut count = 1;
@@ -163,7 +230,7 @@ fn merge(members: &[Member]) -> (Window, usize) {
         let (distance, reach) =
             (next.window.start - window.start.min(next.window.start), next.window.end.wrapping_sub(window.start));
         let is_near =
-            next.load.0.abs_diff(load.0) <= MAX_DISTANCE && next.window.start <= window.end.saturating_add(max_gap);
+            next.access.0.abs_diff(load.0) <= MAX_DISTANCE && next.window.start <= window.end.saturating_add(max_gap);
         if next.key != key || !is_near || reach > max_bytes || window.end < window.start {
             break;
         }
@@ -201,23 +268,6 @@ fn read(builder: &mut Builder, pieces: &[(u32, Value)], at: u32, bytes: u32) -> 
         lane = builder.op_constant(Op::Ushr, lane, 8 * u64::from(within));
     }
     builder.convert(Op::U2u, 8 * bytes as u8, lane)
-}
-
-pub fn store(builder: &mut Builder, access: Access, operands: &[Value]) -> Value {
-    let ([base, place], access) = address(builder, access, operands);
-    let data = if builder.ty(operands[2]).bits == 1 { bool_to_int(builder, operands[2]) } else { operands[2] };
-    let (length, mut at) = (builder.ty(data).bytes(), 0);
-    while at < length {
-        let align_log2 = align_at(access.align_log2, at);
-        let ty = piece_type(length - at, align_log2, 4);
-        let lanes: Values =
-            (0..ty.lanes.into()).map(|lane: u32| read(builder, &[(0, data)], at + 4 * lane, ty.lane_bytes())).collect();
-        let piece = builder.vector(&lanes);
-        let access = Access { offset: access.offset.wrapping_add(at), align_log2, ..access };
-        builder.emit(Op::Store, Type::VOID, &[base, place, piece], access.pack());
-        at += ty.bytes();
-    }
-    Value::NONE
 }
 
 pub fn atomic(builder: &mut Builder, access: Access, ty: Type, operands: &[Value]) -> Value {

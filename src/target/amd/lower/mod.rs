@@ -35,13 +35,13 @@ impl Lowering {
     ) -> Result<()> {
         self.plan.reset(function);
         self.windows.find(function, liveness, builder.optimizing);
-        let windows = &self.windows;
+        let windows = &mut self.windows;
         self.sweep.run(shader, function, liveness, &self.plan, builder, &mut |builder, old, value, operands| {
             let (op, ty, immediate) = (old.op(value), old.ty(value), old.immediate(value));
             match op {
                 _ if op.is(Properties::ARITHMETIC) => arithmetic(builder, op, ty.bits, operands),
                 Op::Load => windows.load(builder, old, value, operands),
-                Op::Store => memory::store(builder, old.fields(value), operands),
+                Op::Store => windows.store(builder, old, value, operands),
                 Op::Atomic => memory::atomic(builder, old.fields(value), ty, operands),
                 Op::Builtin => match old.fields::<SystemValue>(value).name {
                     Builtin::SubgroupSize => builder.u32(machine.wave_size.into()),

@@ -126,9 +126,9 @@ impl Selector<'_> {
     pub(super) fn condition(&mut self, value: Value) -> bool {
         let (value, is_negated) = self.without_negations(value);
         match (self.bank(value), self.compare_opcode(value), self.get(value)) {
-            (Bank::Scalar, Some(opcode), _) => drop(self.vector_op(opcode, self.function.operands(value))),
-            (Bank::Scalar, None, mask @ Arg::Temp(..)) => drop(self.op(s_cmp_lg_u32, &[mask.slice(0, 1), Arg::ZERO])),
-            (.., mask) => drop(self.mask_op(AND, &[mask, Arg::EXEC])),
+            (Bank::Scalar, Some(opcode), _) => _ = self.vector_op(opcode, self.function.operands(value)),
+            (Bank::Scalar, None, mask @ Arg::Temp(..)) => _ = self.op(s_cmp_lg_u32, &[mask.slice(0, 1), Arg::ZERO]),
+            (.., mask) => _ = self.mask_op(AND, &[mask, Arg::EXEC]),
         }
         !is_negated
     }

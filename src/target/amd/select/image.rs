@@ -165,7 +165,7 @@ impl Selector<'_> {
 
     fn emit_image(&mut self, mut inst: Inst, access: ImageAccess) {
         if inst.opcode.writes_memory() {
-            return self.exactly(|selector| drop(selector.push(inst)));
+            return self.exactly(|selector| _ = selector.push(inst));
         }
         inst.flags.set(Flags::GLC | Flags::DLC, access.coherent);
         self.push(inst);

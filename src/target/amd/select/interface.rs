@@ -247,7 +247,7 @@ impl Selector<'_> {
         if exports.is_empty() && self.interface.discards {
             self.null_export();
         }
-        exports.into_iter().for_each(|export| drop(self.push(export)));
+        exports.into_iter().for_each(|export| _ = self.push(export));
     }
 
     fn vertex_exports(&mut self) -> Vec<Inst> {

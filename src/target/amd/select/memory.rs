@@ -212,7 +212,7 @@ impl Selector<'_> {
             if data.is_empty() || unit == Unit::Scratch {
                 selector.push(inst);
             } else {
-                selector.exactly(|selector| drop(selector.push(inst)));
+                selector.exactly(|selector| _ = selector.push(inst));
             }
         };
         let base = &self.function.operands(value)[..usize::from(unit == Unit::Buffer)];

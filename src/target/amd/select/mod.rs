@@ -18,11 +18,14 @@ use smallvec::SmallVec;
 
 use super::abi::{Abi, Argument};
 use super::isa::{self, Machine, Opcode, Traits};
-use super::mir::{Arg, Bank, Inst, Program};
+use super::mir::{Arg, Bank, Inst, Kind, Program};
 use crate::analysis::{Divergence, Liveness};
 use crate::error::{Error, Result};
 use crate::ir::{Function, Location, Op, Properties, Shader, Value};
 use banks::Banks;
+
+/// How long a copy of a scalar in a VGPR is kept for another use.
+const BROADCAST_REUSE_DISTANCE: usize = 16;
 
 type Args = SmallVec<[Arg; 8]>;
 
@@ -45,6 +48,8 @@ pub struct Selection {
     scopes: Vec<control::Scope>,
     /// The 64-bit form of each address argument, while it is in scope, with the depth that it was made at.
     pointers: Vec<(Argument, Arg, usize)>,
+    /// Scalars that have been copied to VGPRs under the current exec, the copies, and where each was last used.
+    broadcasts: Vec<(Args, Arg, usize)>,
 }
 
 struct Selector<'a> {
@@ -73,6 +78,7 @@ impl Selection {
         self.dwords.clear();
         self.scopes.clear();
         self.pointers.clear();
+        self.broadcasts.clear();
         let mut selector = Selector {
             shader,
             function,
@@ -219,7 +225,18 @@ impl Selector<'_> {
                 return Arg::Temp(first, length);
             }
         }
-        self.copy_of(bank, dwords)
+        if bank == Bank::Scalar || dwords.iter().any(|dword| dword.is_vector()) {
+            return self.copy_of(bank, dwords);
+        }
+        let position = self.program.instructions.len();
+        self.state.broadcasts.retain(|&(.., used_at)| position - used_at <= BROADCAST_REUSE_DISTANCE);
+        if let Some((_, run, used_at)) = self.state.broadcasts.iter_mut().find(|(other, ..)| other[..] == *dwords) {
+            *used_at = position;
+            return *run;
+        }
+        let run = self.copy_of(bank, dwords);
+        self.state.broadcasts.push((dwords.into(), run, position));
+        run
     }
 
     /// A new run with these dwords.
@@ -269,6 +286,9 @@ impl Selector<'_> {
 
     #[inline]
     fn push(&mut self, inst: Inst) -> &mut Inst {
+        if !self.state.broadcasts.is_empty() && (inst.writes_exec() || !matches!(inst.kind, Kind::Real | Kind::Copy)) {
+            self.state.broadcasts.clear();
+        }
         self.program.instructions.push(Inst { location: self.location, ..inst });
         self.last()
     }

@@ -178,7 +178,7 @@ impl Selector<'_> {
     fn accumulate(&mut self, reducer: &Reducer, other: Arg) {
         let &Reducer { op, bits, sum, width, .. } = reducer;
         match float_opcode(op, bits).or(integer_opcodes(op).filter(|_| width == 1).map(|opcodes| opcodes[1])) {
-            Some(opcode) => drop(self.set(sum, opcode, &[other, sum])),
+            Some(opcode) => _ = self.set(sum, opcode, &[other, sum]),
             None => {
                 let [a, b] = [other, sum].map(|pair| [pair.slice(0, 1), pair.slice(1, 1)]);
                 for (half, result) in self.integer_64(Bank::Vector, op, &a, &b).into_iter().enumerate() {
