@@ -203,7 +203,7 @@ ops! {
     FrexpSignificand "frexp_significand" (T) -> T: FLOAT;
     FrexpExponent "frexp_exponent" (T) -> B32: FROM_FLOAT;
 
-    // The approximate primitives, defined in `approximate`.
+    // The approximate primitives, defined in `approximate`. At 32 bits the first five flush denormals in every mode.
     Frcp "frcp" (T) -> T: FLOAT;
     Frsq "frsq" (T) -> T: FLOAT;
     Fsqrt "fsqrt" (T) -> T: FLOAT;
