@@ -1,6 +1,6 @@
 //! Arithmetic, and how poison passes through it.
 
-use super::registers::{Register, lanes_of};
+use super::registers::{Lane, Register, lanes_of, split};
 use super::{Execution, GARBAGE};
 use crate::ir::{Flags, Op, Properties, Type, Value, evaluate, float};
 
@@ -20,31 +20,45 @@ impl Execution<'_> {
     pub(super) fn arithmetic(&mut self, value: Value) {
         let (function, active) = (self.function, self.wave.active);
         let (op, ty, operands) = (function.op(value), function.ty(value), function.operands(value));
-        let [a, b, c] = [0, 1, 2].map(|index| self.register(operands[index.min(operands.len() - 1)], 0));
+        let assignment = &self.program.assignment;
+        let (result, read) = split(&mut self.wave.registers, assignment.of(value, 0));
+        let operand = |index: usize| read(assignment.of(operands[index.min(operands.len() - 1)], 0));
+        let (a, b, c) = (operand(0), operand(1), operand(2));
         if op == Op::Bcsel {
-            let mut result = *c;
-            result.merge(b, a.truths(active));
+            let chosen = a.truths(active);
+            result.merge(c, active & !chosen, 0);
+            result.merge(b, chosen, active);
             result.poison |= a.poison;
-            *self.register_mut(value, 0) = result;
             return;
         }
         let (size, denormals) = (function.ty(operands[0]).bits, self.program.shader.denormals);
         let promises = function.flags(value).contains(Flags::NO_UNSIGNED_WRAP);
-        let gives_float = op.is(Properties::FLOAT_RESULT);
-        let mut result = Register::ZERO;
-        // Neighbouring lanes often hold the same operands.
-        let (mut known, mut bits, mut poison, mut nan) = (None, 0, false, false);
-        for lane in lanes_of(active) {
-            let inputs = [a.lanes[lane], b.lanes[lane], c.lanes[lane]];
-            if known != Some(inputs) {
-                let computed = evaluate(op, ty.bits, size, inputs, denormals);
-                (known, bits) = (Some(inputs), computed.unwrap_or(GARBAGE & ty.mask()));
-                poison = computed.is_none() || promises && wraps(op, ty, inputs);
-                nan = gives_float && bits & !float::sign_bit(ty.bits) > float::infinity(ty.bits);
+        // Any bits above these are a NaN.
+        let (magnitude, infinity) = match op.is(Properties::FLOAT_RESULT) {
+            true => (!float::sign_bit(ty.bits), float::infinity(ty.bits)),
+            false => (0, 0),
+        };
+        let compute = |lane: usize| {
+            let inputs = [a.bits(lane), b.bits(lane), c.bits(lane)];
+            let computed = evaluate(op, ty.bits, size, inputs, denormals);
+            let bits = computed.unwrap_or(GARBAGE & ty.mask());
+            Lane {
+                bits,
+                poison: computed.is_none() || promises && wraps(op, ty, inputs),
+                nan: bits & magnitude > infinity,
             }
-            result.lanes[lane] = bits;
-            result.poison |= u64::from(poison) << lane;
-            result.nan |= u64::from(nan) << lane;
+        };
+        if a.is_uniform() && b.is_uniform() && c.is_uniform() {
+            result.set_all(compute(0));
+        } else {
+            let (words, mut poison, mut nan) = (result.words_mut(), 0, 0);
+            for lane in lanes_of(active) {
+                let computed = compute(lane);
+                words[lane] = computed.bits;
+                poison |= u64::from(computed.poison) << lane;
+                nan |= u64::from(computed.nan) << lane;
+            }
+            (result.poison, result.nan) = (poison, nan);
         }
         let mut inherited = match op {
             // A NaN's payload and sign are lost on a float op, but these pass them on or read an integer.
@@ -57,14 +71,13 @@ impl Execution<'_> {
             let deciding = if op == Op::Iand { 0 } else { ty.mask() };
             for operand in [a, b] {
                 let exact = lanes_of(active & !operand.inexact());
-                inherited &= !exact.filter(|&lane| operand.lanes[lane] == deciding).map(|lane| 1 << lane).sum::<u64>();
+                inherited &= !exact.filter(|&lane| operand.bits(lane) == deciding).map(|lane| 1 << lane).sum::<u64>();
             }
         }
         result.poison |= inherited;
-        *self.register_mut(value, 0) = result;
     }
 }
 
 fn nans(floats: &Register, mask: u64) -> u64 {
-    lanes_of(mask).filter(|&lane| f32::from_bits(floats.lanes[lane] as u32).is_nan()).map(|lane| 1 << lane).sum()
+    lanes_of(mask).filter(|&lane| f32::from_bits(floats.bits(lane) as u32).is_nan()).map(|lane| 1 << lane).sum()
 }

@@ -1,8 +1,6 @@
 //! Control flow. Lanes that leave a construct wait at its end, and the wave goes on from there when none is left inside.
 
-use smallvec::SmallVec;
-
-use super::registers::Register;
+use super::registers::{Register, split};
 use super::{Execution, State};
 use crate::ir::{Barrier, Op, Scope, Stage, Value};
 
@@ -73,12 +71,23 @@ impl Execution<'_> {
         if lanes == 0 {
             return;
         }
-        // The phis of a loop may feed each other, so all are read before any is written.
-        let function = self.function;
-        let read = |phi| (phi, *self.register(function.operand(phi, edge as usize), 0));
-        let incoming: SmallVec<[(Value, Register); 4]> = function.phis(marker).map(read).collect();
-        for (phi, register) in &incoming {
-            self.register_mut(*phi, 0).merge(register, lanes);
+        let (function, assignment) = (self.function, &self.program.assignment);
+        let source = |phi| function.operand(phi, edge as usize);
+        let (is_header, everyone) = (function.op(marker) == Op::Loop, self.wave.start.all_lanes());
+        // The phis of a loop may feed each other, so those are read before any is written.
+        let is_own = |value: Value| is_header && value > marker && function.op(value) == Op::Phi;
+        let saved: Vec<Register> =
+            function.phis(marker).map(source).filter(|&it| is_own(it)).map(|it| *self.register(it, 0)).collect();
+        let mut saved = saved.iter();
+        for phi in function.phis(marker) {
+            let (register, read) = split(&mut self.wave.registers, assignment.of(phi, 0));
+            let from = if is_own(source(phi)) {
+                saved.next().expect("it was saved")
+            } else {
+                read(assignment.of(source(phi), 0))
+            };
+            // A lane that has left a loop never reads its phis again.
+            register.merge(from, lanes, if is_header { 0 } else { everyone });
         }
     }
 

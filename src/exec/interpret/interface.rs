@@ -70,7 +70,7 @@ impl Execution<'_> {
         let words = self.outcome.output_mut(slot.location, slot.component);
         for lane in lanes_of(self.wave.active) {
             if let Some(word) = words.get_mut(self.wave.start.first + lane) {
-                *word = Word { bits: data.lanes[lane] as u32, certainty: data.get(lane).certainty(32) };
+                *word = Word { bits: data.bits(lane) as u32, certainty: data.get(lane).certainty(32) };
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Loads, stores and atomics.
+//! Loads, stores and atomics on all but private memory.
 
 use super::Execution;
 use super::registers::{Lane, lanes_of};
@@ -72,10 +72,10 @@ impl<'a> Execution<'a> {
         match space {
             Space::Push => table(&self.launch.push_constants),
             Space::Constant => table(&self.program.shader.variables[index].data),
-            Space::Private | Space::Shared => {
+            Space::Shared => {
                 memory(self.program.offsets[index].into(), self.program.shader.variables[index].size.into())
             }
-            Space::Global => memory(self.register(base, 0).lanes[lane], u64::MAX),
+            Space::Global => memory(self.register(base, 0).bits(lane), u64::MAX),
             _ => {
                 let buffer = self.descriptor(base, lane).buffer;
                 memory(buffer.address, buffer.size.into())
@@ -89,10 +89,12 @@ impl<'a> Execution<'a> {
             (function.op(value), function.fields(value), function.operands(value));
         let ty = function.ty(if op == Op::Store { operands[2] } else { value });
         let (bytes, size) = (u64::from(ty.lane_bytes()), 8 * ty.lane_bytes() as u8);
-        let writes = op != Op::Load && access.space != Space::Private;
+        let writes = op != Op::Load;
         let lanes = self.wave.active & if writes { self.wave.live } else { !0 };
-        let base = *self.register(operands[0], 0);
-        let unknown = self.register(operands[1], 0).inexact() | base.inexact();
+        let (base, place) = (self.register(operands[0], 0), self.register(operands[1], 0));
+        let unknown = base.inexact() | place.inexact();
+        // Nothing can race with such a load, so one lane makes it for all.
+        let is_broadcast = access.read_only && !writes && base.is_uniform() && place.is_uniform();
         if unknown & lanes != 0 {
             self.doubt("an address depends on an undefined value");
         }
@@ -101,12 +103,13 @@ impl<'a> Execution<'a> {
         }
         self.wave.unreleased[usize::from(access.space != Space::Shared)] |= writes && lanes != 0;
         let mut known: Option<(u64, Region)> = None;
-        for lane in lanes_of(lanes) {
+        for lane in lanes_of(if is_broadcast { lanes & lanes.wrapping_neg() } else { lanes }) {
+            let base = self.register(operands[0], 0).bits(lane);
             let region = match known {
-                Some((same, region)) if same == base.lanes[lane] => region,
-                _ => known.insert((base.lanes[lane], self.region(operands[0], access.space, lane))).1,
+                Some((same, region)) if same == base => region,
+                _ => known.insert((base, self.region(operands[0], access.space, lane))).1,
             };
-            let sum = self.register(operands[1], 0).lanes[lane] + u64::from(access.offset);
+            let sum = self.register(operands[1], 0).bits(lane) + u64::from(access.offset);
             let start = if access.wraps { sum & u64::from(u32::MAX) } else { sum };
             let pointer = if access.space == Space::Global { region.start } else { 0 };
             if pointer.wrapping_add(start) % (1 << access.align_log2) != 0 {
@@ -157,23 +160,19 @@ impl<'a> Execution<'a> {
                 }
             }
         }
+        for component in (0..usize::from(ty.lanes)).filter(|_| is_broadcast) {
+            let register = self.register_mut(value, component);
+            register.set_all(register.get(lanes.trailing_zeros() as usize));
+        }
     }
 
     fn accessor(&self, lane: usize) -> u32 {
         (self.wave.start.first + if self.program.has_subgroup_barriers { 0 } else { lane }) as u32
     }
 
-    fn private(&mut self, at: u64, size: u8, lane: usize) -> &mut [(u8, Certainty)] {
-        &mut self.wave.private[lane * self.program.private_size as usize + at as usize..][..usize::from(size / 8)]
-    }
-
     /// Without `is_access` it only looks, which cannot race.
     fn read(&mut self, space: Space, at: u64, size: u8, lane: usize, is_access: bool) -> Lane {
         let (bytes, accessor) = (usize::from(size / 8), self.accessor(lane));
-        if space == Space::Private {
-            let cells = self.private(at, size, lane).iter();
-            return Lane::loaded(little_endian(cells.clone().map(|cell| cell.0)), size, cells.map(|cell| cell.1));
-        }
         let (memory, doubts) = (&mut self.outcome.memory, &self.outcome.doubts.bytes);
         let memory = if space == Space::Shared { &mut memory.shared } else { &mut memory.global };
         let bits = match is_access {
@@ -191,10 +190,6 @@ impl<'a> Execution<'a> {
 
     fn write(&mut self, space: Space, at: u64, size: u8, lane: usize, data: Lane, is_atomic: bool) {
         let (bytes, accessor, certainty) = (usize::from(size / 8), self.accessor(lane), data.certainty(size));
-        if space == Space::Private {
-            let cells = self.private(at, size, lane).iter_mut();
-            return cells.zip(data.bits.to_le_bytes()).for_each(|(cell, byte)| *cell = (byte, certainty));
-        }
         let (memory, doubts) = (&mut self.outcome.memory, &mut self.outcome.doubts.bytes);
         let memory = if space == Space::Shared { &mut memory.shared } else { &mut memory.global };
         if is_atomic {

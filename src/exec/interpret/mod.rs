@@ -11,27 +11,29 @@ mod control;
 mod image;
 mod interface;
 mod memory;
+mod private;
 mod registers;
 mod subgroup;
 
 use super::launch::{Certainty, Engine, Fault, Launch, Outcome, WaveStart};
-use crate::ir::{Barrier, Function, ImageAccess, Op, Properties, Scope, Shader, Space, Stage, Value};
+use crate::ir::{Access, Barrier, Function, ImageAccess, Op, Properties, Scope, Shader, Space, Stage, Value};
 use control::Frame;
-use registers::{Assignment, Lane, Register, lanes_of};
+use private::Cells;
+use registers::{Assignment, Lane, Register, lanes_of, split};
 
 /// The bits of `undef`. Unlike zeros, they make a wrong result likely.
 const GARBAGE: u64 = 0xbad5_eed5_0dd5_cafe;
 /// The most private memory that one invocation, and shared memory that one workgroup, can be given.
-const MAX_VARIABLE_BYTES: u32 = 1 << 17;
+const MAX_VARIABLE_BYTES: usize = 1 << 17;
 
 pub struct Interpreter<'a> {
     shader: &'a Shader,
     function: &'a Function,
     wave_size: u8,
     assignment: Assignment,
-    /// Each private or shared variable's offset, and the bytes that those of each space take.
+    cells: Cells,
+    /// Each shared variable's offset, and the bytes that they all take.
     offsets: Vec<u32>,
-    private_size: u32,
     shared_size: u32,
     /// Helper lanes stop after this instruction, since no later one looks at them.
     helpers_until: Value,
@@ -56,8 +58,7 @@ struct Wave {
     live: u64,
     frames: Vec<Frame>,
     registers: Vec<Register>,
-    /// Lane after lane.
-    private: Vec<(u8, Certainty)>,
+    private: Vec<Register>,
     /// Whether it has written shared memory and buffers since its last barrier for them.
     unreleased: [bool; 2],
 }
@@ -75,7 +76,7 @@ struct Execution<'a> {
 impl<'a> Interpreter<'a> {
     /// The function must be valid. `wave_size` is a power of two from 4 to 64.
     pub fn new(shader: &'a Shader, function: &'a Function, wave_size: u8) -> Self {
-        let (mut offsets, mut sizes) = (vec![u32::MAX; shader.variables.len()], [0u32; 2]);
+        let (mut offsets, mut shared_size) = (vec![u32::MAX; shader.variables.len()], 0u32);
         let (mut depth, mut helpers_until, mut needs_helpers) = (0, Value(0), false);
         let mut has_subgroup_barriers = false;
         for value in function.values() {
@@ -88,9 +89,8 @@ impl<'a> Interpreter<'a> {
                 Op::Variable => {
                     let index = function.immediate(value) as usize;
                     let variable = &shader.variables[index];
-                    if matches!(variable.space, Space::Private | Space::Shared) && offsets[index] == u32::MAX {
-                        let size = &mut sizes[usize::from(variable.space == Space::Shared)];
-                        offsets[index] = std::mem::replace(size, size.saturating_add(variable.size));
+                    if variable.space == Space::Shared && offsets[index] == u32::MAX {
+                        (offsets[index], shared_size) = (shared_size, shared_size.saturating_add(variable.size));
                     }
                 }
                 _ => {}
@@ -99,14 +99,14 @@ impl<'a> Interpreter<'a> {
                 helpers_until = value;
             }
         }
-        let ([private_size, shared_size], assignment) = (sizes, Assignment::new(function));
+        let (cells, assignment) = (Cells::new(shader, function), Assignment::new(function));
         Self {
             shader,
             function,
             wave_size,
             assignment,
             offsets,
-            private_size,
+            cells,
             shared_size,
             helpers_until,
             has_subgroup_barriers,
@@ -120,26 +120,26 @@ impl<'a> Interpreter<'a> {
     }
 
     fn start_wave(&self, launch: &Launch, start: WaveStart) -> Wave {
-        let mut registers = vec![Register::ZERO; self.assignment.count];
+        let mut registers = vec![Register::uniform(Lane::POISON); self.assignment.count];
         for value in self.function.values() {
             let (bits, poison) = match self.function.op(value) {
-                Op::Const => (self.function.immediate(value), 0),
-                Op::Undef => (GARBAGE & self.function.ty(value).mask(), !0),
+                Op::Const | Op::Variable => (self.function.immediate(value), false),
+                Op::Undef => (GARBAGE & self.function.ty(value).mask(), true),
                 _ => continue,
             };
             for component in 0..self.function.ty(value).lanes.into() {
-                registers[self.assignment.of(value, component)] = Register { lanes: [bits; 64], poison, nan: 0 };
+                registers[self.assignment.of(value, component)].set_all(Lane { bits, poison, nan: false });
             }
         }
         Wave {
             start,
             state: State::Running,
             next: Value(0),
-            active: u64::MAX >> (64 - start.lanes),
+            active: start.all_lanes(),
             live: launch.work.covered(&start),
             frames: Vec::new(),
             registers,
-            private: vec![(GARBAGE as u8, Certainty::Undefined); self.private_size as usize * start.lanes],
+            private: vec![Register::uniform(Lane { bits: 1, ..Lane::POISON }); self.cells.count],
             unreleased: [false; 2],
         }
     }
@@ -169,7 +169,7 @@ impl Engine for Interpreter<'_> {
     fn run(&self, launch: &Launch) -> Outcome {
         let mut outcome = Outcome { executed: vec![false; self.function.len()], ..Outcome::start(launch) };
         let invocations = self.shader.workgroup_invocations();
-        let result = if self.private_size.max(self.shared_size) > MAX_VARIABLE_BYTES || invocations > 1024 {
+        let result = if self.cells.count.max(self.shared_size as usize) > MAX_VARIABLE_BYTES || invocations > 1024 {
             Err(Fault::Error("it has over 128 KiB of private or shared memory, or over 1024 invocations".to_owned()))
         } else {
             let mut workgroups = launch.work.workgroups(invocations, self.wave_size);
@@ -215,6 +215,12 @@ impl Execution<'_> {
             Op::Vec => (0..operands.len()).for_each(|index| self.copy((value, index), (operands[index], 0))),
             Op::Extract => self.copy((value, 0), (operands[0], self.function.immediate(value) as usize)),
             Op::Descriptor => self.copy((value, 0), (operands[0], 0)),
+            Op::Load | Op::Store if self.function.fields::<Access>(value).space == Space::Private => {
+                self.private(value)
+            }
+            Op::Atomic if self.function.fields::<Access>(value).space == Space::Private => {
+                return Err(Fault::Error("an atomic is on private memory".to_owned()));
+            }
             Op::Load | Op::Store | Op::Atomic => self.access(value),
             Op::BufferSize => self.buffer_size(value),
             Op::Barrier => self.barrier(self.function.fields(value)),
@@ -242,7 +248,8 @@ impl Execution<'_> {
 
     fn copy(&mut self, to: (Value, usize), from: (Value, usize)) {
         let [to, from] = [to, from].map(|(value, component)| self.program.assignment.of(value, component));
-        self.wave.registers.copy_within(from..=from, to);
+        let (to, read) = split(&mut self.wave.registers, to);
+        to.assign(read(from), self.wave.active);
     }
 
     /// Gives each active lane of a scalar what `compute` says.

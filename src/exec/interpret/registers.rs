@@ -8,7 +8,9 @@ use crate::ir::{Function, Op, Properties, Value, float};
 
 #[derive(Clone, Copy)]
 pub struct Register {
-    pub lanes: [u64; 64],
+    lanes: [u64; 64],
+    /// 0 if the first word stands for all lanes, else 63. Most of a shader's counting and addressing is uniform.
+    spread: usize,
     /// The lanes whose bits are arbitrary.
     pub poison: u64,
     /// The lanes that hold a NaN whose sign and payload are arbitrary.
@@ -50,7 +52,21 @@ impl Lane {
 }
 
 impl Register {
-    pub const ZERO: Register = Register { lanes: [0; 64], poison: 0, nan: 0 };
+    pub fn uniform(value: Lane) -> Self {
+        let mut register = Self { lanes: [0; 64], spread: 0, poison: 0, nan: 0 };
+        register.set_all(value);
+        register
+    }
+
+    #[inline]
+    pub fn is_uniform(&self) -> bool {
+        self.spread == 0
+    }
+
+    #[inline]
+    pub fn bits(&self, lane: usize) -> u64 {
+        self.lanes[lane & self.spread & 63]
+    }
 
     /// The lanes that can't be relied on as integers.
     #[inline]
@@ -61,27 +77,73 @@ impl Register {
     /// The lanes of `mask` that are not zero.
     #[inline]
     pub fn truths(&self, mask: u64) -> u64 {
-        lanes_of(mask).fold(0, |truths, lane| truths | u64::from(self.lanes[lane] != 0) << lane)
+        if self.is_uniform() {
+            return if self.lanes[0] != 0 { mask } else { 0 };
+        }
+        self.lanes.iter().rev().fold(0, |truths, &bits| truths << 1 | u64::from(bits != 0)) & mask
     }
 
     #[inline]
     pub fn get(&self, lane: usize) -> Lane {
-        Lane { bits: self.lanes[lane], poison: self.poison >> lane & 1 != 0, nan: self.nan >> lane & 1 != 0 }
+        Lane { bits: self.bits(lane), poison: self.poison >> lane & 1 != 0, nan: self.nan >> lane & 1 != 0 }
+    }
+
+    /// The word of each lane, to write.
+    #[inline]
+    pub fn words_mut(&mut self) -> &mut [u64; 64] {
+        if self.is_uniform() {
+            (self.lanes, self.spread) = ([self.lanes[0]; 64], 63);
+        }
+        &mut self.lanes
     }
 
     #[inline]
     pub fn set(&mut self, lane: usize, value: Lane) {
-        self.lanes[lane] = value.bits;
+        self.words_mut()[lane] = value.bits;
         self.poison = self.poison & !(1 << lane) | u64::from(value.poison) << lane;
         self.nan = self.nan & !(1 << lane) | u64::from(value.nan) << lane;
     }
 
     #[inline]
-    pub fn merge(&mut self, from: &Register, mask: u64) {
-        lanes_of(mask).for_each(|lane| self.lanes[lane] = from.lanes[lane]);
+    pub fn set_all(&mut self, value: Lane) {
+        (self.lanes[0], self.spread) = (value.bits, 0);
+        (self.poison, self.nan) = (u64::from(value.poison).wrapping_neg(), u64::from(value.nan).wrapping_neg());
+    }
+
+    /// Copies the lanes of `mask`, which isn't empty. The others no longer matter.
+    #[inline]
+    pub fn assign(&mut self, from: &Register, mask: u64) {
+        let first = from.bits(mask.trailing_zeros() as usize);
+        if from.is_uniform() || lanes_of(mask).all(|lane| from.lanes[lane] == first) {
+            (self.lanes[0], self.spread, self.poison, self.nan) = (first, 0, from.poison, from.nan);
+        } else {
+            *self = *from;
+        }
+    }
+
+    /// Copies the lanes of `mask`, and keeps those of `kept`.
+    #[inline]
+    pub fn merge(&mut self, from: &Register, mask: u64, kept: u64) {
+        if mask == 0 {
+            return;
+        }
+        if kept & !mask == 0 {
+            return self.assign(from, mask);
+        }
+        let words = self.words_mut();
+        lanes_of(mask).for_each(|lane| words[lane] = from.bits(lane));
         self.poison = self.poison & !mask | from.poison & mask;
         self.nan = self.nan & !mask | from.nan & mask;
     }
+}
+
+/// One register to write, and a way to read the others.
+#[inline]
+pub fn split<'a>(registers: &'a mut [Register], index: usize) -> (&'a mut Register, impl Fn(usize) -> &'a Register) {
+    let (below, rest) = registers.split_at_mut(index);
+    let (own, above) = rest.split_first_mut().expect("the register exists");
+    let (below, above) = (&*below, &*above);
+    (own, move |other: usize| if other < index { &below[other] } else { &above[other - index - 1] })
 }
 
 /// The lanes of a mask, lowest first.

@@ -21,11 +21,11 @@ impl Execution<'_> {
             Op::ReadFirst => self.define(value, |_, _| read(real, real.trailing_zeros() as usize)),
             Op::ReadLane | Op::Shuffle => {
                 let index = *self.register(operands[1], 0);
-                let first = index.lanes[active.trailing_zeros() as usize];
-                let disagrees = |lane: usize| index.lanes[lane] != first || index.get(lane).poison;
+                let first = index.bits(active.trailing_zeros() as usize);
+                let disagrees = |lane: usize| index.bits(lane) != first || index.get(lane).poison;
                 let unknown = if op == Op::ReadLane && lanes_of(active).any(disagrees) { !0 } else { index.inexact() };
                 self.define(value, |_, lane| {
-                    read(if unknown >> lane & 1 == 0 { real } else { 0 }, index.lanes[lane] as usize)
+                    read(if unknown >> lane & 1 == 0 { real } else { 0 }, index.bits(lane) as usize)
                 });
             }
             Op::QuadSwizzle => {

@@ -119,6 +119,10 @@ pub struct WaveStart {
 }
 
 impl WaveStart {
+    pub fn all_lanes(&self) -> u64 {
+        u64::MAX >> (64 - self.lanes)
+    }
+
     pub fn local_id(&self, lane: usize, axis: u8, size: [u32; 3]) -> u32 {
         let axis = usize::from(axis);
         (self.first + lane) as u32 / size[..axis].iter().product::<u32>() % size[axis]
