@@ -6,3 +6,4 @@ mod glsl;
 mod sandbox;
 mod show;
 mod spirv;
+mod verify;

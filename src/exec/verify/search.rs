@@ -18,12 +18,12 @@ use crate::ir::Properties;
 /// The first launches are new ones, and kept whatever they reach: ordinary ones, and then those with edge values.
 const ORDINARY_LAUNCHES: usize = 2;
 const EDGE_LAUNCHES: usize = 2;
-/// The search ends after this many attempts in a row find nothing. While no launch can be judged, it takes longer.
-const PATIENCE: u64 = 24;
-const PATIENCE_WITH_NOTHING: u64 = 400;
-/// The steps of one launch, and of all together.
-const LAUNCH_STEPS: u64 = 100_000;
-const SEARCH_STEPS: u64 = 400_000;
+/// The search ends after this many attempts in a row find nothing, and the second number more if all is missing.
+const PATIENCE: [u64; 2] = [16, 400];
+/// The steps of a new launch. One that is made from another may take a few times those of its parent, up to the second.
+const LAUNCH_STEPS: [u64; 2] = [60_000, 1_000_000];
+/// The steps of all launches together, and how many more if all is missing.
+const SEARCH_STEPS: [u64; 2] = [500_000, 12_000_000];
 
 /// Why two engines may rightly disagree on a launch.
 pub fn flaw(outcome: &Outcome) -> Option<&'static str> {
@@ -52,35 +52,28 @@ pub fn search<E>(
     let mut missing: Vec<usize> =
         function.values().filter(|&value| !function.op(value).is(Properties::FLOATING)).map(|it| it.index()).collect();
     let mut unseen = missing.clone();
-    let (mut parents, mut flaws) = (Vec::<Candidate>::new(), BTreeMap::<&str, u32>::new());
+    let (mut parents, mut flaws) = (Vec::<(Candidate, u64)>::new(), BTreeMap::<&str, u32>::new());
     let (mut kept, mut steps, mut idle) = ([0; 2], 0, 0);
-    let waves = u64::from(shader.workgroup_invocations().div_ceil(wave_size.into()).clamp(1, 32));
-    let launch_steps = LAUNCH_STEPS.max(8 * waves * function.len() as u64);
+    let (waves, all) =
+        (u64::from(shader.workgroup_invocations().div_ceil(wave_size.into()).clamp(1, 32)), missing.len());
+    let launch_steps = LAUNCH_STEPS[0].max(4 * waves * function.len() as u64);
     loop {
-        let has_nothing = kept == [0; 2];
-        let (patience, most_steps) = match has_nothing {
-            true => (PATIENCE_WITH_NOTHING, 8 * SEARCH_STEPS.max(launch_steps)),
-            false => (PATIENCE, SEARCH_STEPS.max(launch_steps)),
-        };
+        let limit =
+            |[least, more]: [u64; 2]| settings.effort * (least + more * missing.len() as u64 / all.max(1) as u64);
         let has_enough = kept[0] >= ORDINARY_LAUNCHES && kept[1] >= EDGE_LAUNCHES;
-        if has_enough && missing.is_empty()
-            || idle >= settings.effort * patience
-            || steps >= settings.effort * most_steps
-        {
+        if has_enough && missing.is_empty() || idle >= limit(PATIENCE) || steps >= limit(SEARCH_STEPS) {
             break;
         }
         let wants_edges = kept[0] > kept[1] && kept[1] < EDGE_LAUNCHES && idle % 4 != 3;
-        let mut candidate = match parents.len() {
-            0 => inputs.fresh(rng.u64(..), false),
-            _ if !has_enough && idle < 2 || rng.u32(..4) == 0 => inputs.fresh(rng.u64(..), wants_edges),
-            count => {
-                // Later parents tend to reach further.
-                let parent = &parents[rng.usize(..count).max(rng.usize(..count))];
-                if wants_edges { inputs.with_edges(parent, rng.u64(..)) } else { inputs.mutate(parent, rng.u64(..)) }
-            }
+        // Later parents tend to reach further.
+        let mut pick = || rng.usize(..parents.len().max(1));
+        let parent = parents.get(pick().max(pick())).filter(|_| (has_enough || idle >= 2) && rng.u32(..5) != 0);
+        let mut candidate = match parent {
+            None => inputs.fresh(rng.u64(..), wants_edges),
+            Some((parent, _)) if wants_edges => inputs.with_edges(parent, rng.u64(..)),
+            Some((parent, _)) => inputs.mutate(parent, rng.u64(..)),
         };
-        // A shader whose every launch is long gets more room now and then.
-        candidate.launch.budget = if has_nothing && idle % 8 == 7 { 8 * launch_steps } else { launch_steps };
+        candidate.launch.budget = parent.map_or(0, |(_, steps)| LAUNCH_STEPS[1].min(4 * steps)).max(launch_steps);
         let outcome = interpreter.run(&candidate.launch);
         (steps, idle) = (steps + outcome.steps, idle + 1);
         let flaw = (outcome.doubts.read_outside.then_some("a load is out of bounds").or(flaw(&outcome)))
@@ -105,7 +98,7 @@ pub fn search<E>(
         }
         if is_progress {
             idle = 0;
-            parents.push(candidate);
+            parents.push((candidate, outcome.steps));
         }
     }
     let commonest = flaws.into_iter().max_by_key(|&(_, count)| count).filter(|_| kept == [0; 2]);

@@ -93,8 +93,9 @@ impl Values {
             return self.parameter(bits, uses, constants);
         }
         let packed = if uses.contains(Use::PACKED) { 1 << self.rng.u8(..bits) } else { 1 };
-        let size = self.pick(&SIZES);
-        self.pick(&[size, size, size, size, old ^ packed, old.wrapping_mul(4), old / 2, 1024])
+        let (size, scale) = (self.pick(&SIZES), self.rng.u32(6..16));
+        let large = (self.rng.u64(4..8) << scale >> 2) + self.pick(&[0, 0, 1, 3]);
+        self.pick(&[size, size, size, size, old ^ packed, old.wrapping_mul(4), old / 2, large, large])
             & Type::scalar(bits).mask()
     }
 }

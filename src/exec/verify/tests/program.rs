@@ -1,4 +1,4 @@
-//! Random structured programs: their control flow, memory and interface. `operations` has the arithmetic.
+//! Random structured programs: their control flow and memory. `operations` and `resources` add to them.
 //!
 //! A program is well defined by construction: loops are bounded, indices are masked and no two invocations touch the
 //! same bytes between barriers. What may be undefined, such as a shuffle from an inactive lane, is only ever output.
@@ -305,7 +305,7 @@ impl Generator {
         for _ in 0..count {
             self.builder.flags = self.pick(&[Flags::FAST_FLOAT, Flags::FAST_FLOAT, Flags::empty()]);
             let may_nest = self.depth < 4 && self.builder.function().len() < 2500;
-            match self.rng.u32(..32) {
+            match self.rng.u32(..36) {
                 0..3 if may_nest => self.branch(),
                 3 | 4 if may_nest => self.repeat(),
                 5 if may_nest => {
@@ -325,6 +325,10 @@ impl Generator {
                 16 => self.count(),
                 17 | 18 => self.across_lanes(),
                 19 | 20 if self.shader.stage == Stage::Fragment => self.use_quad(),
+                21 => self.use_image(),
+                22 => self.use_table(),
+                23 => self.use_interface(),
+                24 if self.one_in(2) => self.use_atomic(),
                 _ => {
                     let (kind, is_uniform) = (self.kind(), self.one_in(3));
                     self.operation(kind, is_uniform);
