@@ -55,7 +55,7 @@ impl Matrix {
             })
             .collect();
         let sum = (1..self.rows).fold(terms[0], |sum, row| e.op([Op::Fadd, Op::Fsub][row % 2], &[sum, terms[row]]));
-        if column % 2 == 0 { sum } else { e.fneg(sum) }
+        if column.is_multiple_of(2) { sum } else { e.fneg(sum) }
     }
 
     fn inverse(&self, e: &mut Emitter) -> Matrix {

@@ -6,6 +6,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::{assemble, assert_computes, rewrite};
+use crate::target::amd::isa::tests::run_tool;
 
 /// A program's state is one number and an array of four. Each test and update depends on all earlier ones.
 enum Statement {
@@ -191,13 +192,7 @@ impl Text {
 }
 
 fn assert_valid(words: &[u32]) {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>()).unwrap();
-    match std::process::Command::new("spirv-val").arg(file.path()).output() {
-        Ok(output) => assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr)),
-        Err(_) if std::env::var_os("CI").is_none() => eprintln!("skipped: spirv-val is not installed"),
-        Err(error) => panic!("spirv-val: {error}"),
-    }
+    run_tool("spirv-val", &["-"], &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>());
 }
 
 #[test]
