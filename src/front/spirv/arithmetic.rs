@@ -175,6 +175,7 @@ impl Translator<'_> {
             }
             Spv::IsHelperInvocationEXT => self.e.emit(Op::IsHelper, Type::BOOL, &[], 0),
             _ if (Spv::SDot..=Spv::SUDotAccSat).contains(&op) => self.integer_dot(op, ty, w)?,
+            _ if (Spv::UCountLeadingZerosINTEL..=Spv::UMul32x16INTEL).contains(&op) => self.integer_function(op, w)?,
             _ if (Spv::DPdx..=Spv::FwidthCoarse).contains(&op) => self.derivative(op, w)?,
             Spv::Any | Spv::All | Spv::IsNan | Spv::IsInf | Spv::Bitcast | Spv::BitCount | Spv::QuantizeToF16 => {
                 let value = self.leaf(w[0])?;
@@ -333,7 +334,7 @@ impl Emitter<'_> {
         self.select(is_whole, insert, merged)
     }
 
-    fn add_saturating(&mut self, signed: bool, a: Value, b: Value) -> Value {
+    pub fn add_saturating(&mut self, signed: bool, a: Value, b: Value) -> Value {
         let ty = self.ty(a);
         if !signed {
             let room = self.inot(b);

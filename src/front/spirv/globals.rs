@@ -134,6 +134,7 @@ impl<'a> Translator<'a> {
             self.items.entry_mut(w[1]).item = match row.op {
                 Spv::ExtInstImport => Item::Instructions(match grammar::string(&w[2..]).as_str() {
                     "GLSL.std.450" => InstructionSet::Glsl,
+                    "SPV_AMD_shader_trinary_minmax" => InstructionSet::Trinary,
                     "NonSemantic.DebugPrintf" if self.form() == Form::Vector => InstructionSet::Other,
                     name if name.starts_with("NonSemantic.") || name.contains("DebugInfo") => {
                         InstructionSet::NonSemantic

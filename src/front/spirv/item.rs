@@ -37,6 +37,7 @@ pub enum Item {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum InstructionSet {
     Glsl,
+    Trinary,
     NonSemantic,
     Other,
 }

@@ -34,6 +34,7 @@ mod subgroup;
 mod switch;
 mod translator;
 mod types;
+mod vendor;
 
 use spirv::{ExecutionModel, Op as Spv};
 

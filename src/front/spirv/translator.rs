@@ -228,6 +228,7 @@ impl<'a> Translator<'a> {
     fn extended(&mut self, ty: TypeRef, w: &'a [u32]) -> Result<Item> {
         match self.items.entry(w[0]).item {
             Item::Instructions(InstructionSet::Glsl) => self.glsl(ty, w[1], &w[2..]),
+            Item::Instructions(InstructionSet::Trinary) => self.trinary(w[1], &w[2..]).map(Item::Leaf),
             Item::Instructions(InstructionSet::NonSemantic) => Ok(Item::None),
             _ => match self.module.definition(self.words, w[0], Spv::ExtInstImport) {
                 Some(import) => {
