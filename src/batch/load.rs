@@ -45,17 +45,28 @@ impl Loader {
         self.modules(input).unwrap_or_else(|error| vec![Module::Failed(kind, error)])
     }
 
-    fn modules(&mut self, input: &Input) -> Result<Vec<Module<'_>>> {
+    /// The contents of a file. Text must be UTF-8.
+    pub fn bytes(&mut self, input: &Input) -> Result<&[u8]> {
         let limit = if input.format == Format::Spirv { SPIRV_SIZE_LIMIT } else { SOURCE_SIZE_LIMIT };
         if input.size > limit {
             return Err(Error::limit(format!("the file is larger than {} MiB", limit >> 20)).at(&input.name));
         }
         self.read(input).map_err(|error| Error::invalid(format!("cannot read the file: {error}")).at(&input.name))?;
+        if input.format != Format::Spirv && matches!(self.bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            return Err(Error::invalid("the file is in UTF-16; save it as UTF-8").at(&input.name));
+        }
+        Ok(&self.bytes)
+    }
+
+    /// The stages of a script that the caller has read from `input`.
+    pub fn compile_script(&mut self, input: &Input, script: &Script) -> Vec<Module<'static>> {
+        stages(self.frontend.compile_script(&input.path, script, &self.options))
+    }
+
+    fn modules(&mut self, input: &Input) -> Result<Vec<Module<'_>>> {
+        self.bytes(input)?;
         let program = match input.format {
             Format::Spirv => return Ok(vec![Module::Binary(self.spirv().map_err(|error| error.at(&input.name))?)]),
-            _ if matches!(self.bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) => {
-                return Err(Error::invalid("the file is in UTF-16; save it as UTF-8").at(&input.name));
-            }
             Format::Glsl(kind) => {
                 self.frontend.compile_file(&input.path, kind, &glsl::decode(&self.bytes), &self.options)
             }
@@ -72,11 +83,7 @@ impl Loader {
         if program.is_empty() {
             return Err(Error::invalid("the script has no shader section").at(&input.name));
         }
-        let module = |(kind, shader)| match shader {
-            Ok(shader) => Module::Compiled(kind, shader),
-            Err(error) => Module::Failed(Some(kind), error),
-        };
-        Ok(program.into_iter().map(module).collect())
+        Ok(stages(program))
     }
 
     /// Discovery knows the size, which saves two of five system calls. It is 0 for a pipe or a device, and with
@@ -108,4 +115,12 @@ impl Loader {
         }
         Ok(&self.words)
     }
+}
+
+fn stages(program: glsl::Program) -> Vec<Module<'static>> {
+    let module = |(kind, shader)| match shader {
+        Ok(shader) => Module::Compiled(kind, shader),
+        Err(error) => Module::Failed(Some(kind), error),
+    };
+    program.into_iter().map(module).collect()
 }

@@ -5,6 +5,7 @@ pub mod load;
 pub mod names;
 pub mod pipeline;
 pub mod run;
+pub mod script;
 pub mod units;
 pub mod verify;
 pub mod workers;

@@ -6,6 +6,7 @@ mod inputs;
 mod options;
 mod show;
 mod summary;
+mod test;
 mod verify;
 
 use std::io;
@@ -26,6 +27,7 @@ const EXIT_CODES: &str = "Exit codes:
 enum Command {
     Compile(compile::Args),
     Show(show::Args),
+    Test(test::Args),
     Verify(verify::Args),
     Extract(extract::Args),
     #[command(name = glsl::HELPER_COMMAND, hide = true)]
@@ -39,6 +41,7 @@ pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Compile(args) => compile::run(&args),
         Command::Show(args) => show::run(&args),
+        Command::Test(args) => test::run(&args),
         Command::Verify(args) => verify::run(&args),
         Command::Extract(args) => extract::run(&args),
         Command::Helper => glsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),

@@ -5,4 +5,5 @@ pub mod image;
 pub mod interpret;
 pub mod launch;
 pub mod memory;
+pub mod script;
 pub mod verify;

@@ -1,0 +1,180 @@
+//! Compiles the shaders of a test script, and has `exec::script` run it on each target.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use super::discover::Input;
+use super::load::{Loader, Module};
+use super::pipeline::{Compiled, Options, Program};
+use super::units::{UnitCompiler, units};
+use crate::error::{Error, Result, Status};
+use crate::exec::interpret::Interpreter;
+use crate::exec::launch::{Emulated, Engine};
+use crate::exec::script::{Dialect, Plan, Stage};
+use crate::front::glsl::{self, Reflection, ShaderKind};
+use crate::front::shader_test::{Content, Script, Section};
+use crate::target::Target;
+use crate::target::amd::{self, isa::Generation};
+
+/// What OpenGL does for a program that lacks one of the two stages.
+const FIXED_FUNCTION: [(ShaderKind, &str); 2] = [
+    (
+        ShaderKind::Vertex,
+        "#version 110
+        void main() { gl_Position = ftransform(); gl_FrontColor = gl_Color; gl_TexCoord[0] = gl_MultiTexCoord0; }",
+    ),
+    (ShaderKind::Fragment, "#version 110\nvoid main() { gl_FragColor = gl_Color; }"),
+];
+
+/// What runs a script's shaders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Device {
+    /// The interpreter, on the IR as the optimizer leaves it.
+    Interpreter,
+    Emulator(Generation),
+}
+
+impl Device {
+    pub fn name(self) -> &'static str {
+        if let Self::Emulator(generation) = self { generation.name() } else { "interp" }
+    }
+
+    /// The interpreter borrows the default target's form of IR and wave size.
+    fn generation(self) -> Generation {
+        if let Self::Emulator(generation) = self { generation } else { Generation::Gfx1030 }
+    }
+}
+
+impl FromStr for Device {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.parse() {
+            _ if text.eq_ignore_ascii_case(Self::Interpreter.name()) => Ok(Self::Interpreter),
+            Ok(Target::Amd(generation)) => Ok(Self::Emulator(generation)),
+            _ => {
+                let emulated = Target::ALL.iter().filter(|(target, _)| matches!(target, Target::Amd(_)));
+                Err(format!("scripts run on interp, {}", Vec::from_iter(emulated.map(|it| it.0.name())).join(", ")))
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub enum Verdict {
+    /// With the number of probes.
+    Passed(usize),
+    Failed(String),
+    /// The reason, which many scripts may share, and what the compiler said if it had a say.
+    Skipped(String, Option<String>),
+}
+
+impl Verdict {
+    fn of_script(error: Error) -> Self {
+        if error.status == Status::Unsupported {
+            Self::Skipped(error.message, None)
+        } else {
+            Self::Failed(error.message)
+        }
+    }
+
+    fn of_compiler(error: &Error, plan: &Plan) -> Self {
+        let skipped = |reason: &str| Self::Skipped(reason.to_owned(), Some(error.message.clone()));
+        match error.status {
+            Status::Unsupported => skipped("the compiler doesn't support a shader"),
+            Status::Invalid if plan.expects_link_error => skipped("it is refused as it expects, and so no probe runs"),
+            _ => Self::Failed(error.message.clone()),
+        }
+    }
+}
+
+/// One worker's tools.
+pub struct Tester {
+    loader: Loader,
+    compiler: UnitCompiler,
+    wave_size: Option<u8>,
+}
+
+impl Tester {
+    pub fn new(loader: Loader, options: &Options) -> Self {
+        let options = Options { snapshots: true, ir_snapshots_only: true, ..options.clone() };
+        Self { loader, wave_size: options.wave_size, compiler: UnitCompiler::new(Arc::new(options)) }
+    }
+
+    /// Gives a verdict for each device.
+    pub fn test(&mut self, input: &Input, devices: &[Device]) -> Vec<Verdict> {
+        self.verdicts(input, devices).unwrap_or_else(|error| vec![Verdict::of_script(error); devices.len()])
+    }
+
+    fn verdicts(&mut self, input: &Input, devices: &[Device]) -> Result<Vec<Verdict>> {
+        let text = glsl::decode(self.loader.bytes(input)?).into_owned();
+        let mut script = Script::parse(&input.name, &text)?;
+        let plan = Plan::read(&script)?;
+        let kinds: Vec<ShaderKind> = script.sections.iter().filter_map(|section| stage_of(section.content)).collect();
+        if kinds.is_empty() {
+            return Err(Error::unsupported("it has no shader"));
+        }
+        for (kind, text) in FIXED_FUNCTION {
+            if plan.dialect == Dialect::Piglit && plan.draws() && !kinds.contains(&kind) {
+                script.sections.push(Section { content: Content::Glsl(kind), first_line: 1, text });
+            }
+        }
+        let modules = self.loader.compile_script(input, &script);
+        // Devices come in order, so the interpreter and its target share one compilation where they can.
+        let mut verdicts = Vec::new();
+        for group in devices.chunk_by(|a, b| a.generation() == b.generation()) {
+            let target = Target::Amd(group[0].generation());
+            let mut compile = |module: &Module| {
+                let reflection =
+                    if let Module::Compiled(_, shader) = module { shader.reflect() } else { Reflection::default() };
+                (self.compiler.compile(&units(module)[0], target).0, reflection)
+            };
+            let compiled: Vec<_> = modules.iter().map(&mut compile).collect();
+            verdicts.extend(group.iter().map(|&device| self.run(&plan, &compiled, device)));
+        }
+        Ok(verdicts)
+    }
+
+    fn run(&self, plan: &Plan, compiled: &[(Compiled, Reflection)], device: Device) -> Verdict {
+        let (stages, errors): (Vec<_>, Vec<_>) = compiled
+            .iter()
+            .map(|(compiled, reflection)| self.stage(compiled, reflection, device))
+            .partition(Result::is_ok);
+        // A stage may be invalid only for want of what a stage that we lack would give it.
+        let errors = errors.into_iter().filter_map(Result::err);
+        if let Some(error) =
+            errors.min_by_key(|error| (error.status != Status::Internal, error.status != Status::Unsupported))
+        {
+            return Verdict::of_compiler(&error, plan);
+        } else if plan.expects_link_error {
+            return Verdict::Skipped("it expects a link error that Shadermill doesn't look for".to_owned(), None);
+        }
+        plan.run(&Vec::from_iter(stages.into_iter().flatten())).map_or_else(Verdict::of_script, Verdict::Passed)
+    }
+
+    fn stage<'a>(&self, compiled: &'a Compiled, reflection: &Reflection, device: Device) -> Result<Stage<'a>> {
+        let output = compiled.result.as_ref().map_err(Clone::clone);
+        let after = |pass| match compiled.snapshots.iter().find(|snapshot| snapshot.pass == pass).map(|it| &it.program)
+        {
+            Some(Program::Ir(shader, function)) => Ok((shader, function)),
+            _ => Err(output.clone().err().unwrap_or_else(|| Error::internal(format!("there is no IR after `{pass}`")))),
+        };
+        let (shader, function) = after("optimize")?;
+        let engine: Box<dyn Engine> = if device == Device::Interpreter {
+            let wave_size = self.wave_size.unwrap_or_else(|| amd::wave_size(device.generation(), shader));
+            Box::new(Interpreter::new(shader, function, wave_size))
+        } else {
+            Box::new(Emulated::new(shader, output.clone()?).map_err(|fault| Error::internal(fault.to_string()))?)
+        };
+        let (shader, function) = after("read")?;
+        Ok(Stage { engine, reflection: reflection.clone(), shader, function })
+    }
+}
+
+fn stage_of(content: Content) -> Option<ShaderKind> {
+    match content {
+        Content::Glsl(kind) | Content::Binary(kind) | Content::Foreign(kind, _) => Some(kind),
+        Content::Passthrough => Some(ShaderKind::Vertex),
+        _ => None,
+    }
+}
