@@ -286,3 +286,53 @@ impl Knowledge {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::{Denormals, evaluate};
+
+    fn allows(facts: Facts, value: u64, bits: u8) -> bool {
+        let exact = Facts::constant(value, bits);
+        // These two say nothing of a NaN or an infinity.
+        let is_special = bits >= 16 && !float::decode(value, bits).is_finite();
+        let is_nan = is_special && float::decode(value, bits).is_nan();
+        let mut float = exact.float;
+        float.set(FloatFacts::INTEGRAL, is_special || float.contains(FloatFacts::INTEGRAL));
+        float.set(FloatFacts::SMALL, is_nan || float.contains(FloatFacts::SMALL));
+        facts.either(Facts { float, ..exact }) == facts
+    }
+
+    #[test]
+    fn facts_hold_for_every_result_of_every_op() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let numbers = [0.0, -0.0, 0.25, 1.0, -1.0, 3.0, 65504.0, 1e38, 1e-40, f64::INFINITY, f64::NAN];
+        for op in Op::ALL.iter().copied().filter(|op| op.is(Properties::ARITHMETIC)) {
+            for _ in 0..3000 {
+                let is_float = op.is(Properties::FLOAT_OPERANDS);
+                let shared = [16, 32, if is_float { 32 } else { 8 }][random.usize(..3)];
+                let (bits, sizes) =
+                    (op.result_size().resolve(shared).unwrap_or(16 << random.u8(..3)), op.operand_sizes());
+                let size = |index: usize| sizes.get(index).map_or(32, |size| size.resolve(shared).unwrap());
+                let pairs = [0, 1, 2].map(|index| {
+                    let shift = random.u32(..64);
+                    [(); 2].map(|()| match random.u8(..4) {
+                        _ if is_float => float::encode(numbers[random.usize(..numbers.len())], size(index)),
+                        0 => !(random.u64(..) >> shift),
+                        _ => random.u64(..) >> shift,
+                    } & Type::scalar(size(index)).mask())
+                });
+                let known = [0, 1, 2].map(|index| {
+                    Facts::constant(pairs[index][0], size(index))
+                        .either(Facts::constant(pairs[index][random.usize(..2)], size(index)))
+                });
+                let (facts, operands) = (Facts::of(op, bits, size(0), known), pairs.map(|pair| pair[0]));
+                let result = evaluate(op, bits, size(0), operands, Denormals::FLUSH_32);
+                assert!(
+                    result.is_none_or(|result| allows(facts, result, bits)),
+                    "{op:?} {operands:x?} gives {result:x?}, not {facts:x?}"
+                );
+            }
+        }
+    }
+}

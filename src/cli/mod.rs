@@ -4,6 +4,7 @@ mod compile;
 mod extract;
 mod inputs;
 mod options;
+mod rules;
 mod show;
 mod summary;
 mod test;
@@ -18,7 +19,7 @@ use crate::front::glsl;
 
 const EXIT_CODES: &str = "Exit codes:
   0  success
-  1  a unit failed; the output is still complete
+  1  a unit or a test failed, or a rule is false; the output is still complete
   2  wrong usage, or nothing could be done";
 
 /// A batch optimizing compiler for shader corpora. It needs no GPU and no driver.
@@ -30,6 +31,7 @@ enum Command {
     Test(test::Args),
     Verify(verify::Args),
     Extract(extract::Args),
+    Rules(rules::Args),
     #[command(name = glsl::HELPER_COMMAND, hide = true)]
     Helper,
 }
@@ -44,6 +46,7 @@ pub fn main() -> ExitCode {
         Command::Test(args) => test::run(&args),
         Command::Verify(args) => verify::run(&args),
         Command::Extract(args) => extract::run(&args),
+        Command::Rules(args) => rules::run(&args),
         Command::Helper => glsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
     };
     outcome.unwrap_or_else(|error| {

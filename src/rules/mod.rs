@@ -3,10 +3,13 @@
 //! Built-in rules and the user's take one path: [`syntax`] reads a line, [`sizes`] solves its bit
 //! sizes once, and [`tree`] merges all patterns into one decision tree.
 
+mod check;
 mod constants;
+mod prove;
 mod rewriter;
 mod rule;
 mod sizes;
+mod smt;
 mod syntax;
 mod tree;
 
@@ -17,6 +20,7 @@ use codespan_reporting::files::SimpleFile;
 use codespan_reporting::term;
 use rustc_hash::FxHashSet;
 
+pub use prove::Verdict;
 pub use rewriter::{Rewriter, Setting};
 pub use rule::{Phase, Rule, Traits};
 
