@@ -4,6 +4,7 @@ mod bad_input;
 mod compile;
 mod glsl;
 mod sandbox;
+mod script;
 mod show;
 mod spirv;
 mod verify;

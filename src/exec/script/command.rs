@@ -8,6 +8,7 @@ use super::value::{
 };
 use super::{Dialect, parse_size};
 use crate::error::{Error, Result};
+use crate::front::glsl::reflect::{Scalar, Shape};
 
 /// The first words of commands for what the runner lacks. Any other unknown word is taken for a mistake.
 const LACKING: &str = "active atomic blit block calllist clip deletelist disable enable endlist fb fbo frustum hint \
@@ -143,7 +144,9 @@ impl Parser {
                 let shape = parse_type(type_name)?;
                 // piglit ignores what follows the first value.
                 let values = &values[..values.len().min((shape.rows * shape.columns) as usize)];
-                let (name, scalars) = (name.to_owned(), parse_values(values, shape)?);
+                // It also cuts an integer down to size.
+                let wide = if shape.scalar == Scalar::Float { shape } else { Shape { bits: 64, ..shape } };
+                let (name, scalars) = (name.to_owned(), parse_values(values, wide)?);
                 Command::Set(Setting::Uniform { name, block_element: self.block_element, shape, scalars })
             }
             ["push" | "uniform", type_name, offset, ref values @ ..] => {
