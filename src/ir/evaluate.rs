@@ -86,7 +86,8 @@ fn integers(op: Op, size: u8, [a, b, c]: [u64; 3]) -> Option<u64> {
 #[inline]
 fn floats(op: Op, result_size: u8, size: u8, operands: [u64; 3], denormals: Denormals) -> Option<u64> {
     let always_flushes = size == 32 && (Op::Frcp..=Op::Flog2).contains(&op);
-    let flush = |pattern, size| if always_flushes || denormals.flushes(size) { float::flush(pattern, size) } else { pattern };
+    let flush =
+        |pattern, size| if always_flushes || denormals.flushes(size) { float::flush(pattern, size) } else { pattern };
     let finish = |number: f64| Some(flush(float::encode(number, result_size), result_size));
     let bits = operands[0];
     match op {

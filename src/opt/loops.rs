@@ -7,7 +7,7 @@ use crate::ir::{Access, Form, Function, Hint, Op, Properties, Shader, Space, Typ
 
 /// Without a hint, the most trips, and the most work in all of them, that are unrolled.
 const MAX_TRIPS: u64 = 32;
-const MAX_COST: u64 = 832;
+const MAX_COST: u64 = 512;
 /// The same for a loop that indexes an array, which unrolling takes out of memory.
 const MAX_ARRAY_TRIPS: u64 = 128;
 const MAX_ARRAY_COST: u64 = 8192;

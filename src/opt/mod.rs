@@ -16,7 +16,7 @@ pub use sweep::Sweep;
 
 use crate::analysis::Liveness;
 use crate::error::Result;
-use crate::ir::{Builder, Form, Function, Shader};
+use crate::ir::{Builder, Form, Function, Op, Properties, Shader};
 
 /// The passes that `--disable` can name.
 pub const PASSES: &[&str] = &["promote", "structure", "flatten", "unroll", "closed_forms", "hoist"];
@@ -39,6 +39,10 @@ pub struct Optimizer {
     sweep: Sweep,
 }
 
+fn is_float_work(op: Op) -> bool {
+    op.is(Properties::FLOAT_OPERANDS) || !op.is(Properties::ARITHMETIC | Properties::CONTROL) || op == Op::Bcsel
+}
+
 impl Optimizer {
     /// Sweeps until no pass has work left. `liveness` is left valid for the result.
     pub fn run(
@@ -52,8 +56,12 @@ impl Optimizer {
         (self.vanished, self.has_hoisted) = (0, false);
         for sweeps in 0..MAX_SWEEPS {
             liveness.compute(function);
-            // The rules need a sweep, and some need one that knows the uses. The scalar form's lowering is such a sweep.
-            let rules_have_run = sweeps > 0 && (builder.knows_uses || shader.form == Form::Scalar);
+            // The rules need a sweep that knows the uses. The scalar form gets one when it is lowered, which is
+            // soon enough for floats; but divisions and addresses must be simple before they are lowered.
+            let rules_have_run = match shader.form {
+                Form::Scalar => sweeps > 0 || function.values().all(|value| is_float_work(function.op(value))),
+                Form::Vector => sweeps > 0 && builder.knows_uses,
+            };
             if !self.make_plan(shader, function, liveness) && rules_have_run {
                 return Ok(());
             }

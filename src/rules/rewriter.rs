@@ -128,6 +128,9 @@ impl Match {
 impl Pass<'_> {
     fn rewrite(&mut self, builder: &mut Builder, op: Op, ty: Type, operands: &[Value]) -> Option<Value> {
         let set = self.set;
+        if !set.tree.may_match(builder.function(), op, operands, self.setting.phase == Phase::Late) {
+            return None;
+        }
         let mut best: Option<(u32, Match)> = None;
         set.tree.search(builder.function(), op, operands, &mut |path, trail| {
             if best.as_ref().is_none_or(|&(best, _)| path < best)
@@ -153,7 +156,7 @@ impl Pass<'_> {
         Some(replacement)
     }
 
-    /// Checks all that the tree has not: repeated variables, sizes, permissions and conditions.
+    /// Checks all that the tree has not: sizes, permissions and conditions.
     fn check(&mut self, builder: &Builder, path: u32, op: Op, ty: Type, trail: &Trail) -> Option<Match> {
         let (path, function) = (&self.set.tree.paths[path as usize], builder.function());
         let rule = &self.set.rules[path.rule as usize];
@@ -172,16 +175,11 @@ impl Pass<'_> {
         }
         let mut has_floats = false;
         for (node, &value) in rule.nodes[..=rule.pattern].iter().zip(&found.values) {
-            match node.term {
-                Term::Variable(first) if found.values[first] != value => return None,
-                Term::Op(inner) => {
-                    let flags = if value == Value::NONE { builder.flags.on(op) } else { function.flags(value) };
-                    let is_float = inner.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT);
-                    found.flags &= if is_float { flags } else { flags | Flags::FAST_FLOAT };
-                    has_floats |= is_float;
-                }
-                _ => {}
-            }
+            let Term::Op(inner) = node.term else { continue };
+            let flags = if value == Value::NONE { builder.flags.on(op) } else { function.flags(value) };
+            let is_float = inner.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT);
+            found.flags &= if is_float { flags } else { flags | Flags::FAST_FLOAT };
+            has_floats |= is_float;
         }
         found.flags &= if has_floats { Flags::FAST_FLOAT | Flags::RELAXED } else { Flags::RELAXED };
         let is_allowed = |id: NodeId| match rule.nodes[id].term {

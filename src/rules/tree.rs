@@ -7,7 +7,7 @@
 use smallvec::SmallVec;
 
 use super::Fault;
-use super::rule::{NodeId, Rule, Term};
+use super::rule::{NodeId, Phase, Rule, Term};
 use crate::ir::{Function, Op, Properties, Value, float, sign_extend};
 
 /// The most orders of operands that one pattern may have.
@@ -27,6 +27,8 @@ enum Symbol {
 struct State {
     /// A bit for each op that has an edge, to spare most searches.
     ops: u128,
+    has_integers: bool,
+    has_floats: bool,
     /// Sorted.
     edges: Vec<(Symbol, u32)>,
     on_constant: u32,
@@ -40,6 +42,17 @@ struct State {
 pub struct Path {
     pub rule: u32,
     pub nodes: SmallVec<[u8; 16]>,
+    /// The places along it where a variable stands twice.
+    repeats: SmallVec<[[u8; 2]; 4]>,
+}
+
+/// What an instruction's operands must be like for any pattern of its op to have a chance.
+#[derive(Clone, Copy, Debug, Default)]
+struct Filter {
+    /// For each operand, a bit for each op that some pattern starts by asking for there.
+    ops: [u128; 3],
+    if_repeated: bool,
+    always: bool,
 }
 
 #[derive(Debug)]
@@ -48,6 +61,8 @@ pub struct Tree {
     states: Vec<State>,
     /// By op, the state after it at the root.
     roots: Vec<u32>,
+    /// By op, without and with the rules of the lowering sweep.
+    filters: Vec<[Filter; 2]>,
     pub paths: Vec<Path>,
 }
 
@@ -56,7 +71,12 @@ pub type Trail = SmallVec<[Value; 16]>;
 
 impl Default for Tree {
     fn default() -> Self {
-        Tree { states: vec![State::default()], roots: vec![NOWHERE; Op::ALL.len()], paths: Vec::new() }
+        Tree {
+            states: vec![State::default()],
+            roots: vec![NOWHERE; Op::ALL.len()],
+            filters: vec![Default::default(); Op::ALL.len()],
+            paths: Vec::new(),
+        }
     }
 }
 
@@ -110,9 +130,46 @@ impl Tree {
             }
             self.states.resize_with(self.states.len().max(state + 1), State::default);
             self.states[state].ends.push(self.paths.len() as u32);
-            self.paths.push(Path { rule: index, nodes });
+            let place = |id: NodeId| nodes.iter().position(|&other| usize::from(other) == id).map(|place| place as u8);
+            let repeat = |id: NodeId| {
+                if let Term::Variable(first) = rule.nodes[id].term { Some([place(first)?, place(id)?]) } else { None }
+            };
+            let repeats: SmallVec<_> =
+                (0..rule.pattern).filter_map(repeat).filter(|[first, again]| first != again).collect();
+            let mut operands = root.operands.clone();
+            operands.sort_by_key(|&id| place(id));
+            let asked = operands.iter().enumerate().filter_map(|(index, &id)| match rule.nodes[id].term {
+                Term::Op(op) => Some((index, op)),
+                _ => rule.nodes[id].is_constant.then_some((index, Op::Const)),
+            });
+            // An op is rarer than a constant, and an earlier operand rarer than a later one.
+            let asked = asked.min_by_key(|&(_, op)| op == Op::Const);
+            for filter in
+                &mut self.filters[op as usize][usize::from(matches!(rule.phase, Phase::Late | Phase::Lowering))..]
+            {
+                match asked {
+                    Some((index, op)) => filter.ops[index] |= 1 << op as u32,
+                    None if repeats.is_empty() => filter.always = true,
+                    None => filter.if_repeated = true,
+                }
+            }
+            self.paths.push(Path { rule: index, nodes, repeats });
         }
         Ok(())
+    }
+
+    /// A quick test that most instructions fail.
+    #[inline]
+    pub fn may_match(&self, function: &Function, op: Op, operands: &[Value], is_late: bool) -> bool {
+        let filter = &self.filters[op as usize][usize::from(is_late)];
+        let is_asked_for = |(&operand, ops): (&Value, &u128)| {
+            ops.checked_shr(function.op(operand) as u32).is_some_and(|ops| ops & 1 != 0)
+        };
+        let is_repeated = || {
+            operands.len() > 1
+                && (operands[0] == operands[1] || operands.get(2).is_some_and(|third| operands[..2].contains(third)))
+        };
+        filter.always || operands.iter().zip(&filter.ops).any(is_asked_for) || filter.if_repeated && is_repeated()
     }
 
     /// Calls `visit` with each path whose shape an instruction has.
@@ -134,22 +191,29 @@ impl Tree {
         visit: &mut impl FnMut(u32, &Trail),
     ) {
         let state = &self.states[state as usize];
-        let Some(value) = ahead.pop() else { return state.ends.iter().for_each(|&path| visit(path, trail)) };
+        let Some(value) = ahead.pop() else {
+            let agrees = |&[first, again]: &[u8; 2]| trail[usize::from(first)] == trail[usize::from(again)];
+            return state
+                .ends
+                .iter()
+                .filter(|&&path| self.paths[path as usize].repeats.iter().all(agrees))
+                .for_each(|&path| visit(path, trail));
+        };
         trail.push(value);
         let (op, height) = (function.op(value), ahead.len());
         let mut next = [state.on_anything, NOWHERE, NOWHERE, NOWHERE, NOWHERE];
         if let Some(bits) = function.constant(value) {
             let size = function.ty(value).bits;
             next[1] = state.on_constant;
-            if state.edges.len() > state.ops.count_ones() as usize {
-                next[2] = state.find(Symbol::Integer(bits.into()));
-                next[3] = if sign_extend(bits, size) < 0 {
-                    state.find(Symbol::Integer(sign_extend(bits, size).into()))
-                } else {
-                    NOWHERE
-                };
-                next[4] =
-                    if size >= 16 { state.find(Symbol::Float(float::decode(bits, size).to_bits())) } else { NOWHERE };
+            if state.has_integers || state.has_floats {
+                let signed = sign_extend(bits, size);
+                if state.has_integers {
+                    next[2] = state.find(Symbol::Integer(bits.into()));
+                    next[3] = if signed < 0 { state.find(Symbol::Integer(signed.into())) } else { NOWHERE };
+                }
+                if state.has_floats && size >= 16 {
+                    next[4] = state.find(Symbol::Float(float::decode(bits, size).to_bits()));
+                }
             }
         } else if op.is(Properties::ARITHMETIC) && state.ops >> op as u32 & 1 != 0 {
             ahead.extend(function.operands(value).iter().rev().copied());
@@ -179,8 +243,10 @@ impl State {
     }
 
     fn edge(&mut self, symbol: Symbol) -> &mut u32 {
-        if let Symbol::Op(op) = symbol {
-            self.ops |= 1 << op as u32;
+        match symbol {
+            Symbol::Op(op) => self.ops |= 1 << op as u32,
+            Symbol::Integer(_) => self.has_integers = true,
+            Symbol::Float(_) => self.has_floats = true,
         }
         let index = self.edges.binary_search_by_key(&symbol, |&(symbol, _)| symbol).unwrap_or_else(|index| {
             self.edges.insert(index, (symbol, NOWHERE));
