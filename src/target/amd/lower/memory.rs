@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 
 use super::{bool_to_int, halves};
 use crate::analysis::Liveness;
-use crate::ir::{Access, AtomicOp, Builder, Flags, Function, Hint, Op, Packed, Properties, Space, Type, Value, Values};
+use crate::ir::{
+    Access, AtomicOp, Builder, Flags, Function, Hint, Op, Packed, Properties, Space, Stage, Type, Value, Values,
+};
 
 /// The unused bytes that a scalar load may span. Each dword of them takes an SGPR for a moment.
 const MAX_SCALAR_GAP: u32 = 16;
@@ -270,7 +272,7 @@ fn read(builder: &mut Builder, pieces: &[(u32, Value)], at: u32, bytes: u32) -> 
     builder.convert(Op::U2u, 8 * bytes as u8, lane)
 }
 
-pub fn atomic(builder: &mut Builder, access: Access, ty: Type, operands: &[Value]) -> Value {
+pub fn atomic(builder: &mut Builder, stage: Stage, access: Access, ty: Type, operands: &[Value]) -> Value {
     let ([base, place], access) = address(builder, access, operands);
     if access.atomic != AtomicOp::Fadd || access.space == Space::Shared && ty.bits == 32 || ty.bits < 32 {
         let operands: Values = [base, place].into_iter().chain(operands[2..].iter().copied()).collect();
@@ -282,7 +284,12 @@ pub fn atomic(builder: &mut Builder, access: Access, ty: Type, operands: &[Value
     let exit = builder.begin_loop(Hint::Never, &mut expected);
     let sum = builder.op(Op::Fadd, &[expected[0], operands[2]]);
     let found = builder.emit(Op::Atomic, ty, &[base, place, sum, expected[0]], exchange);
-    let is_done = builder.op(Op::Ieq, &[found, expected[0]]);
+    let mut is_done = builder.op(Op::Ieq, &[found, expected[0]]);
+    if stage == Stage::Fragment {
+        // A helper lane makes no exchange, so it would retry for ever.
+        let is_helper = builder.emit(Op::IsHelper, Type::BOOL, &[], 0);
+        is_done = builder.op(Op::Ior, &[is_done, is_helper]);
+    }
     builder.begin_if(is_done, Hint::None);
     builder.break_to(exit, &[found]);
     builder.end(&[]);

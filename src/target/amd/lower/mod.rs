@@ -42,7 +42,7 @@ impl Lowering {
                 _ if op.is(Properties::ARITHMETIC) => arithmetic(builder, op, ty.bits, operands),
                 Op::Load => windows.load(builder, old, value, operands),
                 Op::Store => windows.store(builder, old, value, operands),
-                Op::Atomic => memory::atomic(builder, old.fields(value), ty, operands),
+                Op::Atomic => memory::atomic(builder, shader.stage, old.fields(value), ty, operands),
                 Op::Builtin => match old.fields::<SystemValue>(value).name {
                     Builtin::SubgroupSize => builder.u32(machine.wave_size.into()),
                     Builtin::SubgroupId if shader.workgroup_invocations() <= machine.wave_size.into() => builder.u32(0),
