@@ -90,3 +90,14 @@ fn past_mismatches_stay_fixed() {
         }
     }
 }
+
+/// The position lives longest, so it is spilled first, and its derivative needs it in the helper lanes too.
+#[test]
+fn a_spilled_argument_is_kept_for_helper_lanes() {
+    let mut source = "shadermill-ir 1\nshader stage=fragment form=scalar workgroup=1,1,1 flush=32\n".to_owned();
+    source += "%0:32 = builtin name=frag_coord\n%1:32 = builtin name=subgroup_lane\n";
+    source.extend((2..300).map(|at| format!("%{at}:32 = umul_high %{} 0xfffffff1:32\n", at - 1)));
+    source.extend((300..598).map(|at| format!("%{at}:32 = imul_high %{} %{}\n", at - 1, 599 - at)));
+    source += "%598:32 = u2f %597\n%599:32 = fadd %598 %0\n%600:32 = ddx_fine %599\noutput %600\n";
+    assert_eq!(check(text::parse(&source).unwrap(), &Options::default(), Target::GFX1030), Ok(None));
+}

@@ -36,9 +36,13 @@ pub fn spill(program: &mut Program, ranges: &Ranges, bank: Bank, goal: u16) -> u
             (holder.whole_wave, holder.stays) = (true, true);
         }
     }
-    let mut is_first = true;
+    // Helper lanes have vector arguments too, so those are stored only once the helpers run.
+    let mut kept = program.instructions.iter().filter(|inst| inst.kind != Kind::Removed);
+    let helpers = kept.position(|inst| matches!(inst.opcode, s_wqm_b32 | s_wqm_b64));
+    let stored_at = helpers.filter(|_| bank == Bank::Vector).map_or(0, |position| position + 1);
+    let mut positions = 0..;
     program.rewrite(|program, inst| {
-        if std::mem::take(&mut is_first) {
+        if positions.next() == Some(stored_at) {
             program
                 .instructions
                 .extend(spiller.holders.iter().map(|&holder| Inst::pseudo(Kind::Define, holder, Arg::None)));
