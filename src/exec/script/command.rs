@@ -140,13 +140,14 @@ impl Parser {
                 Command::Write(parse_buffer("ubo", buffer)?, parse_patch(self.uniform, type_name, offset, values)?)
             }
             ["uniform", "handle", ..] => return Err(lacking(&words[..2])),
-            ["uniform", type_name, name, ref values @ ..] if self.dialect == Dialect::Piglit => {
+            ["uniform", type_name, name, _, ..] if self.dialect == Dialect::Piglit => {
                 let shape = parse_type(type_name)?;
-                // piglit ignores what follows the first value.
-                let values = &values[..values.len().min((shape.rows * shape.columns) as usize)];
+                // piglit reads one value: numbers beyond it are ignored, and missing ones are zeros.
+                let mut values = words[3..].to_vec();
+                values.resize((shape.rows * shape.columns) as usize, "0");
                 // It also cuts an integer down to size.
                 let wide = if shape.scalar == Scalar::Float { shape } else { Shape { bits: 64, ..shape } };
-                let (name, scalars) = (name.to_owned(), parse_values(values, wide)?);
+                let (name, scalars) = (name.to_owned(), parse_values(&values, wide)?);
                 Command::Set(Setting::Uniform { name, block_element: self.block_element, shape, scalars })
             }
             ["push" | "uniform", type_name, offset, ref values @ ..] => {
@@ -173,7 +174,7 @@ impl Parser {
             ["ortho"] => Command::Set(Setting::Projection([0.0, self.size[0] as f32, 0.0, self.size[1] as f32])),
             ["ortho", ref sides @ ..] => Command::Set(Setting::Projection(floats(sides)?)),
             ["color", ref color @ ..] => Command::Set(Setting::Color(floats(color)?)),
-            ["texture", "rgbw", unit, width, height, ref format @ ..] => {
+            ["texture", "rgbw", unit, width, height, ref format @ ..] if !unit.contains('D') => {
                 let format = format.first().map_or(Ok(Format::Unorm8), |name| Format::named(name))?;
                 Command::Set(Setting::Texture(parse_count(unit)?, parse_size(width, height)?, format))
             }

@@ -94,7 +94,7 @@ impl Pipeline<'_> {
             if shaded.outputs.keys().any(|&(location, _)| (Slot::DISTANCES..Slot::LAYER).contains(&location)) {
                 return Err(Error::unsupported("it writes clip or cull distances"));
             }
-            for corners in draw.topology.triangles(count, self.dialect) {
+            for (number, corners) in (0..).zip(draw.topology.triangles(count, self.dialect)) {
                 let invocations = corners.map(|corner| (indices[corner] - base_vertex) as usize);
                 let positions = invocations.map(|invocation| output(&shaded, Slot::POSITION, invocation));
                 let near = if self.dialect == Dialect::Piglit { -1.0 } else { 0.0 };
@@ -103,7 +103,7 @@ impl Pipeline<'_> {
                 {
                     // Counter-clockwise is the front, and Vulkan's y points down.
                     let front_facing = (primitive.area > 0) == (self.dialect == Dialect::Piglit);
-                    let vertices = invocations.map(|invocation| varyings(stage, &shaded, invocation));
+                    let vertices = invocations.map(|invocation| varyings(stage, &shaded, invocation, number));
                     self.shade(fragment, &primitive, Triangle { vertices, front_facing }, resources, window)?;
                 }
             }
@@ -193,7 +193,7 @@ impl Pipeline<'_> {
 }
 
 /// OpenGL clamps its own colours between the stages.
-fn varyings(stage: &Stage, outcome: &Outcome, invocation: usize) -> Vertex {
+fn varyings(stage: &Stage, outcome: &Outcome, invocation: usize, primitive: u32) -> Vertex {
     let colors = stage.reflection.outputs.iter().filter(|it| it.name.starts_with("gl_") && it.name.ends_with("Color"));
     let locations = outcome.outputs.keys().map(|&(location, _)| location).filter(|&location| location < Slot::GENERIC);
     let varying = |location: u8| {
@@ -201,5 +201,5 @@ fn varyings(stage: &Stage, outcome: &Outcome, invocation: usize) -> Vertex {
             (colors.clone().any(|it| it.location == u32::from(location)), output(outcome, location, invocation));
         (location, value.map(|component| if is_color { component.clamp(0.0, 1.0) } else { component }.to_bits()))
     };
-    locations.map(varying).collect()
+    locations.map(varying).chain([(Slot::PRIMITIVE_ID, [primitive, 0, 0, 0])]).collect()
 }

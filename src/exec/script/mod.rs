@@ -109,6 +109,9 @@ impl<'a> Plan<'a> {
             ["SIZE" | "fbsize", width, height] => self.size = parse_size(width, height)?,
             ["framebuffer", name] => self.format = Format::named(name)?,
             ["SPIRV", "ONLY"] => return Err(Error::unsupported("it is for OpenGL's flavour of SPIR-V")),
+            ["GL_ARB_shading_language_include"] => {
+                return Err(Error::unsupported("it includes OpenGL's named strings"));
+            }
             [name] if name.starts_with('!') => return Err(Error::unsupported("it requires an extension's absence")),
             _ => {}
         }

@@ -104,12 +104,21 @@ impl<'a> Resources<'a> {
     pub fn new(dialect: Dialect, stages: &'a [Stage<'a>]) -> Result<Self> {
         let (buffers, textures, units) = Default::default();
         let mut resources = Self { dialect, stages, buffers, textures, units, color: [1.0; 4] };
+        let members = resources.named(ResourceKind::UniformBuffer).flat_map(|block| &block.members);
+        // One stage's initializer serves all that declare the uniform.
+        let initializers: BTreeMap<&str, &[u64]> =
+            members.filter_map(|member| Some((member.name.as_str(), member.initializer.as_deref()?))).collect();
         for block in resources.named(ResourceKind::UniformBuffer) {
             for (member, element) in block.members.iter().flat_map(|it| elements(block).map(move |at| (it, at))) {
-                let scalars = member.shape.rows * member.shape.columns * member.array_length.unwrap_or(1);
-                let layout = layout(member, 0);
-                let bytes = resources.grow(resources.name(block, element), layout.end(scalars as usize))?;
-                layout.write(member.initializer.as_deref().unwrap_or_default(), bytes);
+                let length = member.array_length.unwrap_or(1) as usize;
+                let (scalars, layout) =
+                    ((member.shape.rows * member.shape.columns) as usize * length, layout(member, 0));
+                let bytes = resources.grow(resources.name(block, element), layout.end(scalars))?;
+                if let Some(initializer) =
+                    initializers.get(member.name.as_str()).filter(|_| block.name == DEFAULT_BLOCK)
+                {
+                    layout.write(&initializer[..initializer.len().min(scalars)], bytes);
+                }
             }
         }
         resources.project([-1.0, 1.0, -1.0, 1.0])?;
