@@ -466,3 +466,29 @@ fn write_spirv(mut job: ResMut<Job>, mut tools: ResMut<Tools>, function: Single<
     });
     job.output.code = code;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Status;
+
+    #[test]
+    fn the_unit_after_a_panic_is_compiled_in_full() {
+        let source = "shadermill-ir 1\nvariable space=shared size=4\n%a:32 = builtin name=local_id\nstore @0 0:32 %a space=shared";
+        let (shader, function) = ir::text::parse(source).unwrap();
+        let compile = |compiler: &mut Compiler| compiler.compile(Input::Ir(&shader, &function), Target::GFX1030);
+        let mut compiler = Compiler::new(Arc::default());
+        let expected = compile(&mut compiler);
+
+        fn fail() {
+            panic!("on purpose");
+        }
+        compiler.amd.add_systems(fail);
+        let error = compile(&mut compiler).result.unwrap_err();
+        assert!(error.status == Status::Internal && error.message.contains("on purpose"), "{error}");
+
+        let after = compile(&mut compiler);
+        assert_eq!(after.passes.len(), expected.passes.len());
+        assert_eq!(after.result.unwrap().code, expected.result.unwrap().code);
+    }
+}

@@ -104,6 +104,3 @@ impl Optimizer {
         plan.has_work()
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,8 +1,11 @@
 //! Drives the `shadermill` binary as a user would. All modules share this one test binary, since each costs a link.
 
+mod amd;
 mod bad_input;
 mod compile;
 mod glsl;
+mod passes;
+mod rules;
 mod sandbox;
 mod script;
 mod show;

@@ -1,0 +1,82 @@
+//! Rules from the user's files, and `rules check` and `rules prove`.
+
+use std::process::Command;
+
+use crate::sandbox::{Sandbox, outside};
+
+const SHADER: &str = "#version 450
+layout(local_size_x = 64) in;
+layout(binding = 0) buffer Data { uint data[]; };
+void main() {
+    uint i = gl_LocalInvocationIndex, a = data[i], b = data[i + 64];
+    data[i] = (a & b) + (a | b) + a / 8;
+}";
+
+#[test]
+fn a_rule_from_a_file_fires_is_counted_and_can_be_disabled() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sum.comp", SHADER).write("mine.rules", "and_plus_or: (iadd (iand a b) (ior a b)) => (iadd a b)\n");
+    let compile = |arguments: &str| {
+        let rows = sandbox.compile(&format!("sum.comp --force {arguments}"), 0);
+        let rules: Vec<String> =
+            sandbox.table("run/rules").into_iter().map(|row| format!("{}={}", row["rule"], row["firings"])).collect();
+        (rows["sum.comp"]["instructions"].parse::<u32>().unwrap(), rules)
+    };
+    let ((plain, _), (better, fired)) = (compile("--validate"), compile("--rules mine.rules"));
+    assert!(
+        better < plain && fired.contains(&"and_plus_or=1".into()) && fired.contains(&"udiv_pow2=1".into()),
+        "{fired:?}"
+    );
+    let (same, fired) = compile("--rules mine.rules --disable and_plus_or");
+    assert!(same == plain && !fired.contains(&"and_plus_or=1".into()));
+    sandbox.run("compile sum.comp -o other --disable and_plus_or").exits(2).complains("no rule or pass is named");
+}
+
+#[test]
+fn rules_that_undo_each_other_are_stopped_and_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sum.comp", SHADER).write("loop.rules", "there: (iand a b) => (inot (ior (inot a) (inot b)))\n");
+    let row = &sandbox.compile("sum.comp --rules loop.rules", 1)["sum.comp"];
+    assert_eq!(row["status"], "limit");
+    assert!(row["message"].contains("there (loop.rules:1)") && row["message"].contains("ior_complements"), "{row:?}");
+}
+
+#[test]
+fn a_faulty_file_is_refused_before_anything_is_compiled() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sum.comp", SHADER).write("bad.rules", "\nwide: (iadd a@16 b@32) => a\n");
+    sandbox.run("compile sum.comp -o run --rules bad.rules").exits(2).complains("bad.rules:2:18");
+    assert!(!sandbox.path("run").exists());
+}
+
+#[test]
+fn every_built_in_rule_passes_the_check() {
+    let report = Sandbox::new().run("rules check").exits(0).stdout;
+    assert!(report.lines().count() > 300 && report.ends_with(" 0 false\n"));
+}
+
+#[test]
+fn the_solver_proves_refutes_and_never_counts_a_time_out() {
+    if outside(Command::new("z3").arg("--version")).is_none() {
+        return;
+    }
+    let rules = "true_one: (iadd (iand a b) (ior a b)) => (iadd a b)
+        one_value: (ieq (imul a@32 0x9e3779b1) 0x12345678) => false
+        plus_zero: (fadd a 0.0) => a
+        halved: (udiv (ineg a) 2) => (ineg (udiv a 2))
+        allowed: (fadd a 0.0) if no_signed_zero, any_denormal => a
+        too_hard: (udiv a@64 #b) if has_short_magic(b) => (ushr (umul_high a (short_magic b)) (log2 b))";
+    let report =
+        Sandbox::new().write("some.rules", rules).run("rules prove some.rules --width 32 --timeout 5").exits(1).stdout;
+    for expected in [
+        "true_one: proved",
+        "one_value: FALSE: with a@32 = 0x",
+        "plus_zero: FALSE: with a@",
+        "halved: FALSE: with a@8 = 0x1, the pattern is 0x7f and the replacement 0x0",
+        "allowed: inexact under no_signed_zero, any_denormal",
+        "no proof at 64 bits",
+        "1 proved, 1 tested only, 1 inexact, 3 false",
+    ] {
+        assert!(report.contains(expected), "{expected}\n{report}");
+    }
+}
