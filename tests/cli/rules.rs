@@ -17,7 +17,7 @@ fn a_rule_from_a_file_fires_is_counted_and_can_be_disabled() {
     let sandbox = Sandbox::new();
     sandbox.write("sum.comp", SHADER).write("mine.rules", "and_plus_or: (iadd (iand a b) (ior a b)) => (iadd a b)\n");
     let compile = |arguments: &str| {
-        let rows = sandbox.compile(&format!("sum.comp --force {arguments}"), 0);
+        let rows = sandbox.compile(&format!("sum.comp {arguments}"), 0);
         let rules: Vec<String> =
             sandbox.table("run/rules").into_iter().map(|row| format!("{}={}", row["rule"], row["firings"])).collect();
         (rows["sum.comp"]["instructions"].parse::<u32>().unwrap(), rules)

@@ -289,13 +289,6 @@ impl Program {
         self.temps[first.index()].stays = true;
     }
 
-    /// The temp with this index.
-    #[inline]
-    pub fn temp(&self, index: usize) -> Temp {
-        let first = self.temps[index].first;
-        first.plus((index - first.index()) as u8)
-    }
-
     pub fn label(&mut self) -> u32 {
         self.labels += 1;
         self.labels - 1

@@ -1,4 +1,4 @@
-//! The AMD GPU back end. `batch/pipeline.rs` lists its passes in order, and `docs/amd.md` walks through them.
+//! The AMD GPU back end. `batch/pipeline/passes.rs` lists its passes in order, and `docs/amd.md` walks through them.
 
 pub mod abi;
 mod allocate;

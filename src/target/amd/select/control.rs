@@ -4,10 +4,9 @@
 //! are taken out of what it saved. No code runs with an empty exec, where a scalar loop might never
 //! end: whenever exec may have emptied, a branch skips to the next place where lanes are waiting.
 
-use super::boolean::{AND, AND_NOT, AND_SAVE_EXEC, NOT, OR, WHOLE_QUADS};
+use super::boolean::{AND, AND_NOT, AND_SAVE_EXEC};
 use super::{Args, Selector};
-use crate::error::Result;
-use crate::ir::{ImageAccess, Op, Properties, Stage, Value};
+use crate::ir::{Op, Properties, Value};
 use crate::target::amd::isa::Opcode::{self, *};
 use crate::target::amd::mir::{Arg, Bank, Inst, Kind};
 
@@ -24,18 +23,6 @@ pub struct Scope {
     next: u32,
     end: u32,
     header: u32,
-}
-
-/// The state of a fragment shader's helper lanes.
-#[derive(Default)]
-pub struct Helpers {
-    /// While helpers run, the lanes that are not helpers.
-    live: Option<Arg>,
-    /// Helpers run up to here, which is outside all constructs.
-    needed_until: Option<Value>,
-    last_loop_end: Option<Value>,
-    /// Where a wave goes when it has no lane left.
-    exit: Option<u32>,
 }
 
 impl Selector<'_> {
@@ -193,14 +180,10 @@ impl Selector<'_> {
     }
 
     /// Branches to the next place where lanes may be waiting.
-    fn skip_ahead(&mut self, opcode: Opcode) {
+    pub(super) fn skip_ahead(&mut self, opcode: Opcode) {
         let waiting = self.state.scopes.iter().rev().find(|scope| scope.saved.is_some());
         let label = waiting.map(|scope| scope.next).unwrap_or_else(|| self.exit_label());
         self.branch(opcode, label);
-    }
-
-    fn exit_label(&mut self) -> u32 {
-        *self.helpers.exit.get_or_insert_with(|| self.program.label())
     }
 
     fn depth_of(&self, opening: Value) -> usize {
@@ -208,7 +191,7 @@ impl Selector<'_> {
     }
 
     /// Takes lanes out of the constructs from `depth` inwards.
-    fn escape(&mut self, depth: usize, lanes: Arg) {
+    pub(super) fn escape(&mut self, depth: usize, lanes: Arg) {
         for index in depth..self.state.scopes.len() {
             self.state.scopes[index].has_escapes = true;
             if let Some(saved) = self.state.scopes[index].saved {
@@ -246,191 +229,10 @@ impl Selector<'_> {
         self.skip_ahead(s_cbranch_execz);
     }
 
-    fn remove_from_exec(&mut self, condition: Value) {
+    pub(super) fn remove_from_exec(&mut self, condition: Value) {
         match self.function.op(condition) {
             Op::Inot => self.set_mask(Arg::EXEC, AND, &[Arg::EXEC, self.get(self.function.operand(condition, 0))]),
             _ => self.set_mask(Arg::EXEC, AND_NOT, &[Arg::EXEC, self.get(condition)]),
-        }
-    }
-
-    // Phis. The copies of an edge may be made early, by lanes that will not take it: those never read them.
-
-    fn live_phis(&self, marker: Value) -> smallvec::SmallVec<[Value; 16]> {
-        self.function.phis(marker).filter(|&phi| self.liveness.is_live(phi)).collect()
-    }
-
-    /// Whether a phi is a lane mask that each edge adds its own lanes to.
-    fn accumulates(&self, phi: Value) -> bool {
-        let construct = self.liveness.parent(phi);
-        self.function.ty(phi).bits == 1
-            && self.divergence.is_divergent(construct)
-            && phi > self.function.closing(construct)
-    }
-
-    fn make_phis(&mut self, marker: Value) {
-        for phi in self.live_phis(marker) {
-            if self.function.ty(phi).bits != 1 {
-                let run = self.program.group(self.bank(phi), self.width(phi) as u8);
-                run.temps().for_each(|temp| self.program.temps[temp.index()].is_phi = true);
-                self.define_run(phi, run);
-                continue;
-            }
-            let mask = self.new_mask();
-            self.define(phi, &[mask]);
-            if self.accumulates(phi) {
-                self.push(Inst::copy(mask, Arg::ZERO));
-            }
-        }
-    }
-
-    /// Gives the phis after `marker` their values on one edge, which `lanes` take.
-    fn edge(&mut self, marker: Value, edge: u32, lanes: Arg) {
-        let phis = self.live_phis(marker);
-        let own_temps = phis
-            .first()
-            .zip(phis.last())
-            .map(|(&first, &last)| (self.get(first), self.dword(last, self.width(last) - 1)));
-        let is_own = |source: Arg| matches!((own_temps, source), (Some((Arg::Temp(first, _), Arg::Temp(last, _))), Arg::Temp(temp, _)) if (first.index()..=last.index()).contains(&temp.index()));
-        let (mut results, mut sources) = (Args::new(), Args::new());
-        for phi in phis {
-            let operand = self.function.operand(phi, edge as usize);
-            if self.accumulates(phi) {
-                let (mask, value) = (self.get(phi), self.get(operand));
-                if value != Arg::ZERO {
-                    let set = if value == Arg::ONES { lanes } else { self.mask_op(AND, &[value, lanes]) };
-                    self.set_mask(mask, OR, &[mask, set]);
-                }
-                continue;
-            }
-            for index in 0..self.width(phi) {
-                let (result, mut source) = (self.dword(phi, index), self.dword(operand, index));
-                // The phis of a loop may feed each other, and all are read before any is written.
-                if let (Arg::Temp(temp, length), true) = (source, source != result && is_own(source)) {
-                    let old = std::mem::replace(&mut source, self.program.group(temp.bank(), length));
-                    self.push(Inst::copy(source, old));
-                }
-                results.push(result);
-                sources.push(if self.function.op(operand) == Op::Undef && result.is_vector() {
-                    Arg::None
-                } else {
-                    source
-                });
-            }
-        }
-        for (&result, source) in results.iter().zip(sources).filter(|(result, source)| *result != source) {
-            self.push(if source == Arg::None {
-                Inst::pseudo(Kind::Define, result, source)
-            } else {
-                Inst::copy(result, source)
-            });
-        }
-        self.keep_phis(marker);
-    }
-
-    fn keep_phis(&mut self, marker: Value) {
-        self.for_each_phi_temp(marker, |temp| Inst::pseudo(Kind::Keep, Arg::None, temp));
-    }
-
-    fn define_phis(&mut self, marker: Value) {
-        self.for_each_phi_temp(marker, |temp| Inst::pseudo(Kind::Define, temp, Arg::None));
-    }
-
-    fn for_each_phi_temp(&mut self, marker: Value, make: impl Fn(Arg) -> Inst) {
-        for phi in self.live_phis(marker) {
-            for index in 0..if self.accumulates(phi) { 0 } else { self.width(phi) } {
-                self.push(make(self.dword(phi, index)));
-            }
-        }
-    }
-
-    // Helper lanes and discards.
-
-    /// Turns the helper lanes on, if anything takes a derivative.
-    pub(super) fn begin_helpers(&mut self) {
-        let (function, liveness) = (self.function, self.liveness);
-        if self.shader.stage != Stage::Fragment {
-            return;
-        }
-        let needs_helpers = |&value: &Value| match function.op(value) {
-            Op::QuadSwizzle | Op::IsHelper => liveness.is_live(value),
-            Op::Image => liveness.is_live(value) && function.fields::<ImageAccess>(value).has_implicit_lod(),
-            _ => false,
-        };
-        let Some(last) = function.values().rfind(needs_helpers) else { return };
-        let around = std::iter::successors(Some(last), |&inner| {
-            Some(liveness.parent(inner)).filter(|&outer| outer != Value::NONE)
-        });
-        let end = around.skip(1).last().map_or(last, |outermost| function.closing(outermost));
-        self.helpers.needed_until = Some(end);
-        self.helpers.last_loop_end = (0..=end.0).map(Value).rfind(|&value| function.op(value) == Op::EndLoop);
-        self.helpers.live = Some(self.save_exec());
-        self.set_mask(Arg::EXEC, WHOLE_QUADS, &[Arg::EXEC]);
-    }
-
-    /// Turns the helper lanes off, if nothing from `next` on needs them.
-    #[inline]
-    pub(super) fn leave_whole_quad_mode(&mut self, next: Value) {
-        if self.helpers.needed_until.is_some_and(|end| next > end) {
-            self.helpers.needed_until = None;
-            let live = self.helpers.live.take().expect("helpers were running");
-            self.push(Inst::copy(Arg::EXEC, live));
-        }
-    }
-
-    /// Runs `emit` without the helper lanes.
-    pub(super) fn exactly<T>(&mut self, emit: impl FnOnce(&mut Self) -> T) -> T {
-        let saved = self.helpers.live.map(|live| self.mask_op(AND_SAVE_EXEC, &[live]));
-        let result = emit(self);
-        if let Some(saved) = saved {
-            self.push(Inst::copy(Arg::EXEC, saved));
-        }
-        result
-    }
-
-    /// The active lanes that are not helpers.
-    pub(super) fn real_lanes(&mut self) -> Arg {
-        self.helpers.live.map_or(Arg::EXEC, |live| self.mask_op(AND, &[live, Arg::EXEC]))
-    }
-
-    pub(super) fn is_helper(&mut self, value: Value) {
-        let mask = self.helpers.live.map_or(Arg::ZERO, |live| self.mask_op(NOT, &[live]));
-        self.define(value, &[mask]);
-    }
-
-    pub(super) fn discard(&mut self, value: Value) -> Result<()> {
-        if self.shader.stage != Stage::Fragment {
-            return Err(self.unsupported(value));
-        }
-        let condition = self.function.operand(value, 0);
-        let mut lanes = self.get(condition);
-        if self.is_in_divergent_scope() {
-            lanes = self.mask_op(AND, &[lanes, Arg::EXEC]);
-        }
-        if let Some(live) = self.helpers.live {
-            self.set_mask(live, AND_NOT, &[live, lanes]);
-            let exit = self.exit_label();
-            self.branch(s_cbranch_scc0, exit);
-            // Shaders do take derivatives after a discard, so its lanes go on as helpers. Not into
-            // a loop, though, which the discard may have been keeping them out of.
-            if self.function.op(value) == Op::Demote || self.helpers.last_loop_end.is_none_or(|end| end < value) {
-                return Ok(());
-            }
-        }
-        self.escape(0, lanes);
-        self.remove_from_exec(condition);
-        self.skip_ahead(s_cbranch_execz);
-        Ok(())
-    }
-
-    pub(super) fn end_program(&mut self) {
-        self.op(s_endpgm, &[]);
-        if let Some(exit) = self.helpers.exit {
-            self.bind(Kind::Label, exit);
-            if self.shader.stage == Stage::Fragment {
-                self.push(Inst::copy(Arg::EXEC, Arg::ZERO));
-                self.null_export();
-            }
-            self.op(s_endpgm, &[]);
         }
     }
 

@@ -9,9 +9,11 @@ mod banks;
 mod boolean;
 mod control;
 mod descriptor;
+mod helpers;
 mod image;
 mod interface;
 mod memory;
+mod phis;
 mod subgroup;
 
 use smallvec::SmallVec;
@@ -62,7 +64,7 @@ struct Selector<'a> {
     program: &'a mut Program,
     abi: &'a mut Abi,
     location: Location,
-    helpers: control::Helpers,
+    helpers: helpers::Helpers,
     interface: interface::Interface,
     /// VGPRs for whole-wave code inside divergent control flow.
     wave_temps: [Arg; 2],

@@ -1,0 +1,166 @@
+//! The compiler of one worker: a world with one function, and the schedules that run on it.
+
+mod options;
+mod passes;
+mod resources;
+mod unit;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Instant;
+
+use bevy_ecs::prelude::*;
+
+pub use options::Options;
+pub use unit::{Compiled, Input, PassRecord, Program, Snapshot};
+
+use crate::analysis::{Divergence, Liveness};
+use crate::error::Error;
+use crate::front::spirv;
+use crate::ir::{Function, Shader};
+use crate::rules::{Phase, Rewriter};
+use crate::target::amd::{self, abi::Abi};
+use crate::target::{Output, Target};
+use resources::{Job, Tools};
+
+pub struct Compiler {
+    rule_names: Vec<Arc<str>>,
+    options: Arc<Options>,
+    world: World,
+    function: Entity,
+    optimize: Schedule,
+    amd: Schedule,
+    spirv: Schedule,
+}
+
+impl Compiler {
+    pub fn new(options: Arc<Options>) -> Self {
+        let mut world = World::new();
+        let mut tools = Tools::default();
+        tools.builder.optimizing = !options.unoptimized;
+        if options.runs("rules") {
+            tools.builder.simplifier = Some(Box::new(Rewriter::new(options.rule_set(), &options.disabled)));
+        }
+        tools.optimizer.describes_loops = options.describe_loops;
+        tools.optimizer.disabled.clone_from(&options.disabled);
+        world.insert_resource(tools);
+        world.insert_resource(Job {
+            options: options.clone(),
+            target: Target::Spirv,
+            failure: None,
+            output: Output::default(),
+            passes: Vec::new(),
+            firings: Vec::new(),
+            snapshots: Vec::new(),
+            pass_started: Instant::now(),
+        });
+        let ir = <(Shader, Function, Liveness, Divergence)>::default();
+        let function = world
+            .spawn((
+                ir,
+                <(amd::Program, Abi, amd::Uses, amd::Allocation, amd::Scheduler)>::default(),
+                amd::Combiner::new(&options.disabled),
+            ))
+            .id();
+        let [optimize, amd, spirv] = passes::schedules();
+        Self { rule_names: options.rule_names(), options, world, function, optimize, amd, spirv }
+    }
+
+    /// Compiles one unit. A panic costs that unit alone.
+    pub fn compile(&mut self, input: Input, target: Target) -> Compiled {
+        catch_unwind(AssertUnwindSafe(|| self.run(input, target))).unwrap_or_else(|panic| {
+            // A schedule that a panic has escaped from skips systems on its next run.
+            *self = Self::new(self.options.clone());
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let error = Error::internal(format!("the compiler panicked: {}", message.unwrap_or("no message")));
+            Compiled::failed(error)
+        })
+    }
+
+    fn run(&mut self, input: Input, target: Target) -> Compiled {
+        self.read(input, target);
+        if !self.options.front_end_only {
+            self.optimize.run(&mut self.world);
+        }
+        match target {
+            _ if self.options.front_end_only => {}
+            Target::Amd(_) => self.amd.run(&mut self.world),
+            Target::Spirv => self.spirv.run(&mut self.world),
+        }
+        let (mut tools, combines) = (self.world.resource_mut::<Tools>(), amd::combine_names().count());
+        let loops = std::mem::take(&mut tools.optimizer.loops);
+        let rules = tools.rewriter().into_iter().flat_map(Rewriter::take_firings);
+        let mut firings: Vec<_> =
+            rules.map(|(rule, count)| (self.rule_names[combines + rule as usize].clone(), count)).collect();
+        let job = &mut *self.world.resource_mut::<Job>();
+        firings.extend(job.firings.drain(..).map(|(combine, count)| (self.rule_names[combine].clone(), count)));
+        Compiled {
+            result: job.failure.take().map_or_else(|| Ok(std::mem::take(&mut job.output)), Err),
+            passes: std::mem::replace(&mut job.passes, Vec::with_capacity(16)),
+            firings,
+            loops,
+            snapshots: std::mem::take(&mut job.snapshots),
+        }
+    }
+
+    /// The front end. It borrows its input, which a system cannot.
+    fn read(&mut self, input: Input, target: Target) {
+        let Options { specialization, exact_float, .. } = &*self.options;
+        let options = spirv::Options { form: target.form(), specialization, exact_float: *exact_float };
+        self.world.resource_scope(|world, mut job: Mut<Job>| {
+            (job.target, job.pass_started) = (target, Instant::now());
+            world.resource_scope(|world, mut tools: Mut<Tools>| {
+                let mut entity = world.entity_mut(self.function);
+                let (mut shader, mut function) =
+                    entity.get_components_mut::<(&mut Shader, &mut Function)>().expect("it has both");
+                let result = match input {
+                    Input::Spirv(words, entry) => {
+                        tools.with_rules(&job, Phase::Early, |Tools { reader, builder, .. }| {
+                            reader
+                                .read(words, entry, &options, builder, &mut shader)
+                                .map(|()| builder.finish(&mut function))
+                        })
+                    }
+                    Input::Ir(given, _) if given.form != options.form => {
+                        Err(Error::unsupported(format!("IR in the {} form, for {}", given.form.name(), target.name())))
+                    }
+                    Input::Ir(given_shader, given_function) => {
+                        shader.clone_from(given_shader);
+                        function.clone_from(given_function);
+                        if options.exact_float {
+                            function.clear_flags(ir::Flags::FAST_FLOAT | ir::Flags::RELAXED);
+                        }
+                        Ok(())
+                    }
+                };
+                job.record("read", result, &shader, &function);
+            });
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Status;
+
+    #[test]
+    fn the_unit_after_a_panic_is_compiled_in_full() {
+        let source = "shadermill-ir 1\nvariable space=shared size=4\n%a:32 = builtin name=local_id\nstore @0 0:32 %a space=shared";
+        let (shader, function) = crate::ir::text::parse(source).unwrap();
+        let compile = |compiler: &mut Compiler| compiler.compile(Input::Ir(&shader, &function), Target::GFX1030);
+        let mut compiler = Compiler::new(Arc::default());
+        let expected = compile(&mut compiler);
+
+        fn fail() {
+            panic!("on purpose");
+        }
+        compiler.amd.add_systems(fail);
+        let error = compile(&mut compiler).result.unwrap_err();
+        assert!(error.status == Status::Internal && error.message.contains("on purpose"), "{error}");
+
+        let after = compile(&mut compiler);
+        assert_eq!(after.passes.len(), expected.passes.len());
+        assert_eq!(after.result.unwrap().code, expected.result.unwrap().code);
+    }
+}

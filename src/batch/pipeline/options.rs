@@ -1,0 +1,66 @@
+//! The choices that hold for a whole run.
+
+use std::sync::Arc;
+
+use crate::rules::RuleSet;
+use crate::target::amd;
+
+/// How to compile.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// `-O0`.
+    pub unoptimized: bool,
+    pub exact_float: bool,
+    /// Validates the IR after every pass.
+    pub validate: bool,
+    pub specialization: Vec<(u32, String)>,
+    /// Passes and rules to leave out; see `Options::unknown_names`.
+    pub disabled: Vec<String>,
+    /// The user's rules and then the built-in ones, if the user has any.
+    pub rules: Option<Arc<RuleSet>>,
+    /// 32 or 64, in place of the target's own choice.
+    pub wave_size: Option<u8>,
+    /// Fills in `Output::assembly`.
+    pub assembly: bool,
+    /// Fills in `Output::binary`.
+    pub binary: bool,
+    /// Fills in `LoopRecord::description`.
+    pub describe_loops: bool,
+    /// Fills in `Compiled::snapshots`.
+    pub snapshots: bool,
+    /// Leaves a back end's own IR out of the snapshots, since printing it is slow.
+    pub ir_snapshots_only: bool,
+    /// Stops after the front end, with an empty `Output`.
+    pub front_end_only: bool,
+}
+
+impl Options {
+    /// The passes that can be disabled.
+    pub fn passes() -> impl Iterator<Item = &'static str> {
+        crate::opt::PASSES.iter().copied().chain(["rules", "combine", "schedule"])
+    }
+
+    pub(super) fn rule_set(&self) -> Arc<RuleSet> {
+        self.rules.clone().unwrap_or_else(RuleSet::built_in)
+    }
+
+    /// The name of each combine, then of each rule.
+    pub(super) fn rule_names(&self) -> Vec<Arc<str>> {
+        amd::combine_names()
+            .map(Arc::from)
+            .chain(self.rule_set().rules.iter().map(|rule| rule.name.as_str().into()))
+            .collect()
+    }
+
+    pub(super) fn runs(&self, pass: &str) -> bool {
+        !self.unoptimized && !self.disabled.iter().any(|name| name == pass)
+    }
+
+    /// The names in `disabled` that nothing has.
+    pub fn unknown_names(&self) -> impl Iterator<Item = &str> {
+        let is_known = |name: &str| {
+            Self::passes().any(|pass| pass == name) || self.rule_names().iter().any(|rule| **rule == *name)
+        };
+        self.disabled.iter().map(String::as_str).filter(move |name| !is_known(name))
+    }
+}

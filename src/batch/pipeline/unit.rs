@@ -1,0 +1,71 @@
+//! What goes into the compiler for one unit, and what comes out.
+
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::ir::{self, Function, Shader};
+use crate::opt::LoopRecord;
+use crate::target::Output;
+
+/// What to compile.
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    /// A module, and the index of one of its entry points.
+    Spirv(&'a [u32], usize),
+    Ir(&'a Shader, &'a Function),
+}
+
+/// One pass's share of one unit.
+#[derive(Clone, Copy, Debug)]
+pub struct PassRecord {
+    pub name: &'static str,
+    /// By the clock on the wall: asking for a thread's CPU time costs more than many passes do.
+    pub nanoseconds: u64,
+    /// The instructions after it, dead ones included.
+    pub size: u32,
+}
+
+/// The program after one pass.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub pass: &'static str,
+    pub program: Program,
+}
+
+#[derive(Clone, Debug)]
+pub enum Program {
+    Ir(Shader, Function),
+    /// The text of a back end's own IR.
+    Machine(String),
+}
+
+impl Snapshot {
+    pub fn text(&self) -> String {
+        match &self.program {
+            Program::Ir(shader, function) => ir::text::print(shader, function),
+            Program::Machine(text) => text.clone(),
+        }
+    }
+}
+
+/// What became of one unit on one target.
+pub struct Compiled {
+    pub result: Result<Output>,
+    pub passes: Vec<PassRecord>,
+    /// Each rule and combine that fired, and how often.
+    pub firings: Vec<(Arc<str>, u32)>,
+    pub loops: Vec<LoopRecord>,
+    pub snapshots: Vec<Snapshot>,
+}
+
+impl Compiled {
+    pub fn failed(error: Error) -> Self {
+        Compiled {
+            result: Err(error),
+            passes: Vec::new(),
+            firings: Vec::new(),
+            loops: Vec::new(),
+            snapshots: Vec::new(),
+        }
+    }
+}
