@@ -195,10 +195,7 @@ fn float_facts(op: Op, bits: u8, [a, b, c]: [Facts; 3]) -> FloatFacts {
         }
         Op::Fmul => {
             both & (F::NOT_NEGATIVE | F::INTEGRAL | F::SMALL)
-                | when(
-                    both.contains(F::FINITE),
-                    F::NOT_NAN | (a | b).contains(F::SMALL).then_some(F::FINITE).unwrap_or(F::empty()),
-                )
+                | when(both.contains(F::FINITE), F::NOT_NAN | when((a | b).contains(F::SMALL), F::FINITE))
         }
         Op::Ffma => both & c.float & (F::NOT_NEGATIVE | F::INTEGRAL),
         Op::Fmin => {

@@ -115,7 +115,7 @@ macro_rules! packed {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub struct $name { $($(#[$doc])* pub $field: $ty),* }
 
-        const _: () = assert!(0 $(+ $width)* <= 64);
+        const _: () = assert!(u64::BITS.checked_sub(0 $(+ $width)*).is_some());
 
         impl Default for $name {
             fn default() -> Self {

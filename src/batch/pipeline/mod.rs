@@ -17,7 +17,7 @@ pub use unit::{Compiled, Input, PassRecord, Program, Snapshot};
 use crate::analysis::{Divergence, Liveness};
 use crate::error::Error;
 use crate::front::spirv;
-use crate::ir::{Function, Shader};
+use crate::ir::{self, Function, Shader};
 use crate::rules::{Phase, Rewriter};
 use crate::target::amd::{self, abi::Abi};
 use crate::target::{Output, Target};
@@ -147,7 +147,7 @@ mod tests {
     #[test]
     fn the_unit_after_a_panic_is_compiled_in_full() {
         let source = "shadermill-ir 1\nvariable space=shared size=4\n%a:32 = builtin name=local_id\nstore @0 0:32 %a space=shared";
-        let (shader, function) = crate::ir::text::parse(source).unwrap();
+        let (shader, function) = ir::text::parse(source).unwrap();
         let compile = |compiler: &mut Compiler| compiler.compile(Input::Ir(&shader, &function), Target::GFX1030);
         let mut compiler = Compiler::new(Arc::default());
         let expected = compile(&mut compiler);

@@ -10,7 +10,9 @@ use crate::analysis::{Divergence, Liveness};
 use crate::error::Result;
 use crate::ir::{Function, Shader};
 use crate::rules::Phase;
+use crate::target::Output;
 use crate::target::amd::{self, abi::Abi};
+use crate::target::spirv::disassemble;
 
 /// What every target runs, and then what each does.
 pub fn schedules() -> [Schedule; 3] {

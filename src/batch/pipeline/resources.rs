@@ -12,6 +12,7 @@ use crate::ir::{self, Builder, Function, Shader};
 use crate::opt::Optimizer;
 use crate::rules::{Phase, Rewriter, Setting, Traits};
 use crate::target::amd::{self, isa::Machine};
+use crate::target::spirv::{self as spirv_target, Writer};
 use crate::target::{Output, Target};
 
 /// The unit under way.
@@ -31,7 +32,7 @@ pub struct Job {
 impl Job {
     /// Closes the books on a pass over the IR.
     pub fn record(&mut self, pass: &'static str, result: Result<()>, shader: &Shader, function: &Function) {
-        self.close_pass(pass, result, function.len(), || Program::Ir(shader.clone(), function.clone()));
+        self.close_pass(pass, result, function.len(), || Program::Ir(shader.clone().into(), function.clone().into()));
         if self.failure.is_none() && (self.options.validate || cfg!(debug_assertions)) {
             let broken =
                 |(value, fault)| Error::internal(format!("the pass `{pass}` broke the IR at {value:?}: {fault}"));
@@ -83,7 +84,7 @@ impl Tools {
         let Some(before) = self.rewriter() else { return pass(self) };
         let amd = Traits::AMD | Traits::FAST_FMA;
         before.setting = match (job.target, phase) {
-            (Target::Spirv, _) => Setting { phase, traits: Traits::SPIRV, allows: crate::target::spirv::is_native },
+            (Target::Spirv, _) => Setting { phase, traits: Traits::SPIRV, allows: spirv_target::is_native },
             (_, Phase::Late) => Setting { phase, traits: amd, allows: amd::is_native },
             _ => Setting { phase, traits: amd, allows: |_, _, _| true },
         };

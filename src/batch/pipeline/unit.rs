@@ -34,7 +34,7 @@ pub struct Snapshot {
 
 #[derive(Clone, Debug)]
 pub enum Program {
-    Ir(Shader, Function),
+    Ir(Box<Shader>, Box<Function>),
     /// The text of a back end's own IR.
     Machine(String),
 }

@@ -58,6 +58,7 @@ pub fn vertex_buffer(generation: Generation, address: u64, stride: u32, count: u
 }
 
 /// Any descriptor that adds the lane to the index leads to the wave's scratch memory. This is one.
+#[cfg(test)]
 pub fn scratch(generation: Generation) -> [u32; 4] {
     let [low, high, records, fields] = buffer(generation, 0, !0);
     [low, high | 1 << if generation == Generation::Gfx1100 { 30 } else { 31 }, records, fields | ADD_LANE]

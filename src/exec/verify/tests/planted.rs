@@ -133,7 +133,7 @@ fn verdict(source: &str, corrupt: impl FnOnce(&mut [(Shader, Function)], &mut Ou
     let mut compiler = Compiler::new(Options { snapshots: true, exact_float: true, ..Options::default() }.into());
     let compiled = compiler.compile(Input::Ir(&shader, &function), Target::GFX1030);
     let ir = |snapshot: pipeline::Snapshot| match snapshot.program {
-        pipeline::Program::Ir(shader, function) => Some((snapshot.pass, (shader, function))),
+        pipeline::Program::Ir(shader, function) => Some((snapshot.pass, (*shader, *function))),
         pipeline::Program::Machine(_) => None,
     };
     let (names, mut programs): (Vec<_>, Vec<_>) = compiled.snapshots.into_iter().filter_map(ir).unzip();

@@ -208,11 +208,6 @@ impl Instruction {
     }
 
     #[inline]
-    pub fn with_flags(self, flags: Flags) -> Self {
-        Self { flags: self.flags | flags, ..self }
-    }
-
-    #[inline]
     pub fn with_extra(self, extra: Extra) -> Self {
         Self { extra, ..self }
     }

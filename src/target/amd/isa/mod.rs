@@ -36,7 +36,7 @@
 //! - An atomic returns the old value if and only if it has a result; the encoder sets `glc` to match. The result of a
 //!   buffer or image atomic is its data register.
 //! - Compare-and-swap takes the new value first and the comparand second. `ds_cmpst` alone has them the other way.
-//! - A constant is the operand's bits, zero-extended: 16, 32 or 64 of them. See [`is_inline`] and [`is_encodable`].
+//! - A constant is the operand's bits, zero-extended: 16, 32 or 64 of them. See [`is_inline`].
 //! - `v_swap_b32` has the results `a, b` and the sources `b, a`.
 //! - `v_cndmask_b32` has float sources, because it takes neg and abs.
 
@@ -61,5 +61,5 @@ pub use encode_vector::fits_short_form;
 pub use generation::{Generation, Machine, Wait};
 pub use instruction::{Counters, Dim, Extra, Flags, Image, Instruction, Modifiers, Omod, Sdwa, Select, Unused, export};
 pub use opcode::{Atomic, Format, Traits, Type};
-pub use operand::{Operand, Reg, is_encodable, is_inline};
+pub use operand::{Operand, Reg, is_inline};
 pub use table::Opcode;

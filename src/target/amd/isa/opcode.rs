@@ -211,7 +211,6 @@ pub(super) struct Info {
 struct Relatives {
     swapped: Option<Opcode>,
     inverse: Option<Opcode>,
-    writing_exec: Option<Opcode>,
 }
 
 static RELATIVES: LazyLock<Vec<Relatives>> = LazyLock::new(|| {
@@ -231,7 +230,6 @@ static RELATIVES: LazyLock<Vec<Relatives>> = LazyLock::new(|| {
         Relatives {
             swapped: find(mirrored, traits).filter(|_| opcode.format() != Format::Sopk),
             inverse: find(outcomes ^ if opcode.sources()[0].is_float() { 15 } else { 7 }, traits),
-            writing_exec: find(outcomes, traits | Traits::WRITES_EXEC),
         }
     };
     Opcode::ALL.iter().map(relatives).collect()
@@ -352,11 +350,6 @@ impl Opcode {
     /// The comparison that is true exactly where this one is false, NaNs included.
     pub fn inverse(self) -> Option<Self> {
         RELATIVES[self as usize].inverse
-    }
-
-    /// The `v_cmpx` of a `v_cmp`, other than a class test.
-    pub fn writing_exec(self) -> Option<Self> {
-        RELATIVES[self as usize].writing_exec
     }
 
     /// The components that a `FORMATTED` opcode converts.

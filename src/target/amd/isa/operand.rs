@@ -185,9 +185,3 @@ pub(super) fn literal_dword(bits: u64, ty: Type) -> Option<u32> {
 pub fn is_inline(bits: u64, ty: Type, generation: Generation) -> bool {
     inline_code(bits, ty, generation).is_some()
 }
-
-/// Whether a constant is inline or fits a literal. Most 64-bit constants are neither.
-#[inline]
-pub fn is_encodable(bits: u64, ty: Type, generation: Generation) -> bool {
-    is_inline(bits, ty, generation) || literal_dword(bits, ty).is_some()
-}

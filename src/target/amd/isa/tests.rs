@@ -269,6 +269,5 @@ fn comparisons_know_their_relatives() {
     assert_eq!(v_cmp_lt_f16.inverse(), Some(v_cmp_nlt_f16));
     assert_eq!(v_cmp_lt_i32.inverse(), Some(v_cmp_ge_i32));
     assert_eq!(s_cmp_le_u32.swapped(Generation::Gfx600), Some(s_cmp_ge_u32));
-    assert_eq!(v_cmp_eq_u64.writing_exec(), Some(v_cmpx_eq_u64));
     assert_eq!(v_lshlrev_b32.swapped(Generation::Gfx1030), None);
 }

@@ -263,7 +263,7 @@ fn read(builder: &mut Builder, pieces: &[(u32, Value)], at: u32, bytes: u32) -> 
         return builder.op(Op::Pack, &parts);
     }
     let mut lane = builder.extract(piece, ((at - start) / lane_bytes) as u8);
-    if lane_bytes == 2 * bytes && within % bytes == 0 {
+    if lane_bytes == 2 * bytes && within.is_multiple_of(bytes) {
         return halves(builder, lane)[usize::from(within != 0)];
     }
     if within != 0 {

@@ -221,7 +221,7 @@ impl Selector<'_> {
         if let Arg::Temp(first, _) = dwords[0] {
             let group = self.program.temps[first.index()];
             let start = first.index() - group.first.index();
-            let is_aligned = bank == Bank::Vector || start % dwords.len().next_power_of_two().min(4) == 0;
+            let is_aligned = bank == Bank::Vector || start.is_multiple_of(dwords.len().next_power_of_two().min(4));
             let is_run = (0..length).all(|index| dwords[usize::from(index)] == Arg::Temp(first.plus(index), 1));
             if first.bank() == bank && is_run && is_aligned && start + dwords.len() <= group.length.into() {
                 return Arg::Temp(first, length);
