@@ -18,7 +18,9 @@ use crate::error::{Error, Result};
 
 /// Each round of spilling aims this many registers lower, to make up for fragmentation.
 const MARGIN_PER_ROUND: u16 = 6;
-const MAX_ROUNDS: u16 = 10;
+/// After these rounds each one halves the goal, so that the last spills all that can be spilled.
+const GENTLE_ROUNDS: u16 = 10;
+const MAX_ROUNDS: u16 = GENTLE_ROUNDS + 8;
 
 #[derive(Default, Component)]
 pub struct Allocation {
@@ -53,7 +55,8 @@ impl Allocation {
             if *round > MAX_ROUNDS {
                 return Err(Error::limit("the values that cannot be spilled do not fit the registers"));
             }
-            let goal = limits[bank as usize].saturating_sub(*round * MARGIN_PER_ROUND - 2);
+            let margin = GENTLE_ROUNDS.min(*round) * MARGIN_PER_ROUND - 2;
+            let goal = limits[bank as usize].saturating_sub(margin) >> round.saturating_sub(GENTLE_ROUNDS);
             self.spilled[bank as usize] += spill::spill(program, &self.ranges, bank, goal);
         }
     }
