@@ -20,6 +20,8 @@ pub struct Interface {
     /// For each vertex attribute, its first fetched component and the run that it was fetched to.
     attributes: Vec<(u8, u8, Arg)>,
     outputs: Vec<(Slot, Arg)>,
+    /// A bit for each location that is written, but for position and point size.
+    varyings: u64,
     discards: bool,
 }
 
@@ -214,6 +216,11 @@ impl Selector<'_> {
         }
         if self.function.op(data) != Op::Undef {
             self.interface.outputs.push((slot, self.get(data)));
+            self.interface.varyings |=
+                u64::from(!matches!(slot.location, Slot::POSITION | Slot::POINT_SIZE)) << slot.location;
+        }
+        if self.interface.varyings.count_ones() > Slot::GENERIC.into() {
+            return Err(Error::limit("the shader writes more than 32 varyings"));
         }
         Ok(())
     }
@@ -273,11 +280,10 @@ impl Selector<'_> {
         }
         exports.last_mut().expect("there is always a position").flags = Flags::DONE;
 
-        // The fragment shader is not known, and may read any of these.
+        // The fragment shader is not known, and may read the primitive's id, which goes last if there is room.
         let primitive = self.argument(Argument::PrimitiveId);
         self.interface.outputs.push((Slot { location: Slot::PRIMITIVE_ID, component: 0 }, primitive));
-        let mut locations = self.interface.outputs.iter().fold(0u64, |mask, (slot, _)| mask | 1 << slot.location);
-        locations &= !(1 << Slot::POSITION | 1 << Slot::POINT_SIZE);
+        let locations = self.interface.varyings | 1 << Slot::PRIMITIVE_ID;
         for location in (0..64).filter(|location| locations >> location & 1 != 0).take(Slot::GENERIC.into()) {
             let index = self.abi.parameter(Slot { location, component: 0 });
             exports.push(export_of(export::PARAMETER + i32::from(index), self.written(location)));
