@@ -153,6 +153,8 @@ pub struct Function {
     /// Where each instruction's operands start and end in `operands`.
     operand_ranges: Vec<(u32, u32)>,
     operands: Vec<Value>,
+    /// The control instructions, in order. A phi finds its marker here, without a walk past all the other phis.
+    markers: Vec<Value>,
 }
 
 impl Function {
@@ -240,14 +242,14 @@ impl Function {
             .filter(|&value| self.op(value) == Op::Phi)
     }
 
-    /// The marker that a phi follows.
-    pub fn marker_before(&self, phi: Value) -> Value {
-        (0..phi.0).map(Value).rfind(|&value| self.op(value).is(Properties::CONTROL)).expect("a phi follows a marker")
+    /// The last marker or `break` before a value. For a phi, the marker that it follows.
+    pub fn marker_before(&self, value: Value) -> Option<Value> {
+        self.markers[..self.markers.partition_point(|&marker| marker < value)].last().copied()
     }
 
     /// Whether a phi is at the head of a loop.
     pub fn is_loop_phi(&self, phi: Value) -> bool {
-        self.op(self.marker_before(phi)) == Op::Loop
+        self.marker_before(phi).is_some_and(|marker| self.op(marker) == Op::Loop)
     }
 
     /// The least and the greatest unsigned value of a loop's phi, if they are known.
@@ -277,6 +279,7 @@ impl Function {
         self.locations.clear();
         self.operand_ranges.clear();
         self.operands.clear();
+        self.markers.clear();
     }
 
     #[inline]
@@ -288,6 +291,9 @@ impl Function {
             self.operands.push(operand);
         }
         self.operand_ranges.push((start, self.operands.len() as u32));
+        if instruction.op.is(Properties::CONTROL) {
+            self.markers.push(value);
+        }
         self.ops.push(instruction.op);
         self.types.push(instruction.ty);
         self.flags.push(instruction.flags);

@@ -137,7 +137,7 @@ impl Plan {
                     staying.push(record);
                     continue;
                 }
-                Some(action @ (Action::Unroll(copies) | Action::Peel(copies) | Action::Repeat(copies, _))) => {
+                Some(action @ (Action::Unroll(copies, _) | Action::Peel(copies) | Action::Repeat(copies, _))) => {
                     size += body.cost * u64::from(copies);
                     self.set(opening, action);
                 }
@@ -211,11 +211,13 @@ impl Plan {
     fn hoist(&mut self, function: &Function, liveness: &Liveness, opening: Value) {
         let start = self.hoisted.len();
         // The uses that each hoisted value has left inside the loop.
-        let mut uses_left: Vec<u8> = Vec::new();
-        for value in (opening.0 + 1..function.closing(opening).0)
-            .map(Value)
-            .filter(|&value| liveness.is_live(value) && liveness.parent(value) == opening)
-        {
+        let (mut uses_left, mut held): (Vec<u8>, usize) = (Vec::new(), 0);
+        // What is inside an `if` may seldom run. What is inside an inner loop goes as far out as it can at once.
+        let next =
+            |&value: &Value| Some(if function.op(value) == Op::If { function.closing(value) } else { value.next() });
+        let body =
+            std::iter::successors(Some(opening.next()), next).take_while(|&value| value < function.closing(opening));
+        for value in body.filter(|&value| liveness.is_live(value)) {
             let (op, operands) = (function.op(value), function.operands(value));
             let is_constant = |&operand: &Value| function.op(operand).is(Properties::FLOATING);
             // The loop may leave before it gets here, so nothing is hoisted that could fault.
@@ -234,14 +236,12 @@ impl Plan {
             let is_invariant =
                 operands.iter().all(|operand| *operand < opening || is_constant(operand) || place(operand).is_some());
             let frees_one = operands.iter().any(|operand| place(operand).is_some_and(|index| uses_left[index] == 1));
-            if is_safe
-                && is_invariant
-                && (frees_one || uses_left.iter().filter(|&&uses| uses > 0).count() < MAX_HOISTED)
-            {
-                operands
-                    .iter()
-                    .filter_map(place)
-                    .for_each(|index| uses_left[index] = uses_left[index].saturating_sub(1));
+            if is_safe && is_invariant && (frees_one || held < MAX_HOISTED) {
+                for index in operands.iter().filter_map(place) {
+                    held -= usize::from(uses_left[index] == 1);
+                    uses_left[index] = uses_left[index].saturating_sub(1);
+                }
+                held += 1;
                 self.hoisted.push((opening, value));
                 uses_left.push(liveness.uses(value));
             }
@@ -285,6 +285,7 @@ fn choose_unrolling(
         _ if shader.form == Form::Vector => (1, MAX_COST),
         (_, Count::Exact(_)) if indexes_array => (MAX_ARRAY_TRIPS, MAX_ARRAY_COST),
         (_, Count::Exact(_)) => (MAX_TRIPS, MAX_COST),
+        _ if hint == Hint::Always => (MAX_TRIPS, MAX_ARRAY_COST),
         _ if indexes_array => (MAX_TRIPS, MAX_COST),
         _ => (MAX_UNCERTAIN_TRIPS, MAX_COST / 2),
     };
@@ -294,12 +295,15 @@ fn choose_unrolling(
     };
     let cost = count.saturating_mul(body.cost);
     // Copies of an inner loop only make the code longer, unless they free an array or its bounds.
-    let is_worth_it =
-        !body.has_loops || hint == Hint::Always || indexes_array || matches!(trips.count, Count::Exact(_));
+    let is_worth_it = !body.has_loops
+        || hint == Hint::Always
+        || indexes_array
+        || count <= 1
+        || matches!(trips.count, Count::Exact(_));
     let has_own_exit = function.link(function.closing(opening)).edge > 0;
     match trips.count {
         _ if count >= u16::MAX.into() || count > max_trips || cost > max_cost.min(room) || !is_worth_it => {}
-        _ if has_own_exit => return (Action::Unroll(count as u16 + 1), "unrolled"),
+        _ if has_own_exit => return (Action::Unroll(count as u16 + 1, trips.last_exit), "unrolled"),
         _ => return (Action::Peel(count as u16 + 1), "unrolled"),
     }
     let factor = [8, 4, 2].into_iter().find(|factor| count % factor == 0 && factor * body.cost <= room.min(MAX_COST));
@@ -346,7 +350,9 @@ fn describe(analysis: &mut Loop, function: &Function, count: Count) -> String {
         _ => format!("  trips: {}\n", count.kind()),
     };
     for (phi, class, range) in variables {
-        let range = range.map_or(String::new(), |(low, high)| format!(", in [{low}, {high}]"));
+        let range = range
+            .filter(|&range| range != (0, function.ty(phi).mask()))
+            .map_or(String::new(), |(low, high)| format!(", in [{low}, {high}]"));
         out += &format!("  {} {}{range}\n", name(phi), class.text(&spell));
     }
     out

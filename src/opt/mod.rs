@@ -16,7 +16,7 @@ pub use sweep::Sweep;
 
 use crate::analysis::Liveness;
 use crate::error::Result;
-use crate::ir::{Builder, Form, Function, Op, Properties, Shader};
+use crate::ir::{Builder, Builtin, Form, Function, Op, Properties, Shader, SystemValue, Value};
 
 /// The passes that `--disable` can name.
 pub const PASSES: &[&str] = &["promote", "structure", "flatten", "unroll", "closed_forms", "hoist"];
@@ -30,6 +30,8 @@ pub struct Optimizer {
     pub disabled: Vec<String>,
     /// Whether to fill in `LoopRecord::description`.
     pub describes_loops: bool,
+    /// The lanes in a subgroup, if the target fixes that. Loops over the subgroups need it for their counts.
+    pub subgroup_size: Option<u32>,
     /// What the last run made of each loop.
     pub loops: Vec<LoopRecord>,
     /// How many of those are about loops that are gone.
@@ -54,6 +56,15 @@ impl Optimizer {
     ) -> Result<()> {
         self.loops.clear();
         (self.vanished, self.has_hoisted) = (0, false);
+        let subgroup_size = self.subgroup_size;
+        let mut copy = |builder: &mut Builder, old: &Function, value: Value, operands: &[Value]| match subgroup_size {
+            Some(size)
+                if old.op(value) == Op::Builtin && old.fields::<SystemValue>(value).name == Builtin::SubgroupSize =>
+            {
+                builder.u32(size)
+            }
+            _ => Sweep::copy(builder, old, value, operands),
+        };
         for sweeps in 0..MAX_SWEEPS {
             liveness.compute(function);
             // The rules need a sweep that knows the uses. The scalar form gets one when it is lowered, which is
@@ -65,7 +76,7 @@ impl Optimizer {
             if !self.make_plan(shader, function, liveness) && rules_have_run {
                 return Ok(());
             }
-            self.sweep.run(shader, function, liveness, &self.plan, builder, &mut Sweep::copy)?;
+            self.sweep.run(shader, function, liveness, &self.plan, builder, &mut copy)?;
         }
         liveness.compute(function);
         Ok(())

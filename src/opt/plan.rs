@@ -20,7 +20,8 @@ pub enum Action {
     /// The loop itself remains only if the last copy can still reach the back edge.
     Peel(u16),
     /// A loop that is sure to have left by the end of this many copies of its body.
-    Unroll(u16),
+    /// The last copy takes the given `break`, if there is one, without its test.
+    Unroll(u16, Value),
     /// A loop that gets this many copies of its body, of which only the first keeps the given exit test.
     Repeat(u16, Value),
 }

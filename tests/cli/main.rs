@@ -4,6 +4,7 @@ mod amd;
 mod bad_input;
 mod compile;
 mod glsl;
+mod loops;
 mod passes;
 mod rules;
 mod sandbox;

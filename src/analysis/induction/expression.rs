@@ -102,6 +102,12 @@ impl Expressions {
         if let Node::Sum(constant, terms) = self.node(expr) { terms.is_empty().then_some(*constant) } else { None }
     }
 
+    /// The conversion that widens an expression, and what it widens.
+    pub(super) fn as_widening(&self, expr: Expr) -> Option<(Op, Expr)> {
+        let Node::Op(op @ (Op::U2u | Op::I2i), operands) = self.node(expr) else { return None };
+        Some((*op, operands[0])).filter(|_| (8..self.bits(expr)).contains(&self.bits(operands[0])))
+    }
+
     /// Any expression as a sum.
     pub fn as_sum(&self, expr: Expr) -> (u64, Terms) {
         if let Node::Sum(constant, terms) = self.node(expr) {
@@ -179,11 +185,20 @@ impl Expressions {
             (Op::Imul, [Some(factor), ..]) => self.scale(operands[1], factor),
             (Op::Ishl, [_, Some(count), _]) => self.scale(a, 1 << (count % u64::from(bits))),
             (Op::Udiv, [_, Some(1), _]) | (Op::Ushr, [_, Some(0), _]) | (Op::Ixor | Op::Ior, [_, Some(0), _]) => a,
+            (Op::Uge, [_, Some(0), _]) => self.constant(1, 1),
             (Op::Iand, [_, Some(1), _]) if bits == 1 => a,
             (Op::Iand, [Some(1), ..]) if bits == 1 => operands[1],
             (Op::U2u | Op::I2i, _) if bits == from => a,
+            (Op::U2u | Op::I2i, _) if self.as_widening(a).is_some_and(|(_, narrow)| self.bits(narrow) == bits) => {
+                self.children(a)[0]
+            }
             (Op::Bcsel, [Some(condition), ..]) => operands[2 - condition as usize],
             (Op::Bcsel, _) if operands[1] == operands[2] => operands[1],
+            // What short-circuit `a && b` and `a || b` become: a select that has the known one in an arm.
+            (Op::Bcsel, _) if operands[2] == a => self.binary(Op::Iand, a, operands[1]),
+            (Op::Bcsel, _) if operands[1] == a => self.binary(Op::Ior, a, operands[2]),
+            (Op::Bcsel, _) if self.are_opposite(a, operands[2]) => self.binary(Op::Ior, operands[2], operands[1]),
+            (Op::Bcsel, _) if self.are_opposite(a, operands[1]) => self.binary(Op::Iand, operands[1], operands[2]),
             _ => {
                 let mut operands = SmallVec::from_slice(operands);
                 if op.is(Properties::COMMUTATIVE)
@@ -194,6 +209,18 @@ impl Expressions {
                 self.intern(Node::Op(op, operands), bits, 0)
             }
         }
+    }
+
+    /// Whether one condition holds just when the other does not.
+    fn are_opposite(&self, a: Expr, b: Expr) -> bool {
+        [(a, b), (b, a)].into_iter().any(|(a, b)| match (self.node(a), self.node(b)) {
+            (Node::Op(Op::Inot, operands), _) => operands[0] == b,
+            (Node::Op(one, operands), Node::Op(other, others)) => {
+                matches!((one, other), (Op::Ult, Op::Uge) | (Op::Ilt, Op::Ige) | (Op::Ieq, Op::Ine))
+                    && operands == others
+            }
+            _ => false,
+        })
     }
 
     /// The expression of a value.
@@ -218,6 +245,15 @@ impl Expressions {
         let expr = match op {
             _ if ty.lanes > 1 || !is_whole => None,
             Op::Const => Some(self.constant(ty.bits, function.immediate(value))),
+            Op::Phi if ty.bits == 1 && inner.len() == 2 && function.op(construct_before(function, value)) == Op::If => {
+                // `a && b` with a branch. What is inside an arm cannot be named after it, so the phi stands for `b`.
+                let condition =
+                    self.read_within(function, function.operand(construct_before(function, value), 0), depth - 1);
+                let own = self.intern(Node::Value(value), 1, value.0 + 1);
+                let [then, otherwise] = [inner[0], inner[1]]
+                    .map(|arm| if arm == condition || self.are_opposite(arm, condition) { arm } else { own });
+                Some(self.select(condition, then, otherwise))
+            }
             // Both arms may make the same update. What an inner loop's phis give is not the same after it.
             Op::Phi => inner.first().copied().filter(|&first| {
                 inner.iter().all(|&other| other == first)
@@ -344,5 +380,5 @@ fn children(node: &Node) -> SmallVec<[Expr; 3]> {
 
 /// The opening marker of the construct that a phi merges.
 fn construct_before(function: &Function, phi: Value) -> Value {
-    function.link(function.marker_before(phi)).target
+    function.link(function.marker_before(phi).expect("a phi follows a marker")).target
 }

@@ -8,6 +8,7 @@
 mod class;
 mod exits;
 mod expression;
+mod guards;
 mod solve;
 mod trips;
 

@@ -47,6 +47,8 @@ pub struct Trips {
     pub count: Count,
     /// The `if` that holds nothing but the loop's only way out.
     pub only_exit: Option<Value>,
+    /// The `break` that gives the count its bound, or `NONE`. A trip that is not left before it is left by it at the bound.
+    pub last_exit: Value,
 }
 
 impl Loop<'_> {
@@ -54,7 +56,7 @@ impl Loop<'_> {
         let (function, liveness, opening) = (self.function, self.liveness, self.opening);
         let (mut counts, mut exits) = (Vec::new(), Vec::new());
         // Past a `continue`, a test is not made on every trip, until the end of the block that it leaves.
-        let mut skipped_until = opening;
+        let (mut skipped_until, mut tightest) = (opening, (u64::MAX, Value::NONE));
         for value in (opening.0..function.closing(opening).0).map(Value).filter(|&value| liveness.is_live(value)) {
             let target = function.link(value).target;
             match function.op(value) {
@@ -68,7 +70,10 @@ impl Loop<'_> {
                     match function.op(guard) {
                         Op::If if is_on_every_trip => {
                             let condition = self.read(function.operand(guard, 0));
+                            let known = counts.len();
                             self.solve_exit(condition, value < function.link(guard).target, &mut counts);
+                            let bounds = counts[known..].iter().filter_map(|count| Some((count.most()?, value)));
+                            tightest = bounds.fold(tightest, Ord::min);
                         }
                         _ if guard == opening && is_on_every_trip => counts.push(Count::Exact(0)),
                         _ => counts.push(Count::Unknown),
@@ -88,7 +93,8 @@ impl Loop<'_> {
             Count::Unknown => self.guess().map_or(Count::Unknown, Count::Guess),
             count => count,
         };
-        Trips { count, only_exit: if let [only] = exits[..] { only } else { None } }
+        let last_exit = if count.most() == Some(tightest.0) { tightest.1 } else { Value::NONE };
+        Trips { count, only_exit: if let [only] = exits[..] { only } else { None }, last_exit }
     }
 
     fn holds_only(&self, guard: Value, exit: Value) -> bool {

@@ -10,9 +10,9 @@ use crate::analysis::{Divergence, Liveness};
 use crate::error::Result;
 use crate::ir::{Function, Shader};
 use crate::rules::Phase;
-use crate::target::Output;
 use crate::target::amd::{self, abi::Abi};
 use crate::target::spirv::disassemble;
+use crate::target::{Output, Target};
 
 /// What every target runs, and then what each does.
 pub fn schedules() -> [Schedule; 3] {
@@ -58,6 +58,7 @@ fn optimize(
         liveness.compute(&function);
         return Ok(());
     }
+    tools.optimizer.subgroup_size = matches!(job.target, Target::Amd(_)).then(|| job.machine(shader).wave_size.into());
     tools.with_rules(&job, Phase::Main, |tools| {
         tools.optimizer.run(shader, &mut function, &mut liveness, &mut tools.builder)
     })

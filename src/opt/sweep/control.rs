@@ -51,7 +51,7 @@ impl Copier<'_> {
                 self.push(marker, Kind::Block(label));
             }
             Op::Loop => match self.plan.action(marker) {
-                Action::Peel(trips) | Action::Unroll(trips) => {
+                Action::Peel(trips) | Action::Unroll(trips, _) => {
                     let label = self.builder.begin_block();
                     self.push(marker, Kind::Peeled(label, trips));
                     self.next_peeled_trip(marker, 0);
@@ -109,6 +109,9 @@ impl Copier<'_> {
         }
         if self.is_dropped_exit_test(opening) {
             return self.enter_arm(opening, false);
+        }
+        if let Some(exit) = self.certain_exit(opening) {
+            return self.enter_arm(opening, exit < old.link(opening).target);
         }
         let action = self.plan.action(opening);
         let (middle, closing) = (old.link(opening).target, old.closing(opening));

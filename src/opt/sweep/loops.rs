@@ -66,7 +66,7 @@ impl Copier<'_> {
             *trips -= 1;
             return self.start_trip(opening, edge);
         }
-        let Action::Unroll(_) = self.plan.action(opening) else { return self.enter_loop(opening, edge) };
+        let Action::Unroll(..) = self.plan.action(opening) else { return self.enter_loop(opening, edge) };
         // No lane gets here, although the builder cannot tell.
         let (old, promotion) = (self.old, &self.plan.promotion);
         let mut row: Values = old
@@ -95,6 +95,18 @@ impl Copier<'_> {
         });
         let Some(&Frame { opening, kind: Kind::Loop(_, copies_left, _) }) = innermost else { return false };
         matches!(self.plan.action(opening), Action::Repeat(copies, exit) if exit == test && copies_left + 1 < copies)
+    }
+
+    /// The `break` in an `if`, if this is the last copy of a loop and so all lanes that get here take it.
+    pub(super) fn certain_exit(&self, test: Value) -> Option<Value> {
+        let innermost =
+            self.sweep.frames.iter().rfind(|frame| matches!(frame.kind, Kind::Loop(..) | Kind::Peeled(..)))?;
+        match (&innermost.kind, self.plan.action(innermost.opening)) {
+            (Kind::Peeled(_, 0), Action::Unroll(_, exit)) if exit != Value::NONE => {
+                (self.liveness.parent(exit) == test).then_some(exit)
+            }
+            _ => None,
+        }
     }
 
     pub(super) fn emit_expression(&mut self, expr: Expr) -> Value {
