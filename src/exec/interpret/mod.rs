@@ -167,7 +167,7 @@ impl<'a> Interpreter<'a> {
 
 impl Engine for Interpreter<'_> {
     fn run(&self, launch: &Launch) -> Outcome {
-        let mut outcome = Outcome { executed: vec![false; self.function.len()], ..Outcome::start(launch) };
+        let mut outcome = Outcome { executed: vec![0; self.function.len()], ..Outcome::start(launch) };
         let invocations = self.shader.workgroup_invocations();
         let result = if self.cells.count.max(self.shared_size as usize) > MAX_VARIABLE_BYTES || invocations > 1024 {
             Err(Fault::Error("it has over 128 KiB of private or shared memory, or over 1024 invocations".to_owned()))
@@ -199,7 +199,8 @@ impl Execution<'_> {
                 return Err(Fault::Budget);
             }
             self.outcome.steps += 1;
-            self.outcome.executed[value.index()] = true;
+            let count = &mut self.outcome.executed[value.index()];
+            *count = count.saturating_add(1);
             self.wave.next = value.next();
             self.step(value)?;
         }

@@ -254,6 +254,7 @@ impl Engine for Emulated<'_> {
             }
         });
         outcome.memory.global.unmap_from(TABLES);
-        Outcome { fault: result.err(), steps: launch.budget - emulator.budget, executed: emulator.executed, ..outcome }
+        outcome.executed = emulator.executed.into_iter().map(u32::from).collect();
+        Outcome { fault: result.err(), steps: launch.budget - emulator.budget, ..outcome }
     }
 }

@@ -256,8 +256,8 @@ pub struct Outcome {
     pub outputs: BTreeMap<(u8, u8), Vec<Word>>,
     /// For each invocation, whether its outputs count: not if it is a helper or was discarded.
     pub alive: Vec<bool>,
-    /// Whether each instruction ran.
-    pub executed: Vec<bool>,
+    /// How often each instruction ran. The emulator counts no further than 1.
+    pub executed: Vec<u32>,
     pub steps: u64,
     pub fault: Option<Fault>,
     /// Only the interpreter fills this in.

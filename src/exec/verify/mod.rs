@@ -139,7 +139,7 @@ impl Judge<'_> {
             return Err((None, Difference::new("its waves race, and those of the IR don't")));
         }
         self.executed.resize(machine.executed.len(), false);
-        self.executed.iter_mut().zip(machine.executed).for_each(|(ever, now)| *ever |= now);
+        self.executed.iter_mut().zip(machine.executed).for_each(|(ever, now)| *ever |= now != 0);
         Ok(drift)
     }
 

@@ -1,8 +1,8 @@
 //! Finds launches that a shader can be judged on, and that together reach as much of it as they can.
 //!
 //! Random inputs tend to leave at the first bounds check, or to race. So this works as a fuzzer does: a launch that
-//! reaches new instructions is kept, and later ones are made by changing a few of its parameters. Only the
-//! unoptimized IR runs here, so the launches don't depend on the passes that they test.
+//! reaches new instructions, or makes many more trips in a loop, is kept, and later ones are made by changing a few of
+//! its parameters. Only the unoptimized IR runs here, so the launches don't depend on the passes that they test.
 
 use std::collections::BTreeMap;
 
@@ -13,17 +13,19 @@ use super::inputs::{Candidate, Inputs};
 use super::{Program, Settings};
 use crate::exec::interpret::Interpreter;
 use crate::exec::launch::{Engine, Fault, Outcome};
-use crate::ir::Properties;
+use crate::ir::{Op, Properties};
 
 /// The first launches are new ones, and kept whatever they reach: ordinary ones, and then those with edge values.
 const ORDINARY_LAUNCHES: usize = 2;
 const EDGE_LAUNCHES: usize = 2;
 /// The search ends after this many attempts in a row find nothing, and the second number more if all is missing.
 const PATIENCE: [u64; 2] = [16, 400];
+/// How many times the patience a shader with loops gets. Unrolled, a loop has code that only its later trips reach.
+const LOOP_PATIENCE: u64 = 3;
 /// The steps of a new launch. One that is made from another may take a few times those of its parent, up to the second.
 const LAUNCH_STEPS: [u64; 2] = [60_000, 1_000_000];
 /// The steps of all launches together, and how many more if all is missing.
-const SEARCH_STEPS: [u64; 2] = [500_000, 12_000_000];
+const SEARCH_STEPS: [u64; 2] = [1_500_000, 16_000_000];
 
 /// Why two engines may rightly disagree on a launch.
 pub fn flaw(outcome: &Outcome) -> Option<&'static str> {
@@ -52,6 +54,10 @@ pub fn search<E>(
     let mut missing: Vec<usize> =
         function.values().filter(|&value| !function.op(value).is(Properties::FLOATING)).map(|it| it.index()).collect();
     let mut unseen = missing.clone();
+    // Each loop's end, and the most trips that a kept launch has made in it.
+    let mut loops: Vec<(usize, u32)> =
+        function.values().filter(|&value| function.op(value) == Op::EndLoop).map(|it| (it.index(), 0)).collect();
+    let patience = if loops.is_empty() { PATIENCE } else { [LOOP_PATIENCE * PATIENCE[0], PATIENCE[1]] };
     let (mut parents, mut flaws) = (Vec::<(Candidate, u64)>::new(), BTreeMap::<&str, u32>::new());
     let (mut kept, mut steps, mut idle) = ([0; 2], 0, 0);
     let (waves, all) =
@@ -61,7 +67,10 @@ pub fn search<E>(
         let limit =
             |[least, more]: [u64; 2]| settings.effort * (least + more * missing.len() as u64 / all.max(1) as u64);
         let has_enough = kept[0] >= ORDINARY_LAUNCHES && kept[1] >= EDGE_LAUNCHES;
-        if has_enough && missing.is_empty() || idle >= limit(PATIENCE) || steps >= limit(SEARCH_STEPS) {
+        if has_enough && missing.is_empty() && loops.is_empty()
+            || idle >= limit(patience)
+            || steps >= limit(SEARCH_STEPS)
+        {
             break;
         }
         let wants_edges = kept[0] > kept[1] && kept[1] < EDGE_LAUNCHES && idle % 4 != 3;
@@ -80,7 +89,7 @@ pub fn search<E>(
             .or_else(|| (!is_observable(&candidate.launch, &outcome)).then_some("it stores and exports nothing"));
         let reaches = |instructions: &mut Vec<usize>| {
             let before = instructions.len();
-            instructions.retain(|&index| !outcome.executed[index]);
+            instructions.retain(|&index| outcome.executed[index] == 0);
             instructions.len() < before
         };
         let mut is_progress = reaches(&mut unseen);
@@ -88,10 +97,13 @@ pub fn search<E>(
             Some(flaw) => *flaws.entry(flaw).or_default() += 1,
             None => {
                 let count = &mut kept[usize::from(candidate.has_edges)];
+                let goes_further = loops.iter().any(|&(end, most)| outcome.executed[end] / 3 > most);
                 if reaches(&mut missing)
+                    || goes_further
                     || *count < [ORDINARY_LAUNCHES, EDGE_LAUNCHES][usize::from(candidate.has_edges)]
                 {
                     (*count, is_progress) = (*count + 1, true);
+                    loops.iter_mut().for_each(|(end, most)| *most = outcome.executed[*end].max(*most));
                     check(&mut candidate, &outcome)?;
                 }
             }
