@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::options::read_rules;
@@ -47,6 +47,7 @@ enum Standing {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (Command::Check { files } | Command::Prove { files, .. }) = &args.command;
     let set = read_rules(files, if files.is_empty() { LIBRARY } else { &[] })?;
+    ensure!(!set.rules.is_empty(), "the files hold no rule");
     let judge = |rule| match args.command {
         Command::Check { .. } => Ok(check(rule)),
         Command::Prove { width, timeout, .. } => prove(rule, width, timeout),
