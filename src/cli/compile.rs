@@ -133,7 +133,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         source: &args.source,
         targets: &targets,
         options: &options,
-        settings: Settings { seed: 0, effort: 1 },
+        settings: Settings { seed: 0, effort: 2 },
         reproducers: &args.output.join("mismatches"),
         verbose: false,
         strict: args.corpus.strict,

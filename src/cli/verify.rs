@@ -44,8 +44,8 @@ pub struct Args {
     /// Draw other inputs
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Search this many times as long for inputs that reach more of each shader
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    /// How long to search for inputs that reach more of each shader
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=10_000))]
     effort: u64,
     /// Print a line for every unit, and not only for those that fail
     #[arg(short, long)]
