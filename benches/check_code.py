@@ -2,7 +2,7 @@
 """Compiles each corpus for an AMD target and checks the code against LLVM and against itself.
 
   - llvm-mc assembles every .s to the bytes in the .o beside it.
-  - llvm-objdump reads every .o, and knows each instruction.
+  - llvm-objdump reads every .o, and knows each instruction. It cannot read gfx600 and gfx700.
   - `-j 1` and `-j 2` give the same rows, apart from times, and the same files.
 
 Exits with 1 if a check fails.
@@ -24,6 +24,7 @@ import runs
 
 # Starting an LLVM tool costs as much as a dozen shaders do.
 FILES_PER_PROCESS = 200
+NO_DISASSEMBLER = ["gfx600", "gfx700"]
 
 
 def sections(elf: bytes) -> dict[str, bytes]:
@@ -69,7 +70,8 @@ def check_objects(paths: list[Path], features: str, options: argparse.Namespace)
 
 def check_batch(options: argparse.Namespace, batch: tuple[str, list[Path]]) -> list[str]:
     features, paths = batch
-    return [*check_assembly(paths, features, options), *check_objects(paths, features, options)]
+    objects = [] if options.target in NO_DISASSEMBLER else check_objects(paths, features, options)
+    return [*check_assembly(paths, features, options), *objects]
 
 
 def check_threads(one: Path, two: Path) -> Iterator[str]:
@@ -97,7 +99,8 @@ def check(corpus: Path, scratch: Path, options: argparse.Namespace) -> bool:
     by_features: dict[str, list[Path]] = defaultdict(list)
     for path in paths:
         with path.open() as file:
-            by_features[f"-mattr=+wavefrontsize{file.readline().strip()[-2:]}"].append(path)
+            options.target, _, lanes = file.readline().strip("; \n").partition(", wave")
+            by_features[f"-mattr=+wavefrontsize{lanes}"].append(path)
     batches = [
         (features, group[start : start + FILES_PER_PROCESS])
         for features, group in by_features.items()
@@ -107,7 +110,7 @@ def check(corpus: Path, scratch: Path, options: argparse.Namespace) -> bool:
         faults += [fault for found in pool.map(partial(check_batch, options), batches) for fault in found]
     for fault in faults:
         print(fault.replace(f"{one}/", ""))
-    print(f"{corpus}: {compiled} of {len(rows)} units compiled and were checked; {len(faults)} faults")
+    print(f"{corpus}, {options.target}: {compiled} of {len(rows)} units compiled and were checked; {len(faults)} faults")
     return not faults
 
 

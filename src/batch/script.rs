@@ -40,7 +40,7 @@ impl Device {
     }
 
     /// The interpreter borrows the default target's form of IR and wave size.
-    fn generation(self) -> Generation {
+    pub fn generation(self) -> Generation {
         if let Self::Emulator(generation) = self { generation } else { Generation::Gfx1030 }
     }
 }

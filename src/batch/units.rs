@@ -9,7 +9,7 @@ use rustix::time::{ClockId, clock_gettime};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::load::Module;
-use super::pipeline::{Compiled, Compiler, Input, Options};
+use super::pipeline::{Compiled, Compiler, Input, Options, Shared};
 use crate::error::{Error, Result};
 use crate::front::glsl::{ShaderKind, without_lines};
 use crate::front::spirv::entry_points;
@@ -90,6 +90,24 @@ impl UnitCompiler {
 
     /// Also returns the CPU time that it took, unless there was nothing to compile.
     pub fn compile(&mut self, unit: &Unit, target: Target) -> (Compiled, Option<Duration>) {
+        self.compile_sharing(unit, target, &mut Shared::default())
+    }
+
+    /// Compiles for each target in turn. What they share counts in the time of the first.
+    pub fn compile_each(
+        &mut self,
+        unit: &Unit,
+        targets: &[Target],
+    ) -> impl Iterator<Item = (Target, Compiled, Option<Duration>)> {
+        let mut shared = Shared::default();
+        targets.iter().enumerate().map(move |(index, &target)| {
+            shared.expect(&targets[index + 1..]);
+            let (compiled, cpu_time) = self.compile_sharing(unit, target, &mut shared);
+            (target, compiled, cpu_time)
+        })
+    }
+
+    fn compile_sharing(&mut self, unit: &Unit, target: Target, shared: &mut Shared) -> (Compiled, Option<Duration>) {
         let input = match &unit.input {
             Ok(input) => *input,
             Err(error) => {
@@ -98,7 +116,7 @@ impl UnitCompiler {
         };
         let started = thread_time();
         COMPILING.set(true);
-        let mut compiled = self.0.compile(input, target);
+        let mut compiled = self.0.compile_sharing(input, target, shared);
         COMPILING.set(false);
         if let (Some(place), Err(error)) = (PANIC_PLACE.take(), &mut compiled.result) {
             error.message += &format!(" (at {place})");

@@ -76,7 +76,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         assembly: args.emit.contains(&Form::Asm),
         binary: args.emit.contains(&Form::Bin),
         snapshots: args.emit.contains(&Form::Ir),
-        ..args.compiler.options()?
+        ..args.compiler.options(&args.targets)?
     });
     let mut targets = args.targets.clone();
     targets.sort_unstable();
@@ -155,8 +155,7 @@ fn compile_batch<'a>(
     let mut rows = Vec::with_capacity(batch.len() * targets.len());
     for input in batch {
         for unit in loader.load(input).iter().flat_map(units) {
-            for &target in targets {
-                let (compiled, cpu_time) = compiler.compile(&unit, target);
+            for (target, compiled, cpu_time) in compiler.compile_each(&unit, targets) {
                 write_code(run, &input.name, &unit, target, &compiled)?;
                 rows.push(Row::new(&input.name, &unit, target, compiled, cpu_time));
             }

@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::batch::pipeline::Options;
 use crate::rules::{LIBRARY, RuleSet};
+use crate::target::Target;
 
 #[derive(clap::Args, serde::Serialize)]
 #[command(next_help_heading = "Code generation")]
@@ -27,7 +28,7 @@ pub struct CompilerArgs {
     /// Keep every floating-point result as the source computes it
     #[arg(long)]
     exact_float: bool,
-    /// Lanes in a wave [default: 64, but 32 for compute workgroups of at most 32]
+    /// Lanes in a wave [default: 64, but from gfx1010 on 32 for compute workgroups of at most 32]
     #[arg(long, value_name = "LANES", value_parser = PossibleValuesParser::new(["32", "64"]).try_map(|text| text.parse::<u8>()))]
     wave: Option<u8>,
     /// Check the IR after every pass, and name the pass that breaks it
@@ -36,7 +37,11 @@ pub struct CompilerArgs {
 }
 
 impl CompilerArgs {
-    pub fn options(&self) -> Result<Options> {
+    pub fn options(&self, targets: &[Target]) -> Result<Options> {
+        let lacks_wave32 = |target: &&Target| matches!(target, Target::Amd(generation) if !generation.limits().wave32);
+        if let Some(target) = targets.iter().find(lacks_wave32).filter(|_| self.wave == Some(32)) {
+            bail!("--wave 32: {} has only waves of 64 lanes; those of 32 exist from gfx1010 on", target.name());
+        }
         let options = Options {
             unoptimized: self.optimize == 0,
             exact_float: self.exact_float,

@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         assembly: args.after.is_none(),
         snapshots: args.after.is_some(),
         describe_loops: args.loops,
-        ..args.compiler.options()?
+        ..args.compiler.options(&[args.target])?
     };
     let input = &discover(std::slice::from_ref(&args.input), Path::new("."))?.inputs[0];
     let mut loader = args.source.loader();

@@ -12,6 +12,7 @@ use super::summary::plural;
 use crate::batch::discover::Format;
 use crate::batch::script::{Device, Tester, Verdict};
 use crate::batch::workers::for_each_batch;
+use crate::target::Target;
 
 const EXAMPLES: &str = "Examples:
   shadermill test tests/cases
@@ -76,7 +77,8 @@ fn printable(text: &str) -> String {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (options, mut corpus) = (args.compiler.options()?, args.corpus.discover()?);
+    let targets = Vec::from_iter(args.targets.iter().map(|device| Target::Amd(device.generation())));
+    let (options, mut corpus) = (args.compiler.options(&targets)?, args.corpus.discover()?);
     if let Some(input) =
         corpus.inputs.iter().find(|it| it.format != Format::Script && args.corpus.inputs.contains(&it.path))
     {

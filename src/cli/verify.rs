@@ -88,7 +88,7 @@ struct Tally {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (options, corpus) = (args.compiler.options()?, args.corpus.discover()?);
+    let (options, corpus) = (args.compiler.options(&args.targets)?, args.corpus.discover()?);
     let mut targets = args.targets.clone();
     targets.sort_unstable();
     targets.dedup();

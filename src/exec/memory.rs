@@ -82,9 +82,9 @@ impl AddressSpace {
         self.regions.insert(at, Region { address, bytes, writable, stamps: Vec::new() });
     }
 
-    /// Removes the regions at `address` and above.
-    pub fn unmap_from(&mut self, address: u64) {
-        self.regions.retain(|region| region.address < address & ADDRESS_MASK);
+    /// Removes the regions that start in the `length` bytes from `address`.
+    pub fn unmap(&mut self, address: u64, length: u64) {
+        self.regions.retain(|region| region.address.wrapping_sub(address & ADDRESS_MASK) >= length);
     }
 
     /// The address and the bytes of each region that can be written.

@@ -18,7 +18,16 @@ impl Target {
     pub const GFX1030: Target = Target::Amd(Generation::Gfx1030);
 
     /// Each target, with Mesa's names for its chips.
-    pub const ALL: &[(Target, &[&str])] = &[(Self::GFX1030, &["navi21", "sienna_cichlid"]), (Self::Spirv, &[])];
+    pub const ALL: &[(Target, &[&str])] = &[
+        (Self::Amd(Generation::Gfx600), &["tahiti"]),
+        (Self::Amd(Generation::Gfx700), &["kaveri", "bonaire"]),
+        (Self::Amd(Generation::Gfx803), &["polaris10", "polaris11", "polaris12", "fiji", "vegam"]),
+        (Self::Amd(Generation::Gfx900), &["vega10"]),
+        (Self::Amd(Generation::Gfx1010), &["navi10"]),
+        (Self::GFX1030, &["navi21", "sienna_cichlid"]),
+        (Self::Amd(Generation::Gfx1100), &["navi31"]),
+        (Self::Spirv, &[]),
+    ];
 
     pub fn name(self) -> &'static str {
         match self {

@@ -3,6 +3,7 @@
 mod options;
 mod passes;
 mod resources;
+mod shared;
 mod unit;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,19 +13,22 @@ use std::time::Instant;
 use bevy_ecs::prelude::*;
 
 pub use options::Options;
+pub use shared::Shared;
 pub use unit::{Compiled, Input, PassRecord, Program, Snapshot};
 
 use crate::analysis::{Divergence, Liveness};
 use crate::error::Error;
 use crate::front::spirv;
 use crate::ir::{self, Function, Shader};
-use crate::rules::{Phase, Rewriter};
+use crate::rules::{Phase, Rewriter, Traits};
 use crate::target::amd::{self, abi::Abi};
 use crate::target::{Output, Target};
 use resources::{Job, Tools};
+use shared::Optimized;
 
 pub struct Compiler {
     rule_names: Vec<Arc<str>>,
+    early_traits: Traits,
     options: Arc<Options>,
     world: World,
     function: Entity,
@@ -63,12 +67,26 @@ impl Compiler {
             ))
             .id();
         let [optimize, amd, spirv] = passes::schedules();
-        Self { rule_names: options.rule_names(), options, world, function, optimize, amd, spirv }
+        Self {
+            rule_names: options.rule_names(),
+            early_traits: shared::early_traits(&options),
+            options,
+            world,
+            function,
+            optimize,
+            amd,
+            spirv,
+        }
     }
 
-    /// Compiles one unit. A panic costs that unit alone.
+    #[cfg(test)]
     pub fn compile(&mut self, input: Input, target: Target) -> Compiled {
-        catch_unwind(AssertUnwindSafe(|| self.run(input, target))).unwrap_or_else(|panic| {
+        self.compile_sharing(input, target, &mut Shared::default())
+    }
+
+    /// Compiles one unit, which `shared` belongs to. A panic costs that unit alone.
+    pub fn compile_sharing(&mut self, input: Input, target: Target, shared: &mut Shared) -> Compiled {
+        catch_unwind(AssertUnwindSafe(|| self.run(input, target, shared))).unwrap_or_else(|panic| {
             // A schedule that a panic has escaped from skips systems on its next run.
             *self = Self::new(self.options.clone());
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
@@ -77,10 +95,17 @@ impl Compiler {
         })
     }
 
-    fn run(&mut self, input: Input, target: Target) -> Compiled {
-        self.read(input, target);
-        if !self.options.front_end_only {
-            self.optimize.run(&mut self.world);
+    fn run(&mut self, input: Input, target: Target, shared: &mut Shared) -> Compiled {
+        if let Some(optimized) = shared.find(target, &self.options, self.early_traits) {
+            self.restore(optimized, target);
+        } else {
+            self.read(input, target);
+            if !self.options.front_end_only {
+                self.optimize.run(&mut self.world);
+            }
+            if shared.is_wanted && matches!(target, Target::Amd(_)) && self.world.resource::<Job>().failure.is_none() {
+                shared.kept.push(self.keep(target));
+            }
         }
         match target {
             _ if self.options.front_end_only => {}
@@ -101,6 +126,44 @@ impl Compiler {
             loops,
             snapshots: std::mem::take(&mut job.snapshots),
         }
+    }
+
+    fn keep(&mut self, target: Target) -> Optimized {
+        let mut tools = self.world.resource_mut::<Tools>();
+        let firings = tools.rewriter().map_or_else(Vec::new, |rewriter| rewriter.firings().collect());
+        let loops = tools.optimizer.loops.clone();
+        let (job, entity) = (self.world.resource::<Job>(), self.world.entity(self.function));
+        let (shader, function) = entity.components::<(&Shader, &Function)>();
+        // The time is that of the first target alone.
+        let passes = job.passes.iter().map(|&pass| PassRecord { nanoseconds: 0, ..pass }).collect();
+        Optimized {
+            target,
+            shader: shader.clone(),
+            function: function.clone(),
+            passes,
+            firings,
+            loops,
+            snapshots: job.snapshots.clone(),
+        }
+    }
+
+    /// Puts everything as the optimizer would have left it.
+    fn restore(&mut self, optimized: &Optimized, target: Target) {
+        let mut job = self.world.resource_mut::<Job>();
+        (job.target, job.pass_started) = (target, Instant::now());
+        job.passes.clone_from(&optimized.passes);
+        job.snapshots.clone_from(&optimized.snapshots);
+        let mut tools = self.world.resource_mut::<Tools>();
+        tools.optimizer.loops.clone_from(&optimized.loops);
+        if let Some(rewriter) = tools.rewriter() {
+            rewriter.restore_firings(&optimized.firings);
+        }
+        let mut entity = self.world.entity_mut(self.function);
+        let (mut shader, mut function, mut liveness) =
+            entity.get_components_mut::<(&mut Shader, &mut Function, &mut Liveness)>().expect("it has all three");
+        shader.clone_from(&optimized.shader);
+        function.clone_from(&optimized.function);
+        liveness.compute(&function);
     }
 
     /// The front end. It borrows its input, which a system cannot.

@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::ir::Shader;
 use crate::rules::RuleSet;
-use crate::target::amd;
+use crate::target::amd::{
+    self,
+    isa::{Generation, Machine},
+};
 
 /// How to compile.
 #[derive(Clone, Debug, Default)]
@@ -18,7 +22,7 @@ pub struct Options {
     pub disabled: Vec<String>,
     /// The user's rules and then the built-in ones, if the user has any.
     pub rules: Option<Arc<RuleSet>>,
-    /// 32 or 64, in place of the target's own choice.
+    /// 32 or 64, in place of the target's own choice, where it has both.
     pub wave_size: Option<u8>,
     /// Fills in `Output::assembly`.
     pub assembly: bool,
@@ -50,6 +54,11 @@ impl Options {
             .map(Arc::from)
             .chain(self.rule_set().rules.iter().map(|rule| rule.name.as_str().into()))
             .collect()
+    }
+
+    pub(super) fn machine(&self, generation: Generation, shader: &Shader) -> Machine {
+        let asked = self.wave_size.filter(|_| generation.limits().wave32);
+        Machine { generation, wave_size: asked.unwrap_or_else(|| amd::wave_size(generation, shader)) }
     }
 
     pub(super) fn runs(&self, pass: &str) -> bool {

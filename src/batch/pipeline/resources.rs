@@ -58,8 +58,19 @@ impl Job {
 
     pub fn machine(&self, shader: &Shader) -> Machine {
         let Target::Amd(generation) = self.target else { unreachable!("only AMD's passes ask") };
-        let asked = self.options.wave_size.filter(|_| generation.limits().wave32);
-        Machine { generation, wave_size: asked.unwrap_or_else(|| amd::wave_size(generation, shader)) }
+        self.options.machine(generation, shader)
+    }
+}
+
+/// What the rules of a phase may take for granted about a target.
+pub fn traits(target: Target, phase: Phase) -> Traits {
+    match target {
+        // Every generation fuses at some size, and `amd::rule_filter` keeps the late rules to those.
+        Target::Amd(generation) if phase == Phase::Late || generation.limits().fast_fma & 32 != 0 => {
+            Traits::AMD | Traits::FAST_FMA
+        }
+        Target::Amd(_) => Traits::AMD,
+        Target::Spirv => Traits::SPIRV,
     }
 }
 
@@ -82,11 +93,11 @@ impl Tools {
     /// Runs a pass whose builder applies the rules of one phase.
     pub fn with_rules(&mut self, job: &Job, phase: Phase, pass: impl FnOnce(&mut Tools) -> Result<()>) -> Result<()> {
         let Some(before) = self.rewriter() else { return pass(self) };
-        let amd = Traits::AMD | Traits::FAST_FMA;
+        let traits = traits(job.target, phase);
         before.setting = match (job.target, phase) {
-            (Target::Spirv, _) => Setting { phase, traits: Traits::SPIRV, allows: spirv_target::is_native },
-            (_, Phase::Late) => Setting { phase, traits: amd, allows: amd::is_native },
-            _ => Setting { phase, traits: amd, allows: |_, _, _| true },
+            (Target::Spirv, _) => Setting { phase, traits, allows: spirv_target::is_native },
+            (Target::Amd(generation), Phase::Late) => Setting { phase, traits, allows: amd::rule_filter(generation) },
+            _ => Setting { phase, traits, allows: |_, _, _| true },
         };
         let result = pass(self);
         self.rewriter().map_or(Ok(()), Rewriter::check_progress).and(result)

@@ -67,6 +67,9 @@ impl Execution<'_> {
         self.require_address(first)?;
         if opcode.writes_memory() && !buffer.private {
             self.require_data(0)?;
+            if buffer.interleave.is_some() {
+                self.wave.waits.mark_ring_store();
+            }
         }
         let scalar_offset = self.scalar_source(first + 2).defined("the offset")?;
         let texels = buffer.texels(&self.memory.images);

@@ -53,8 +53,23 @@ pub fn buffer(generation: Generation, address: u64, size: u32) -> [u32; 4] {
 
 /// `count` elements, `stride` bytes apart, that are reached by index.
 pub fn vertex_buffer(generation: Generation, address: u64, stride: u32, count: u32, format: BufferFormat) -> [u32; 4] {
-    let records = if generation == Generation::Gfx803 { count * stride } else { count };
+    let records = if generation.limits().records_in_bytes { count * stride } else { count };
     dwords(generation, address, stride, records, format, RangeCheck::Index)
+}
+
+/// The elements of the attribute ring that are interleaved, and the bytes of each piece.
+const RING_GROUP: u32 = 32;
+const RING_PIECE: u32 = 16;
+
+/// The attribute ring of gfx1100. The shader fills in the stride.
+pub fn attribute_ring(address: u64) -> [u32; 4] {
+    let [low, high, records, fields] = dwords(Generation::Gfx1100, address, 0, !0, DWORDS, RangeCheck::None);
+    [low, high | (RING_PIECE.ilog2() - 1) << 30, records, fields | (RING_GROUP.ilog2() - 3) << 21]
+}
+
+/// Where the hardware looks in the ring for one of the `parameters` of a vertex or primitive.
+pub fn ring_offset(index: u32, parameter: u32, parameters: u32) -> u32 {
+    ((index / RING_GROUP * parameters + parameter) * RING_GROUP + index % RING_GROUP) * RING_PIECE
 }
 
 /// Any descriptor that adds the lane to the index leads to the wave's scratch memory. This is one.
@@ -94,7 +109,7 @@ pub fn sampler(id: u32) -> [u32; 4] {
 
 /// gfx900 has no images of one dimension: they are one texel high.
 pub(super) fn dim(generation: Generation, image: &Image) -> Dim {
-    let flat = generation != Generation::Gfx900 && image.axes() == 1;
+    let flat = generation.limits().images_1d && image.axes() == 1;
     match (image.dimension, image.arrayed, image.samples > 1) {
         (Dimension::D3, ..) => Dim::D3,
         (Dimension::Cube, ..) => Dim::Cube,

@@ -18,6 +18,8 @@ pub struct Export {
     /// The lanes of each channel that are undefined, if the emulator allows that.
     pub undefined: [u64; 4],
     pub flags: Flags,
+    /// Whether a store to an attribute ring was still under way.
+    pub passes_stores: bool,
 }
 
 impl Execution<'_> {
@@ -78,8 +80,9 @@ impl Execution<'_> {
             target: self.instruction.immediate,
             lanes: self.exec,
             channels: sources.map(|source| source.map(|vector| vector.lanes)),
-            undefined: sources.map(|source| source.map_or(0, |vector| vector.undefined & self.exec)),
+            undefined: sources.map(|source| source.map_or(0, |vector| vector.undefined)),
             flags: self.instruction.flags,
+            passes_stores: self.wave.waits.is_writing_ring(),
         };
         self.wave.exports.push(export);
         Ok(())

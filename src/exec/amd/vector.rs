@@ -116,6 +116,11 @@ impl Execution<'_> {
             *undefined = self.read_source(index, lanes, work.count, written);
             self.modify_source(index, &mut lanes[..work.count], high);
         }
+        if matches!(opcode, v_sin_f16 | v_sin_f32 | v_cos_f16 | v_cos_f32)
+            && !self.machine.generation.limits().wide_sine
+        {
+            update(&mut work.sources[0], |turns| if f64::from_bits(turns).abs() > 256.0 { 0 } else { turns });
+        }
         let mut any_undefined = undefined[0] | undefined[1] | undefined[2];
         if opcode == v_cndmask_b32 {
             let second = self.scalar_source(2).bits;

@@ -59,6 +59,7 @@ pub(super) struct Waits {
     pending: Vec<Pending>,
     last_lds_write: u64,
     last_store: u64,
+    last_ring_store: u64,
 }
 
 fn has_sampler(step: &Step) -> bool {
@@ -93,6 +94,15 @@ impl Waits {
     /// Before gfx1010, a workgroup shares one cache that keeps its accesses in order.
     pub fn is_writing_global(&self) -> bool {
         self.last_store > self.completed[Queue::Store as usize]
+    }
+
+    /// Notes that the latest store went to an attribute ring.
+    pub fn mark_ring_store(&mut self) {
+        self.last_ring_store = self.last_store;
+    }
+
+    pub fn is_writing_ring(&self) -> bool {
+        self.last_ring_store > self.completed[Queue::Store as usize]
     }
 
     fn wait(&mut self, counter: Counters, most: u64) {

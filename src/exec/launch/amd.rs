@@ -8,8 +8,11 @@ use crate::target::Output;
 use crate::target::amd::abi::{self, Abi, Argument};
 use crate::target::amd::isa::{BufferFormat, Flags, Generation, Machine, Numeric, export};
 
-/// Where the driver's own tables start: above every buffer of a launch.
-const TABLES: u64 = (abi::ADDRESS_HIGH as u64) << 32;
+/// Where the attribute ring is among the driver's tables, and a group's offset there in units of 512 bytes.
+const RING: u32 = 0xf000_0000;
+const RING_OFFSET: u32 = 5;
+/// An NGG wave is given each of this many places in its group in turn.
+const NGG_WAVES: u32 = 4;
 /// Any bits will do, as long as the shader passes them on to m0.
 const PRIMITIVE_MASK: u32 = 0x7fff_0100;
 
@@ -30,6 +33,9 @@ impl From<amd::Fault> for Fault {
 /// The low halves of the addresses that a shader gets as arguments.
 #[derive(Default)]
 struct Tables {
+    /// The start of the 4 GiB that hold them, and no buffer of a launch.
+    base: u64,
+    rings: u32,
     next: u32,
     sets: [u32; 32],
     set_table: u32,
@@ -46,7 +52,7 @@ impl Tables {
 
     fn add(&mut self, memory: &mut Memory, bytes: &[u8]) -> u32 {
         let start = self.reserve(bytes.len() as u32);
-        memory.global.map(TABLES + u64::from(start), bytes.to_vec(), false);
+        memory.global.map(self.base + u64::from(start), bytes.to_vec(), false);
         start
     }
 }
@@ -105,13 +111,14 @@ impl<'a> Emulated<'a> {
             }
             let address = start + self.abi.offsets[index];
             tables.next = tables.next.max(address + 4 * dwords.len() as u32).next_multiple_of(4096);
-            memory.global.map(TABLES + u64::from(address), bytemuck::cast_slice(&dwords).to_vec(), false);
+            memory.global.map(tables.base + u64::from(address), bytemuck::cast_slice(&dwords).to_vec(), false);
         }
         start
     }
 
     fn write_tables(&self, launch: &Launch, memory: &mut Memory) -> Tables {
-        let mut tables = Tables::default();
+        let limits = self.machine.generation.limits();
+        let mut tables = Tables { base: u64::from(limits.address_high) << 32, ..Tables::default() };
         let sets = std::array::from_fn(|set| self.write_set(set as u32, launch, &mut tables, memory));
         tables.sets = sets;
         tables.set_table = tables.add(memory, bytemuck::cast_slice(&sets));
@@ -124,13 +131,77 @@ impl<'a> Emulated<'a> {
             });
             let data = tables.add(memory, bytemuck::cast_slice(&attributes.collect::<Vec<u32>>()));
             let stride = abi::ATTRIBUTE_STRIDE * u32::from(Slot::GENERIC);
-            let first = TABLES + u64::from(data) - u64::from(draw.base_vertex) * u64::from(stride);
+            let first = tables.base + u64::from(data) - u64::from(draw.base_vertex) * u64::from(stride);
             let (count, format) =
                 (draw.base_vertex + draw.vertices.len() as u32, BufferFormat { bits: [32; 4], numeric: Numeric::Uint });
             let dwords = descriptor::vertex_buffer(self.machine.generation, first, stride, count, format);
             tables.vertex_buffers = tables.add(memory, bytemuck::cast_slice(&dwords));
         }
+        if self.is_ngg() {
+            let mut rings = vec![0; abi::ATTRIBUTE_RING_OFFSET as usize / 4];
+            rings.extend(descriptor::attribute_ring(tables.base + u64::from(RING)));
+            tables.rings = tables.add(memory, bytemuck::cast_slice(&rings));
+        }
         tables
+    }
+
+    fn is_ngg(&self) -> bool {
+        self.machine.generation.limits().ngg && self.shader.stage == Stage::Vertex
+    }
+
+    /// An NGG wave's index in its group, and how many primitives it has.
+    fn ngg_wave(&self, start: &WaveStart) -> (u32, u32) {
+        ((start.first as u32 / u32::from(self.machine.wave_size) + 1) % NGG_WAVES, start.lanes as u32 / 3)
+    }
+
+    /// Runs a wave with an attribute ring of its own, checks its primitives, and reads the varyings from the ring.
+    fn run_ngg(
+        &self,
+        emulator: &mut Emulator,
+        wave: &mut Wave,
+        tables: &Tables,
+        start: &WaveStart,
+        outcome: &mut Outcome,
+    ) -> Result<(), Fault> {
+        let ((index, primitives), wave_size) = (self.ngg_wave(start), u32::from(self.machine.wave_size));
+        let (ring, parameters) = (tables.base + u64::from(RING + 512 * RING_OFFSET), self.abi.parameters.len() as u32);
+        let size = descriptor::ring_offset(NGG_WAVES * wave_size, 0, parameters);
+        outcome.memory.global.map(ring, vec![0xcd; size as usize], true);
+        emulator.run_workgroup(std::slice::from_mut(wave), &mut outcome.memory)?;
+        let bytes = outcome.memory.global.bytes(ring).to_vec();
+        outcome.memory.global.unmap(ring, 1);
+        let read = |parameter: u32, lane: u32, component: u8| {
+            let at =
+                descriptor::ring_offset(index * wave_size + lane, parameter, parameters) + 4 * u32::from(component);
+            bytemuck::pod_read_unaligned::<u32>(&bytes[at as usize..][..4])
+        };
+
+        let sent: Vec<_> = wave.exports.extract_if(.., |export| export.target == export::PRIMITIVE).collect();
+        let is_as_given = |export: &Export| {
+            export.flags.contains(Flags::DONE)
+                && export.lanes == (1 << primitives) - 1
+                && export.channels[0]
+                    .is_some_and(|given| (0..primitives).all(|lane| given[lane as usize] == connectivity(lane)))
+        };
+        if sent.len() != usize::from(primitives > 0) || !sent.iter().all(is_as_given) {
+            return Err(Fault::Error("it does not export its primitives as they came".to_owned()));
+        }
+        if sent.iter().chain(&wave.exports).any(|export| export.flags.contains(Flags::DONE) && export.passes_stores) {
+            return Err(Fault::Error("it finishes an export before its varyings are in the ring".to_owned()));
+        }
+        for (parameter, &location) in (0..).zip(&self.abi.parameters) {
+            if location == Slot::PRIMITIVE_ID {
+                if (0..primitives).any(|lane| read(parameter, lane, 0) != start.first as u32 / 3 + lane) {
+                    return Err(Fault::Error("the ring lacks the id of a primitive".to_owned()));
+                }
+                continue;
+            }
+            for (component, lane) in (0..4).flat_map(|component| (0..start.lanes).map(move |lane| (component, lane))) {
+                let word = Word { bits: read(parameter, lane as u32, component), certainty: Certainty::Exact };
+                outcome.output_mut(location, component)[start.first + lane] = word;
+            }
+        }
+        Ok(())
     }
 
     fn argument(&self, argument: Argument, launch: &Launch, tables: &Tables, start: &WaveStart, lane: usize) -> u32 {
@@ -151,11 +222,23 @@ impl<'a> Emulated<'a> {
             (DrawIndex, Work::Vertices(draw), _) => draw.draw_index,
             (InstanceId, Work::Vertices(draw), _) => draw.instance,
             (VertexId, ..) => (start.first + lane) as u32,
+            (Rings(half), ..) => ((tables.base + u64::from(tables.rings)) >> (32 * half)) as u32,
+            (Counts, ..) => {
+                let (index, primitives) = self.ngg_wave(start);
+                NGG_WAVES << 28 | index << 24 | primitives << 8 | start.lanes as u32
+            }
+            // The bits above the offset are other fields.
+            (RingOffset, ..) => 0xffff_8000 | RING_OFFSET,
+            (Connectivity, ..) => connectivity(lane as u32),
+            (PrimitiveId, ..) if self.is_ngg() => (start.first / 3 + lane) as u32,
             (PrimitiveId, ..) => (start.first + lane) as u32 / 3,
             (WorkgroupCount(axis), Work::Dispatch(count), _) => count[usize::from(axis)],
             (WorkgroupId(axis), ..) => start.workgroup[usize::from(axis)],
             (WaveInfo, ..) => {
                 (start.first as u32 / wave_size) << 6 | self.shader.workgroup_invocations().div_ceil(wave_size)
+            }
+            (LocalId(_), ..) if self.machine.generation.limits().packed_local_ids => {
+                (0..3).map(|axis| start.local_id(lane, axis, self.shader.workgroup_size) << (10 * axis)).sum()
             }
             (LocalId(axis), ..) => start.local_id(lane, axis, self.shader.workgroup_size),
             (Barycentric(kind, component), _, Some((fragment, _))) => {
@@ -171,7 +254,7 @@ impl<'a> Emulated<'a> {
     }
 
     fn start_wave(&self, launch: &Launch, tables: &Tables, start: &WaveStart) -> Wave {
-        let mut wave = Wave::new(&self.program, launch.work.covered(start));
+        let mut wave = Wave::new(&self.program, if self.is_ngg() { 1 } else { launch.work.covered(start) });
         // The emulator gives each wave its own scratch memory, whatever the base.
         wave.set_sgprs(0, &[0, 0]);
         for &(argument, reg) in &self.abi.arguments {
@@ -190,6 +273,7 @@ impl<'a> Emulated<'a> {
     fn slot(&self, export: &Export, channel: u8) -> Result<Option<(u8, u8)>, Fault> {
         let listed = |list: &[u8], first: i32| list.get((export.target - first) as usize).copied();
         let location = match (self.shader.stage, export.target) {
+            (Stage::Fragment, export::DEPTH) if channel == 0 && !self.abi.writes_depth => return Ok(None),
             (Stage::Fragment, export::DEPTH) => return Ok(Some((Slot::DEPTH + channel, 0))),
             (Stage::Fragment, 1) if self.abi.is_dual_source => Some(Slot::SECOND_COLOR),
             (Stage::Fragment, target @ export::COLOR..export::DEPTH) => Some(target as u8),
@@ -208,7 +292,7 @@ impl<'a> Emulated<'a> {
     fn collect(&self, wave: &Wave, start: &WaveStart, covered: u64, outcome: &mut Outcome) -> Result<(), Fault> {
         let is_final = |export: &&Export| export.flags.contains(Flags::DONE);
         let finals = wave.exports.iter().filter(is_final).count();
-        if finals != usize::from(self.shader.stage == Stage::Vertex || !wave.exports.is_empty()) {
+        if finals != 1 {
             return Err(Fault::Error(format!("{finals} of a wave's exports are marked as done")));
         }
         let has_mask = |export: &&Export| {
@@ -237,6 +321,26 @@ impl<'a> Emulated<'a> {
     }
 }
 
+/// The three vertices of a lane's triangle, in ten bits each.
+fn connectivity(lane: u32) -> u32 {
+    (0..3).map(|corner| (3 * lane + corner) << (10 * corner)).sum()
+}
+
+/// Turns gfx1100's exports for the even and the odd pixels into one for each colour.
+fn separate_dual_source(exports: &mut [Export]) {
+    let Some(at) = exports.iter().position(|export| export.target == export::DUAL_SOURCE) else { return };
+    let [even, odd, ..] = &mut exports[at..] else { return };
+    (even.target, odd.target) = (export::COLOR, odd.target - export::DUAL_SOURCE);
+    for channel in 0..4 {
+        if let (Some(first), Some(second)) = (&mut even.channels[channel], &mut odd.channels[channel]) {
+            (0..64).step_by(2).for_each(|lane| std::mem::swap(&mut first[lane + 1], &mut second[lane]));
+            let moved = (even.undefined[channel] >> 1 ^ odd.undefined[channel]) & (u64::MAX / 3);
+            even.undefined[channel] ^= moved << 1;
+            odd.undefined[channel] ^= moved;
+        }
+    }
+}
+
 impl Engine for Emulated<'_> {
     fn run(&self, launch: &Launch) -> Outcome {
         let mut outcome = Outcome::start(launch);
@@ -247,13 +351,18 @@ impl Engine for Emulated<'_> {
         let mut workgroups = launch.work.workgroups(self.shader.workgroup_invocations(), self.machine.wave_size);
         let result = workgroups.try_for_each(|starts| {
             let mut waves: Vec<Wave> = starts.iter().map(|start| self.start_wave(launch, &tables, start)).collect();
-            emulator.run_workgroup(&mut waves, &mut outcome.memory)?;
+            if self.is_ngg() {
+                self.run_ngg(&mut emulator, &mut waves[0], &tables, &starts[0], &mut outcome)?;
+            } else {
+                emulator.run_workgroup(&mut waves, &mut outcome.memory)?;
+            }
+            separate_dual_source(&mut waves[0].exports);
             match launch.work {
                 Work::Dispatch(_) => Ok(()),
                 _ => self.collect(&waves[0], &starts[0], launch.work.covered(&starts[0]), &mut outcome),
             }
         });
-        outcome.memory.global.unmap_from(TABLES);
+        outcome.memory.global.unmap(tables.base, 1 << 32);
         outcome.executed = emulator.executed.into_iter().map(u32::from).collect();
         Outcome { fault: result.err(), steps: launch.budget - emulator.budget, ..outcome }
     }

@@ -1,13 +1,13 @@
-//! How a shader meets the driver and the hardware. `docs/amd.md` has it in prose.
+//! How a shader meets the driver and the hardware. `docs/amd-abi.md` has it in prose.
 
 use bevy_ecs::component::Component;
 
-use super::isa::{Generation, Reg};
+use super::isa::{Generation, Reg, Scratch};
 use crate::error::{Error, Result};
 use crate::ir::{Builtin, Shader, Slot, Space, Stage};
 
-/// The high half of every address that arrives in one SGPR.
-pub const ADDRESS_HIGH: u32 = 0xffff_8000;
+/// Where the table of rings has the descriptor of the attribute ring.
+pub const ATTRIBUTE_RING_OFFSET: u32 = 0xa0;
 /// One vertex buffer holds all attributes, each at this many bytes times its location.
 pub const ATTRIBUTE_STRIDE: u32 = 16;
 /// Where a combined image and sampler keeps the sampler.
@@ -18,7 +18,15 @@ pub const RUNTIME_ARRAY_LENGTH: u32 = 1024;
 /// What a register holds when the wave starts. Registers are given out in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Argument {
-    // User SGPRs, from s2 on: s[0:1] is the base address of scratch memory.
+    // The first eight SGPRs of an NGG shader. In any other, s[0:1] is the base address of scratch memory.
+    /// One half of the address of the table of rings.
+    Rings(u8),
+    /// Bytes 0 and 1 count the wave's vertices and primitives. Bits 24 to 27 are its index in its group.
+    Counts,
+    /// The low 15 bits are the group's offset in the attribute ring, in units of 512 bytes.
+    RingOffset,
+
+    // User SGPRs, which follow those.
     /// The address of one vertex buffer descriptor.
     VertexBuffers,
     /// The address of a table with the address of each set, if the sets are too many for an SGPR each.
@@ -47,10 +55,13 @@ pub enum Argument {
     // VGPRs.
     /// Without the base vertex.
     VertexId,
-    /// The primitive that the vertex belongs to.
+    /// The primitive that the vertex belongs to, or in an NGG shader, the lane's own.
     PrimitiveId,
+    /// The vertices of the lane's primitive, as an NGG shader exports them.
+    Connectivity,
     /// Without the base instance.
     InstanceId,
+    /// Where `Limits::packed_local_ids` holds, the first has all three.
     LocalId(u8),
     /// The index of the kind in `BARYCENTRICS`, and 0 for i or 1 for j.
     Barycentric(u8, u8),
@@ -92,11 +103,15 @@ pub struct Abi {
     pub flat: u64,
     /// Colour target 1 is the second colour of dual-source blending.
     pub is_dual_source: bool,
+    /// Whether the first channel of the depth export means anything.
+    pub writes_depth: bool,
     /// The registers that the code names, before rounding.
     pub vgprs: u16,
     pub sgprs: u16,
     /// VGPRs that both halves of a wave64 see. They are numbered from `vgprs` rounded up to the unit of allocation.
     pub shared_vgprs: u8,
+    /// The first of the SGPRs that `scratch.rs` keeps for itself, if it needs any.
+    pub scratch_sgprs: Option<Reg>,
 }
 
 /// The bytes of one descriptor in its set.
@@ -133,7 +148,7 @@ impl Abi {
         self.arguments.clear();
         self.parameters.clear();
         self.positions.clear();
-        (self.flat, self.is_dual_source) = (0, false);
+        (self.flat, self.is_dual_source, self.writes_depth, self.scratch_sgprs) = (0, false, false, None);
         self.offsets.clear();
         self.offsets.resize(shader.variables.len(), UNPLACED);
         let key = |&index: &usize| (shader.variables[index].set, shader.variables[index].binding);
@@ -173,7 +188,7 @@ impl Abi {
     }
 
     /// Gives a register to each argument in `used`, and to those that the hardware passes with them.
-    pub fn assign_registers(&mut self, stage: Stage, used: impl Iterator<Item = Argument>) {
+    pub fn assign_registers(&mut self, generation: Generation, stage: Stage, used: impl Iterator<Item = Argument>) {
         let mut all: smallvec::SmallVec<[Argument; 32]> = used.collect();
         for index in 0..all.len() {
             if let Argument::Barycentric(kind, component) = all[index] {
@@ -188,15 +203,20 @@ impl Abi {
                 all.extend([Argument::Barycentric(1, 0), Argument::Barycentric(1, 1)]);
             }
         }
-        all.push(Argument::ScratchOffset);
+        let limits = generation.limits();
+        all.extend((limits.scratch != Scratch::Given).then_some(Argument::ScratchOffset));
         all.sort_unstable();
         all.dedup();
-        let (mut sgprs, mut vgprs) = (2.., 0..);
+        let (mut sgprs, mut vgprs) = (if limits.ngg && stage == Stage::Vertex { 8.. } else { 2.. }, 0..);
         self.arguments.extend(all.into_iter().map(|argument| {
             let reg = match argument {
-                Argument::VertexId => Reg::vgpr(0),
+                Argument::Rings(half) => Reg::sgpr(half.into()),
+                Argument::Counts => Reg::sgpr(3),
+                Argument::RingOffset => Reg::sgpr(5),
+                Argument::Connectivity => Reg::vgpr(0),
+                Argument::VertexId => Reg::vgpr(limits.vertex_ids[0]),
                 Argument::PrimitiveId => Reg::vgpr(2),
-                Argument::InstanceId => Reg::vgpr(3),
+                Argument::InstanceId => Reg::vgpr(limits.vertex_ids[1]),
                 Argument::LocalId(axis) => Reg::vgpr(axis.into()),
                 _ if argument.is_vector() => Reg::vgpr(vgprs.next().expect("the range has no end")),
                 _ => Reg::sgpr(sgprs.next().expect("the range has no end")),

@@ -8,6 +8,13 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label(u32);
 
+impl Label {
+    /// Labels are numbered from 0, in the order that they were made.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 const UNBOUND: usize = usize::MAX;
 
 /// How far one hop of a long jump goes, in dwords. It leaves room for the other jumps' hops.
@@ -67,8 +74,12 @@ impl Assembler {
     }
 
     /// Puts the address of byte `offset` of the constant data into an SGPR pair. Clobbers SCC.
-    pub fn data_address(&mut self, pair: Reg, offset: u32) -> Result<()> {
+    ///
+    /// `wait`, of one dword, goes between reading the program counter and adding to it.
+    pub fn data_address(&mut self, pair: Reg, offset: u32, wait: Option<&Instruction>) -> Result<()> {
         self.push(&Instruction::new(Opcode::s_getpc_b64, &[pair], &[]))?;
+        wait.map_or(Ok(()), |wait| self.push(wait))?;
+        let offset = offset + 4 * u32::from(wait.is_some());
         self.data_uses.push(self.words.len());
         self.push(&Instruction::new(Opcode::s_add_u32, &[pair], &[pair.into(), Operand::Literal(offset)]))?;
         self.push(&Instruction::new(Opcode::s_addc_u32, &[pair.plus(1)], &[pair.plus(1).into(), Operand::Constant(0)]))
@@ -156,7 +167,7 @@ impl Assembler {
             }
             bound = match instruction.opcode {
                 Opcode::s_clause => (instruction.immediate & 63) + 1,
-                Opcode::s_getpc_b64 => 1,
+                Opcode::s_getpc_b64 | Opcode::s_waitcnt_depctr => 1,
                 _ => (bound - 1).max(0),
             };
             at += length;
@@ -272,7 +283,7 @@ mod tests {
         for (machine, distance) in machines().flat_map(|machine| [(machine, 0x3e), (machine, 70_000)]) {
             let mut assembler = Assembler::new(machine);
             let (top, bottom) = (assembler.label(), assembler.label());
-            assembler.data_address(Reg::sgpr(2), 4).unwrap();
+            assembler.data_address(Reg::sgpr(2), 4, None).unwrap();
             assembler.bind(top);
             assembler.push(&Instruction::new(Opcode::s_barrier, &[], &[])).unwrap();
             assembler.branch(Opcode::s_cbranch_execz, bottom).unwrap();

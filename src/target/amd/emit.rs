@@ -1,11 +1,13 @@
 //! Turns allocated machine IR into bytes, with its prologue, waits and clauses.
 
-use super::abi::{Abi, Argument};
-use super::assemble::{Assembler, Code, Label};
+use super::abi::Abi;
+use super::assemble::{Code, Label};
+use super::hazards::{self, SafeAssembler};
 use super::isa::Opcode::*;
 use super::isa::{Format, Instruction, Machine, Operand, Reg, Traits, Wait};
 use super::legalize::constant_bits;
 use super::mir::{Arg, Fence, Inst, Kind, Program};
+use super::scratch;
 use super::waits::{NO_WAIT, Unfinished};
 use crate::error::Result;
 
@@ -14,7 +16,7 @@ const MAX_CLAUSE: usize = 63;
 
 struct Emitter {
     machine: Machine,
-    assembler: Assembler,
+    assembler: SafeAssembler,
     /// `None` where no path leads.
     unfinished: Option<Unfinished>,
     /// By label: its name in the assembler, whether it is a loop's header, and what the branches so far leave unfinished.
@@ -24,7 +26,7 @@ struct Emitter {
 }
 
 pub fn emit(program: &Program, abi: &Abi) -> Result<Code> {
-    let mut assembler = Assembler::new(program.machine);
+    let mut assembler = SafeAssembler::new(program.machine);
     let labels = (0..program.labels).map(|_| (assembler.label(), false, None)).collect();
     let mut emitter = Emitter {
         machine: program.machine,
@@ -33,8 +35,8 @@ pub fn emit(program: &Program, abi: &Abi) -> Result<Code> {
         labels,
         clause: Vec::new(),
     };
-    if let Some(offset) = abi.register(Argument::ScratchOffset).filter(|_| program.scratch > 0) {
-        emitter.set_up_scratch(offset)?;
+    if program.scratch > 0 {
+        scratch::prologue(program.machine.generation, abi).iter().try_for_each(|it| emitter.assembler.push(it))?;
     }
     for inst in &program.instructions {
         emitter.emit(inst)?;
@@ -73,19 +75,6 @@ fn clause_kind(instruction: &Instruction) -> Option<(Format, usize)> {
 }
 
 impl Emitter {
-    /// Points the hardware's scratch register at this wave's memory. The base arrives in s[0:1].
-    fn set_up_scratch(&mut self, wave_offset: Reg) -> Result<()> {
-        // The ids of FLAT_SCR_LO and FLAT_SCR_HI, with a field of all 32 bits.
-        const HARDWARE_REGISTERS: [i32; 2] = [31 << 11 | 20, 31 << 11 | 21];
-        let [low, high] = [Reg::sgpr(0), Reg::sgpr(1)];
-        self.assembler.push(&Instruction::new(s_add_u32, &[low], &[low.into(), wave_offset.into()]))?;
-        self.assembler.push(&Instruction::new(s_addc_u32, &[high], &[high.into(), Operand::Constant(0)]))?;
-        for (half, register) in [low, high].into_iter().zip(HARDWARE_REGISTERS) {
-            self.assembler.push(&Instruction::new(s_setreg_b32, &[], &[half.into()]).with_immediate(register))?;
-        }
-        Ok(())
-    }
-
     fn emit(&mut self, inst: &Inst) -> Result<()> {
         if matches!(inst.kind, Kind::Label | Kind::LoopHeader) {
             return self.bind(inst.immediate as usize, inst.kind == Kind::LoopHeader);
@@ -98,10 +87,10 @@ impl Emitter {
                 let wait = unfinished.wait_for(&Instruction::new(s_getpc_b64, &[pair], &[]), self.machine);
                 self.wait(wait)?;
                 self.end_clause()?;
-                self.assembler.data_address(pair, 0)
+                self.assembler.data_address(pair)
             }
             (Kind::Fence, _) => {
-                let (wait, stores) = unfinished.wait_for_fence(Fence::from_bits_retain(inst.immediate));
+                let (wait, stores) = unfinished.wait_for_fence(Fence::from_bits_retain(inst.immediate), self.machine);
                 self.wait(wait)?;
                 if stores { self.push(Instruction::new(s_waitcnt_vscnt, &[], &[Reg::NULL.into()])) } else { Ok(()) }
             }
@@ -110,11 +99,18 @@ impl Emitter {
     }
 
     #[inline]
-    fn push(&mut self, instruction: Instruction) -> Result<()> {
-        let unfinished = self.unfinished.as_ref().expect("a path leads here");
-        self.wait(unfinished.wait_for(&instruction, self.machine))?;
+    fn push(&mut self, mut instruction: Instruction) -> Result<()> {
+        let unfinished = self.unfinished.as_mut().expect("a path leads here");
+        let mut wait = unfinished.wait_for(&instruction, self.machine);
+        if instruction.opcode.format() == Format::Vinterp {
+            // It has a field for this counter.
+            let count = std::mem::replace(&mut wait.exp, NO_WAIT.exp);
+            instruction.immediate = count.min(self.machine.generation.limits().no_wait.exp).into();
+            unfinished.wait(Wait { exp: count, ..NO_WAIT });
+        }
+        self.wait(wait)?;
         self.unfinished.as_mut().expect("a path leads here").issue(&instruction, self.machine);
-        let kind = clause_kind(&instruction).filter(|_| s_clause.exists_on(self.machine.generation));
+        let kind = clause_kind(&instruction).filter(|_| hazards::may_join_clause(&instruction, self.machine));
         if self.clause.last().is_some_and(|last| clause_kind(last) != kind || self.clause.len() == MAX_CLAUSE) {
             self.end_clause()?;
         }

@@ -8,6 +8,7 @@ mod combine;
 mod dead;
 pub mod elf;
 mod emit;
+mod hazards;
 pub mod isa;
 mod legalize;
 mod lower;
@@ -15,6 +16,7 @@ mod mir;
 mod occupancy;
 mod resolve;
 mod schedule;
+mod scratch;
 mod select;
 mod waits;
 
@@ -22,7 +24,7 @@ pub use allocate::Allocation;
 pub use combine::{Combiner, combine_names};
 pub use dead::Uses;
 pub use legalize::legalize;
-pub use lower::{Lowering, is_native};
+pub use lower::{Lowering, rule_filter};
 pub use mir::Program;
 pub use occupancy::wave_size;
 pub use schedule::Scheduler;
@@ -33,6 +35,7 @@ use crate::error::Result;
 use crate::ir::Shader;
 use abi::Abi;
 use assemble::Code;
+use isa::Reg;
 use mir::Bank;
 
 /// The symbol of a shader's code.
@@ -55,13 +58,21 @@ pub fn allocate(
 ) -> Result<()> {
     let machine = program.machine;
     program.requested.retain(|&(_, temp)| uses.of(temp) > 0);
-    abi.assign_registers(shader.stage, program.requested.iter().map(|&(argument, _)| argument));
+    abi.assign_registers(machine.generation, shader.stage, program.requested.iter().map(|&(argument, _)| argument));
     program
         .arguments
         .extend(program.requested.iter().filter_map(|&(argument, temp)| Some((temp, abi.register(argument)?))));
     // Shared VGPRs come in blocks of eight, and take half the room of ordinary ones.
     let shared = if program.shared_vgprs > 0 { occupancy::allocated_vgprs(machine, 8) } else { 0 };
-    allocation.run(program, [machine.generation.limits().sgprs, occupancy::max_vgprs(machine, shader) - shared])?;
+    let (max_sgprs, max_vgprs) = (machine.generation.limits().sgprs, occupancy::max_vgprs(machine, shader) - shared);
+    allocation.run(program, [max_sgprs, max_vgprs])?;
+    // Only spilling tells whether there is scratch memory, which may need SGPRs of its own.
+    let reserved = if program.scratch > 0 { scratch::reserved_sgprs(machine.generation) } else { 0 };
+    if reserved > 0 && allocation.used(Bank::Scalar).next_multiple_of(reserved) + reserved > max_sgprs {
+        let spilled = allocation.spilled;
+        allocation.run(program, [(max_sgprs / reserved - 1) * reserved, max_vgprs])?;
+        allocation.spilled = [0, 1].map(|bank| allocation.spilled[bank] + spilled[bank]);
+    }
 
     let passed = |is_vector| {
         abi.arguments.iter().filter(|(_, reg)| reg.is_vgpr() == is_vector).map(|(_, reg)| reg.0 % 256 + 1).max()
@@ -70,6 +81,11 @@ pub fn allocate(
         [Bank::Scalar, Bank::Vector].map(|bank| allocation.used(bank).max(passed(bank == Bank::Vector).unwrap_or(0)));
     (abi.sgprs, abi.vgprs, abi.shared_vgprs) = (sgprs, vgprs, program.shared_vgprs);
     resolve::resolve(program, allocation, occupancy::allocated_vgprs(machine, vgprs));
+    if reserved > 0 {
+        let first = Reg::sgpr(sgprs.next_multiple_of(reserved));
+        (abi.scratch_sgprs, abi.sgprs) = (Some(first), first.0 + reserved);
+        scratch::use_reserved_sgprs(program, first);
+    }
     branches::simplify(program);
     Ok(())
 }
@@ -94,8 +110,8 @@ pub fn encode(
     let vgprs = occupancy::allocated_vgprs(machine, abi.vgprs);
     let vgprs_with_shared =
         occupancy::allocated_vgprs(machine, vgprs + u16::from(abi.shared_vgprs).next_multiple_of(8) / 2);
-    let sgprs = occupancy::allocated_sgprs(machine, abi.sgprs);
-    let lds = occupancy::allocated_lds(program.lds);
+    let sgprs = occupancy::allocated_sgprs(machine, abi.sgprs, program.scratch > 0);
+    let lds = occupancy::allocated_lds(machine, program.lds);
     let statistics = Statistics {
         instructions: code.instructions,
         code_size: code.code_size,

@@ -1,6 +1,6 @@
 //! How registers and LDS limit the waves that a SIMD holds.
 
-use super::isa::{Generation, Machine};
+use super::isa::{Generation, Machine, Scratch};
 use crate::ir::{Shader, Stage};
 
 /// A workgroup's waves spread over the four SIMDs of a compute unit, or from gfx1010 on, of a pair of them.
@@ -40,13 +40,15 @@ pub fn max_vgprs(machine: Machine, shader: &Shader) -> u16 {
     (file / waves_per_workgroup(machine, shader).div_ceil(SIMDS) as u16 / granule * granule).min(256)
 }
 
-/// The SGPRs that a wave is given if it names this many, and vcc.
-pub fn allocated_sgprs(machine: Machine, sgprs: u16) -> u16 {
-    (sgprs + 2).next_multiple_of(machine.generation.limits().sgpr_granule)
+/// The SGPRs that a wave is given if it names this many, and vcc. `flat_scratch` is two pairs below that.
+pub fn allocated_sgprs(machine: Machine, sgprs: u16, has_scratch: bool) -> u16 {
+    let limits = machine.generation.limits();
+    let special = if has_scratch && limits.scratch == Scratch::Sgprs { 6 } else { 2 };
+    (sgprs + special).next_multiple_of(limits.sgpr_granule)
 }
 
-pub fn allocated_lds(bytes: u32) -> u32 {
-    bytes.next_multiple_of(512)
+pub fn allocated_lds(machine: Machine, bytes: u32) -> u32 {
+    bytes.next_multiple_of(machine.generation.limits().lds_granule)
 }
 
 /// The occupancy, counted in waves of 32 lanes from gfx1010 on, as RADV counts it.
@@ -55,7 +57,8 @@ pub fn waves_per_simd(machine: Machine, shader: &Shader, vgprs: u16, sgprs: u16,
     let by_registers = (vgpr_file(machine).0 / vgprs).min(limits.physical_sgprs / sgprs);
     let mut waves = u32::from(by_registers).min(limits.waves_per_simd.into());
     let lds_for_simds = if limits.wave32 { 2 * 65536 } else { 65536 };
-    if let Some(workgroups) = u32::checked_div(lds_for_simds, lds.next_multiple_of(1024)) {
+    let lds = if machine.generation >= Generation::Gfx1030 { lds.next_multiple_of(1024) } else { lds };
+    if let Some(workgroups) = u32::checked_div(lds_for_simds, lds) {
         waves = waves.min((workgroups * waves_per_workgroup(machine, shader)).div_ceil(SIMDS));
     }
     if limits.wave32 { waves * u32::from(machine.wave_size / 32) } else { waves }

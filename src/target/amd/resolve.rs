@@ -2,8 +2,8 @@
 
 use super::allocate::Allocation;
 use super::isa::Opcode::*;
-use super::isa::{Extra, Format, Machine, Modifiers, Reg, Type};
-use super::legalize::is_literal;
+use super::isa::{Extra, Format, Generation, Machine, Modifiers, Reg, Type};
+use super::legalize::{is_literal, short_multiply_adds};
 use super::mir::{Arg, Inst, Kind, Program};
 
 pub fn resolve(program: &mut Program, allocation: &Allocation, first_shared_vgpr: u16) {
@@ -48,6 +48,28 @@ pub fn resolve(program: &mut Program, allocation: &Allocation, first_shared_vgpr
             _ => {}
         }
     }
+    if !machine.generation.limits().vop3_literal {
+        program.rewrite(move_literal_to_mask);
+    }
+}
+
+/// A mask that goes elsewhere than to vcc takes the long form, which has no room for a literal before gfx1010. The
+/// mask's own register is free to hold it.
+fn move_literal_to_mask(program: &mut Program, inst: &Inst) {
+    let (mut inst, machine) = (*inst, program.machine);
+    if inst.kind == Kind::Real
+        && inst.opcode.format() == Format::Valu
+        && let Some(result) = inst.opcode.results().iter().position(|&ty| ty == Type::Mask)
+        && inst.results[result] != Arg::Fixed(Reg::VCC)
+        && is_literal(inst.sources[0], inst.opcode.sources()[0], machine.generation)
+    {
+        let mut load =
+            Inst { location: inst.location, ..Inst::new(s_mov_b32, inst.results[result], &inst.sources[..1]) };
+        shorten(&mut load, machine);
+        program.instructions.push(load);
+        inst.sources[0] = inst.results[result];
+    }
+    program.instructions.push(inst);
 }
 
 fn is_vgpr(arg: Arg) -> bool {
@@ -66,26 +88,27 @@ fn shorten(inst: &mut Inst, machine: Machine) {
         return;
     }
     // The short forms take only a VGPR for their second source.
-    let is_fma = matches!(inst.opcode, v_fma_f32 | v_fma_f16);
+    let forms = short_multiply_adds(inst.opcode, generation);
     if inst.sources[1] != Arg::None
         && !is_vgpr(inst.sources[1])
         && is_vgpr(inst.sources[0])
         && inst.modifiers == Modifiers::default()
         && let Some(swapped) =
-            inst.opcode.swapped(generation).filter(|swapped| is_fma || swapped.has_short_form(generation))
+            inst.opcode.swapped(generation).filter(|swapped| forms.is_some() || swapped.has_short_form(generation))
     {
         inst.opcode = swapped;
         inst.sources.swap(0, 1);
     }
-    if is_fma && inst.modifiers == Modifiers::default() && inst.flags.is_empty() && is_vgpr(inst.sources[1]) {
-        let (ty, [a, _, c, _]) = (inst.opcode.sources()[0], inst.sources);
-        let forms = if inst.opcode == v_fma_f32 {
-            [v_fmac_f32, v_fmaak_f32, v_fmamk_f32]
-        } else {
-            [v_fmac_f16, v_fmaak_f16, v_fmamk_f16]
-        };
-        if !forms[0].exists_on(generation) {
-        } else if c == inst.results[0] {
+    if let Some(forms) =
+        forms.filter(|_| inst.modifiers.is_empty() && inst.flags.is_empty() && is_vgpr(inst.sources[1]))
+    {
+        let (ty, [a, b, c, _]) = (inst.opcode.sources()[0], inst.sources);
+        // The short forms of gfx1100 read the top bit of a 16-bit operand's number as the choice of a half.
+        let is_high = |arg: Arg| matches!(arg, Arg::Fixed(reg) if reg >= Reg::vgpr(128));
+        if ty.is_16_bit() && generation == Generation::Gfx1100 && [inst.results[0], a, b, c].into_iter().any(is_high) {
+            return;
+        }
+        if c == inst.results[0] {
             inst.opcode = forms[0];
         } else if is_literal(c, ty, generation) && a != c {
             inst.opcode = forms[1];

@@ -12,9 +12,15 @@ enum Queue {
     Lds,
     Scalar,
     Export,
+    /// Flat accesses raise two counters, and may pass others on both.
+    Flat,
+    /// The data that a store on gfx600 has yet to read.
+    StoreData,
+    /// `lds_param_load`.
+    Parameter,
 }
 
-/// Registers that an unfinished operation will write, or for an export, read.
+/// Registers that an unfinished operation will write, or for an export and the data of a store, read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Pending {
     queue: Queue,
@@ -42,6 +48,8 @@ impl Pending {
             Queue::Lds => wait.lgkm = wait.lgkm.min(self.younger),
             Queue::Scalar => wait.lgkm = 0,
             Queue::Export => wait.exp = 0,
+            Queue::Flat => (wait.vm, wait.lgkm) = (0, 0),
+            Queue::StoreData | Queue::Parameter => wait.exp = wait.exp.min(self.younger),
         }
     }
 
@@ -68,7 +76,7 @@ impl Unfinished {
             for pending in &self.pending {
                 let overlaps = first.0 < pending.first.0 + u16::from(pending.dwords)
                     && pending.first.0 < first.0 + u16::from(dwords);
-                if overlaps && (is_write || pending.queue != Queue::Export) {
+                if overlaps && (is_write || !matches!(pending.queue, Queue::Export | Queue::StoreData)) {
                     pending.add_to(&mut wait);
                 }
             }
@@ -78,17 +86,19 @@ impl Unfinished {
         wait
     }
 
-    /// The wait that a fence needs, and whether it must wait for stores too.
-    pub fn wait_for_fence(&mut self, fence: Fence) -> (Wait, bool) {
+    /// The wait that a fence needs, and whether it must wait for the counter of stores too.
+    pub fn wait_for_fence(&mut self, fence: Fence, machine: Machine) -> (Wait, bool) {
         let mut wait = NO_WAIT;
         let has = |queue| self.pending.iter().any(|pending| pending.queue == queue);
         if fence.contains(Fence::LDS) && (self.lds_writes || has(Queue::Lds)) {
             wait.lgkm = 0;
         }
-        if fence.contains(Fence::LOADS) && has(Queue::Vector) {
+        let stores = fence.contains(Fence::STORES) && std::mem::take(&mut self.stores);
+        let has_counter = machine.generation.limits().store_counter;
+        if fence.contains(Fence::LOADS) && (has(Queue::Vector) || has(Queue::Flat)) || stores && !has_counter {
             wait.vm = 0;
         }
-        (wait, fence.contains(Fence::STORES) && std::mem::take(&mut self.stores))
+        (wait, stores && has_counter)
     }
 
     /// The wait after which nothing is unfinished that was not at the loop's header, where waits are already placed.
@@ -120,21 +130,44 @@ impl Unfinished {
             Format::Smem => Queue::Scalar,
             Format::Ds => Queue::Lds,
             Format::Exp => Queue::Export,
+            Format::Ldsdir => Queue::Parameter,
+            Format::Flat => Queue::Flat,
             _ if counters.contains(Counters::VM) => Queue::Vector,
             _ => return self.stores = true,
         };
-        self.lds_writes |= queue == Queue::Lds && instruction.opcode.writes_memory();
-        // A count at the top of the counter's range would wait for nothing.
-        let most = machine.generation.limits().no_wait;
-        let most = if queue == Queue::Vector { most.vm } else { most.lgkm } - 1;
-        for pending in self.pending.iter_mut().filter(|pending| pending.queue == queue) {
-            pending.younger = most.min(pending.younger + 1);
-        }
+        let writes_memory = instruction.opcode.writes_memory();
+        self.lds_writes |= queue == Queue::Lds && writes_memory;
+        self.stores |= queue != Queue::Lds && writes_memory && instruction.results[0].is_none();
+        self.age(queue, machine);
         let add = |first, dwords| self.pending.push(Pending { queue, first, dwords, younger: 0 });
         if queue == Queue::Export {
             instruction.for_each_read(machine, add)
         } else {
             instruction.for_each_write(machine, add)
+        }
+        if let Some(first) = instruction.sources[0].reg().filter(|_| writes_memory && counters.contains(Counters::EXP))
+        {
+            self.age(Queue::StoreData, machine);
+            let dwords = instruction.source_dwords(0, machine);
+            // Data that is stored again has only the later store to wait for.
+            let data = Pending { queue: Queue::StoreData, first, dwords, younger: 0 };
+            self.pending.retain(|pending| !pending.same_registers(data));
+            self.pending.push(data);
+        }
+    }
+
+    /// Counts one more operation in a queue.
+    #[inline]
+    fn age(&mut self, queue: Queue, machine: Machine) {
+        // A count at the top of the counter's range would wait for nothing.
+        let no_wait = machine.generation.limits().no_wait;
+        let most = match queue {
+            Queue::Vector => no_wait.vm,
+            Queue::StoreData | Queue::Parameter => no_wait.exp,
+            _ => no_wait.lgkm,
+        } - 1;
+        for pending in self.pending.iter_mut().filter(|pending| pending.queue == queue) {
+            pending.younger = most.min(pending.younger + 1);
         }
     }
 

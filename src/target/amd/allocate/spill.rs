@@ -9,6 +9,7 @@ use std::collections::BinaryHeap;
 use super::ranges::Ranges;
 use crate::target::amd::isa::Opcode::*;
 use crate::target::amd::mir::{Arg, Bank, Inst, Kind, Program, Temp};
+use crate::target::amd::scratch;
 
 /// How long a reloaded value is kept for further uses.
 const REUSE_DISTANCE: usize = 12;
@@ -230,11 +231,13 @@ impl Spiller {
             return ([self.holders[(slot / lanes) as usize], Arg::Constant(slot % lanes)], 0);
         }
         let offset = (self.scratch_start + 4 * slot) as i32;
-        if program.machine.generation.limits().global_offset.contains(&offset) {
+        if offset as u32 <= scratch::max_offset(program.machine.generation) {
             return ([Arg::None; 2], offset);
         }
         let address = program.group(Bank::Scalar, 1);
-        program.instructions.push(Inst::copy(address, Arg::Constant(offset as u32)));
+        program
+            .instructions
+            .push(Inst::copy(address, Arg::Constant(scratch::scalar_address(program.machine, offset as u32))));
         ([Arg::None, address], 0)
     }
 }

@@ -171,6 +171,8 @@ pub mod export {
     pub const NULL: i32 = 9;
     pub const POSITION: i32 = 12;
     pub const PRIMITIVE: i32 = 20;
+    /// On gfx1100, the two targets of dual-source blending.
+    pub const DUAL_SOURCE: i32 = 21;
     pub const PARAMETER: i32 = 32;
 }
 
@@ -272,7 +274,7 @@ impl Instruction {
         if packed { components.div_ceil(2) } else { components }
     }
 
-    fn image_address_dwords(&self) -> u8 {
+    pub fn image_address_dwords(&self) -> u8 {
         let Extra::Image(image) = self.extra else { return 0 };
         let count = |traits: Traits| (self.opcode.traits() & traits).bits().count_ones() as u8;
         let coordinates = if self.opcode == Opcode::image_get_resinfo { 0 } else { image.dim.coordinates() };
@@ -310,8 +312,7 @@ impl Instruction {
         if opcode.is(Traits::READS_EXEC) {
             visit(Reg::EXEC, self.exec_dwords(machine));
         }
-        // Before gfx900, m0 holds the limit of LDS addresses.
-        let bounded = machine.generation < Generation::Gfx900 && opcode.format() == Format::Ds;
+        let bounded = machine.generation.limits().lds_limit_in_m0 && opcode.format() == Format::Ds;
         if opcode.is(Traits::READS_M0) || bounded && (opcode.is(Traits::LOAD) || opcode.writes_memory()) {
             visit(Reg::M0, 1);
         }

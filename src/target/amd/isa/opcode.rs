@@ -235,7 +235,29 @@ static RELATIVES: LazyLock<Vec<Relatives>> = LazyLock::new(|| {
     Opcode::ALL.iter().map(relatives).collect()
 });
 
+/// By opcode, the flat and the buffer instruction for the same access as a global or scratch one.
+static OLDER_ACCESSES: LazyLock<Vec<[Option<Opcode>; 2]>> = LazyLock::new(|| {
+    let access = |opcode: Opcode| opcode.name().split_once('_').map(|(_, access)| access);
+    let older = |&opcode: &Opcode| {
+        [Format::Flat, Format::Mubuf].map(|format| {
+            let candidates =
+                if matches!(opcode.format(), Format::Global | Format::Scratch) { Opcode::ALL } else { &[] };
+            candidates.iter().copied().find(|&other| other.format() == format && access(other) == access(opcode))
+        })
+    };
+    Opcode::ALL.iter().map(older).collect()
+});
+
 impl Opcode {
+    /// The instruction of `format` that makes the same access as this global or scratch one.
+    #[inline]
+    pub fn in_format(self, format: Format) -> Option<Self> {
+        if format == self.format() {
+            return Some(self);
+        }
+        OLDER_ACCESSES[self as usize][usize::from(format == Format::Mubuf)]
+    }
+
     #[inline]
     fn info(self) -> &'static Info {
         &TABLE[self as usize]

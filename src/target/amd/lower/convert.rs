@@ -1,19 +1,20 @@
 //! Conversions between sizes that no single instruction joins. Each still rounds once.
 
-use super::{arithmetic, bool_to_int, extend, halves};
+use super::{absolute, arithmetic, bool_to_int, extend, halves};
 use crate::ir::{Builder, Op, Type, Value};
+use crate::target::amd::isa::Generation;
 
-pub fn lower(builder: &mut Builder, op: Op, to: u8, value: Value) -> Value {
+pub fn lower(builder: &mut Builder, generation: Generation, op: Op, to: u8, value: Value) -> Value {
     let from = builder.ty(value).bits;
     let is_signed = matches!(op, Op::I2f | Op::F2i);
     let (through, last) = match (op, from, to) {
         (Op::F2f, 64, _) => (narrow_to_odd(builder, value), Op::F2f),
         (Op::F2f | Op::F2u | Op::F2i, 16, _) => (builder.convert(Op::F2f, 32, value), op),
-        (Op::F2u | Op::F2i, _, 64) => return float_to_64(builder, op, value),
+        (Op::F2u | Op::F2i, _, 64) => return float_to_64(builder, generation, op, value),
         (Op::F2u | Op::F2i, ..) => (builder.convert(op, 32, value), Op::U2u),
         (_, 8 | 16, _) => (extend(builder, value, is_signed), op),
         // An integer that a float cannot hold exactly is infinite as a half.
-        (_, _, 16) => (arithmetic(builder, op, 32, &[value]), Op::F2f),
+        (_, _, 16) => (arithmetic(builder, generation, op, 32, &[value]), Op::F2f),
         (_, _, 32) => return float_from_64(builder, is_signed, value),
         _ => {
             let [low, high] = halves(builder, value);
@@ -22,7 +23,7 @@ pub fn lower(builder: &mut Builder, op: Op, to: u8, value: Value) -> Value {
             return builder.op(Op::Ffma, &[high, scale, low]);
         }
     };
-    arithmetic(builder, last, to, &[through])
+    arithmetic(builder, generation, last, to, &[through])
 }
 
 /// A double as a float whose last bit says that it is inexact, so that rounding it again is right.
@@ -37,12 +38,12 @@ fn narrow_to_odd(builder: &mut Builder, value: Value) -> Value {
     builder.op(Op::Ior, &[toward_zero, is_inexact])
 }
 
-fn float_to_64(builder: &mut Builder, op: Op, value: Value) -> Value {
+fn float_to_64(builder: &mut Builder, generation: Generation, op: Op, value: Value) -> Value {
     let value = builder.convert(Op::F2f, 64, value);
-    let whole = builder.op(Op::Ftrunc, &[value]);
+    let whole = arithmetic(builder, generation, Op::Ftrunc, 64, &[value]);
     let (down, up) = (builder.float(Type::B64, 2f64.powi(-32)), builder.float(Type::B64, -(2f64.powi(32))));
     let scaled = builder.op(Op::Fmul, &[whole, down]);
-    let high = builder.op(Op::Ffloor, &[scaled]);
+    let high = arithmetic(builder, generation, Op::Ffloor, 64, &[scaled]);
     let low = builder.op(Op::Ffma, &[high, up, whole]);
     let parts = [builder.convert(Op::F2u, 32, low), builder.convert(op, 32, high)];
     builder.op(Op::Pack, &parts)
@@ -50,7 +51,7 @@ fn float_to_64(builder: &mut Builder, op: Op, value: Value) -> Value {
 
 /// Converts the top 32 significant bits, with a last bit that stands for all below them.
 fn float_from_64(builder: &mut Builder, is_signed: bool, value: Value) -> Value {
-    let magnitude = if is_signed { arithmetic(builder, Op::Iabs, 64, &[value]) } else { value };
+    let magnitude = if is_signed { absolute(builder, value) } else { value };
     let high = builder.op(Op::HighHalf, &[magnitude]);
     let top = builder.op(Op::UfindMsb, &[high]);
     let dropped = builder.op_constant(Op::Iadd, top, 1);

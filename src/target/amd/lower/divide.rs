@@ -1,6 +1,6 @@
 //! Integer division, which the hardware lacks.
 
-use super::arithmetic;
+use super::absolute;
 use crate::ir::{Builder, Hint, Op, Type, Value};
 
 pub fn lower(builder: &mut Builder, op: Op, dividend: Value, divisor: Value) -> Value {
@@ -9,7 +9,7 @@ pub fn lower(builder: &mut Builder, op: Op, dividend: Value, divisor: Value) -> 
     if matches!(op, Op::Udiv | Op::Umod) {
         return divide(builder, dividend, divisor)[usize::from(op == Op::Umod)];
     }
-    let [a, b] = [dividend, divisor].map(|value| arithmetic(builder, Op::Iabs, bits, &[value]));
+    let [a, b] = [dividend, divisor].map(|value| absolute(builder, value));
     let [quotient, remainder] = divide(builder, a, b);
     let signs = builder.op(Op::Ixor, &[dividend, divisor]);
     let (magnitude, sign) = if op == Op::Idiv { (quotient, signs) } else { (remainder, dividend) };

@@ -11,6 +11,8 @@ use crate::analysis::Liveness;
 use crate::ir::{
     Access, AtomicOp, Builder, Flags, Function, Hint, Op, Packed, Properties, Space, Stage, Type, Value, Values,
 };
+use crate::target::amd::isa::Generation;
+use crate::target::amd::select::has_atomic;
 
 /// The unused bytes that a scalar load may span. Each dword of them takes an SGPR for a moment.
 const MAX_SCALAR_GAP: u32 = 16;
@@ -272,17 +274,30 @@ fn read(builder: &mut Builder, pieces: &[(u32, Value)], at: u32, bytes: u32) -> 
     builder.convert(Op::U2u, 8 * bytes as u8, lane)
 }
 
-pub fn atomic(builder: &mut Builder, stage: Stage, access: Access, ty: Type, operands: &[Value]) -> Value {
+pub fn atomic(
+    builder: &mut Builder,
+    generation: Generation,
+    stage: Stage,
+    access: Access,
+    ty: Type,
+    operands: &[Value],
+) -> Value {
     let ([base, place], access) = address(builder, access, operands);
-    if access.atomic != AtomicOp::Fadd || access.space == Space::Shared && ty.bits == 32 || ty.bits < 32 {
+    let op = match access.atomic {
+        AtomicOp::Fadd => Some(Op::Fadd),
+        AtomicOp::Fmin => Some(Op::Fmin),
+        AtomicOp::Fmax => Some(Op::Fmax),
+        _ => None,
+    };
+    let Some(op) = op.filter(|_| ty.bits >= 32 && !has_atomic(access, ty.bits, generation)) else {
         let operands: Values = [base, place].into_iter().chain(operands[2..].iter().copied()).collect();
         return builder.emit(Op::Atomic, ty, &operands, access.pack());
-    }
-    // Only LDS adds floats. Elsewhere, retry until no other invocation got in between.
+    };
+    // Without an instruction, retry until no other invocation got in between.
     let exchange = Access { atomic: AtomicOp::CompareExchange, ..access }.pack();
     let mut expected = [builder.constant(ty, 0)];
     let exit = builder.begin_loop(Hint::Never, &mut expected);
-    let sum = builder.op(Op::Fadd, &[expected[0], operands[2]]);
+    let sum = builder.op(op, &[expected[0], operands[2]]);
     let found = builder.emit(Op::Atomic, ty, &[base, place, sum, expected[0]], exchange);
     let mut is_done = builder.op(Op::Ieq, &[found, expected[0]]);
     if stage == Stage::Fragment {

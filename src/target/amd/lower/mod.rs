@@ -5,9 +5,10 @@
 
 mod convert;
 mod divide;
+mod float;
 mod memory;
 
-use super::isa::Machine;
+use super::isa::{Generation, Machine, Opcode};
 use crate::analysis::Liveness;
 use crate::error::Result;
 use crate::ir::{
@@ -35,23 +36,23 @@ impl Lowering {
     ) -> Result<()> {
         self.plan.reset(function);
         self.windows.find(function, liveness, builder.optimizing);
-        let windows = &mut self.windows;
+        let (windows, generation) = (&mut self.windows, machine.generation);
         self.sweep.run(shader, function, liveness, &self.plan, builder, &mut |builder, old, value, operands| {
             let (op, ty, immediate) = (old.op(value), old.ty(value), old.immediate(value));
             match op {
-                _ if op.is(Properties::ARITHMETIC) => arithmetic(builder, op, ty.bits, operands),
+                _ if op.is(Properties::ARITHMETIC) => arithmetic(builder, generation, op, ty.bits, operands),
                 Op::Load => windows.load(builder, old, value, operands),
                 Op::Store => windows.store(builder, old, value, operands),
-                Op::Atomic => memory::atomic(builder, shader.stage, old.fields(value), ty, operands),
+                Op::Atomic => memory::atomic(builder, generation, shader.stage, old.fields(value), ty, operands),
                 Op::Builtin => match old.fields::<SystemValue>(value).name {
                     Builtin::SubgroupSize => builder.u32(machine.wave_size.into()),
                     Builtin::SubgroupId if shader.workgroup_invocations() <= machine.wave_size.into() => builder.u32(0),
                     _ => builder.emit(op, ty, operands, immediate),
                 },
-                Op::DdxCoarse => derivative(builder, operands[0], [0, 0, 0, 0], 1),
-                Op::DdyCoarse => derivative(builder, operands[0], [0, 0, 0, 0], 2),
-                Op::DdxFine => derivative(builder, operands[0], [0, 0, 2, 2], 1),
-                Op::DdyFine => derivative(builder, operands[0], [0, 1, 0, 1], 2),
+                Op::DdxCoarse => derivative(builder, generation, operands[0], [0, 0, 0, 0], 1),
+                Op::DdyCoarse => derivative(builder, generation, operands[0], [0, 0, 0, 0], 2),
+                Op::DdxFine => derivative(builder, generation, operands[0], [0, 0, 2, 2], 1),
+                Op::DdyFine => derivative(builder, generation, operands[0], [0, 1, 0, 1], 2),
                 Op::Reduce => reduce(builder, machine, old.fields(value), operands[0]),
                 Op::ReadFirst | Op::ReadLane | Op::Shuffle | Op::QuadSwizzle if ty.bits == 1 => {
                     let mut operands = Values::from_slice(operands);
@@ -68,12 +69,12 @@ impl Lowering {
 }
 
 /// The difference between the lanes `step` past those in `from`, and those in `from`.
-fn derivative(builder: &mut Builder, value: Value, from: [u64; 4], step: u64) -> Value {
+fn derivative(builder: &mut Builder, generation: Generation, value: Value, from: [u64; 4], step: u64) -> Value {
     let [near, far] = [0, step].map(|step| {
         let pattern = from.iter().rev().fold(0, |pattern, lane| pattern << 2 | (lane + step));
         builder.emit(Op::QuadSwizzle, builder.ty(value), &[value], pattern)
     });
-    builder.op(Op::Fsub, &[far, near])
+    arithmetic(builder, generation, Op::Fsub, builder.ty(value).bits, &[far, near])
 }
 
 fn reduce(builder: &mut Builder, machine: Machine, mut reduction: Reduction, value: Value) -> Value {
@@ -109,45 +110,69 @@ fn halves(builder: &mut Builder, value: Value) -> [Value; 2] {
     [builder.convert(Op::U2u, builder.ty(value).bits / 2, value), builder.op(Op::HighHalf, &[value])]
 }
 
+/// Which ops the rules of this sweep may make, given the size of the result and of the first operand.
+pub fn rule_filter(generation: Generation) -> fn(Op, u8, u8) -> bool {
+    fn allows<const INDEX: usize>(op: Op, to: u8, from: u8) -> bool {
+        let generation = Generation::ALL[INDEX];
+        is_native(generation, op, to, from) && (op != Op::Ffma || generation.limits().fast_fma & to != 0)
+    }
+    [allows::<0>, allows::<1>, allows::<2>, allows::<3>, allows::<4>, allows::<5>, allows::<6>][generation as usize]
+}
+
 /// Whether selection takes an arithmetic op as it is, given the size of its result and of its first operand.
 #[inline]
-pub fn is_native(op: Op, to: u8, from: u8) -> bool {
+fn is_native(generation: Generation, op: Op, to: u8, from: u8) -> bool {
     use Op::*;
+    let has_halves = || Opcode::v_add_f16.exists_on(generation);
     match op {
+        Fneg | Fabs => true,
         F2f => from == 32 || to == 32 || from == to,
-        U2f | I2f => from == 32 && to >= 32 || (from, to) == (16, 16),
+        U2f | I2f => from == 32 && to >= 32 || (from, to) == (16, 16) && has_halves(),
         F2u | F2i => to == 32 && from >= 32,
         Ldexp => from != 16,
+        FsinTurns | FcosTurns => generation.limits().wide_sine,
+        Ffloor | Fceil | Ftrunc | FroundEven | Ffract if from == 64 => Opcode::v_floor_f64.exists_on(generation),
         Udiv | Umod | Idiv | Irem | Imod => false,
         Iabs | UmulHigh | ImulHigh | BitCount | BitReverse | FindLsb | UfindMsb | IfindMsb => from == 32,
         Iadd | Isub | Imul | Ineg | Iand | Ior | Ixor | Inot | BitSelect | Pack | HighHalf | U2u | I2i => true,
-        _ => !matches!(from, 8 | 16) || op.is(Properties::FLOAT_OPERANDS),
+        _ => !matches!(from, 8 | 16) || op.is(Properties::FLOAT_OPERANDS) && has_halves(),
     }
 }
 
 /// Emits an arithmetic op, or what stands for it.
-fn arithmetic(builder: &mut Builder, op: Op, result_bits: u8, operands: &[Value]) -> Value {
-    let bits = builder.ty(operands[0]).bits;
-    if is_native(op, result_bits, bits) {
+fn arithmetic(builder: &mut Builder, generation: Generation, op: Op, result_bits: u8, operands: &[Value]) -> Value {
+    let (bits, flags) = (builder.ty(operands[0]).bits, builder.flags);
+    // A product and a sum become one instruction again later, which rounds twice and knows no denormals.
+    if op == Op::Ffma
+        && bits == 32
+        && generation.limits().fast_fma & 32 == 0
+        && flags.contains(Flags::CONTRACT)
+        && builder.denormals().flushes(32)
+    {
+        let product = builder.op(Op::Fmul, &operands[..2]);
+        return builder.op(Op::Fadd, &[product, operands[2]]);
+    }
+    if is_native(generation, op, result_bits, bits) {
         return builder.emit(op, Type::scalar(result_bits), operands, 0);
     }
     builder.flags = Flags::empty();
     match op {
-        Op::F2f | Op::U2f | Op::I2f | Op::F2u | Op::F2i => convert::lower(builder, op, result_bits, operands[0]),
-        Op::Ldexp => {
-            // At 16 bits the instruction reads only 16 bits of the exponent.
-            let low = builder.op_constant(Op::Imax, operands[1], -64i64 as u64);
-            let exponent = builder.op_constant(Op::Imin, low, 64);
-            builder.op(Op::Ldexp, &[operands[0], exponent])
+        Op::F2f | Op::U2f | Op::I2f | Op::F2u | Op::F2i => {
+            convert::lower(builder, generation, op, result_bits, operands[0])
         }
-        _ if bits < 32 => narrow(builder, op, result_bits, operands),
+        _ if op.is(Properties::FLOAT_OPERANDS) => float::lower(builder, generation, op, flags, operands),
+        _ if bits < 32 => narrow(builder, generation, op, result_bits, operands),
         Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => divide::lower(builder, op, operands[0], operands[1]),
         _ => wide(builder, op, operands),
     }
 }
 
+fn absolute(builder: &mut Builder, value: Value) -> Value {
+    if builder.ty(value).bits == 64 { wide(builder, Op::Iabs, &[value]) } else { builder.op(Op::Iabs, &[value]) }
+}
+
 /// Does an 8- or 16-bit op at 32 bits.
-fn narrow(builder: &mut Builder, op: Op, result_bits: u8, operands: &[Value]) -> Value {
+fn narrow(builder: &mut Builder, generation: Generation, op: Op, result_bits: u8, operands: &[Value]) -> Value {
     use Op::*;
     let bits = builder.ty(operands[0]).bits;
     let is_signed = matches!(op, ImulHigh | Iabs | Idiv | Irem | Imod | Imin | Imax | Ishr | IfindMsb | Ilt | Ige);
@@ -164,7 +189,7 @@ fn narrow(builder: &mut Builder, op: Op, result_bits: u8, operands: &[Value]) ->
             let reversed = builder.op(op, &wide);
             builder.op_constant(Ushr, reversed, 32 - u64::from(bits))
         }
-        _ => arithmetic(builder, op, if result_bits == 1 { 1 } else { 32 }, &wide),
+        _ => arithmetic(builder, generation, op, if result_bits == 1 { 1 } else { 32 }, &wide),
     };
     if result_bits == 1 { result } else { builder.convert(U2u, result_bits, result) }
 }

@@ -85,8 +85,6 @@ pub fn integer_opcodes(op: Op) -> Option<[Opcode; 2]> {
         Op::BitReverse => [s_brev_b32, v_bfrev_b32],
         Op::FindLsb => [s_ff1_i32_b32, v_ffbl_b32],
         Op::Umul24 => [v_mul_u32_u24; 2],
-        Op::Sdot4 => [v_dot4_i32_i8; 2],
-        Op::Udot4 => [v_dot4_u32_u8; 2],
         Op::BitSelect => [v_bfi_b32; 2],
         _ => return None,
     })
@@ -151,7 +149,11 @@ impl Selector<'_> {
         let (mut sources, mut modifiers) = ([Arg::ZERO; 3], Modifiers::default());
         for (index, (&operand, ty)) in operands.iter().zip(opcode.sources()).enumerate() {
             sources[index] = match ty {
-                _ if ty.is_float() => self.float_source(operand, index, &mut modifiers),
+                _ if ty.is_float() => {
+                    let source = self.float_source(operand, index, &mut modifiers);
+                    // A saturation, which has fewer operands than its opcode, may be folded into what it reads.
+                    if operands.len() < opcode.sources().len() { source } else { self.unflushed(source) }
+                }
                 isa::Type::B64 | isa::Type::I64 => self.pair(&self.dwords(operand), false),
                 _ => self.get(operand),
             };
@@ -170,6 +172,7 @@ impl Selector<'_> {
         let mut result = self.vector_op(opcode, operands);
         match (op, from) {
             (Op::Fsub, 64) => self.last().modifiers.neg ^= 0b10,
+            (Op::Fmin | Op::Fmax, _) => result = self.flush_min_max(value, result),
             (Op::Fsat, _) => self.last().flags |= Flags::CLAMP,
             (Op::FrexpExponent, 16) => result = self.op(v_bfe_i32, &[result, Arg::ZERO, Arg::Constant(16)]),
             _ if self.bank(value) == Bank::Scalar => result = self.scalar(result),
@@ -201,6 +204,10 @@ impl Selector<'_> {
     pub(super) fn integer(&mut self, bank: Bank, op: Op, sources: &[Arg]) -> Arg {
         let unit = bank as usize;
         if let Some(opcodes) = integer_opcodes(op) {
+            if bank == Bank::Scalar && !self.has(opcodes[unit]) {
+                let result = self.op(opcodes[Bank::Vector as usize], sources);
+                return self.scalar(result);
+            }
             return self.op(opcodes[unit], sources);
         }
         let a = sources[0];
@@ -228,6 +235,7 @@ impl Selector<'_> {
             }
             (Op::Ubfe, _) => self.op(v_bfe_u32, sources),
             (Op::Ibfe, _) => self.op(v_bfe_i32, sources),
+            (Op::Sdot4 | Op::Udot4, _) => self.dot_of_bytes(op == Op::Sdot4, sources),
             (Op::BitCount, Bank::Scalar) => self.op(s_bcnt1_i32_b32, sources),
             (Op::BitCount, _) => self.op(v_bcnt_u32_b32, &[a, Arg::ZERO]),
             (Op::UfindMsb | Op::IfindMsb, _) => {
@@ -240,6 +248,27 @@ impl Selector<'_> {
             }
             _ => unreachable!("`{}` was lowered", op.name()),
         }
+    }
+
+    fn dot_of_bytes(&mut self, is_signed: bool, sources: &[Arg]) -> Arg {
+        let [dot, field, multiply] = if is_signed {
+            [v_dot4_i32_i8, v_bfe_i32, v_mul_i32_i24]
+        } else {
+            [v_dot4_u32_u8, v_bfe_u32, v_mul_u32_u24]
+        };
+        if self.has(dot) {
+            return self.op(dot, sources);
+        } else if self.has(v_dot4_i32_iu8) {
+            // Its negations say which factors are signed.
+            let result = self.op(v_dot4_i32_iu8, sources);
+            self.last().modifiers.neg = 0b11;
+            return result;
+        }
+        [0, 8, 16, 24].into_iter().fold(sources[2], |sum, offset| {
+            let bytes = [0, 1].map(|index| self.op(field, &[sources[index], Arg::Constant(offset), Arg::Constant(8)]));
+            let product = self.op(multiply, &bytes);
+            if sum == Arg::ZERO { product } else { self.op(v_add_nc_u32, &[product, sum]) }
+        })
     }
 
     /// An integer op on pairs of dwords. A shift count is one dword.
@@ -311,12 +340,16 @@ impl Selector<'_> {
 
     /// Joins two bytes or two words.
     fn pack(&mut self, bank: Bank, bits: u8, low: Arg, high: Arg) -> Arg {
+        let (mask, shift) = (Arg::Constant((1 << bits) - 1), Arg::Constant(bits.into()));
         match (bank, bits) {
-            (Bank::Scalar, 16) => self.op(s_pack_ll_b32_b16, &[low, high]),
+            (Bank::Scalar, 16) if self.has(s_pack_ll_b32_b16) => self.op(s_pack_ll_b32_b16, &[low, high]),
             (Bank::Scalar, _) => {
-                let parts =
-                    [self.op(s_and_b32, &[low, Arg::Constant(0xff)]), self.op(s_lshl_b32, &[high, Arg::Constant(8)])];
+                let parts = [self.op(s_and_b32, &[low, mask]), self.op(s_lshl_b32, &[high, shift])];
                 self.op(s_or_b32, &parts)
+            }
+            (Bank::Vector, _) if !self.has(v_perm_b32) => {
+                let high = self.op(v_lshlrev_b32, &[shift, high]);
+                self.op(v_bfi_b32, &[mask, low, high])
             }
             (Bank::Vector, 16) => self.op(v_perm_b32, &[high, low, Arg::Constant(0x0504_0100)]),
             (Bank::Vector, _) => self.op(v_perm_b32, &[high, low, Arg::Constant(0x0c0c_0400)]),

@@ -2,12 +2,15 @@
 
 use super::Source;
 use crate::ir::{Access, Flags, Function, Op, Properties, Space, Value};
+use crate::target::amd::isa::{Generation, Opcode};
 
 /// A value is in VGPRs if it is divergent, or needs an op that only the vector unit has, or comes
 /// from such a value. A boolean that is none of these is a mask of all zeros or all ones.
 #[derive(Default)]
 pub struct Banks {
     vector: Vec<bool>,
+    /// Whether the scalar unit can tell if two 64-bit numbers are equal.
+    compares_pairs: bool,
 }
 
 impl Banks {
@@ -16,7 +19,8 @@ impl Banks {
         self.vector[value.index()]
     }
 
-    pub fn compute(&mut self, source: Source) {
+    pub fn compute(&mut self, source: Source, generation: Generation) {
+        self.compares_pairs = Opcode::s_cmp_eq_u64.exists_on(generation);
         let Source { function, liveness, .. } = source;
         self.vector.clear();
         self.vector.resize(function.len(), false);
@@ -49,6 +53,7 @@ impl Banks {
             // Integers feed addresses and loop counters, which are worth a move to the scalar unit.
             Op::F2u | Op::F2i => false,
             Op::Ballot | Op::ReadFirst | Op::ReadLane | Op::Reduce | Op::BufferSize => false,
+            Op::Ieq | Op::Ine if !self.compares_pairs && function.ty(function.operand(value, 0)).bits == 64 => true,
             op if op.is(Properties::ARITHMETIC) => !has_scalar_form(function, value) || inherits(),
             _ => inherits(),
         }

@@ -19,7 +19,7 @@ impl Selector<'_> {
             }
             _ => self.argument(argument),
         };
-        let pointer = self.copy_of(Bank::Scalar, &[low, Arg::Constant(abi::ADDRESS_HIGH)]);
+        let pointer = self.copy_of(Bank::Scalar, &[low, Arg::Constant(self.limits().address_high)]);
         self.state.pointers.push((argument, pointer, self.state.scopes.len()));
         pointer
     }
@@ -37,7 +37,8 @@ impl Selector<'_> {
             ],
         };
         let limits = self.machine.generation.limits();
-        let max_offset = if place == Arg::ZERO || limits.smem_register_and_offset { limits.smem_offset } else { 0 };
+        let max_offset =
+            if matches!(place, Arg::Constant(_)) || limits.smem_register_and_offset { limits.smem_offset } else { 0 };
         let (place, offset) = self.fit_offset(place, offset, max_offset);
         let place = if place == Arg::ZERO { Arg::None } else { self.run(Bank::Scalar, &[place]) };
         let result = self.op(opcodes[dwords.ilog2() as usize], &[base, place]);
@@ -138,5 +139,22 @@ impl Selector<'_> {
 
     pub(super) fn buffer_size(&mut self, value: Value) {
         self.query_descriptor(value, self.function.operand(value, 0), |_, descriptor| descriptor.slice(2, 1));
+    }
+
+    pub(super) fn texel_buffer_size(&mut self, value: Value) {
+        /// A multiple of three times this is a third of it, modulo 2^32.
+        const THIRD: u32 = 0xaaaa_aaab;
+        if !self.limits().records_in_bytes {
+            return self.buffer_size(value);
+        }
+        // A texel has a power of two of bytes, or twelve, and the size is a multiple of that.
+        self.query_descriptor(value, self.function.operand(value, 0), |selector, descriptor| {
+            let stride = selector.op(s_bfe_u32, &[descriptor.slice(1, 1), Arg::Constant(14 << 16 | 16)]);
+            let twos = selector.op(s_ff1_i32_b32, &[stride]);
+            let shifted = selector.op(s_lshr_b32, &[descriptor.slice(2, 1), twos]);
+            selector.op(s_cmp_eq_u32, &[stride, Arg::Constant(12)]);
+            let factor = selector.op(s_cselect_b32, &[Arg::Constant(THIRD), Arg::Constant(1)]);
+            selector.op(s_mul_i32, &[shifted, factor])
+        });
     }
 }

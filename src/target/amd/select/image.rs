@@ -7,7 +7,7 @@ use super::{Args, Selector};
 use crate::error::{Error, Result};
 use crate::ir::{AtomicOp, Dimension, ImageAccess, ImageOp, ImageOperand, Op, Value};
 use crate::target::amd::isa::Opcode::{self, *};
-use crate::target::amd::isa::{Dim, Extra, Flags, Image, Traits};
+use crate::target::amd::isa::{Dim, Extra, Flags, Image, Limits, Traits};
 use crate::target::amd::mir::{Arg, Bank, Inst};
 
 /// An address of more dwords than this is put in consecutive registers, which takes fewer bytes of code.
@@ -49,9 +49,15 @@ fn image_atomic(op: AtomicOp) -> Option<Opcode> {
     })
 }
 
-fn dim(access: ImageAccess) -> Dim {
+/// Whether an image of one dimension has a second to the hardware.
+fn is_padded(access: ImageAccess, limits: &Limits) -> bool {
+    access.dimension == Dimension::D1 && !limits.images_1d
+}
+
+fn dim(access: ImageAccess, limits: &Limits) -> Dim {
     let is_texel = matches!(access.op, ImageOp::Fetch | ImageOp::Store | ImageOp::Atomic);
-    match (access.dimension, access.arrayed && access.op != ImageOp::QueryLod, access.multisampled) {
+    let dimension = if is_padded(access, limits) { Dimension::D2 } else { access.dimension };
+    match (dimension, access.arrayed && access.op != ImageOp::QueryLod, access.multisampled) {
         (Dimension::Cube, ..) if is_texel => Dim::D2Array,
         (Dimension::Cube, ..) => Dim::Cube,
         (Dimension::D3, ..) => Dim::D3,
@@ -92,7 +98,12 @@ impl Selector<'_> {
         }
         let lod = self.image_operand(value, Operand::Lod).filter(|&lod| self.function.constant(lod) != Some(0));
         let mut address = self.image_dwords(value, &[Operand::Coordinates, Operand::SampleIndex]);
-        address.resize(dim(access).coordinates().into(), Arg::ZERO);
+        let (dim, is_padded) = (dim(access, self.limits()), is_padded(access, self.limits()));
+        if is_padded && !address.is_empty() {
+            let middle = if access.has(Operand::Sampler) && access.op != ImageOp::Fetch { 0.5f32.to_bits() } else { 0 };
+            address.insert(1, Arg::Constant(middle));
+        }
+        address.resize(dim.coordinates().into(), Arg::ZERO);
         address.extend(lod.map(|lod| self.get(lod)));
         let (mut dmask, mut data, mut result) = (self.used_channels(value), Arg::None, None);
         let opcode = match access.op {
@@ -127,7 +138,14 @@ impl Selector<'_> {
                 self.sample_address(value, lod.is_some(), &mut address)?
             }
         };
+        if !self.has(opcode) {
+            return Err(Error::unsupported(format!("`{}` on {}", opcode.name(), self.machine.generation.name())));
+        }
         let channels = if access.op == ImageOp::Gather { 0b1111 } else { dmask };
+        if is_padded && access.op == ImageOp::Size {
+            // The layers come after the height.
+            dmask = dmask & 1 | (dmask & 2) << 1;
+        }
         if data == Arg::None {
             result = Some(self.program.group(Bank::Vector, channels.count_ones() as u8));
         }
@@ -143,7 +161,7 @@ impl Selector<'_> {
                 .chain(descriptors.iter().copied())
                 .collect();
             let mut inst = Inst::new(opcode, result.unwrap_or(Arg::None), &sources);
-            inst.extra = Extra::Image(Image { dmask, dim: dim(access), scattered: None });
+            inst.extra = Extra::Image(Image { dmask, dim, scattered: None });
             inst.flags.set(Flags::UNORM, descriptors.len() == 1);
             selector.emit_image(inst, access);
         });
@@ -167,7 +185,7 @@ impl Selector<'_> {
         if inst.opcode.writes_memory() {
             return self.exactly(|selector| _ = selector.push(inst));
         }
-        inst.flags.set(Flags::GLC | Flags::DLC, access.coherent);
+        inst.flags.set(self.coherent_flags(), access.coherent);
         self.push(inst);
     }
 
@@ -190,8 +208,11 @@ impl Selector<'_> {
         use ImageOperand as Operand;
         let access: ImageAccess = self.function.fields(value);
         let offset = self.texel_offset(&self.image_dwords(value, &[Operand::Offset]));
-        let before =
-            self.image_dwords(value, &[Operand::Bias, Operand::Compare, Operand::GradientX, Operand::GradientY]);
+        let mut before = self.image_dwords(value, &[Operand::Bias, Operand::Compare]);
+        for gradient in [Operand::GradientX, Operand::GradientY].into_iter().filter(|&gradient| access.has(gradient)) {
+            before.extend(self.image_dwords(value, &[gradient]));
+            before.extend(is_padded(access, self.limits()).then_some(Arg::ZERO));
+        }
         address.insert_many(0, offset.into_iter().chain(before));
         address.extend(self.image_dwords(value, &[Operand::MinLod]));
         let is_explicit = !access.has_implicit_lod() && !access.has(Operand::GradientX);
@@ -215,9 +236,18 @@ impl Selector<'_> {
         let mut packed = Arg::Constant(known.sum());
         for (&offset, shift) in fields().filter(|(offset, _)| matches!(offset, Arg::Temp(..))) {
             let field = self.integer(Bank::Vector, Op::Iand, &[offset, Arg::Constant(63)]);
-            packed = self.op(v_lshl_or_b32, &[field, Arg::Constant(shift), packed]);
+            packed = self.shift_or(field, shift, packed);
         }
         Some(packed).filter(|&packed| packed != Arg::ZERO)
+    }
+
+    /// `high << shift | low` in a VGPR.
+    pub(super) fn shift_or(&mut self, high: Arg, shift: u32, low: Arg) -> Arg {
+        if self.has(v_lshl_or_b32) {
+            return self.op(v_lshl_or_b32, &[high, Arg::Constant(shift), low]);
+        }
+        let shifted = if shift == 0 { high } else { self.op(v_lshlrev_b32, &[Arg::Constant(shift), high]) };
+        if low == Arg::ZERO { shifted } else { self.op(v_or_b32, &[low, shifted]) }
     }
 
     fn image_address(&mut self, dwords: &[Arg]) -> Arg {
@@ -237,7 +267,7 @@ impl Selector<'_> {
         let (access, descriptor): (ImageAccess, _) = (self.function.fields(value), self.function.operand(value, 0));
         let (opcode, data, result) = match access.op {
             ImageOp::Size => {
-                self.buffer_size(value);
+                self.texel_buffer_size(value);
                 return Ok(());
             }
             ImageOp::Fetch => {
@@ -253,9 +283,25 @@ impl Selector<'_> {
                 (opcodes[texel.len() - 1], Some(self.run(Bank::Vector, &texel)), None)
             }
             ImageOp::Atomic => {
-                let opcode = atomic_opcode(access.atomic, Unit::Buffer, self.function.ty(value).bits, true);
+                let opcode = atomic_opcode(
+                    access.atomic,
+                    Unit::Buffer,
+                    self.function.ty(value).bits,
+                    true,
+                    self.machine.generation,
+                );
                 let (data, result) = self.image_atomic_data(value);
-                (opcode.ok_or_else(|| Error::unsupported("a float atomic add on a texel buffer"))?, Some(data), result)
+                (
+                    opcode.ok_or_else(|| {
+                        Error::unsupported(format!(
+                            "the atomic `{}` on a texel buffer for {}",
+                            access.atomic.name(),
+                            self.machine.generation.name()
+                        ))
+                    })?,
+                    Some(data),
+                    result,
+                )
             }
             op => return Err(Error::invalid(format!("`{}` on a texel buffer", op.name()))),
         };

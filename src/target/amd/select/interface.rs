@@ -1,13 +1,14 @@
-//! A stage's inputs and outputs: arguments, vertex fetch, interpolation and exports.
+//! A stage's inputs: arguments, vertex fetch and interpolation.
 
 use super::memory::buffer_load;
+use super::subgroup::Move;
 use super::{Args, Selector};
 use crate::error::{Error, Result};
 use crate::ir::{Access, Binding, Builtin, Op, Slot, Space, Stage, SystemValue, Value};
 use crate::target::amd::abi::{self, Argument};
 use crate::target::amd::isa::Opcode::*;
-use crate::target::amd::isa::{Extra, Flags, Reg, export};
-use crate::target::amd::mir::{Arg, Bank, Inst};
+use crate::target::amd::isa::{Extra, Flags, Reg};
+use crate::target::amd::mir::{Arg, Bank, Inst, Kind};
 
 /// The push constants that get an SGPR each when not all can.
 const MAX_INLINE_WITH_POINTER: u32 = 8;
@@ -19,10 +20,11 @@ pub struct Interface {
     inline_push_constants: u64,
     /// For each vertex attribute, its first fetched component and the run that it was fetched to.
     attributes: Vec<(u8, u8, Arg)>,
-    outputs: Vec<(Slot, Arg)>,
+    pub outputs: Vec<(Slot, Arg)>,
+    /// In an NGG shader, the descriptor of the attribute ring and the group's offset there.
+    pub ring: Option<[Arg; 2]>,
     /// A bit for each location that is written, but for position and point size.
     varyings: u64,
-    discards: bool,
 }
 
 impl Selector<'_> {
@@ -40,6 +42,7 @@ impl Selector<'_> {
             return Err(Error::limit("a workgroup has more than 1024 invocations"));
         }
         let (mut sets, mut push_dwords, mut needs_push_pointer, mut inputs) = (0u32, 0u64, false, [0u8; 64]);
+        let mut has_lds = false;
         for value in function.values().filter(|&value| self.liveness.is_live(value)) {
             match function.op(value) {
                 Op::Descriptor => {
@@ -55,9 +58,17 @@ impl Selector<'_> {
                     let slot: Slot = function.fields(value);
                     inputs[usize::from(slot.location)] |= 1 << slot.component;
                 }
-                Op::Terminate | Op::Demote => self.interface.discards = true,
+                Op::Load | Op::Store | Op::Atomic => has_lds |= function.fields::<Access>(value).space == Space::Shared,
+                Op::Output if function.op(function.operand(value, 0)) != Op::Undef => {
+                    let location = function.fields::<Slot>(value).location;
+                    self.interface.varyings |=
+                        u64::from(!matches!(location, Slot::POSITION | Slot::POINT_SIZE)) << location;
+                }
                 _ => {}
             }
+        }
+        if self.interface.varyings.count_ones() > Slot::GENERIC.into() {
+            return Err(Error::limit("the shader writes more than 32 varyings"));
         }
         // The scratch base takes two, and each stage has up to this many other arguments.
         let others = if stage == Stage::Vertex { 5 } else { 3 };
@@ -72,7 +83,18 @@ impl Selector<'_> {
         self.interface.inline_push_constants = push_dwords;
 
         let locations = (0..64).zip(inputs).filter(|&(_, components)| components != 0);
+        if has_lds && self.limits().lds_limit_in_m0 {
+            self.push(Inst::copy(Arg::Fixed(Reg::M0), Arg::ONES));
+        }
         if stage == Stage::Vertex {
+            // The fragment shader is not known, and may read the primitive's id, which goes last if there is room.
+            let written = self.interface.varyings | 1 << Slot::PRIMITIVE_ID;
+            self.abi
+                .parameters
+                .extend((0..64).filter(|location| written >> location & 1 != 0).take(Slot::GENERIC.into()));
+            if self.limits().ngg {
+                self.send_primitives();
+            }
             locations.for_each(|(location, components)| self.fetch_attribute(location, components));
         } else if inputs != [0; 64] {
             self.abi.parameters.extend(locations.map(|(location, _)| location));
@@ -111,8 +133,11 @@ impl Selector<'_> {
             }
             false => [self.last().sources[0], self.last().sources[1]],
         };
-        let first = components.trailing_zeros() as u8;
-        let run = self.op(buffer_load(components.ilog2() as u8 + 1 - first), &[index, descriptor, Arg::ZERO]);
+        let (mut first, mut end) = (components.trailing_zeros() as u8, components.ilog2() as u8 + 1);
+        if !self.has(buffer_load(end - first)) {
+            (first, end) = (0, 4);
+        }
+        let run = self.op(buffer_load(end - first), &[index, descriptor, Arg::ZERO]);
         self.last().flags = Flags::IDXEN;
         self.last().immediate = (abi::ATTRIBUTE_STRIDE * u32::from(location) + 4 * u32::from(first)) as i32;
         self.interface.attributes.push((location, first, run));
@@ -123,22 +148,27 @@ impl Selector<'_> {
         self.integer(Bank::Vector, Op::Iadd, &sources)
     }
 
-    pub(super) fn lane_index(&mut self) -> Arg {
-        let low = self.op(v_mbcnt_lo_u32_b32, &[Arg::ONES, Arg::ZERO]);
+    /// The number of each lane, counted from `first`.
+    pub(super) fn lane_index(&mut self, first: Arg) -> Arg {
+        let low = self.op(v_mbcnt_lo_u32_b32, &[Arg::ONES, first]);
         if self.machine.wave_size == 64 { self.op(v_mbcnt_hi_u32_b32, &[Arg::ONES, low]) } else { low }
     }
 
     pub(super) fn builtin(&mut self, value: Value) -> Result<()> {
         let SystemValue { name, component } = self.function.fields(value);
-        let stage = self.shader.stage;
+        let (stage, [_, rows @ ..]) = (self.shader.stage, self.shader.workgroup_size);
+        let is_packed = self.limits().packed_local_ids && (rows != [1, 1] || component > 0);
         let mut field = |argument, bank, offset, width| {
             let packed = self.argument(argument);
             self.integer(bank, Op::Ubfe, &[packed, Arg::Constant(offset), Arg::Constant(width)])
         };
         let result = match (stage, name) {
             (Stage::Compute, Builtin::SubgroupId) => field(Argument::WaveInfo, Bank::Scalar, 6, 6),
+            (Stage::Compute, Builtin::LocalId) if is_packed => {
+                field(Argument::LocalId(0), Bank::Vector, 10 * u32::from(component), 10)
+            }
             (Stage::Fragment, Builtin::SampleId) => field(Argument::Ancillary, Bank::Vector, 8, 4),
-            (_, Builtin::SubgroupLane) => self.lane_index(),
+            (_, Builtin::SubgroupLane) => self.lane_index(Arg::ZERO),
             (Stage::Vertex | Stage::Fragment, Builtin::ViewIndex) => self.argument(Argument::ViewIndex),
             (Stage::Vertex, Builtin::VertexIndex) => self.sum_of(Argument::BaseVertex, Argument::VertexId),
             (Stage::Vertex, Builtin::InstanceIndex) => self.sum_of(Argument::BaseInstance, Argument::InstanceId),
@@ -182,17 +212,13 @@ impl Selector<'_> {
                 if index >= Slot::GENERIC {
                     return Err(Error::limit("the shader reads more than 32 varyings"));
                 }
-                let (result, extra) =
-                    (self.program.group(Bank::Vector, 1), Extra::Attribute { index, channel: slot.component });
-                if let [i, j] = *operands {
-                    let (i, j) = (self.vgprs(i), self.vgprs(j));
-                    self.set(result, v_interp_p1_f32, &[i]).extra = extra;
-                    self.set(result, v_interp_p2_f32, &[j, result]).extra = extra;
+                self.abi.flat |= u64::from(operands.is_empty()) << index;
+                let attribute = Extra::Attribute { index, channel: slot.component };
+                if self.has(lds_param_load) {
+                    self.interpolate_in_registers(attribute, operands)
                 } else {
-                    self.abi.flat |= 1 << index;
-                    self.set(result, v_interp_mov_f32, &[Arg::Constant(2)]).extra = extra;
+                    self.interpolate_from_lds(attribute, operands)
                 }
-                result
             }
             _ => return Err(self.unsupported(value)),
         };
@@ -200,122 +226,32 @@ impl Selector<'_> {
         Ok(())
     }
 
-    pub(super) fn output(&mut self, value: Value) -> Result<()> {
-        let (slot, data): (Slot, _) = (self.function.fields(value), self.function.operand(value, 0));
-        let is_exported = match self.shader.stage {
-            Stage::Vertex => slot.location <= Slot::VIEWPORT,
-            Stage::Fragment => slot.location < 8 || (Slot::DEPTH..=Slot::SECOND_COLOR).contains(&slot.location),
-            _ => false,
+    /// Without barycentric coordinates, these give the value of the first vertex.
+    fn interpolate_from_lds(&mut self, attribute: Extra, barycentrics: &[Value]) -> Arg {
+        let result = self.program.group(Bank::Vector, 1);
+        if let [i, j] = *barycentrics {
+            let (i, j) = (self.vgprs(i), self.vgprs(j));
+            self.set(result, v_interp_p1_f32, &[i]).extra = attribute;
+            self.set(result, v_interp_p2_f32, &[j, result]).extra = attribute;
+        } else {
+            self.set(result, v_interp_mov_f32, &[Arg::Constant(2)]).extra = attribute;
+        }
+        result
+    }
+
+    fn interpolate_in_registers(&mut self, attribute: Extra, barycentrics: &[Value]) -> Arg {
+        let weights: Args = barycentrics.iter().map(|&weight| self.vgprs(weight)).collect();
+        // The load spreads the three values over each quad, and writes its inactive lanes too.
+        let plane = if self.is_in_divergent_scope() {
+            let shared = self.wave_temp(0).slice(0, 1);
+            self.push(Inst::pseudo(Kind::Define, shared, Arg::None)).results[0]
+        } else {
+            self.program.group(Bank::Vector, 1)
         };
-        if !is_exported {
-            return Err(Error::unsupported(format!(
-                "an output at location {} in a {} shader",
-                slot.location,
-                self.shader.stage.name()
-            )));
-        }
-        if self.function.op(data) != Op::Undef {
-            self.interface.outputs.push((slot, self.get(data)));
-            self.interface.varyings |=
-                u64::from(!matches!(slot.location, Slot::POSITION | Slot::POINT_SIZE)) << slot.location;
-        }
-        if self.interface.varyings.count_ones() > Slot::GENERIC.into() {
-            return Err(Error::limit("the shader writes more than 32 varyings"));
-        }
-        Ok(())
+        self.keep_in_registers(plane);
+        self.set(plane, lds_param_load, &[]).extra = attribute;
+        let [i, j] = weights[..] else { return self.move_lanes(plane, Move::Quad(0)) };
+        let partial = self.op(v_interp_p10_f32, &[plane, i, plane]);
+        self.op(v_interp_p2_f32_inreg, &[plane, j, partial])
     }
-
-    /// The components of an output. Those that were not written are `None`.
-    fn written(&self, location: u8) -> [Arg; 4] {
-        let mut components = [Arg::None; 4];
-        for &(slot, data) in self.interface.outputs.iter().filter(|(slot, _)| slot.location == location) {
-            components[usize::from(slot.component)] = data;
-        }
-        components
-    }
-
-    pub(super) fn end_interface(&mut self) {
-        let mut exports = match self.shader.stage {
-            Stage::Vertex => self.vertex_exports(),
-            Stage::Fragment => self.fragment_exports(),
-            _ => return,
-        };
-        // All copies come first: one after an export would have to wait if it reused a register.
-        let mut copies: Vec<(Arg, Arg)> = Vec::new();
-        for source in exports
-            .iter_mut()
-            .flat_map(|export| &mut export.sources)
-            .filter(|source| **source != Arg::None && !source.is_vector())
-        {
-            let known = copies.iter().find(|(from, _)| from == source).map(|&(_, copy)| copy);
-            let copy = known.unwrap_or_else(|| self.copy_of(Bank::Vector, &[*source]));
-            copies.push((std::mem::replace(source, copy), copy));
-        }
-        if exports.is_empty() && self.interface.discards {
-            self.null_export();
-        }
-        exports.into_iter().for_each(|export| _ = self.push(export));
-    }
-
-    fn vertex_exports(&mut self) -> Vec<Inst> {
-        let or = |given: Arg, default: f32| if given == Arg::None { Arg::Constant(default.to_bits()) } else { given };
-        let [x, y, z, w] = self.written(Slot::POSITION);
-        let [size, layer, viewport] =
-            [Slot::POINT_SIZE, Slot::LAYER, Slot::VIEWPORT].map(|location| self.written(location)[0]);
-        // The viewport's index shares a dword with the layer.
-        let layer_and_viewport = match viewport {
-            Arg::None => layer,
-            _ => self.op(v_lshl_or_b32, &[viewport, Arg::Constant(16), or(layer, 0.0)]),
-        };
-        let positions = [
-            (Slot::POSITION, [or(x, 0.0), or(y, 0.0), or(z, 0.0), or(w, 1.0)]),
-            (Slot::POINT_SIZE, [size, Arg::None, layer_and_viewport, Arg::None]),
-            (Slot::DISTANCES, self.written(Slot::DISTANCES)),
-            (Slot::DISTANCES + 1, self.written(Slot::DISTANCES + 1)),
-        ];
-        let mut exports = Vec::with_capacity(8);
-        for (location, components) in positions.into_iter().filter(|(_, components)| *components != [Arg::None; 4]) {
-            exports.push(export_of(export::POSITION + self.abi.positions.len() as i32, components));
-            self.abi.positions.push(location);
-        }
-        exports.last_mut().expect("there is always a position").flags = Flags::DONE;
-
-        // The fragment shader is not known, and may read the primitive's id, which goes last if there is room.
-        let primitive = self.argument(Argument::PrimitiveId);
-        self.interface.outputs.push((Slot { location: Slot::PRIMITIVE_ID, component: 0 }, primitive));
-        let locations = self.interface.varyings | 1 << Slot::PRIMITIVE_ID;
-        for location in (0..64).filter(|location| locations >> location & 1 != 0).take(Slot::GENERIC.into()) {
-            let index = self.abi.parameter(Slot { location, component: 0 });
-            exports.push(export_of(export::PARAMETER + i32::from(index), self.written(location)));
-        }
-        exports
-    }
-
-    fn fragment_exports(&mut self) -> Vec<Inst> {
-        let [depth, stencil, mask] =
-            [Slot::DEPTH, Slot::STENCIL, Slot::SAMPLE_MASK].map(|location| self.written(location)[0]);
-        self.abi.is_dual_source = self.written(Slot::SECOND_COLOR) != [Arg::None; 4];
-        let colors = (0..8)
-            .zip(0..)
-            .chain([(Slot::SECOND_COLOR, 1)])
-            .map(|(location, index)| (export::COLOR + index, self.written(location)));
-        let all = [(export::DEPTH, [depth, stencil, mask, Arg::None])].into_iter().chain(colors);
-        let mut exports: Vec<Inst> = all
-            .filter(|(_, components)| *components != [Arg::None; 4])
-            .map(|(target, components)| export_of(target, components))
-            .collect();
-        if let Some(last) = exports.last_mut() {
-            last.flags = Flags::DONE | Flags::VALID_MASK;
-        }
-        exports
-    }
-
-    /// Tells the hardware which pixels were discarded, and nothing else.
-    pub(super) fn null_export(&mut self) {
-        self.push(Inst { flags: Flags::DONE | Flags::VALID_MASK, ..export_of(export::NULL, [Arg::None; 4]) });
-    }
-}
-
-fn export_of(target: i32, components: [Arg; 4]) -> Inst {
-    Inst { immediate: target, ..Inst::new(exp, Arg::None, &components) }
 }

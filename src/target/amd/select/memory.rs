@@ -5,12 +5,15 @@ use crate::error::{Error, Result};
 use crate::ir::{Access, AtomicOp, Barrier, Op, Scope, Space, Stage, Type, Value};
 use crate::target::amd::abi::{Argument, UNPLACED};
 use crate::target::amd::isa::Opcode::{self, *};
-use crate::target::amd::isa::{Flags, Traits};
+use crate::target::amd::isa::{Flags, Format, Generation, Scratch, Traits};
+use crate::target::amd::legalize::is_available;
 use crate::target::amd::mir::{Arg, Bank, Fence, Inst, Kind};
+use crate::target::amd::scratch::{self, MAX_BUFFER_OFFSET};
 
 /// The bytes of private memory that one lane may have.
 const MAX_SCRATCH: u32 = 1 << 17;
-const MAX_BUFFER_OFFSET: u32 = 4095;
+/// The last dword of a descriptor for plain dwords, before gfx1010.
+const RAW_BUFFER: u32 = 0x2_7fac;
 const MAX_LDS_OFFSET: u32 = 65535;
 
 /// The kinds of instruction that reach memory, in the order of the rows below.
@@ -20,6 +23,28 @@ pub enum Unit {
     Global,
     Lds,
     Scratch,
+}
+
+impl Unit {
+    fn of(space: Space) -> Unit {
+        match space {
+            Space::Uniform | Space::Storage => Unit::Buffer,
+            Space::Shared => Unit::Lds,
+            Space::Private => Unit::Scratch,
+            _ => Unit::Global,
+        }
+    }
+
+    /// The generation's form of an opcode from the tables below, if it has one.
+    fn native(self, opcode: Opcode, generation: Generation) -> Option<Opcode> {
+        let opcode = if self == Unit::Global { opcode.in_format(generation.limits().global)? } else { opcode };
+        is_available(opcode, generation).then_some(opcode)
+    }
+}
+
+/// Whether one instruction does an atomic.
+pub fn has_atomic(access: Access, bits: u8, generation: Generation) -> bool {
+    atomic_opcode(access.atomic, Unit::of(access.space), bits, true, generation).is_some()
 }
 
 /// For a byte, a word and one to four dwords.
@@ -83,7 +108,7 @@ pub fn buffer_load(dwords: u8) -> Opcode {
 }
 
 /// The instruction for an atomic of 32 or 64 bits.
-pub fn atomic_opcode(op: AtomicOp, unit: Unit, bits: u8, returns: bool) -> Option<Opcode> {
+pub fn atomic_opcode(op: AtomicOp, unit: Unit, bits: u8, returns: bool, generation: Generation) -> Option<Opcode> {
     #[rustfmt::skip]
     let row = match op {
         AtomicOp::Add => [buffer_atomic_add, buffer_atomic_add_x2, global_atomic_add, global_atomic_add_x2, ds_add_rtn_u32, ds_add_rtn_u64, ds_add_u32, ds_add_u64],
@@ -98,10 +123,10 @@ pub fn atomic_opcode(op: AtomicOp, unit: Unit, bits: u8, returns: bool) -> Optio
         AtomicOp::CompareExchange => [buffer_atomic_cmpswap, buffer_atomic_cmpswap_x2, global_atomic_cmpswap, global_atomic_cmpswap_x2, ds_cmpst_rtn_b32, ds_cmpst_rtn_b64, ds_cmpst_b32, ds_cmpst_b64],
         AtomicOp::Fmin => [buffer_atomic_fmin, buffer_atomic_fmin_x2, global_atomic_fmin, global_atomic_fmin_x2, ds_min_rtn_f32, ds_min_rtn_f64, ds_min_f32, ds_min_f64],
         AtomicOp::Fmax => [buffer_atomic_fmax, buffer_atomic_fmax_x2, global_atomic_fmax, global_atomic_fmax_x2, ds_max_rtn_f32, ds_max_rtn_f64, ds_max_f32, ds_max_f64],
-        AtomicOp::Fadd => return (unit == Unit::Lds && bits == 32).then_some(if returns { ds_add_rtn_f32 } else { ds_add_f32 }),
+        AtomicOp::Fadd => return unit.native(if returns { ds_add_rtn_f32 } else { ds_add_f32 }, generation).filter(|_| unit == Unit::Lds && bits == 32),
     };
     let column = 2 * (unit as usize + usize::from(unit == Unit::Lds && !returns)) + usize::from(bits == 64);
-    (bits >= 32 && unit != Unit::Scratch).then(|| row[column])
+    (bits >= 32 && unit != Unit::Scratch).then(|| unit.native(row[column], generation))?
 }
 
 /// Where a vector memory instruction goes.
@@ -112,6 +137,8 @@ struct Address {
     /// A buffer's `soffset`, or the `saddr` of the others.
     scalar: Arg,
     offset: u32,
+    /// The descriptor of a global access that is made by a buffer instruction.
+    descriptor: Arg,
 }
 
 impl Selector<'_> {
@@ -166,49 +193,72 @@ impl Selector<'_> {
 
     fn address(&mut self, value: Value, extra_offset: u32) -> Result<Address> {
         let access: Access = self.function.fields(value);
-        let max_flat_offset = *self.machine.generation.limits().global_offset.end() as u32;
-        let (unit, max_offset) = match access.space {
-            Space::Uniform | Space::Storage => (Unit::Buffer, MAX_BUFFER_OFFSET),
-            Space::Shared => (Unit::Lds, MAX_LDS_OFFSET),
-            Space::Private => (Unit::Scratch, max_flat_offset),
-            _ => (Unit::Global, max_flat_offset),
-        };
+        let (unit, limits) = (Unit::of(access.space), self.limits());
         let is_vector = self.get(self.function.operand(value, 1)).is_vector();
-        let (place, offset) =
-            self.place(value, extra_offset, max_offset, unit == Unit::Lds || unit == Unit::Buffer && is_vector)?;
+        let (max_offset, can_wrap) = match unit {
+            Unit::Buffer => (MAX_BUFFER_OFFSET, is_vector),
+            Unit::Lds => (MAX_LDS_OFFSET, limits.lds_negative_base),
+            Unit::Scratch => (scratch::max_offset(self.machine.generation), false),
+            Unit::Global if limits.global == Format::Mubuf => (MAX_BUFFER_OFFSET, false),
+            Unit::Global => (*limits.global_offset.end() as u32, false),
+        };
+        let (place, offset) = self.place(value, extra_offset, max_offset, can_wrap)?;
+        if unit == Unit::Global {
+            return Ok(self.global_address(value, place, offset));
+        }
         let (vector, scalar) = match unit {
             Unit::Buffer if place.is_vector() => (place, Arg::ZERO),
             Unit::Buffer if place == Arg::ZERO => (Arg::None, place),
             Unit::Scratch if place == Arg::ZERO => (Arg::None, Arg::None),
+            Unit::Scratch if limits.scratch == Scratch::Buffer => (self.run(Bank::Vector, &[place]), Arg::None),
             Unit::Buffer | Unit::Scratch if !place.is_vector() => (Arg::None, self.run(Bank::Scalar, &[place])),
-            Unit::Global => match self.base_address(value) {
-                base if !base.iter().any(|dword| dword.is_vector()) => {
-                    (self.run(Bank::Vector, &[place]), self.run(Bank::Scalar, &base))
-                }
-                base if place == Arg::ZERO => (self.run(Bank::Vector, &base), Arg::None),
-                base => {
-                    let sum = self.integer_64(Bank::Vector, Op::Iadd, &base, &[place, Arg::ZERO]);
-                    (self.run(Bank::Vector, &sum), Arg::None)
-                }
-            },
             _ => (self.run(Bank::Vector, &[place]), Arg::None),
         };
-        Ok(Address { unit, vector, scalar, offset })
+        Ok(Address { unit, vector, scalar, offset, descriptor: Arg::None })
+    }
+
+    fn global_address(&mut self, value: Value, place: Arg, offset: u32) -> Address {
+        let (base, format) = (self.base_address(value), self.limits().global);
+        let is_scalar = !base.iter().any(|dword| dword.is_vector());
+        let (vector, scalar_base) = if is_scalar && format != Format::Flat {
+            (self.run(Bank::Vector, &[place]), Some(&base[..]))
+        } else if place == Arg::ZERO {
+            (self.run(Bank::Vector, &base), None)
+        } else {
+            let bank = if is_scalar && !place.is_vector() { Bank::Scalar } else { Bank::Vector };
+            let sum = self.integer_64(bank, Op::Iadd, &base, &[place, Arg::ZERO]);
+            (self.run(Bank::Vector, &sum), None)
+        };
+        let (scalar, descriptor) = if format == Format::Mubuf {
+            let base = scalar_base.unwrap_or(&[Arg::ZERO; 2]);
+            (Arg::ZERO, self.copy_of(Bank::Scalar, &[base[0], base[1], Arg::ONES, Arg::Constant(RAW_BUFFER)]))
+        } else {
+            (scalar_base.map_or(Arg::None, |base| self.run(Bank::Scalar, base)), Arg::None)
+        };
+        Address { unit: Unit::Global, vector, scalar, offset, descriptor }
+    }
+
+    /// The flags of a load that must see the stores of other waves.
+    pub(super) fn coherent_flags(&self) -> Flags {
+        if self.limits().coherent_dlc { Flags::GLC | Flags::DLC } else { Flags::GLC }
     }
 
     /// Emits a load, a store or an atomic. `data` is what a store or an atomic takes.
     fn access(&mut self, value: Value, opcode: Opcode, result: Arg, address: Address, data: &[Arg]) {
-        let Address { unit, vector, scalar, offset } = address;
+        let (Address { unit, vector, scalar, offset, descriptor }, is_buffer) =
+            (address, opcode.format() == Format::Mubuf);
         let is_coherent = self.function.fields::<Access>(value).coherent && matches!(unit, Unit::Buffer | Unit::Global);
         let emit = |selector: &mut Self, descriptors: &[Arg]| {
+            let descriptor = descriptors.first().copied().unwrap_or(descriptor);
             let sources: Args = match unit {
-                Unit::Buffer => data.iter().copied().chain([vector, descriptors[0], scalar]).collect(),
+                _ if is_buffer => data.iter().copied().chain([vector, descriptor, scalar]).collect(),
                 Unit::Lds => [vector].into_iter().chain(data.iter().copied()).collect(),
                 _ => [vector].into_iter().chain(data.iter().copied()).chain([scalar]).collect(),
             };
             let mut inst = Inst { immediate: offset as i32, ..Inst::new(opcode, result, &sources) };
-            inst.flags.set(Flags::OFFEN, unit == Unit::Buffer && vector != Arg::None);
-            inst.flags.set(Flags::GLC | Flags::DLC, is_coherent && data.is_empty());
+            inst.flags.set(Flags::OFFEN, is_buffer && matches!(vector, Arg::Temp(_, 1)));
+            inst.flags.set(Flags::ADDR64, is_buffer && matches!(vector, Arg::Temp(_, 2)));
+            inst.flags.set(selector.coherent_flags(), is_coherent && data.is_empty());
             if data.is_empty() || unit == Unit::Scratch {
                 selector.push(inst);
             } else {
@@ -223,17 +273,30 @@ impl Selector<'_> {
     fn piece(&self, value: Value, ty: Type, unit: Unit, done: u8) -> (Opcode, u8) {
         let is_load = self.function.op(value) == Op::Load;
         let row = if is_load { LOADS[unit as usize] } else { STORES[unit as usize] };
+        let generation = self.machine.generation;
+        let plain = |column: u8| {
+            if unit == Unit::Scratch {
+                Some(row[usize::from(column)])
+            } else {
+                unit.native(row[usize::from(column)], generation)
+            }
+        };
+        let narrow = |column, dwords| (plain(column).expect("every generation moves up to two dwords"), dwords);
         if ty.bits < 32 {
-            return (row[usize::from(ty.bits / 16)], 1);
+            return narrow(ty.bits / 16, 1);
         }
         let align_log2 =
             self.function.fields::<Access>(value).align_log2.min((4 * u32::from(done)).trailing_zeros() as u8);
         match (unit, (ty.lanes - done).min(4), align_log2) {
             // LDS wants wide accesses aligned to their size, but can make two narrower ones at once.
-            (Unit::Lds, 4, 3) => (if is_load { ds_read2_b64 } else { ds_write2_b64 }, 4),
+            (Unit::Lds, 4, 3..) if align_log2 == 3 || plain(5).is_none() => {
+                (if is_load { ds_read2_b64 } else { ds_write2_b64 }, 4)
+            }
             (Unit::Lds, 2.., 2) => (if is_load { ds_read2_b32 } else { ds_write2_b32 }, 2),
             (Unit::Lds, 3, 3) => (row[3], 2),
-            (_, dwords, _) => (row[usize::from(dwords) + 1], dwords),
+            // The next dword in memory is another lane's.
+            (Unit::Scratch, ..) if self.limits().scratch == Scratch::Buffer => narrow(2, 1),
+            (_, dwords, _) => plain(dwords + 1).map_or_else(|| narrow(3, 2), |opcode| (opcode, dwords)),
         }
     }
 
@@ -312,14 +375,15 @@ impl Selector<'_> {
         let (access, operands): (Access, _) = (self.function.fields(value), self.function.operands(value));
         let (address, width) = (self.address(value, 0)?, self.width(value) as u8);
         let returns = self.is_result_used(value);
-        let opcode = atomic_opcode(access.atomic, address.unit, self.function.ty(value).bits, returns);
+        let opcode =
+            atomic_opcode(access.atomic, address.unit, self.function.ty(value).bits, returns, self.machine.generation);
         let opcode = opcode.ok_or_else(|| self.unsupported(value))?;
         let (data, result): (Args, _) = if address.unit == Unit::Lds {
             let data = operands[2..].iter().rev().map(|&operand| self.vgprs(operand)).collect();
             (data, (!opcode.results().is_empty()).then(|| self.program.group(Bank::Vector, width)))
         } else {
             let (data, tied) = self.atomic_data(&operands[2..], width, returns);
-            let result = if address.unit == Unit::Buffer {
+            let result = if opcode.format() == Format::Mubuf {
                 tied
             } else {
                 returns.then(|| self.program.group(Bank::Vector, width))
@@ -355,7 +419,12 @@ impl Selector<'_> {
         if self.shader.stage == Stage::Compute && is_shared(barrier.execution.min(Scope::Workgroup)) {
             self.op(s_barrier, &[]);
         }
-        if fence.contains(Fence::LOADS) {
+        if fence.contains(Fence::LOADS) && !self.has(buffer_gl0_inv) {
+            // The waves of a workgroup share their first-level cache.
+            if barrier.memory == Scope::Device {
+                self.op(buffer_wbinvl1, &[]);
+            }
+        } else if fence.contains(Fence::LOADS) {
             // The waves of a workgroup can be on two compute units, each with a first-level cache.
             if barrier.memory == Scope::Device {
                 self.op(buffer_gl1_inv, &[]);

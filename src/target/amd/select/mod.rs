@@ -8,23 +8,28 @@ mod arithmetic;
 mod banks;
 mod boolean;
 mod control;
+mod denormals;
 mod descriptor;
 mod helpers;
 mod image;
 mod interface;
 mod memory;
+mod ngg;
+mod outputs;
 mod phis;
+mod reduce;
 mod subgroup;
 
 use smallvec::SmallVec;
 
 use super::abi::{Abi, Argument};
-use super::isa::{self, Machine, Opcode, Traits};
-use super::mir::{Arg, Bank, Inst, Kind, Program};
+use super::isa::{self, Limits, Machine, Opcode, Traits};
+use super::mir::{Arg, Bank, Inst, Kind, Program, Temp};
 use crate::analysis::{Divergence, Liveness};
 use crate::error::{Error, Result};
 use crate::ir::{Function, Location, Op, Properties, Shader, Value};
 use banks::Banks;
+pub use memory::has_atomic;
 
 /// How long a copy of a scalar in a VGPR is kept for another use.
 const BROADCAST_REUSE_DISTANCE: usize = 16;
@@ -52,6 +57,8 @@ pub struct Selection {
     pointers: Vec<(Argument, Arg, usize)>,
     /// Scalars that have been copied to VGPRs under the current exec, the copies, and where each was last used.
     broadcasts: Vec<(Args, Arg, usize)>,
+    /// The results of `min` and `max` with their denormals flushed, in order, and as they were before.
+    flushed: Vec<(Temp, Arg)>,
 }
 
 struct Selector<'a> {
@@ -75,12 +82,13 @@ impl Selection {
         let Source { shader, function, liveness, divergence } = source;
         program.reset(machine);
         abi.reset(shader)?;
-        self.banks.compute(source);
+        self.banks.compute(source, machine.generation);
         self.starts.resize(function.len(), 0);
         self.dwords.clear();
         self.scopes.clear();
         self.pointers.clear();
         self.broadcasts.clear();
+        self.flushed.clear();
         let mut selector = Selector {
             shader,
             function,
@@ -162,6 +170,14 @@ impl Selector<'_> {
             self.shader.stage.name(),
             self.machine.generation.name()
         ))
+    }
+
+    fn limits(&self) -> &'static Limits {
+        self.machine.generation.limits()
+    }
+
+    fn has(&self, opcode: Opcode) -> bool {
+        opcode.exists_on(self.machine.generation)
     }
 
     // Values.

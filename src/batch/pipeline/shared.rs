@@ -1,0 +1,57 @@
+//! The optimized form of a unit, kept for its other targets.
+//!
+//! The front end and the optimizer see only the wave size of an AMD generation, and the traits that their rules ask
+//! about. Targets that agree on those get the same function, so it is made once.
+
+use super::resources::traits;
+use super::{Options, PassRecord, Snapshot};
+use crate::ir::{Function, Shader};
+use crate::opt::LoopRecord;
+use crate::rules::{Phase, Traits};
+use crate::target::Target;
+
+/// A unit after the target-independent passes, and what they have recorded.
+pub struct Optimized {
+    pub target: Target,
+    pub shader: Shader,
+    pub function: Function,
+    pub passes: Vec<PassRecord>,
+    pub firings: Vec<(u32, u32)>,
+    pub loops: Vec<LoopRecord>,
+    pub snapshots: Vec<Snapshot>,
+}
+
+/// Goes with one unit from target to target.
+#[derive(Default)]
+pub struct Shared {
+    pub(super) kept: Vec<Optimized>,
+    /// Whether a target that could use the next result is still to come.
+    pub(super) is_wanted: bool,
+}
+
+impl Shared {
+    /// Says which targets follow the next.
+    pub fn expect(&mut self, later: &[Target]) {
+        self.is_wanted = later.iter().any(|target| matches!(target, Target::Amd(_)));
+    }
+
+    pub(super) fn find(&self, target: Target, options: &Options, asked: Traits) -> Option<&Optimized> {
+        self.kept.iter().find(|kept| {
+            let view = |target| match target {
+                Target::Amd(generation) => Some((
+                    options.machine(generation, &kept.shader).wave_size,
+                    (traits(target, Phase::Main) & asked).bits(),
+                )),
+                _ => None,
+            };
+            view(target).is_some() && view(target) == view(kept.target)
+        })
+    }
+}
+
+/// The traits that a rule asks about before the lowering sweep.
+pub fn early_traits(options: &Options) -> Traits {
+    let set = options.rule_set();
+    let early = set.rules.iter().filter(|rule| matches!(rule.phase, Phase::Early | Phase::Main));
+    early.fold(Traits::empty(), |all, rule| all | rule.traits)
+}
