@@ -4,7 +4,8 @@
 
 use bitflags::bitflags;
 
-use crate::ir::{Builtin, Function, Op, Properties, Shader, SystemValue, Type, Value, float, sign_extend};
+use crate::ir::module::Linear;
+use crate::ir::{Builtin, Form, Function, Op, Properties, Shader, SystemValue, Type, Value, float, sign_extend};
 
 /// How far back through its operands a value is followed.
 const MAX_DEPTH: u32 = 12;
@@ -160,6 +161,7 @@ impl Facts {
                     (-1 << c.unsigned.1.saturating_sub(1), low_ones(c.unsigned.1.saturating_sub(1) as u32) as i64)
             }
             (Op::BitCount, _) => facts.unsigned.1 = a.possible.count_ones().into(),
+            (Op::LeadingZeros | Op::TrailingZeros, _) => facts.unsigned.1 = operand_bits.into(),
             (Op::FindLsb | Op::UfindMsb | Op::IfindMsb, _) => facts.signed = (-1, i64::from(operand_bits) - 1),
             (Op::U2u, _) => {
                 (facts.possible, facts.ones, facts.unsigned) =
@@ -226,11 +228,13 @@ pub struct Knowledge {
     facts: Vec<Option<Facts>>,
     workgroup_size: [u32; 3],
     invocations: u32,
+    has_negative_nans: bool,
 }
 
 impl Knowledge {
     pub fn reset(&mut self, shader: &Shader) {
         self.facts.clear();
+        self.has_negative_nans = shader.form == Form::Module;
         (self.workgroup_size, self.invocations) = (shader.workgroup_size, shader.workgroup_invocations());
     }
 
@@ -254,8 +258,18 @@ impl Knowledge {
                 if op == Op::Fmul && operands[0] == operands[1] {
                     facts.float |= FloatFacts::NOT_NEGATIVE;
                 }
+                // On x86, `inf * 0` has its sign bit set.
+                if self.has_negative_nans && op != Op::Fabs && !facts.float.contains(FloatFacts::NOT_NAN) {
+                    facts.float -= FloatFacts::NOT_NEGATIVE;
+                }
                 facts
             }
+            Op::LinearLoad => match function.fields(value) {
+                Linear { bytes: bytes @ 1..=4, signed: false, .. } => {
+                    Facts { possible: low_ones(8 * u32::from(bytes)), ..Facts::unknown(bits) }.tightened(bits)
+                }
+                _ => Facts::unknown(bits),
+            },
             Op::Phi if function.is_loop_phi(value) => function
                 .range(value)
                 .map_or(Facts::unknown(bits), |unsigned| Facts { unsigned, ..Facts::unknown(bits) }.tightened(bits)),

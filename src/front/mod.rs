@@ -3,3 +3,4 @@
 pub mod glsl;
 pub mod shader_test;
 pub mod spirv;
+pub mod wasm;

@@ -68,6 +68,9 @@ fn integers(op: Op, size: u8, [a, b, c]: [u64; 3]) -> Option<u64> {
         Op::FindLsb => highest_one(a & a.wrapping_neg()),
         Op::UfindMsb => highest_one(a),
         Op::IfindMsb => highest_one((signed_a ^ signed_a >> 63) as u64),
+        Op::RotateLeft => a << count | a >> ((u32::from(size) - count) % u32::from(size)),
+        Op::LeadingZeros => u64::from(a.leading_zeros() + u32::from(size) - 64),
+        Op::TrailingZeros => a.trailing_zeros().min(size.into()).into(),
         Op::Pack => a | b << size,
         Op::HighHalf => a >> (size / 2),
         Op::Ieq => (a == b).into(),
@@ -93,6 +96,7 @@ fn floats(op: Op, result_size: u8, size: u8, operands: [u64; 3], denormals: Deno
     match op {
         Op::Fneg => return Some(bits ^ float::sign_bit(size)),
         Op::Fabs => return Some(bits & !float::sign_bit(size)),
+        Op::Fcopysign => return Some(bits & !float::sign_bit(size) | operands[1] & float::sign_bit(size)),
         // Going through 64 bits would round twice.
         Op::U2f if result_size == 32 => return finish((bits as f32).into()),
         Op::I2f if result_size == 32 => return finish((sign_extend(bits, size) as f32).into()),
@@ -109,8 +113,8 @@ fn floats(op: Op, result_size: u8, size: u8, operands: [u64; 3], denormals: Deno
         Op::Fge => return Some((a >= b).into()),
         Op::F2u if result_size == 32 => return Some((a as u32).into()),
         Op::F2i if result_size == 32 => return Some(a as i32 as u64),
-        Op::F2u => return (a > -1.0 && a < 2f64.powi(result_size.into())).then_some(a as u64),
-        Op::F2i => {
+        Op::F2u | Op::F2uInRange => return (a > -1.0 && a < 2f64.powi(result_size.into())).then_some(a as u64),
+        Op::F2i | Op::F2iInRange => {
             let limit = 2f64.powi(i32::from(result_size) - 1);
             return (a.trunc() >= -limit && a < limit).then_some(a as i64 as u64);
         }
@@ -129,8 +133,11 @@ fn floats(op: Op, result_size: u8, size: u8, operands: [u64; 3], denormals: Deno
         Op::Fsat => 0.0,
         Op::Fmin | Op::Fmax if a.is_nan() => b,
         Op::Fmin | Op::Fmax if b.is_nan() => a,
-        Op::Fmin => std::cmp::min_by(a, b, f64::total_cmp),
-        Op::Fmax => std::cmp::max_by(a, b, f64::total_cmp),
+        Op::Fminimum | Op::Fmaximum if a.is_nan() || b.is_nan() => f64::NAN,
+        Op::FsqrtExact => a.sqrt(),
+        Op::Frem => a % b,
+        Op::Fmin | Op::Fminimum => std::cmp::min_by(a, b, f64::total_cmp),
+        Op::Fmax | Op::Fmaximum => std::cmp::max_by(a, b, f64::total_cmp),
         Op::Ffloor => a.floor(),
         Op::Fceil => a.ceil(),
         Op::Ftrunc => a.trunc(),

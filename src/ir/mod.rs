@@ -28,9 +28,10 @@
 //!
 //! # Forms
 //!
-//! A shader is in one of two [`Form`]s, which the [`Builder`] keeps as it emits.
+//! A shader is in one of two [`Form`]s, which the [`Builder`] keeps as it emits. A module's functions have a third.
 
 pub mod approximate;
+mod bits;
 mod builder;
 mod carried;
 mod control;
@@ -38,13 +39,16 @@ mod evaluate;
 pub mod float;
 mod function;
 mod immediate;
+pub mod module;
 mod numbering;
 mod op;
 mod packed;
 mod shader;
+pub mod simd;
 pub mod text;
 mod validate;
 
+pub use bits::Bits;
 pub use builder::{Builder, Simplifier};
 pub use carried::{Carried, Part, Template};
 pub use control::Label;

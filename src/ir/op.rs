@@ -26,6 +26,8 @@ bitflags! {
         const PURE = 1 << 8;
         /// Works on each lane of a vector alone.
         const LANEWISE = 1 << 9;
+        /// Exists in the module form alone.
+        const MODULE = 1 << 15;
     }
 }
 
@@ -64,6 +66,7 @@ const SWAPS: u16 = Properties::COMMUTATIVE.bits();
 const FLOATING: u16 = Properties::FLOATING.bits() | PURE;
 const EFFECT: u16 = Properties::EFFECT.bits();
 const CONVERGENT: u16 = Properties::CONVERGENT.bits();
+const MODULE: u16 = Properties::MODULE.bits();
 const CONTROL: u16 = Properties::CONTROL.bits();
 const DERIVATIVE: u16 = CONVERGENT | LANEWISE | Properties::FLOAT_OPERANDS.bits() | Properties::FLOAT_RESULT.bits();
 
@@ -234,6 +237,22 @@ ops! {
     /// Two floats rounded toward zero to 16 bits, the first in the low half.
     PackHalf "pack_half" (B32, B32) -> B32: FROM_FLOAT;
 
+    // The arithmetic that only modules have.
+    RotateLeft "rotate_left" (T, B32) -> T: INTEGER | MODULE;
+    LeadingZeros "leading_zeros" (T) -> B32: INTEGER | MODULE;
+    TrailingZeros "trailing_zeros" (T) -> B32: INTEGER | MODULE;
+    /// NaN if an operand is, and takes -0 to be less than +0.
+    Fminimum "fminimum" (T, T) -> T: FLOAT | SWAPS | MODULE;
+    Fmaximum "fmaximum" (T, T) -> T: FLOAT | SWAPS | MODULE;
+    FsqrtExact "fsqrt_exact" (T) -> T: FLOAT | MODULE;
+    /// The exact remainder, with the sign of the dividend.
+    Frem "frem" (T, T) -> T: FLOAT | MODULE;
+    /// The first with the sign bit of the second.
+    Fcopysign "fcopysign" (T, T) -> T: FLOAT | MODULE;
+    /// Rounds toward zero, and is undefined where that does not fit.
+    F2uInRange "f2u_in_range" (T) -> ANY: FROM_FLOAT | MODULE;
+    F2iInRange "f2i_in_range" (T) -> ANY: FROM_FLOAT | MODULE;
+
     // Memory. The immediate is an `Access`.
     /// The base of the variable that the immediate names, unless that has a descriptor.
     Variable "variable": FLOATING;
@@ -293,6 +312,34 @@ ops! {
     OpaqueConvergent "opaque_convergent": CONVERGENT;
     /// May read and write any memory.
     OpaqueEffect "opaque_effect": EFFECT;
+
+    // Modules. `super::module` has the immediates. All that can trap is an effect, and so keeps its order.
+    Parameter "parameter": PURE | MODULE;
+    /// Ends the call, with its operands as the results. A `break` follows, to make the rest unreachable.
+    Return "return": EFFECT | MODULE;
+    /// Stops execution if the operand is true.
+    Trap "trap": EFFECT | MODULE;
+    /// Does nothing, and keeps the loop around it: one that never ends may not be dropped.
+    Progress "progress": EFFECT | MODULE;
+    /// Calls the function that the immediate names, and gives its first result.
+    Call "call": EFFECT | MODULE;
+    /// The last operand is the index into a table.
+    CallIndirect "call_indirect": EFFECT | MODULE;
+    Service "service": EFFECT | MODULE;
+    /// The result that the immediate names, of the call just before.
+    Result "result": EFFECT | MODULE;
+    /// An index, then constants. Gives the constant at that index, or the last. The immediate is the greatest of them.
+    /// For each lesser number in turn, a `case` follows, and an `if` on it that holds one `break`.
+    Switch "switch": EFFECT | MODULE;
+    /// Whether a `switch` gave the immediate.
+    Case "case": EFFECT | MODULE;
+    /// Address.
+    LinearLoad "linear_load": EFFECT | MODULE;
+    /// Address, data.
+    LinearStore "linear_store": EFFECT | MODULE;
+    Get "get": EFFECT | MODULE;
+    Set "set": EFFECT | MODULE;
+    Simd "simd": PURE | MODULE;
 }
 
 impl Op {

@@ -32,6 +32,8 @@ named! {
         /// What SPIR-V is written from. Vectors, typed access paths, interface variables,
         /// specialization constants and opaque instructions are kept.
         Vector "vector",
+        /// A function of a WebAssembly module; see [`super::module`]. Its arithmetic may give any quiet NaN.
+        Module "module",
     }
 }
 

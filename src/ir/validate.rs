@@ -1,5 +1,6 @@
 //! Checks the rules that every pass must keep.
 
+use super::module::{Linear, Simd, V128};
 use super::{
     Access, AtomicOp, Binding, Form, Function, ImageAccess, ImageOperand, Op, Properties, Shader, Space, Type, Value,
 };
@@ -147,6 +148,7 @@ fn check_types(shader: &Shader, function: &Function, value: Value) -> Check {
         let is_handle = |&operand: &Value| matches!(function.op(operand), Op::Descriptor | Op::Variable);
         require(shader.form == Form::Vector || !operands.iter().any(is_handle), "takes a descriptor or a variable")?;
     }
+    require(shader.form == Form::Module || !op.is(Properties::MODULE), "exists in the module form alone")?;
     if op.is(Properties::ARITHMETIC) {
         return check_arithmetic(function, value);
     }
@@ -160,7 +162,7 @@ fn check_types(shader: &Shader, function: &Function, value: Value) -> Check {
             require(fits && type_of(0).lane() == ty, "has no such lane")
         }
         Op::Phi => require(all_are(ty), "has an operand of another type"),
-        Op::If | Op::Terminate | Op::Demote => signature(Type::VOID, &[Type::BOOL]),
+        Op::If | Op::Terminate | Op::Demote | Op::Trap => signature(Type::VOID, &[Type::BOOL]),
         Op::Else | Op::EndIf | Op::Block | Op::EndBlock | Op::Loop | Op::EndLoop | Op::Break | Op::Barrier => {
             signature(Type::VOID, &[])
         }
@@ -184,7 +186,24 @@ fn check_types(shader: &Shader, function: &Function, value: Value) -> Check {
                 is_descriptor(ImageOperand::Image) == Some(true) && is_descriptor(ImageOperand::Sampler) != Some(false);
             require(described, "needs descriptors")
         }
-        Op::Undef | Op::Builtin => signature(ty, &[]),
+        Op::Undef | Op::Builtin | Op::Parameter => signature(ty, &[]),
+        Op::Progress => signature(Type::VOID, &[]),
+        Op::Case => signature(Type::BOOL, &[Type::B32]),
+        Op::Switch => {
+            let is_case = |&case: &Value| function.constant(case).is_some_and(|case| case <= function.immediate(value));
+            require(operands.len() > 1 && all_are(Type::B32) && operands[1..].iter().all(is_case), "needs constants")
+        }
+        Op::LinearLoad | Op::LinearStore => {
+            let data = operands.get(1).map_or(ty, |&data| function.ty(data));
+            let bytes = u32::from(function.fields::<Linear>(value).bytes);
+            let fits = if data == V128 { bytes == 16 } else { data.lanes == 1 && data.bits >= 32 };
+            require(fits && bytes.is_power_of_two() && bytes <= data.bytes(), "has the wrong number of bytes")?;
+            if op == Op::LinearLoad { signature(ty, &[Type::B32]) } else { signature(Type::VOID, &[Type::B32, data]) }
+        }
+        Op::Simd => {
+            let (expected, result) = function.fields::<Simd>(value).signature().ok_or("has no such lanes")?;
+            signature(result, expected)
+        }
         Op::Input => signature(Type::B32, &[]),
         Op::Interpolate => signature(Type::B32, &[Type::B32; 2]),
         Op::Output => signature(Type::VOID, &[Type::B32]),

@@ -71,7 +71,7 @@ impl Optimizer {
             // soon enough for floats; but divisions and addresses must be simple before they are lowered.
             let rules_have_run = match shader.form {
                 Form::Scalar => sweeps > 0 || function.values().all(|value| is_float_work(function.op(value))),
-                Form::Vector => sweeps > 0 && builder.knows_uses,
+                Form::Vector | Form::Module => sweeps > 0 && builder.knows_uses,
             };
             if !self.make_plan(shader, function, liveness) && rules_have_run {
                 return Ok(());

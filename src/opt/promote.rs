@@ -216,7 +216,7 @@ impl Promotion {
             let (place, ty) = place_and_type(function, access);
             let first = match (self.variables[variable], shader.form) {
                 (State::Selected(first), _) => first,
-                (_, Form::Vector) => {
+                (_, Form::Vector | Form::Module) => {
                     place.iter().fold(variable as u32, |cell, &step| self.inner_cell(cell, function.immediate(step)))
                 }
                 (_, Form::Scalar) => {

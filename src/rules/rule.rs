@@ -134,7 +134,10 @@ bitflags::bitflags! {
     /// What a rule can ask about the target and the shader.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Traits: u8 {
-        const AMD = 1 << 0;
+        /// Machine code comes next, and no driver that would lower a division better.
+        const MACHINE = 1 << 7;
+        const AMD = 1 << 0 | Self::MACHINE.bits();
+        const X86 = 1 << 6 | Self::MACHINE.bits();
         const SPIRV = 1 << 1;
         /// A fused multiply-add costs no more than an add.
         const FAST_FMA = 1 << 2;

@@ -127,6 +127,12 @@ fn integer_op(op: Op, [a, b, c]: &[String; 3], from: u8, to: u8) -> Option<Strin
         Op::FindLsb => highest_one(&format!("(bvand {a} (bvneg {a}))"), from, 32),
         Op::UfindMsb => highest_one(a, from, 32),
         Op::IfindMsb => highest_one(&format!("(bvxor {a} (bvashr {a} {}))", literal(from.into(), from)), from, 32),
+        Op::RotateLeft => format!("(ext_rotate_left {a} {})", count()),
+        Op::LeadingZeros => format!("(bvsub {} {})", literal(u64::from(from) - 1, 32), highest_one(a, from, 32)),
+        Op::TrailingZeros => {
+            let lowest = highest_one(&format!("(bvand {a} (bvneg {a}))"), from, 32);
+            format!("(ite (= {a} {}) {} {lowest})", literal(0, from), literal(from.into(), 32))
+        }
         Op::Pack => format!("(concat {b} {a})"),
         Op::HighHalf => format!("((_ extract {} {to}) {a})", from - 1),
         Op::Ieq => bit(call("=")),

@@ -390,7 +390,7 @@ impl Translator<'_> {
                 place.index * ty.bytes(),
             ),
             // The path is the element's index.
-            Form::Vector => {
+            Form::Vector | Form::Module => {
                 let index = if place.index == 0 { Value::NONE } else { self.e.u32(place.index) };
                 (self.e.scaled_sum(dynamic, place.scale, index), 0)
             }

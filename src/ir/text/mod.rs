@@ -6,7 +6,7 @@ mod print;
 pub use parse::parse;
 pub use print::{numbers, print};
 
-use super::{Access, Barrier, Binding, ImageAccess, Op, Packed, Reduction, Slot, SystemValue};
+use super::{Access, Barrier, Binding, ImageAccess, Op, Packed, Reduction, Slot, SystemValue, module};
 
 /// The first word of the text.
 pub const MAGIC: &str = "shadermill-ir";
@@ -29,6 +29,12 @@ impl Syntax {
             Op::Builtin => Self::packed::<SystemValue>(),
             Op::Input | Op::Interpolate | Op::Output => Self::packed::<Slot>(),
             Op::Reduce => Self::packed::<Reduction>(),
+            Op::Parameter | Op::Get | Op::Set => Self::packed::<module::Cell>(),
+            Op::Trap => Self::packed::<module::Cause>(),
+            Op::CallIndirect => Self::packed::<module::Indirect>(),
+            Op::Service => Self::packed::<module::Request>(),
+            Op::LinearLoad | Op::LinearStore => Self::packed::<module::Linear>(),
+            Op::Simd => Self::packed::<module::Simd>(),
             _ => Syntax {
                 print: |immediate, out| {
                     if immediate != 0 {

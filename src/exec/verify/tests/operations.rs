@@ -60,7 +60,7 @@ impl Generator {
             _ => None,
         };
         // The front end expands a division, and SPIR-V has these four for 16 and 32 bits alone.
-        if op == Op::Fdiv || shared == 64 && (Op::Fexp2..=Op::FcosTurns).contains(&op) {
+        if op == Op::Fdiv || op.is(Properties::MODULE) || shared == 64 && (Op::Fexp2..=Op::FcosTurns).contains(&op) {
             return None;
         }
         let selects_floats = op == Op::Bcsel && matches!(result, Kind::Float(_));

@@ -1,0 +1,352 @@
+//! What a WebAssembly module declares around its functions, and the immediates of the ops that name those things.
+//!
+//! A module's functions are in [`Form::Module`](super::Form::Module). There a reference is a 64-bit
+//! integer that is zero for null, and a 128-bit vector is always `32x4`, whatever lanes an op sees in it.
+
+use super::packed::{named, packed};
+use super::{Builder, Form, Op, Shader, Type, Value};
+
+/// The bytes in a page of linear memory.
+pub const PAGE_BYTES: u64 = 1 << 16;
+
+/// The type of every vector.
+pub const V128: Type = Type::new(32, 4);
+
+/// The declarations that every function of a module is built under. No denormal is flushed.
+pub fn environment() -> Shader {
+    Shader { form: Form::Module, workgroup_size: [1; 3], ..Shader::default() }
+}
+
+named! {
+    /// The type of a parameter, a result, a global or a table's elements.
+    pub enum Kind {
+        I32 "i32",
+        I64 "i64",
+        F32 "f32",
+        F64 "f64",
+        V128 "v128",
+        FuncRef "funcref",
+        ExternRef "externref",
+    }
+}
+
+impl Kind {
+    pub fn ty(self) -> Type {
+        match self {
+            Kind::I32 | Kind::F32 => Type::B32,
+            Kind::V128 => V128,
+            _ => Type::B64,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Kind::F32 | Kind::F64)
+    }
+
+    /// The kind of a value that is no reference.
+    pub fn of(ty: Type, is_float: bool) -> Kind {
+        match (ty.bits, is_float) {
+            _ if ty.lanes > 1 => Kind::V128,
+            (64, true) => Kind::F64,
+            (64, false) => Kind::I64,
+            (_, true) => Kind::F32,
+            (_, false) => Kind::I32,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub parameters: Vec<Kind>,
+    pub results: Vec<Kind>,
+}
+
+/// The size of a memory in pages, or of a table in elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub minimum: u32,
+    pub maximum: Option<u32>,
+}
+
+/// A value that is known when the module is instantiated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Initial {
+    Bits(u128),
+    Global(u32),
+    Function(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Global {
+    pub kind: Kind,
+    pub is_mutable: bool,
+    /// Absent from an import.
+    pub initial: Option<Initial>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sort {
+    Function,
+    Table,
+    Memory,
+    Global,
+}
+
+/// An import or an export: the `index`th thing of its sort. An export has no `module`.
+#[derive(Clone, Debug)]
+pub struct External {
+    pub module: String,
+    pub name: String,
+    pub sort: Sort,
+    pub index: u32,
+}
+
+/// Elements or bytes.
+#[derive(Clone, Debug)]
+pub struct Segment<T> {
+    /// The table or memory, and the offset, that instantiation copies it to.
+    pub destination: Option<(u32, Initial)>,
+    pub items: Vec<T>,
+}
+
+/// Imports come first in each list.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub signatures: Vec<Signature>,
+    /// The signature of each function.
+    pub functions: Vec<u32>,
+    pub imported_functions: u32,
+    pub tables: Vec<(Kind, Limits)>,
+    pub memory: Option<Limits>,
+    pub globals: Vec<Global>,
+    pub imports: Vec<External>,
+    pub exports: Vec<External>,
+    pub start: Option<u32>,
+    pub elements: Vec<Segment<Initial>>,
+    pub data: Vec<Segment<u8>>,
+    /// By function, what the name section or an export calls it, or nothing.
+    pub names: Vec<String>,
+}
+
+impl Module {
+    pub fn signature(&self, function: u32) -> &Signature {
+        &self.signatures[self.functions[function as usize] as usize]
+    }
+
+    /// A name that no other function has: the index, then the module's own name for it.
+    pub fn function_name(&self, function: u32) -> String {
+        match self.names.get(function as usize).filter(|name| !name.is_empty()) {
+            Some(name) => format!("{function}:{name}"),
+            None => function.to_string(),
+        }
+    }
+}
+
+named! {
+    /// Why execution stops. The C runtime numbers these from 1, in this order.
+    pub enum Trap {
+        Unreachable "unreachable",
+        Memory "memory",
+        DivideByZero "divide_by_zero",
+        Overflow "overflow",
+        Conversion "conversion",
+        Table "table",
+        UndefinedElement "undefined_element",
+        NullElement "null_element",
+        Signature "signature",
+        Stack "stack",
+    }
+}
+
+impl Trap {
+    /// In the words of the specification's tests.
+    pub fn message(self) -> &'static str {
+        match self {
+            Trap::Unreachable => "unreachable",
+            Trap::Memory => "out of bounds memory access",
+            Trap::DivideByZero => "integer divide by zero",
+            Trap::Overflow => "integer overflow",
+            Trap::Conversion => "invalid conversion to integer",
+            Trap::Table => "out of bounds table access",
+            Trap::UndefinedElement => "undefined element",
+            Trap::NullElement => "uninitialized element",
+            Trap::Signature => "indirect call type mismatch",
+            Trap::Stack => "call stack exhausted",
+        }
+    }
+}
+
+packed! {
+    /// The immediate of `trap`.
+    pub struct Cause {
+        cause: Trap = 4,
+    }
+}
+
+packed! {
+    /// The immediate of `linear_load` and `linear_store`, which reach `address + offset`. That sum does not wrap.
+    pub struct Linear {
+        offset: u32 = 32,
+        /// The bytes in memory. A load extends them to its type, and a store drops the rest.
+        bytes: u8 = 5,
+        signed: bool = 1,
+        /// A hint: the value is used as a float.
+        float: bool = 1,
+    }
+}
+
+named! {
+    pub enum Region {
+        Global "global",
+        /// The cells of one call.
+        Frame "frame",
+        /// The cells through which the host passes arguments and results.
+        Exchange "exchange",
+    }
+}
+
+packed! {
+    /// The immediate of `parameter`, `get` and `set`. A parameter has no region.
+    pub struct Cell {
+        index: u32 = 32,
+        region: Region = 2,
+        float: bool = 1,
+    }
+}
+
+packed! {
+    /// The immediate of `call_indirect`.
+    pub struct Indirect {
+        signature: u32 = 32,
+        table: u32 = 24,
+    }
+}
+
+named! {
+    /// What the runtime does for compiled code. The C runtime numbers these in this order.
+    pub enum Service {
+        MemorySize "memory_size",
+        MemoryGrow "memory_grow",
+        MemoryCopy "memory_copy",
+        MemoryFill "memory_fill",
+        /// `first` is the segment, here and in the next.
+        MemoryInit "memory_init",
+        DataDrop "data_drop",
+        /// `first` is the table, in all that start with `table`.
+        TableGet "table_get",
+        TableSet "table_set",
+        TableSize "table_size",
+        TableGrow "table_grow",
+        TableFill "table_fill",
+        /// `second` is the source table, and in the next the segment.
+        TableCopy "table_copy",
+        TableInit "table_init",
+        ElementDrop "element_drop",
+        /// A reference to the function `first`.
+        Reference "reference",
+        /// Calls the host's function for the import `first`.
+        Host "host",
+    }
+}
+
+packed! {
+    /// The immediate of `service`.
+    pub struct Request {
+        name: Service = 5,
+        first: u32 = 24,
+        second: u32 = 24,
+    }
+}
+
+named! {
+    /// What `simd` does. `super::simd::evaluate` defines each.
+    pub enum VectorOp {
+        /// From a low and a high 64-bit half.
+        Join "join",
+        Splat "splat",
+        Extract "extract",
+        Replace "replace",
+        /// Two vectors, then the halves of a constant that names a byte of them for each byte of the result.
+        Shuffle "shuffle",
+        Swizzle "swizzle",
+        /// By one boolean.
+        Select "select",
+        Not "not",
+        And "and",
+        /// The first without the second.
+        AndNot "and_not",
+        Or "or",
+        Xor "xor",
+        /// By the bits of the third.
+        BitSelect "bit_select",
+        AnyTrue "any_true",
+        AllTrue "all_true",
+        Bitmask "bitmask",
+        Equal "equal",
+        Greater "greater",
+        Add "add",
+        Subtract "subtract",
+        Multiply "multiply",
+        Abs "abs",
+        Min "min",
+        Max "max",
+        AddSaturating "add_saturating",
+        SubtractSaturating "subtract_saturating",
+        Average "average",
+        BitCount "bit_count",
+        /// By one scalar, modulo the size of a lane.
+        ShiftLeft "shift_left",
+        ShiftRight "shift_right",
+        /// Saturates the signed lanes of two vectors to half their size.
+        Narrow "narrow",
+        /// Doubles the size of the lanes in the half that `lane` names.
+        Extend "extend",
+        Dot "dot",
+        MultiplyQ15 "multiply_q15",
+        Feq "feq",
+        Flt "flt",
+        Fle "fle",
+        Fadd "fadd",
+        Fsub "fsub",
+        Fmul "fmul",
+        Fdiv "fdiv",
+        Fsqrt "fsqrt",
+        Fminimum "fminimum",
+        Fmaximum "fmaximum",
+        /// The second if it is less than the first, else the first.
+        PseudoMin "pseudo_min",
+        PseudoMax "pseudo_max",
+        Fceil "fceil",
+        Ffloor "ffloor",
+        Ftrunc "ftrunc",
+        FroundEven "fround_even",
+        /// From floats of the lane size to saturated 32-bit integers, and in the next back.
+        ToInteger "to_integer",
+        ToFloat "to_float",
+        Demote "demote",
+        Promote "promote",
+    }
+}
+
+packed! {
+    /// The immediate of `simd`.
+    pub struct Simd {
+        op: VectorOp = 6,
+        /// The size of the operands' lanes.
+        bits: u8 = 7,
+        signed: bool = 1,
+        lane: u8 = 4,
+        /// A hint: the scalar is a float.
+        float: bool = 1,
+    }
+}
+
+impl Builder {
+    /// Emits a call of any of the three sorts, and adds its results to `values`.
+    pub fn call(&mut self, op: Op, immediate: u64, operands: &[Value], results: &[Kind], values: &mut Vec<Value>) {
+        let call = self.emit(op, results.first().map_or(Type::VOID, |kind| kind.ty()), operands, immediate);
+        for (index, kind) in (0..).zip(results) {
+            values.push(if index == 0 { call } else { self.emit(Op::Result, kind.ty(), &[call], index) });
+        }
+    }
+}
