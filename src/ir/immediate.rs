@@ -165,8 +165,10 @@ packed! {
         coherent: bool = 1,
         /// A bit for each `ImageOperand` that is present.
         operands: u16 = 15,
+        /// A gather reads integers, which some hardware treats differently.
+        integer: bool = 1,
         /// The SPIR-V target's, in the vector form.
-        source: u32 = 32,
+        source: u32 = 31,
     }
 }
 

@@ -3,6 +3,7 @@
 mod amd;
 mod bad_input;
 mod compile;
+mod generations;
 mod glsl;
 mod loops;
 mod passes;

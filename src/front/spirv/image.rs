@@ -253,6 +253,7 @@ impl Translator<'_> {
             _ => ImageOp::Sample,
         };
         request.access.arrayed &= op != Spv::ImageQueryLod;
+        request.access.integer = op == Spv::ImageGather && request.image.integer;
         if compares {
             let reference = self.as_words(w[2])?;
             request.set(ImageOperand::Compare, self.e.expect(reference, Type::B32));

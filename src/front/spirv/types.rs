@@ -35,6 +35,7 @@ pub struct ImageType {
     pub arrayed: bool,
     pub multisampled: bool,
     pub storage: bool,
+    pub integer: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -252,7 +253,9 @@ impl Translator<'_> {
             }
             Spv::TypeImage => {
                 let dimension = Dim::from_u32(w[1]).ok_or_else(|| Error::invalid("no such dimension"))?;
-                let image = ImageType { dimension, arrayed: w[3] != 0, multisampled: w[4] != 0, storage: w[5] == 2 };
+                let integer = matches!(self.types[self.type_named(w[0])?].number, Number::Unsigned | Number::Signed);
+                let image =
+                    ImageType { dimension, arrayed: w[3] != 0, multisampled: w[4] != 0, storage: w[5] == 2, integer };
                 TypeInfo { kind: Kind::Image(image), ..TypeInfo::VOID }
             }
             Spv::TypeSampler => TypeInfo { kind: Kind::Sampler, ..TypeInfo::VOID },

@@ -46,7 +46,7 @@ mod tests {
         // LLVM has no disassembler for the first two generations.
         for machine in machines().filter(|machine| machine.generation >= Generation::Gfx803) {
             let mut assembler = Assembler::new(machine);
-            assembler.data_address(Reg::sgpr(4), 0).unwrap();
+            assembler.data_address(Reg::sgpr(4), 0, None).unwrap();
             assembler.push(&Instruction::new(Opcode::s_endpgm, &[], &[])).unwrap();
             let object = super::object(&assembler.finish(&[0xff; 8]).unwrap(), "shade").unwrap();
             let Some(listing) = run_tool("llvm-objdump-19", &["-d", "-"], &object) else { return };

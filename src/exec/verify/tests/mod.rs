@@ -12,6 +12,7 @@ use crate::batch::load::Module;
 use crate::batch::pipeline::{Compiler, Input, Options};
 use crate::batch::units::units;
 use crate::batch::verify::Verifier;
+use crate::error::Status;
 use crate::ir::{Function, Shader, text};
 use crate::target::Target;
 
@@ -19,6 +20,10 @@ const SETTINGS: Settings = Settings { seed: 0, effort: 1 };
 
 fn amd_targets() -> impl Iterator<Item = Target> {
     Target::ALL.iter().map(|&(target, _)| target).filter(|target| matches!(target, Target::Amd(_)))
+}
+
+fn wave_sizes(target: Target) -> std::slice::Iter<'static, u8> {
+    if matches!(target, Target::Amd(generation) if generation.limits().wave32) { [64, 32].iter() } else { [64].iter() }
 }
 
 /// Fails with what is wrong, and gives the reason for a skip.
@@ -37,14 +42,14 @@ fn check(program: (Shader, Function), options: &Options, target: Target) -> Resu
 /// `shadermill verify`, and only the first is checked here.
 #[test]
 fn random_programs_keep_their_meaning() {
-    let seeds = std::env::var("RANDOM_PROGRAMS").map_or(0..40, |range| {
+    let seeds = std::env::var("RANDOM_PROGRAMS").map_or(0..56, |range| {
         let (first, end) = range.split_once("..").expect("RANDOM_PROGRAMS is FIRST..END");
         first.parse().unwrap()..end.parse::<u64>().unwrap()
     });
     let (targets, mut failures, mut skipped): (Vec<_>, _, _) = (amd_targets().collect(), Vec::new(), Vec::new());
     for seed in seeds.clone() {
         let (program, target) = (program::generate(seed), targets[(seed / 2) as usize % targets.len()]);
-        let wave_size = 32 << (seed % 2);
+        let wave_size = *wave_sizes(target).nth_back(seed as usize % 2).unwrap_or(&64);
         let options = Options { wave_size: Some(wave_size), unoptimized: seed % 11 == 0, ..Options::default() };
         let source = text::print(&program.0, &program.1);
         if let Some(folder) = std::env::var_os("SAVE_PROGRAMS") {
@@ -78,13 +83,29 @@ fn random_programs_spill_both_kinds_of_register() {
     assert!((0..2).all(|kind| spills.iter().any(|counts| counts[kind] > Some(0))), "{spills:?}");
 }
 
+/// Encoding refuses whatever is illegal, and takes far less time than running does.
+#[test]
+fn random_programs_compile_for_every_generation() {
+    let mut compiler = Compiler::new(Options::default().into());
+    for (seed, target) in (100..130).flat_map(|seed| amd_targets().map(move |target| (seed, target))) {
+        let (shader, function) = program::generate(seed);
+        let error = compiler.compile(Input::Ir(&shader, &function), target).result.err();
+        assert!(
+            error.as_ref().is_none_or(|error| error.status == Status::Unsupported),
+            "{seed} on {}: {error:?}",
+            target.name()
+        );
+    }
+}
+
 /// Each file is a program that once came out wrong, and says how.
 #[test]
 fn past_mismatches_stay_fixed() {
     for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/verify").read_dir().unwrap() {
         let path = entry.unwrap().path();
         let program = text::parse(&std::fs::read_to_string(&path).unwrap()).unwrap();
-        for (target, wave_size) in amd_targets().flat_map(|target| [(target, 32), (target, 64)]) {
+        for (target, wave_size) in amd_targets().flat_map(|target| wave_sizes(target).map(move |&size| (target, size)))
+        {
             let options = Options { wave_size: Some(wave_size), ..Options::default() };
             assert_eq!(check(program.clone(), &options, target), Ok(None), "{} on {}", path.display(), target.name());
         }
@@ -99,5 +120,7 @@ fn a_spilled_argument_is_kept_for_helper_lanes() {
     source.extend((2..300).map(|at| format!("%{at}:32 = umul_high %{} 0xfffffff1:32\n", at - 1)));
     source.extend((300..598).map(|at| format!("%{at}:32 = imul_high %{} %{}\n", at - 1, 599 - at)));
     source += "%598:32 = u2f %597\n%599:32 = fadd %598 %0\n%600:32 = ddx_fine %599\noutput %600\n";
-    assert_eq!(check(text::parse(&source).unwrap(), &Options::default(), Target::GFX1030), Ok(None));
+    for target in amd_targets() {
+        assert_eq!(check(text::parse(&source).unwrap(), &Options::default(), target), Ok(None), "{}", target.name());
+    }
 }

@@ -131,6 +131,10 @@ impl Selector<'_> {
                 dmask = (1 << data.temps().count()) - 1;
                 image_atomic(access.atomic).ok_or_else(|| Error::unsupported("a float atomic add on an image"))?
             }
+            ImageOp::Gather if access.integer && !self.limits().integer_gather => {
+                let name = self.machine.generation.name();
+                return Err(Error::unsupported(format!("a gather from an integer image on {name}")));
+            }
             ImageOp::Sample | ImageOp::Gather => {
                 if access.op == ImageOp::Gather {
                     dmask = if access.has(Operand::Compare) { 1 } else { 1 << access.channel };
