@@ -20,12 +20,22 @@ from pathlib import Path
 import runs
 from runs import Row
 
+FAMILIES = {
+    "gfx600": "tahiti",
+    "gfx700": "bonaire",
+    "gfx803": "polaris10",
+    "gfx900": "vega10",
+    "gfx1010": "navi10",
+    "gfx1030": "navi21",
+    "gfx1100": "navi31",
+}
 MEASURES = ["instructions", "code_size", "vgprs", "spilled_vgprs", "spilled_sgprs", "waves_per_simd"]
 
 
 def run_aco(folder: Path, options: argparse.Namespace) -> dict[str, Row]:
     paths = "".join(f"{path.relative_to(folder)}\n" for path in sorted(folder.rglob("*.spv")))
-    command = ["aco-stats", "-f", options.family, "-r", str(options.aco_repeats), "-t", str(options.timeout)]
+    family = options.family or FAMILIES.get(options.target, options.target)
+    command = ["aco-stats", "-f", family, "-r", str(options.aco_repeats), "-t", str(options.timeout)]
     result = subprocess.run(command, input=paths, cwd=folder, capture_output=True, text=True)
     if result.returncode != 0:
         sys.exit(f"aco-stats failed:\n{result.stderr}")
@@ -126,7 +136,7 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = runs.parser(__doc__)
     parser.add_argument("corpus", type=Path, nargs="+", help="a folder of shaders in any form that Shadermill reads")
-    parser.add_argument("--family", default="navi21", help="Mesa's name for the target; default: navi21")
+    parser.add_argument("--family", help="Mesa's name for the chip; by default one of the target's generation")
     parser.add_argument("--repeats", type=int, default=3, help="runs of Shadermill, of which the fastest counts")
     parser.add_argument("--aco-repeats", type=int, default=3, help="the same for each shader in ACO")
     parser.add_argument("--timeout", type=int, default=30, help="CPU seconds after which ACO gives a shader up")

@@ -94,6 +94,8 @@ fn values_past_the_registers_are_spilled_and_come_back() {
             && figure("scratch") > 0,
         "{row:?}"
     );
+    let others = sandbox.run("verify full.comp -t gfx600,gfx803,gfx900,gfx1010,gfx1100").exits(0);
+    assert!(others.stdout.ends_with("5 passed, 0 failed, 0 skipped\n"));
     for wave in [32, 64] {
         assert!(
             sandbox

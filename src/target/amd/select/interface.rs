@@ -4,7 +4,7 @@ use super::memory::buffer_load;
 use super::subgroup::Move;
 use super::{Args, Selector};
 use crate::error::{Error, Result};
-use crate::ir::{Access, Binding, Builtin, Op, Slot, Space, Stage, SystemValue, Value};
+use crate::ir::{Access, Binding, Builtin, Op, Properties, Slot, Space, Stage, SystemValue, Value};
 use crate::target::amd::abi::{self, Argument};
 use crate::target::amd::isa::Opcode::*;
 use crate::target::amd::isa::{Extra, Flags, Reg};
@@ -12,6 +12,9 @@ use crate::target::amd::mir::{Arg, Bank, Inst, Kind};
 
 /// The push constants that get an SGPR each when not all can.
 const MAX_INLINE_WITH_POINTER: u32 = 8;
+/// How many inputs of a fragment shader are loaded together on gfx1100, and from how many instructions.
+const MAX_PLANES_AHEAD: usize = 4;
+const PLANE_DISTANCE: usize = 16;
 
 #[derive(Default)]
 pub struct Interface {
@@ -20,6 +23,8 @@ pub struct Interface {
     inline_push_constants: u64,
     /// For each vertex attribute, its first fetched component and the run that it was fetched to.
     attributes: Vec<(u8, u8, Arg)>,
+    /// What `load_planes_ahead` has loaded for the next inputs, in their order.
+    planes: Args,
     pub outputs: Vec<(Slot, Arg)>,
     /// In an NGG shader, the descriptor of the attribute ring and the group's offset there.
     pub ring: Option<[Arg; 2]>,
@@ -213,11 +218,10 @@ impl Selector<'_> {
                     return Err(Error::limit("the shader reads more than 32 varyings"));
                 }
                 self.abi.flat |= u64::from(operands.is_empty()) << index;
-                let attribute = Extra::Attribute { index, channel: slot.component };
                 if self.has(lds_param_load) {
-                    self.interpolate_in_registers(attribute, operands)
+                    self.interpolate_in_registers(value)
                 } else {
-                    self.interpolate_from_lds(attribute, operands)
+                    self.interpolate_from_lds(Extra::Attribute { index, channel: slot.component }, operands)
                 }
             }
             _ => return Err(self.unsupported(value)),
@@ -226,7 +230,7 @@ impl Selector<'_> {
         Ok(())
     }
 
-    /// Without barycentric coordinates, these give the value of the first vertex.
+    /// Without barycentric coordinates, it gives the value of the first vertex.
     fn interpolate_from_lds(&mut self, attribute: Extra, barycentrics: &[Value]) -> Arg {
         let result = self.program.group(Bank::Vector, 1);
         if let [i, j] = *barycentrics {
@@ -239,9 +243,8 @@ impl Selector<'_> {
         result
     }
 
-    fn interpolate_in_registers(&mut self, attribute: Extra, barycentrics: &[Value]) -> Arg {
-        let weights: Args = barycentrics.iter().map(|&weight| self.vgprs(weight)).collect();
-        // The load spreads the three values over each quad, and writes its inactive lanes too.
+    /// Loads the three values of an input into the lanes of each quad, the inactive ones too.
+    fn load_plane(&mut self, input: Value) -> Arg {
         let plane = if self.is_in_divergent_scope() {
             let shared = self.wave_temp(0).slice(0, 1);
             self.push(Inst::pseudo(Kind::Define, shared, Arg::None)).results[0]
@@ -249,7 +252,29 @@ impl Selector<'_> {
             self.program.group(Bank::Vector, 1)
         };
         self.keep_in_registers(plane);
-        self.set(plane, lds_param_load, &[]).extra = attribute;
+        let slot: Slot = self.function.fields(input);
+        let index = self.abi.parameter(slot);
+        self.set(plane, lds_param_load, &[]).extra = Extra::Attribute { index, channel: slot.component };
+        plane
+    }
+
+    /// Starts the loads of an input and of the next few, so that only the first is waited for in full.
+    fn load_planes_ahead(&mut self, first: Value) {
+        let (function, liveness) = (self.function, self.liveness);
+        let most = if self.is_in_divergent_scope() { 1 } else { MAX_PLANES_AHEAD };
+        let near = (first.0..function.end().0).map(Value).take(PLANE_DISTANCE);
+        let straight = near.take_while(|&value| !function.op(value).is(Properties::CONTROL | Properties::EFFECT));
+        let is_input =
+            |&value: &Value| liveness.is_live(value) && matches!(function.op(value), Op::Input | Op::Interpolate);
+        self.interface.planes = straight.filter(is_input).take(most).map(|input| self.load_plane(input)).collect();
+    }
+
+    fn interpolate_in_registers(&mut self, input: Value) -> Arg {
+        let weights: Args = self.function.operands(input).iter().map(|&weight| self.vgprs(weight)).collect();
+        if self.interface.planes.is_empty() {
+            self.load_planes_ahead(input);
+        }
+        let plane = self.interface.planes.remove(0);
         let [i, j] = weights[..] else { return self.move_lanes(plane, Move::Quad(0)) };
         let partial = self.op(v_interp_p10_f32, &[plane, i, plane]);
         self.op(v_interp_p2_f32_inreg, &[plane, j, partial])
