@@ -110,7 +110,9 @@ def check(corpus: Path, scratch: Path, options: argparse.Namespace) -> bool:
         faults += [fault for found in pool.map(partial(check_batch, options), batches) for fault in found]
     for fault in faults:
         print(fault.replace(f"{one}/", ""))
-    print(f"{corpus}, {options.target}: {compiled} of {len(rows)} units compiled and were checked; {len(faults)} faults")
+    print(
+        f"{corpus}, {options.target}: {compiled} of {len(rows)} units compiled and were checked; {len(faults)} faults"
+    )
     return not faults
 
 
