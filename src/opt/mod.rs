@@ -34,7 +34,9 @@ pub struct Optimizer {
     pub subgroup_size: Option<u32>,
     /// What the last run made of each loop.
     pub loops: Vec<LoopRecord>,
-    /// How many of those are about loops that are gone.
+    /// How often each of `PASSES` has acted, since these were last taken.
+    pub firings: [u32; PASSES.len()],
+    /// How many of `loops` are about loops that are gone.
     vanished: usize,
     has_hoisted: bool,
     plan: Plan,
@@ -93,9 +95,11 @@ impl Optimizer {
         if enabled("structure") {
             plan.restructure(function, liveness);
         }
+        let structure = plan.decisions;
         if enabled("flatten") {
             plan.flatten(function, liveness);
         }
+        let flatten = plan.decisions - structure;
         // A counter may be in a variable still.
         if plan.promotion.is_empty() {
             let allowed = loops::Allowed {
@@ -112,6 +116,9 @@ impl Optimizer {
         if enabled("promote") && !plan.has_work() && plan.promotion.has_indexed_arrays {
             plan.promote(shader, function, liveness, promote::Indexing::Selects);
         }
+        let (promote, unroll) = (usize::from(!plan.promotion.is_empty()), plan.decisions - structure - flatten);
+        let counts = [promote, structure, flatten, unroll, plan.last_values.len(), plan.hoisted.len()];
+        self.firings.iter_mut().zip(counts).for_each(|(firings, count)| *firings += count as u32);
         plan.has_work()
     }
 }

@@ -31,6 +31,8 @@ pub enum Action {
 pub struct Plan {
     /// By opening marker.
     actions: Vec<Action>,
+    /// How many of them are set.
+    pub(super) decisions: usize,
     /// Whether something other than the promotion is to change.
     pub(super) restructures: bool,
     pub(super) promotion: Promotion,
@@ -49,7 +51,7 @@ impl Plan {
     pub fn reset(&mut self, function: &Function) {
         self.actions.clear();
         self.actions.resize(function.len(), Action::Keep);
-        self.restructures = false;
+        (self.decisions, self.restructures) = (0, false);
         self.promotion.clear();
         self.hoisted.clear();
         self.last_values.clear();
@@ -67,6 +69,7 @@ impl Plan {
 
     pub(super) fn set(&mut self, opening: Value, action: Action) {
         self.actions[opening.index()] = action;
+        self.decisions += 1;
         self.restructures = true;
     }
 }

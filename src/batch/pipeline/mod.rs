@@ -114,9 +114,12 @@ impl Compiler {
         }
         let (mut tools, combines) = (self.world.resource_mut::<Tools>(), amd::combine_names().count());
         let loops = std::mem::take(&mut tools.optimizer.loops);
+        let passes = std::mem::take(&mut tools.optimizer.firings);
         let rules = tools.rewriter().into_iter().flat_map(Rewriter::take_firings);
         let mut firings: Vec<_> =
             rules.map(|(rule, count)| (self.rule_names[combines + rule as usize].clone(), count)).collect();
+        let passes = crate::opt::PASSES.iter().zip(passes).filter(|&(_, count)| count > 0);
+        firings.extend(passes.map(|(&pass, count)| (pass.into(), count)));
         let job = &mut *self.world.resource_mut::<Job>();
         firings.extend(job.firings.drain(..).map(|(combine, count)| (self.rule_names[combine].clone(), count)));
         Compiled {
