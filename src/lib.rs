@@ -8,8 +8,11 @@ mod cli;
 mod error;
 mod exec;
 mod front;
+mod html;
 mod ir;
 mod opt;
+#[cfg(feature = "report")]
+mod report;
 mod rules;
 mod stats;
 mod target;

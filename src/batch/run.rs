@@ -3,6 +3,7 @@
 //! `run.json` appears last, by a rename. Until then a marker stands in its place, so a run that was interrupted never
 //! looks complete, and is still known for a run that `--force` may replace.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -21,9 +22,9 @@ use crate::target::{Statistics, Target};
 /// Goes up when a reader of older runs would misread a new one.
 pub const FORMAT_VERSION: u32 = 1;
 
-const MANIFEST: &str = "run.json";
+pub const MANIFEST: &str = "run.json";
 const MARKER: &str = "INCOMPLETE";
-const CODE: &str = "code";
+pub const CODE: &str = "code";
 
 /// What a run keeps of one unit on one target.
 pub struct Row<'a> {
@@ -64,11 +65,31 @@ pub fn is_run(folder: &Path) -> bool {
     folder.join(MARKER).exists() || (folder.join(stats::UNITS.name).is_dir() && folder.join(MANIFEST).exists())
 }
 
+/// The Parquet files of a table, in order.
+pub fn parts(table: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(table).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "parquet"));
+    paths.sort();
+    paths
+}
+
+/// The folders of a run that hold parts, and how many each holds.
+pub fn tables(run: &Path) -> BTreeMap<String, usize> {
+    let entries = fs::read_dir(run).into_iter().flatten().flatten();
+    let counted = entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), parts(&entry.path()).len()));
+    counted.filter(|&(_, count)| count > 0).collect()
+}
+
+/// Where one form of a unit's code is, given the five columns of the unit's key.
+pub fn code_path(run: &Path, [file, variant, entry, stage, target]: [&str; 5], extension: &str) -> PathBuf {
+    let parts = [variant, entry, stage, extension];
+    run.join(CODE).join(target).join(output_path(file, &parts[usize::from(variant.is_empty())..]))
+}
+
 /// Writes whatever forms of a unit's code the compiler was asked for.
 pub fn write_code(run: &Path, file: &str, unit: &Unit, target: Target, compiled: &Compiled) -> Result<()> {
     let write = |extension: &str, bytes: &[u8]| {
-        let name = output_path(file, &[&unit.entry, unit.stage, extension]);
-        write_file(&run.join(CODE).join(target.name()).join(name), bytes)
+        write_file(&code_path(run, [file, "", &unit.entry, unit.stage, target.name()], extension), bytes)
     };
     let Ok(output) = &compiled.result else { return Ok(()) };
     let (text, binary) = if target == Target::Spirv { ("spvasm", "spv") } else { ("s", "o") };
@@ -164,12 +185,14 @@ impl RunWriter {
     }
 
     /// Closes the tables and completes the run, with `manifest` as its `run.json`.
-    pub fn finish(self, manifest: &serde_json::Value) -> Result<()> {
+    pub fn finish(self, mut manifest: serde_json::Value) -> Result<()> {
         let (units, passes) = rayon::join(
             || self.units.finish().and(self.rules.finish()).and(self.loops.finish()),
             || self.passes.finish(),
         );
         units.and(passes)?;
+        // By this a reader knows when a part has gone missing.
+        manifest["parts"] = serde_json::json!(tables(&self.folder));
         let marker = self.folder.join(MARKER);
         write_file(&marker, format!("{manifest:#}\n").as_bytes())?;
         fs::rename(marker, self.folder.join(MANIFEST))

@@ -44,6 +44,9 @@ pub struct Args {
     /// The folder to leave the run in
     #[arg(short, long, value_name = "RUN", default_value = "run")]
     output: PathBuf,
+    /// A name for the run in reports and dashboards, such as a commit's
+    #[arg(long, value_name = "NAME")]
+    label: Option<String>,
     /// Replace the run that is there
     #[arg(long)]
     force: bool,
@@ -108,7 +111,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     )?;
     progress.finish_and_clear();
     let seconds = started.elapsed().as_secs_f64();
-    run.finish(&manifest(args, &targets, &summary, seconds))?;
+    run.finish(manifest(args, &targets, &summary, seconds))?;
 
     let unshown = summary.print_failures();
     if unshown > 0 {
@@ -180,6 +183,7 @@ fn manifest(args: &Args, targets: &[Target], summary: &Summary, seconds: f64) ->
     json!({
         "format_version": FORMAT_VERSION,
         "tool_version": env!("CARGO_PKG_VERSION"),
+        "label": args.label,
         "inputs": paths(&args.corpus.inputs),
         "root": args.corpus.root.display().to_string(),
         "targets": targets.iter().map(|target| target.name()).collect::<Vec<_>>(),

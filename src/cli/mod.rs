@@ -1,9 +1,17 @@
 //! The command line: one file per command.
 
+#[cfg(not(feature = "report"))]
+mod absent;
 mod compile;
+#[cfg(feature = "report")]
+mod dashboard;
 mod extract;
 mod inputs;
 mod options;
+#[cfg(feature = "report")]
+mod query;
+#[cfg(feature = "report")]
+mod report;
 mod rules;
 mod show;
 mod summary;
@@ -15,11 +23,13 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+#[cfg(not(feature = "report"))]
+use self::{absent as dashboard, absent as query, absent as report};
 use crate::front::glsl;
 
 const EXIT_CODES: &str = "Exit codes:
   0  success
-  1  a unit or a test failed, or a rule is false; the output is still complete
+  1  a unit or a test failed, a rule is false or a gate tripped; the output is still complete
   2  wrong usage, or nothing could be done";
 
 /// A batch optimizing compiler for shader corpora. It needs no GPU and no driver.
@@ -28,6 +38,9 @@ const EXIT_CODES: &str = "Exit codes:
 enum Command {
     Compile(compile::Args),
     Show(show::Args),
+    Report(report::Args),
+    Dashboard(dashboard::Args),
+    Query(query::Args),
     Test(test::Args),
     Verify(verify::Args),
     Extract(extract::Args),
@@ -43,6 +56,9 @@ pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Compile(args) => compile::run(&args),
         Command::Show(args) => show::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Dashboard(args) => dashboard::run(&args),
+        Command::Query(args) => query::run(&args),
         Command::Test(args) => test::run(&args),
         Command::Verify(args) => verify::run(&args),
         Command::Extract(args) => extract::run(&args),

@@ -13,12 +13,15 @@ use super::summary::Summary;
 use crate::batch::discover::discover;
 use crate::batch::pipeline::{Compiled, Options};
 use crate::batch::units::{Unit, UnitCompiler, units};
+use crate::batch::write_file;
+use crate::html::passes::{self, Column};
 use crate::stats::measures;
 use crate::target::Target;
 
 const EXAMPLES: &str = "Examples:
   shadermill show datasets/shaders/tone_map.frag
-  shadermill show program.shader_test --stage fragment --after optimize";
+  shadermill show program.shader_test --stage fragment --after optimize
+  shadermill show datasets/shaders/blur.frag --html blur.html";
 
 /// Print a shader's assembly and statistics
 ///
@@ -43,6 +46,9 @@ pub struct Args {
     /// Print each loop's variables and trip count instead, and what was done to it
     #[arg(long, conflicts_with = "after")]
     loops: bool,
+    /// Write a page with the program after each pass, side by side, instead
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["after", "loops"])]
+    html: Option<PathBuf>,
     #[command(flatten)]
     compiler: CompilerArgs,
     #[command(flatten)]
@@ -55,7 +61,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     let options = Options {
         assembly: args.after.is_none(),
-        snapshots: args.after.is_some(),
+        snapshots: args.after.is_some() || args.html.is_some(),
         describe_loops: args.loops,
         ..args.compiler.options(&[args.target])?
     };
@@ -75,17 +81,23 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
     let mut compiler = UnitCompiler::new(Arc::new(options));
     let mut summary = Summary::new(usize::MAX);
+    let mut page = Vec::new();
     for unit in chosen {
         let (compiled, _) = compiler.compile(unit, args.target);
         let title = format!("{:?}, {} {:?}, for {}", input.name, unit.stage, unit.entry, args.target.name());
         match &args.after {
             Some(pass) => print_snapshots(&compiled, pass)?,
+            None if args.html.is_some() => page.push(side_by_side(&compiled, title)),
             None if args.loops => print_loops(&compiled, &title)?,
             None => print_code(&compiled, &title)?,
         }
         if let Err(error) = &compiled.result {
             summary.fail(&input.name, unit.stage, error);
         }
+    }
+    if let Some(path) = &args.html {
+        write_file(path, passes::page(&input.name, &page).as_bytes())?;
+        writeln!(io::stdout(), "Wrote {}", path.display())?;
     }
     summary.print_failures();
     Ok(summary.exit_code(true))
@@ -100,6 +112,26 @@ fn print_code(compiled: &Compiled, title: &str) -> io::Result<()> {
         value.map_or(Ok(()), |value| writeln!(out, "; {name:<15}{value:>7}"))?;
     }
     writeln!(out)
+}
+
+/// A unit that failed still shows the passes before its failure.
+fn side_by_side(compiled: &Compiled, title: String) -> passes::Unit {
+    let column = |title: &str, note, text| Column { title: title.to_owned(), note, text };
+    let after_pass = compiled.snapshots.iter().map(|snapshot| {
+        let record = compiled.passes.iter().find(|record| record.name == snapshot.pass);
+        let note = record.map(|record| format!("{} instructions", record.size));
+        column(snapshot.pass, note.unwrap_or_default(), snapshot.text())
+    });
+    let mut columns: Vec<_> = after_pass.collect();
+    if let Ok(output) = &compiled.result {
+        let line = |(name, value): (&str, Option<u32>)| Some(format!("{name:<24}{:>7}\n", value?));
+        let mut figures: String = measures(&output.statistics).into_iter().filter_map(line).collect();
+        figures += "\nfirings\n";
+        figures.extend(compiled.firings.iter().filter_map(|(rule, count)| line((rule, Some(*count)))));
+        columns.push(column("assembly", String::new(), output.assembly.clone().unwrap_or_default()));
+        columns.push(column("figures", String::new(), figures));
+    }
+    passes::Unit { title, failure: compiled.result.as_ref().err().map(ToString::to_string), columns }
 }
 
 fn print_loops(compiled: &Compiled, title: &str) -> io::Result<()> {

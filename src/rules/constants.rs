@@ -60,7 +60,7 @@ impl Function {
 /// Whether an integer is one of the signed or unsigned numbers of `bits` bits.
 pub fn fits(integer: i128, bits: u8) -> bool {
     let low = integer as u64 & Type::scalar(bits).mask();
-    integer == low.into() || integer == sign_extend(low, bits).into()
+    integer == i128::from(low) || integer == i128::from(sign_extend(low, bits))
 }
 
 impl Rule {

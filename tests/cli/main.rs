@@ -2,11 +2,20 @@
 
 mod amd;
 mod bad_input;
+mod browser;
 mod compile;
+#[cfg(feature = "report")]
+mod dashboard;
 mod generations;
 mod glsl;
 mod loops;
 mod passes;
+#[cfg(feature = "report")]
+mod query;
+#[cfg(feature = "report")]
+mod report;
+#[cfg(feature = "report")]
+mod report_inputs;
 mod rules;
 mod sandbox;
 mod script;

@@ -38,6 +38,12 @@ impl Outcome {
     }
 
     #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "`{text}` is not in: {}", self.stdout);
+        self
+    }
+
+    #[track_caller]
     pub fn complains(self, text: &str) -> Self {
         assert!(self.stderr.contains(text), "`{text}` is not in: {}", self.stderr);
         self
@@ -77,8 +83,13 @@ impl Sandbox {
     /// Runs the program in the sandbox, with a cache of its own. Arguments are split at spaces, and `$SAMPLES` stands
     /// for `datasets/shaders`.
     pub fn run(&self, arguments: &str) -> Outcome {
+        self.run_each(&arguments.split_whitespace().collect::<Vec<_>>())
+    }
+
+    /// The same, for arguments that hold spaces.
+    pub fn run_each(&self, arguments: &[&str]) -> Outcome {
         let output = Command::new(env!("CARGO_BIN_EXE_shadermill"))
-            .args(arguments.split_whitespace().map(|argument| argument.replace("$SAMPLES", SAMPLES)))
+            .args(arguments.iter().map(|argument| argument.replace("$SAMPLES", SAMPLES)))
             .current_dir(self.0.path())
             .env("SHADERMILL_CACHE_DIR", self.path("cache"))
             .output()

@@ -1,6 +1,9 @@
 //! `show`
 
-use crate::sandbox::Sandbox;
+use serde_json::json;
+
+use crate::browser::browse;
+use crate::sandbox::{Sandbox, store};
 
 #[test]
 fn it_prints_the_assembly_and_the_figures_of_the_run() {
@@ -21,4 +24,56 @@ fn it_picks_a_stage_and_a_pass_or_lists_the_choices() {
     assert_eq!(show("--after read --stage vertex").exits(0).stdout.matches("shadermill-ir").count(), 1);
     show("--after nothing").exits(2).complains("the passes are read, ");
     show("--stage compute").exits(2).complains("it has vertex \"main\", fragment \"main\"");
+}
+
+#[test]
+fn the_page_has_a_column_for_each_pass_and_marks_what_is_new() {
+    let sandbox = Sandbox::new();
+    sandbox.write("<img src=x onerror=alert(1)>.comp", store("b[0] / 8 + b[1] * b[2]"));
+    sandbox
+        .run_each(&["show", "<img src=x onerror=alert(1)>.comp", "--html", "page.html"])
+        .exits(0)
+        .prints("Wrote page");
+    let html = String::from_utf8(sandbox.read("page.html")).unwrap();
+    assert!(html.contains("&lt;img src=x") && !html.contains("<img") && html.contains("s_endpgm"));
+    let script = r#"
+        all("pre span")[0].click();
+        return [texts("summary b"), all("pre .new").length > 0, all("pre .found").length > 1, all("img").length];"#;
+    let Some(seen) = browse(&sandbox, "page.html", script) else { return };
+    let passes = sandbox.run_each(&["show", "<img src=x onerror=alert(1)>.comp", "--after", "all"]).stdout;
+    let passes = passes.lines().filter_map(|line| line.strip_prefix("# after ")).chain(["assembly", "figures"]);
+    assert_eq!(seen, json!([passes.collect::<Vec<_>>(), true, true, 0]));
+}
+
+#[test]
+fn the_pages_diff_finds_a_longest_common_subsequence() {
+    let sandbox = Sandbox::new();
+    sandbox.run("show $SAMPLES/fullscreen.vert --html page.html").exits(0);
+    let script = r#"
+        let seed = 1;
+        const random = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
+        const list = () => Array.from({ length: random(14) }, () => random(4));
+        const wrong = [];
+        for (let round = 0; round < 3000; round++) {
+          const [left, right] = [list(), list()];
+          const lengths = Array(right.length + 1).fill(0);
+          for (const item of left) {
+            const above = [...lengths];
+            right.forEach((other, y) => (lengths[y + 1] = item === other ? above[y] + 1 : Math.max(above[y + 1], lengths[y])));
+          }
+          const pairs = commonLines(left, right);
+          const isSound = ([x, y], at) => x in left && left[x] === right[y] && (!at || (x > pairs[at - 1][0] && y > pairs[at - 1][1]));
+          if (pairs.length !== lengths.at(-1) || !pairs.every(isSound)) wrong.push([left, right]);
+        }
+        return wrong.slice(0, 3);"#;
+    let Some(wrong) = browse(&sandbox, "page.html", script) else { return };
+    assert_eq!(wrong, json!([]));
+}
+
+#[cfg(not(feature = "report"))]
+#[test]
+fn a_build_without_reports_says_how_to_get_them() {
+    for command in ["report a b -s", "dashboard --help", "query run SQL"] {
+        Sandbox::new().run(command).exits(2).complains("--features report");
+    }
 }

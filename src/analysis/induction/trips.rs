@@ -175,6 +175,6 @@ impl Loop<'_> {
             i128::from(sign_extend(self.expressions().as_constant(step)?, bits)).checked_mul(count.most()?.into())?;
         let (low, high) = self.facts(start).unsigned;
         let (low, high) = (i128::from(low).checked_add(travel.min(0))?, i128::from(high).checked_add(travel.max(0))?);
-        (low >= 0 && high <= mask.into()).then_some((low as u64, high as u64))
+        (low >= 0 && high <= i128::from(mask)).then_some((low as u64, high as u64))
     }
 }

@@ -1,0 +1,116 @@
+//! `shadermill report`
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+
+use crate::report::render::{self, Format, Style};
+use crate::report::{Gate, Settings, Side, align, compare};
+use crate::stats::UNITS;
+use crate::target::Target;
+
+const EXAMPLES: &str = "Gates:
+  instructions:+1%       the total rose by more than 1%
+  any:vgprs:+8           some shader's rose by more than 8
+  any:waves_per_simd     some shader's got worse at all
+  'ui/**:vgprs<=64'      a budget: each matching shader must meet it, new ones too
+  lost                   a shader stopped compiling, which trips every other gate as well
+
+Examples:
+  shadermill report before after -c
+  shadermill report before.txt after.txt -m instructions,cycles -S FS
+  shadermill report run -t gfx1030 -t spirv -s
+  shadermill report main pr --format markdown --fail-on any:waves_per_simd --fail-on 'vgprs<=128'";
+
+/// Compare two runs: what was helped, what was hurt, and why
+///
+/// Either side may also be shader-db's text output, or the CSV of fossilize-replay or of aco-stats.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The baseline
+    before: PathBuf,
+    /// What to compare with it. Leave it out to compare two targets of one run, or to check budgets
+    after: Option<PathBuf>,
+    /// Only these measures, each with its tables of applications and of blame
+    #[arg(short, long, alias = "measures", value_name = "NAME", value_delimiter = ',')]
+    measurements: Vec<String>,
+    /// Leave out the lists of shaders
+    #[arg(short, long)]
+    summary_only: bool,
+    /// Leave out the measures that did not change
+    #[arg(short, long)]
+    changes_only: bool,
+    /// Only this stage, such as fragment or FS
+    #[arg(short = 'S', long)]
+    stage: Option<String>,
+    /// Only this target; given twice, the first is compared with the second
+    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
+    targets: Vec<String>,
+    /// The table of the runs to compare, such as functions
+    #[arg(long, value_name = "NAME", default_value = UNITS.name)]
+    table: String,
+    /// Count the shaders whose loop count changed, too
+    #[arg(long)]
+    ignore_loops: bool,
+    /// Count the shaders whose wave size changed, too
+    #[arg(long)]
+    ignore_wave_size: bool,
+    /// Count the copies of a shader once
+    #[arg(long)]
+    unique: bool,
+    /// AFTER is a rerun of some shaders, so the others are not lost. A run says so itself
+    #[arg(long)]
+    partial: bool,
+    /// Take this folder off the front of file names; may be repeated
+    #[arg(long, value_name = "DIR")]
+    strip_prefix: Vec<String>,
+    /// Do not look for the rules and passes behind the changes
+    #[arg(long)]
+    no_blame: bool,
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// Exit with 1 if this gate trips, and name the offenders; may be repeated
+    #[arg(long, visible_alias = "budget", value_name = "GATE")]
+    fail_on: Vec<Gate>,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let only_budgets = !args.fail_on.is_empty() && args.fail_on.iter().all(|gate| matches!(gate, Gate::Budget(_)));
+    ensure!(
+        args.after.is_some() || args.targets.len() == 2 || only_budgets,
+        "give a second run to compare with, or two targets with -t, or only budgets with --fail-on"
+    );
+    let open = |path: &PathBuf| Side::open(path, &args.table);
+    let (before, after) = rayon::join(|| open(&args.before), || args.after.as_ref().map(open));
+    let mut sides = [before].into_iter().chain(after).collect::<Result<Vec<_>>>()?;
+    align(&mut sides, &args.strip_prefix);
+
+    let target = |name: &String| name.parse().map_or(name.as_str(), |target: Target| target.name()).to_owned();
+    let settings = Settings {
+        targets: args.targets.iter().map(target).collect(),
+        measures: args.measurements.clone(),
+        stage: args.stage.clone(),
+        ignore_loops: args.ignore_loops,
+        ignore_wave_size: args.ignore_wave_size,
+        unique: args.unique,
+        partial: args.partial,
+        blame: !args.no_blame && args.table == UNITS.name,
+        gates: args.fail_on.clone(),
+    };
+    let report = compare(&sides[0], &sides[sides.len() - 1], &settings)?;
+    report.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    let style = Style { summary_only: args.summary_only, changes_only: args.changes_only || args.after.is_none() };
+    let mut out = BufWriter::new(io::stdout().lock());
+    let written = render::write(&mut out, &report, args.format, style).and_then(|()| out.flush());
+    // A gate has tripped even if `head` has closed the pipe.
+    if report.passed || written.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        written?;
+    }
+    for outcome in report.comparisons.iter().flat_map(|comparison| &comparison.gates).filter(|each| each.tripped) {
+        eprintln!("gate {} failed: {}; the worst is {}", outcome.gate, outcome.detail, outcome.offenders[0].shader);
+    }
+    Ok(ExitCode::from(u8::from(!report.passed)))
+}

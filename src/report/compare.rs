@@ -1,0 +1,280 @@
+//! Puts a report together: one comparison for each target.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail, ensure};
+use polars::prelude::{Column, DataFrame, Expr, IntoLazy, UniqueKeepStrategy, col};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::applications::Applications;
+use super::blame::Blame;
+use super::frame::indices;
+use super::gate::{Gate, Outcome};
+use super::input::{CODE_HASH, CPU_TIME, INPUT_HASH, Measure, Side, Source, WAVE_SIZE};
+use super::key::Key;
+use super::pairs::{Lost, Pairs, ROW, Selection, later};
+use super::summary::{AFTER, BEFORE, Delta, IS_FIRST, Summary, aggregate};
+
+const LOOPS: &str = "loops";
+
+#[derive(Default)]
+pub struct Settings {
+    /// None, one for both sides, or one for each.
+    pub targets: Vec<String>,
+    /// All but times, if it is empty.
+    pub measures: Vec<String>,
+    pub stage: Option<String>,
+    pub ignore_loops: bool,
+    pub ignore_wave_size: bool,
+    pub unique: bool,
+    pub partial: bool,
+    pub blame: bool,
+    pub gates: Vec<Gate>,
+}
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    pub before: &'a str,
+    pub after: &'a str,
+    pub passed: bool,
+    /// What may make the comparison unfair.
+    pub warnings: Vec<String>,
+    pub comparisons: Vec<Comparison<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Comparison<'a> {
+    pub before_target: &'a str,
+    pub after_target: &'a str,
+    /// Shaders that compile on both sides, and how many of them are not copies.
+    pub shared: usize,
+    pub distinct: usize,
+    /// Whether the figures count copies once.
+    pub unique: bool,
+    pub not_rerun: usize,
+    /// Set aside from every measure but `loops`.
+    pub loops_changed: usize,
+    /// Set aside from every measure.
+    pub wave_size_changed: Vec<&'a Key>,
+    pub measures: Vec<Summary<'a>>,
+    pub lost: Vec<Lost<'a>>,
+    pub gained: Vec<&'a Key>,
+    /// Other code with the same figures.
+    pub code_only: Vec<Recoded<'a>>,
+    pub cpu_seconds: Option<Delta>,
+    pub blame: Blame<'a>,
+    pub gates: Vec<Outcome<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Recoded<'a> {
+    #[serde(flatten)]
+    pub shader: &'a Key,
+    #[serde(skip)]
+    pub row: usize,
+}
+
+pub fn compare<'a>(before: &'a Side, after: &'a Side, settings: &Settings) -> Result<Report<'a>> {
+    let mut warnings = differing_options(before, after);
+    let selections = super::targets::choose(before, after, settings, &mut warnings)?;
+    let pair = |[one, other]: [Selection<'a>; 2]| Pairs::new(one, other, settings.stage.as_deref(), settings.partial);
+    let all: Vec<Pairs> = selections.into_iter().map(pair).collect::<Result<_>>()?;
+    // If everything stopped compiling, that is the news.
+    if !all.iter().any(|pairs| pairs.shared.height() > 0 || pairs.lost.iter().any(|lost| lost.reason.is_some())) {
+        bail!(nothing_in_common(before, after, settings));
+    }
+    let comparisons: Vec<_> =
+        all.into_iter().map(|pairs| Comparison::new(pairs, settings, &mut warnings)).collect::<Result<_>>()?;
+
+    let known = || {
+        let shared = before.measures.iter().filter(|measure| after.has(&measure.name));
+        shared.map(|measure| measure.name.as_str()).collect::<Vec<_>>().join(", ")
+    };
+    let measured = || comparisons.iter().filter(|comparison| comparison.shared > 0);
+    if measured().next().is_some() {
+        for name in &settings.measures {
+            let measure = before.measures.iter().find(|measure| measure.is_named(name));
+            let is_there = |summary: &Summary| measure.is_some_and(|measure| measure.name == summary.name);
+            let is_reported = measured().any(|comparison| comparison.measures.iter().any(is_there));
+            ensure!(is_reported, "-m: no shader has `{name}` on both sides; the measures are {}", known());
+        }
+        for gate in &settings.gates {
+            let is_checked = comparisons.iter().flat_map(|each| &each.gates).any(|each| each.gate == gate.to_string());
+            let name = gate.measure().unwrap_or_default();
+            ensure!(is_checked, "--fail-on {gate}: no shader has `{name}`; the measures are {}", known());
+        }
+        let has_measures = measured().any(|comparison| !comparison.measures.is_empty());
+        ensure!(has_measures, "{} and {} have no measure in common", before.name, after.name);
+    }
+    let passed = !comparisons.iter().flat_map(|comparison| &comparison.gates).any(|outcome| outcome.tripped);
+    Ok(Report { before: &before.name, after: &after.name, passed, warnings, comparisons })
+}
+
+/// Other options are often the point of a comparison, so they are no error.
+pub fn differing_options(before: &Side, after: &Side) -> Vec<String> {
+    let (Some(one), Some(other)) = (before.run(), after.run()) else { return Vec::new() };
+    let (one, other) = (&one.manifest.options, &other.manifest.options);
+    let describe = |(name, old): (&String, &serde_json::Value)| {
+        let new = other.get(name).filter(|&new| new != old)?;
+        Some(format!("the runs have different options: {name} is {old} in {} and {new} in {}", before.name, after.name))
+    };
+    one.iter().filter(|(name, _)| *name != "validate").filter_map(describe).collect()
+}
+
+fn nothing_in_common(before: &Side, after: &Side, settings: &Settings) -> String {
+    let keys = || before.keys.iter().chain(&after.keys);
+    if let Some(stage) = settings.stage.as_ref().filter(|stage| !keys().any(|key| key.has_stage(stage))) {
+        let stages: BTreeSet<_> = keys().map(|key| super::key::printable(&key.stage)).collect();
+        return format!("-S: no shader has the stage `{stage}`; the stages are {}", Vec::from_iter(stages).join(", "));
+    }
+    let example = |side: &Side| match side.keys.iter().min() {
+        Some(key) => format!("{} has names such as `{key}`", side.name),
+        None => format!("{} has nothing that compiled", side.name),
+    };
+    format!(
+        "{} and {} have no shader in common: {}, and {}. If only the folders differ, compile with --root, or pass \
+         --strip-prefix",
+        before.name,
+        after.name,
+        example(before),
+        example(after)
+    )
+}
+
+impl<'a> Comparison<'a> {
+    fn new(mut pairs: Pairs<'a>, settings: &Settings, warnings: &mut Vec<String>) -> Result<Self> {
+        let (before, after) = (pairs.before.side, pairs.after.side);
+        for (side, count) in [before, after].into_iter().zip(pairs.repeated).filter(|&(_, count)| count > 0) {
+            warnings
+                .push(format!("{} repeats the name of a shader in {count} of its rows; one of each counts", side.name));
+        }
+        let implied = Some(&Gate::Lost).filter(|_| !settings.gates.is_empty());
+        let gates = settings.gates.iter().filter(|gate| !matches!(gate, Gate::Lost)).chain(implied);
+        let gates = gates.filter_map(|gate| gate.check(&pairs).transpose()).collect::<Result<_>>()?;
+        let (shared, cpu_seconds) = (pairs.shared.height(), cpu_seconds(&pairs)?);
+
+        let is_first = first_copies(&pairs)?;
+        let distinct = is_first.iter().filter(|&&is_first| is_first).count();
+        pairs.shared.with_column(Column::new(IS_FIRST.into(), is_first))?;
+        let wave_size_changed = set_aside_wave_sizes(&mut pairs, settings, warnings)?;
+        if settings.unique {
+            pairs.shared = pairs.shared.clone().lazy().filter(col(IS_FIRST)).collect()?;
+        }
+
+        let has_values = |name: &str| pairs.shared.column(name).is_ok_and(|each| each.null_count() < each.len());
+        let in_both =
+            |measure: &&Measure| has_values(&measure.name) && has_values(&super::pairs::later_name(&measure.name));
+        let counts: Vec<&Measure> = before.measures.iter().filter(in_both).filter(|measure| !measure.is_time).collect();
+        let named = |name: &String| before.measures.iter().filter(in_both).find(|measure| measure.is_named(name));
+        let chosen = if settings.measures.is_empty() {
+            counts.clone()
+        } else {
+            settings.measures.iter().filter_map(named).collect()
+        };
+
+        let other_figures = counts.iter().fold(pairs.differ(""), |any, measure| any.or(pairs.differ(&measure.name)));
+        // Two tools hash in two ways.
+        let other_code = pairs.differ(if before.is_same_kind(after) { CODE_HASH } else { "" });
+        let code_only = pairs.rows_where(other_code.clone().and(other_figures.clone().not()))?;
+        let blame = match (before.run(), after.run()) {
+            (Some(one), Some(other)) if settings.blame => {
+                Blame::new(&pairs, [one, other], other_code.or(other_figures))
+                    .context("cannot tell what differs; --no-blame does without")?
+            }
+            _ => Blame::default(),
+        };
+        let measures = summarize(&pairs, &chosen, &blame, settings)?;
+        Ok(Self {
+            before_target: pairs.before.target,
+            after_target: pairs.after.target,
+            shared,
+            distinct,
+            unique: settings.unique,
+            not_rerun: pairs.not_rerun,
+            loops_changed: if settings.ignore_loops { 0 } else { pairs.rows_where(pairs.differ(LOOPS))?.len() },
+            wave_size_changed,
+            measures,
+            code_only: code_only.into_iter().map(|row| Recoded { shader: pairs.key(row), row }).collect(),
+            lost: pairs.lost,
+            gained: pairs.gained,
+            cpu_seconds,
+            blame,
+            gates,
+        })
+    }
+}
+
+/// The report goes into the measures that were asked for, or else into the first that changed.
+fn summarize<'a>(
+    pairs: &Pairs<'a>,
+    measures: &[&'a Measure],
+    blame: &Blame,
+    settings: &Settings,
+) -> Result<Vec<Summary<'a>>> {
+    let counted = |measure: &Measure| -> Result<DataFrame> {
+        let mut rows = pairs.shared.clone().lazy();
+        // An unrolled loop is more instructions and less work.
+        if measure.name != LOOPS && !settings.ignore_loops {
+            rows = rows.filter(pairs.differ(LOOPS).not());
+        }
+        let columns = [col(ROW), col(IS_FIRST), col(&measure.name).alias(BEFORE), later(&measure.name).alias(AFTER)];
+        Ok(rows.select(columns).drop_nulls(None).collect()?)
+    };
+    let summary = |&measure: &&'a Measure| Summary::new(pairs, measure, &counted(measure)?);
+    let mut summaries: Vec<Summary> = measures.par_iter().map(summary).collect::<Result<_>>()?;
+    let applications = Applications::new(pairs.before.side.keys.iter());
+    let changed = summaries.iter_mut().zip(measures).filter(|(summary, _)| summary.has_changes());
+    for (summary, measure) in changed.take(settings.measures.len().max(1)) {
+        summary.applications = applications.table(measure, summary, &counted(measure)?)?;
+        summary.suspects = blame.suspects(summary);
+    }
+    Ok(summaries)
+}
+
+/// The instructions and registers of a wave of 32 say little about those of a wave of 64.
+fn set_aside_wave_sizes<'a>(
+    pairs: &mut Pairs<'a>,
+    settings: &Settings,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<&'a Key>> {
+    let rows = pairs.rows_where(pairs.differ(WAVE_SIZE))?;
+    if rows.is_empty() || settings.ignore_wave_size {
+        return Ok(Vec::new());
+    }
+    let (count, all, hint) = (rows.len(), pairs.shared.height(), "--ignore-wave-size compares them all the same");
+    let (before, after) = (&pairs.before.side.name, &pairs.after.side.name);
+    ensure!(count < all, "every shader has another wave size in {after} than in {before}; {hint}");
+    warnings.push(format!("the wave size differs in {count} of {all} shaders, which are set aside; {hint}"));
+    pairs.shared = pairs.shared.clone().lazy().filter(pairs.differ(WAVE_SIZE).not()).collect()?;
+    Ok(rows.into_iter().map(|row| pairs.key(row)).collect())
+}
+
+/// For each shared shader, whether it is the first of its copies. Where a side has no hash of the input, equal figures
+/// stand in for it.
+fn first_copies(pairs: &Pairs) -> Result<Vec<bool>> {
+    let identity = |side: &Side, column: fn(&str) -> Expr| {
+        let figures = side.measures.iter().filter(|measure| !measure.is_time && !side.has(INPUT_HASH));
+        let names = figures.map(|measure| measure.name.as_str()).chain([INPUT_HASH, CODE_HASH]);
+        names.filter(|name| side.has(name)).map(column).collect::<Vec<_>>()
+    };
+    let columns = [identity(pairs.before.side, |name| col(name)), identity(pairs.after.side, later)].concat();
+    let numbered = pairs.shared.clone().lazy().with_row_index("#pair", None);
+    let first = numbered.unique_stable_generic(Some(columns), UniqueKeepStrategy::First).select([col("#pair")]);
+    let mut is_first = vec![false; pairs.shared.height()];
+    indices(&first.collect()?, "#pair")?.into_iter().for_each(|pair| is_first[pair] = true);
+    Ok(is_first)
+}
+
+/// Of the shared shaders. shader-db gives only that of the whole run.
+fn cpu_seconds(pairs: &Pairs) -> Result<Option<Delta>> {
+    let seconds = |side: &Side, column: Expr| -> Result<Option<f64>> {
+        Ok(match side.source {
+            Source::ShaderDb { cpu_seconds } => cpu_seconds,
+            _ if side.has(CPU_TIME) => Some(aggregate(&pairs.shared, [column.sum()])?[0] / 1e6),
+            _ => None,
+        })
+    };
+    let (before, after) = (seconds(pairs.before.side, col(CPU_TIME))?, seconds(pairs.after.side, later(CPU_TIME))?);
+    Ok(before.zip(after).map(|(before, after)| Delta { before, after }))
+}

@@ -1,0 +1,66 @@
+//! The assembly that the runs have: each code once, in bundles small enough to unpack at a click.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use super::Blob;
+use super::history::{History, NONE};
+use crate::batch::run::{CODE, code_path};
+
+const BUNDLE_BYTES: usize = 1 << 20;
+
+pub struct Listings {
+    /// The bundles, and for each code the number of its bundle.
+    pub blobs: Vec<Blob>,
+    pub is_cut: bool,
+}
+
+/// Stops at `limit` bytes, so it starts with the shaders that changed most.
+pub fn gather(history: &History, limit: u64) -> Result<Listings> {
+    let mut sources = Vec::new();
+    for ((side, shaders), columns) in history.sides.iter().zip(&history.shaders).zip(&history.runs) {
+        if let Some(run) = side.run().filter(|run| run.folder.join(CODE).is_dir()) {
+            let rows = side.written_keys().iter().zip(shaders).filter(|(key, _)| key.item.is_empty());
+            sources.extend(rows.map(|(key, &shader)| (shader as usize, columns.code[shader as usize], run, key)));
+        }
+    }
+    let interest = |shader: usize| {
+        let sizes = history.runs.iter().map(|run| run.measures[0][shader]).filter(|&size| size != NONE).map(u64::from);
+        let (least, most) = (sizes.clone().min().unwrap_or(0), sizes.max().unwrap_or(0));
+        (history.has_changed(shader), (most << 16) / least.max(1))
+    };
+    sources.sort_by_cached_key(|&(shader, ..)| (std::cmp::Reverse(interest(shader)), shader));
+
+    let (mut bundle_of, mut bundles) = (vec![NONE; history.codes], Vec::<BTreeMap<u32, String>>::new());
+    let (mut total, mut in_bundle, mut is_cut) = (0, BUNDLE_BYTES, false);
+    for (_, code, run, key) in sources {
+        if code == NONE || bundle_of[code as usize] != NONE {
+            continue;
+        }
+        let mut paths = ["s", "spvasm"].into_iter().map(|extension| code_path(&run.folder, key.unit(), extension));
+        // A run may have only binaries. One from elsewhere may hold any name, and the page gets only its own files.
+        let is_inside = !key.target.contains(['/', '.']);
+        let Some(path) = paths.find(|path| is_inside && path.is_file()) else { continue };
+        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        total += text.len() as u64;
+        is_cut = total > limit;
+        if is_cut {
+            break;
+        }
+        if in_bundle >= BUNDLE_BYTES {
+            bundles.push(BTreeMap::new());
+            in_bundle = 0;
+        }
+        in_bundle += text.len();
+        let last = bundles.len() - 1;
+        bundle_of[code as usize] = last as u32;
+        bundles[last].insert(code, text);
+    }
+    let mut blobs = vec![Blob::of_words("bundles".to_owned(), &bundle_of)];
+    for (index, bundle) in bundles.iter().enumerate() {
+        blobs.push(Blob(format!("assembly-{index}"), serde_json::to_vec(bundle)?));
+    }
+    Ok(Listings { blobs, is_cut })
+}

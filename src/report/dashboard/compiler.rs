@@ -1,0 +1,61 @@
+//! What the compiler did in each run: time by pass, and the rules that fired.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Blob;
+use super::history::History;
+use crate::report::events::{self, Event, FIRINGS, Names, PASS_TIMES, Units, by_unit};
+
+pub struct Activity {
+    /// Sums by run, target and name.
+    pub totals: Value,
+    /// For each run, the shader, rule and count of the firings that are not alike in all runs.
+    pub blobs: Vec<Blob>,
+}
+
+pub fn gather(history: &History) -> Result<Activity> {
+    let (rules, passes) = (Names::default(), Names::default());
+    let (mut firings, mut times, mut of_changed) = (Vec::new(), Vec::new(), Vec::new());
+    let has_changed: Vec<bool> = (0..history.keys.len()).map(|shader| history.has_changed(shader)).collect();
+    let sum = |events: &[Event]| {
+        let mut totals = vec![Vec::new(); history.targets.len()];
+        for event in events {
+            let (totals, name) = (&mut totals[history.target_of[event.unit as usize] as usize], event.name as usize);
+            if totals.len() <= name {
+                totals.resize(name + 1, 0.0);
+            }
+            totals[name] += event.value;
+        }
+        totals
+    };
+    for (side, shaders) in history.sides.iter().zip(&history.shaders) {
+        // Only whole units have passes and firings.
+        let Some(run) = side.run().filter(|_| history.keys.iter().all(|key| key.item.is_empty())) else {
+            return Ok(Activity { totals: Value::Null, blobs: Vec::new() });
+        };
+        let units: Units = side.written_keys().iter().map(|key| key.unit()).zip(shaders.iter().copied()).collect();
+        let (fired, timed) = rayon::join(
+            || events::read(run, FIRINGS, &units, &rules),
+            || events::read(run, PASS_TIMES, &units, &passes).map(|events| sum(&events)),
+        );
+        let mut fired = fired?;
+        firings.push(sum(&fired));
+        times.push(timed?);
+        fired.retain(|event| has_changed[event.unit as usize]);
+        fired.shrink_to_fit();
+        of_changed.push(fired);
+    }
+
+    let lists: Vec<_> = of_changed.iter_mut().map(|events| by_unit(events, history.keys.len())).collect();
+    let blob = |(index, run): (usize, &Vec<&[Event]>)| {
+        let is_in_all = |event: &Event| lists.iter().all(|other| other[event.unit as usize].contains(event));
+        let differing = run.iter().copied().flatten().filter(|event| !is_in_all(event));
+        let words: Vec<u32> = differing.flat_map(|event| [event.unit, event.name, event.value as u32]).collect();
+        Blob::of_words(format!("firings-{index}"), &words)
+    };
+    Ok(Activity {
+        blobs: lists.iter().enumerate().map(blob).collect(),
+        totals: json!({ "rules": rules.into_list(), "passes": passes.into_list(), "firings": firings, "times": times }),
+    })
+}

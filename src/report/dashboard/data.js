@@ -1,0 +1,153 @@
+// Unpacks what `history.rs` and its neighbours wrote, and compares two runs.
+
+const DATA = JSON.parse(byId("data").textContent);
+const NONE = 0xffffffff;
+const OK = 0;
+
+const measureIndex = (name) => DATA.measures.findIndex((measure) => measure.name === name);
+
+function unpack(name) {
+  const text = byId(`blob-${name}`).textContent;
+  const packed = Uint8Array.fromBase64?.(text) ?? Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  const stream = new ReadableStream({ start: (queue) => (queue.enqueue(packed), queue.close()) });
+  return new Response(stream.pipeThrough(new DecompressionStream("deflate")));
+}
+
+const unpackWords = async (name) => new Uint32Array(await unpack(name).arrayBuffer());
+
+function splitColumns(words) {
+  const count = DATA.shaders;
+  return Array.from({ length: words.length / count }, (_, index) => words.subarray(index * count, (index + 1) * count));
+}
+
+/** Keeps the results for the latest few arguments, since a long history does not fit in memory unpacked. */
+function remember(make) {
+  const results = new Map();
+  return (argument) => {
+    const result = results.get(argument) ?? make(argument);
+    results.delete(argument);
+    results.set(argument, result);
+    if (results.size > 4) results.delete(results.keys().next().value);
+    return result;
+  };
+}
+
+const loadShaders = remember(async () => {
+  const [names, groups] = await Promise.all([unpack("names").text(), unpackWords("groups")]);
+  const [target, stage, application] = splitColumns(groups);
+  return { names: names.split("\n"), target, stage, application };
+});
+
+const loadRun = remember(async (index) => {
+  const words = await unpackWords(`run-${index}`);
+  if (index < DATA.runs.length - 1) {
+    const last = (await loadRun(DATA.runs.length - 1)).words;
+    for (let at = 0; at < words.length; at++) words[at] ^= last[at];
+  }
+  const [status, input, code, waveSize, ...measures] = splitColumns(words);
+  return { ...DATA.runs[index], index, words, status, input, code, waveSize, measures };
+});
+
+const loadFirings = remember((index) => unpackWords(`firings-${index}`));
+const loadBundles = remember(() => unpackWords("bundles"));
+const loadBundle = remember((index) => unpack(`assembly-${index}`).json());
+
+async function loadAssembly(code) {
+  const bundle = (await loadBundles())[code] ?? NONE;
+  return bundle === NONE ? undefined : (await loadBundle(bundle))[code];
+}
+
+/** Calls `each(shader, rule, before, after)` for the rules that fired differently in the shaders that are `wanted`. */
+async function forEachDifferentFiring(view, wanted, each) {
+  const [before, after] = await Promise.all([view.before, view.after].map((run) => loadFirings(run.index)));
+  // Both lists hold a shader, a rule and a count, over and over, in the order of the shaders.
+  for (let left = 0, right = 0; left < before.length || right < after.length; ) {
+    const shader = Math.min(before[left] ?? NONE, after[right] ?? NONE);
+    const counts = wanted(shader) ? new Map() : undefined;
+    for (; before[left] === shader; left += 3) counts?.set(before[left + 1], [before[left + 2], 0]);
+    for (; after[right] === shader; right += 3) {
+      counts?.set(after[right + 1], [counts.get(after[right + 1])?.[0] ?? 0, after[right + 2]]);
+    }
+    counts?.forEach(([old, now], rule) => old !== now && each(shader, rule, old, now));
+  }
+}
+
+const differ = (one, other) => one !== other && one !== NONE && other !== NONE;
+
+/** Why a shader's figures do not compare, if they don't. */
+function asideReason({ before, after, loops }, shader) {
+  if (differ(before.waveSize[shader], after.waveSize[shader])) return "wave size changed";
+  if (loops >= 0 && differ(before.measures[loops][shader], after.measures[loops][shader])) return "loops changed";
+}
+
+/** The first of each shader's copies. */
+function withoutCopies({ before, after }, shaders) {
+  const seen = new Set();
+  return shaders.filter((shader) => {
+    const identity = `${after.input[shader]} ${before.code[shader]} ${after.code[shader]}`;
+    return !seen.has(identity) && seen.add(identity);
+  });
+}
+
+function summarize(view, shaders, index) {
+  const { worse, scale } = DATA.measures[index];
+  const [before, after] = [view.before.measures[index], view.after.measures[index]];
+  let [count, oldTotal, newTotal, most, helped, hurt] = [0, 0, 0, 0, 0, 0];
+  for (let at = 0; at < shaders.length; at++) {
+    const old = before[shaders[at]];
+    const now = after[shaders[at]];
+    if (old === NONE || now === NONE) continue;
+    count++;
+    oldTotal += old;
+    newTotal += now;
+    if (now > most) most = now;
+    if ((now - old) * worse > 0) hurt++;
+    else if (now !== old) helped++;
+  }
+  const totals = { before: oldTotal / scale, after: newTotal / scale, most: most / scale };
+  return { ...DATA.measures[index], ...totals, index, shaders, count, helped, hurt };
+}
+
+/** All that the page shows of two runs on one target. A run on its own is compared with itself. */
+async function compareRuns(choice) {
+  const [shaders, before, after] = await Promise.all([loadShaders(), loadRun(choice.before), loadRun(choice.after)]);
+  const view = { ...shaders, before, after, isPair: choice.before !== choice.after, loops: measureIndex("loops") };
+  view.targetIndex = choice.target;
+  view.all = new Uint32Array(DATA.shaders)
+    .map((_, shader) => shader)
+    .filter((shader) => shaders.target[shader] === choice.target && (before.status[shader] !== NONE || after.status[shader] !== NONE));
+  view.shared = view.all.filter((shader) => before.status[shader] === OK && after.status[shader] === OK);
+  view.hasCopies = view.shared.length > 0 && after.input[view.shared[0]] !== NONE;
+  view.setAside = view.shared.filter((shader) => asideReason(view, shader)).length;
+
+  const counted = choice.unique && view.hasCopies ? withoutCopies(view, view.shared) : view.shared;
+  const without = (isAside) => (choice.aside && view.setAside ? counted.filter((shader) => !isAside(shader)) : counted);
+  const comparable = without((shader) => asideReason(view, shader));
+  const sameWaveSize = without((shader) => differ(before.waveSize[shader], after.waveSize[shader]));
+  view.summaries = DATA.measures.map((_, index) => summarize(view, index === view.loops ? sameWaveSize : comparable, index));
+  view.measures = view.summaries.filter((summary) => summary.count > 0);
+  return view;
+}
+
+const COUNT = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+const BRIEF = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
+const format = (value) => COUNT.format(value);
+const formatBriefly = (value) => (value < 1e6 ? COUNT : BRIEF).format(value);
+const formatSigned = (value) => (value < 0 ? "−" : "+") + format(Math.abs(value));
+const plural = (count, noun) => `${format(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+function formatChange(before, after) {
+  if (before === after) return "±0%";
+  if (before === 0) return formatSigned(after);
+  const percent = Math.abs(after / before - 1) * 100;
+  return `${after < before ? "−" : "+"}${percent < 0.005 ? "<0.01" : percent.toFixed(percent < 10 ? 2 : 1)}%`;
+}
+
+/** The class that colours a change. */
+const moodOf = (measure, before, after) => (before === after ? "muted" : (after - before) * measure.worse > 0 ? "hurt" : "helped");
+
+/** A shader's figure, or undefined. */
+function figureOf(run, measure, shader) {
+  const value = run.measures[measure.index][shader];
+  return value === NONE ? undefined : value / measure.scale;
+}

@@ -1,0 +1,68 @@
+// The headline, and a card for each measure.
+
+/** The most cards; the other measures get a chip each. */
+const CARDS = 14;
+
+function drawHeadline(view, measure) {
+  const { name, before, after, helped, hurt, count } = measure ?? {};
+  const span = (mood, text) => element("span", { class: mood }, text);
+  let parts;
+  if (!measure) parts = [view.isPair ? "No shader compiles in both runs" : "No shader compiled"];
+  else if (!view.isPair) parts = [`${plural(count, "shader")}, with a mean of ${format(+(after / count).toFixed(1))} in ${name}`];
+  else if (helped + hurt === 0) parts = [`No change in ${name}`];
+  else {
+    const change = span(moodOf(measure, before, after), formatChange(before, after));
+    parts = [`${name} `, change, span("muted", " · "), `${plural(helped, "shader")} helped, ${format(hurt)} hurt`];
+  }
+  byId("headline").replaceChildren(...parts);
+
+  const facts = [];
+  if (view.isPair) facts.push(element("span", {}, `${plural(view.shared.length, "shader")} in both runs`));
+  else if (view.after.time) facts.push(element("span", {}, `Compiled ${new Date(view.after.time * 1000).toLocaleString()}`));
+  for (const [show, outcome] of Object.entries(outcomes(view, measure))) {
+    const count = outcome.fact ? view.all.filter(outcome.test).length : 0;
+    const attributes = { type: "button", class: outcome.isBad && "hurt", onclick: () => showInTable({ show }) };
+    if (count > 0) facts.push(element("button", attributes, `${format(count)} ${outcome.fact}`));
+  }
+  for (const [option, old] of Object.entries(view.before.options ?? {})) {
+    const [was, is] = [old, view.after.options[option] ?? old].map((value) => JSON.stringify(value));
+    if (was !== is) facts.push(element("span", {}, "Other options: ", element("code", {}, `${option} ${was} → ${is}`)));
+  }
+  byId("facts").replaceChildren(...facts);
+}
+
+function cardContents(view, measure) {
+  const { before, after, helped, hurt, count, most } = measure;
+  const muted = (text) => element("span", { class: "muted" }, text);
+  if (!view.isPair) {
+    const mean = element("strong", {}, format(+(after / count).toFixed(1)), element("small", { class: "muted" }, " mean"));
+    return [mean, muted(`max ${formatBriefly(most)} · total ${formatBriefly(after)}`)];
+  }
+  const groups = Object.entries({ helped, hurt });
+  const bar = ([mood, size]) => size > 0 && element("i", { class: mood, style: `flex: ${size}` });
+  const label = ([mood, size]) => element("span", { class: size ? mood : "muted" }, `${format(size)} ${mood}`);
+  return [
+    element("strong", { class: moodOf(measure, before, after) }, formatChange(before, after)),
+    muted(`${formatBriefly(before)} → ${formatBriefly(after)}`),
+    element("span", { class: "split" }, groups.map(bar)),
+    element("span", { class: "ends" }, groups.map(label)),
+  ];
+}
+
+function drawMeasures(view, chosen) {
+  const hasNews = (measure) => (view.isPair ? measure.helped + measure.hurt > 0 && !measure.isTime : measure.most > 0);
+  const cards = view.measures.filter(hasNews).slice(0, CARDS);
+  const label = (measure, kind, ...contents) => {
+    const onchange = () => choose({ measure: measure.name });
+    const radio = element("input", { type: "radio", name: "measure", value: measure.name, checked: measure === chosen, onchange });
+    return element("label", { class: kind, title: measure.meaning }, radio, ...contents);
+  };
+  const card = (measure) => label(measure, "card measure", element("b", {}, measure.name), cardContents(view, measure));
+  const chip = (measure) => {
+    const { before, after, isTime } = measure;
+    const change = element("span", { class: isTime ? "muted" : moodOf(measure, before, after) }, formatChange(before, after));
+    return label(measure, "card", `${measure.name} `, view.isPair ? change : "");
+  };
+  const others = view.measures.filter((measure) => !cards.includes(measure)).map(chip);
+  byId("measures").replaceChildren(...cards.map(card), element("div", { id: "others", hidden: !others.length }, others));
+}

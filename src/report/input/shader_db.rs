@@ -1,0 +1,64 @@
+//! What shader-db's `run` prints: `FILE - STAGE shader: 145 inst, 2 loops, 3:6 spills:fills`, among other lines.
+
+use anyhow::Result;
+use polars::prelude::DataFrame;
+
+use super::{Measure, Side, Source};
+use crate::report::frame::number_column;
+use crate::report::key::{Key, printable};
+
+/// `None` if no line has statistics.
+pub fn read(name: &str, text: &str) -> Option<Result<Side>> {
+    let (mut keys, mut cpu_seconds) = (Vec::new(), None);
+    let mut columns: Vec<(String, Vec<Option<f64>>)> = Vec::new();
+    for line in text.split(['\n', '\r']).map(str::trim) {
+        if let ["Thread", _, "took", seconds, "seconds"] = line.split_whitespace().take(5).collect::<Vec<_>>()[..] {
+            *cpu_seconds.get_or_insert(0.0) += number(seconds).unwrap_or_default();
+        }
+        let Some((shader, figures)) = line.split_once(" shader:") else { continue };
+        let Some((file, stage)) = shader.rsplit_once(" - ") else { continue };
+        let mut figures = figures.split(',').flat_map(parse_figure).peekable();
+        if figures.peek().is_none() {
+            continue;
+        }
+        for (measure, value) in figures {
+            let index = columns.iter().position(|(name, _)| name.eq_ignore_ascii_case(measure)).unwrap_or_else(|| {
+                columns.push((printable(measure), Vec::new()));
+                columns.len() - 1
+            });
+            columns[index].1.resize(keys.len(), None);
+            columns[index].1.push(Some(value));
+        }
+        keys.push(Key { file: file.trim().to_owned(), stage: stage.trim().to_owned(), ..Key::default() });
+    }
+    let rows = keys.len();
+    let padded = |(name, cells): &(String, Vec<Option<f64>>)| {
+        number_column(name, (0..rows).map(|row| cells.get(row).copied().flatten()))
+    };
+    (rows > 0).then(|| {
+        Ok(Side {
+            name: name.to_owned(),
+            source: Source::ShaderDb { cpu_seconds },
+            keys,
+            values: DataFrame::new(rows, columns.iter().map(padded).collect())?,
+            measures: Measure::foreign(columns.iter().map(|(name, _)| name.as_str())),
+            failures: Vec::new(),
+            written: None,
+        })
+    })
+}
+
+/// `145 inst` is one figure and `3:6 spills:fills` two. Drivers also put prose here, such as `Promoted 0 constants`.
+fn parse_figure(text: &str) -> impl Iterator<Item = (&str, f64)> {
+    let mut words = text.split_whitespace();
+    let (values, names) = match (words.next(), words.next(), words.next()) {
+        (Some(values), Some(names), None) => (values, names),
+        _ => ("", ""),
+    };
+    let figures = names.split(':').zip(values.split(':'));
+    figures.filter_map(|(name, value)| Some((if name == "inst" { "instructions" } else { name }, number(value)?)))
+}
+
+fn number(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|value: &f64| value.is_finite())
+}

@@ -1,0 +1,63 @@
+//! What names a shader, in a run and in other tools' output.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// The columns that join every table to `units`.
+pub const UNIT_KEY: [&str; 5] = ["file", "variant", "entry", "stage", "target"];
+
+/// What an input does not say is empty.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Key {
+    pub file: String,
+    pub variant: String,
+    pub entry: String,
+    pub stage: String,
+    pub target: String,
+    /// The rest of the key in a table other than `units`, such as a function's name.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub item: String,
+}
+
+impl Key {
+    /// In the order of `UNIT_KEY`.
+    pub fn unit(&self) -> [&str; 5] {
+        [&self.file, &self.variant, &self.entry, &self.stage, &self.target]
+    }
+
+    /// `FS` finds `fragment`, and `FS SIMD8` too.
+    pub fn has_stage(&self, wanted: &str) -> bool {
+        let (wanted, first_word) = (common_stage(wanted), self.stage.split(' ').next().unwrap_or_default());
+        common_stage(&self.stage) == wanted || common_stage(first_word) == wanted
+    }
+}
+
+/// `FILE VARIANT ENTRY STAGE ITEM`, without what is empty or usual.
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let entry = if self.entry == "main" { "" } else { &self.entry };
+        let parts = [&self.file, &self.variant, entry, &self.stage, &self.item];
+        f.pad(&printable(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")))
+    }
+}
+
+/// Names come from the input, and a terminal would obey the control characters in them.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "?")
+}
+
+/// A run's name for what Mesa's drivers call `VS`, `VERT`, `MESA_SHADER_VERTEX` or `Vertex Shader`.
+pub fn common_stage(stage: &str) -> String {
+    let lower = stage.trim().to_lowercase().replace(' ', "_");
+    match lower.trim_start_matches("mesa_shader_").trim_end_matches("_shader") {
+        "vs" | "vert" => "vertex",
+        "fs" | "ps" | "frag" => "fragment",
+        "cs" | "comp" => "compute",
+        "gs" | "geom" => "geometry",
+        "tcs" | "tess_ctrl" => "tessellation_control",
+        "tes" | "tess_eval" => "tessellation_evaluation",
+        other => other,
+    }
+    .to_owned()
+}

@@ -1,0 +1,25 @@
+//! Reads runs back: comparisons, the dashboard and SQL.
+//!
+//! `input` turns a run or another tool's output into a `Side`. `pairs` joins two sides into one Polars frame, over
+//! which `summary` and `gate` are queries. The tables with many rows for each unit are too large to join in passing,
+//! so `events` streams them, and `blame` keeps only the rows of the shaders that changed.
+
+mod applications;
+mod blame;
+mod compare;
+pub mod dashboard;
+mod events;
+mod frame;
+mod gate;
+mod input;
+mod key;
+mod pairs;
+pub mod query;
+pub mod render;
+mod run;
+mod summary;
+mod targets;
+
+pub use compare::{Settings, compare};
+pub use gate::Gate;
+pub use input::{Side, align};

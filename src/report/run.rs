@@ -1,0 +1,135 @@
+//! Opens a run, checks that it is whole, and reads its tables.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use polars::prelude::DataFrame;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::frame::from_arrow;
+use crate::batch::run::{FORMAT_VERSION, MANIFEST, is_run, parts, tables};
+
+/// Enough to spread the cost of a batch, and few enough to stay in the cache.
+const ROWS_PER_BATCH: usize = 16 * 1024;
+
+/// What a reader needs of `run.json`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    pub label: Option<String>,
+    pub options: BTreeMap<String, Value>,
+    pub finished_unix_time: u64,
+    pub units: usize,
+    inputs: Vec<PathBuf>,
+    root: PathBuf,
+    parts: BTreeMap<String, usize>,
+}
+
+pub struct Run {
+    pub folder: PathBuf,
+    pub manifest: Manifest,
+}
+
+impl Run {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let (name, path) = (folder.display(), folder.join(MANIFEST));
+        if !path.exists() {
+            fs::metadata(folder).with_context(|| format!("cannot read {name}"))?;
+            ensure!(!is_run(folder), "{name} is an incomplete run: it is under way, or was interrupted");
+            bail!("{name} is not a run: it has no {MANIFEST}");
+        }
+        let damaged = || format!("{} is damaged", path.display());
+        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let json: Value = serde_json::from_str(&text).with_context(damaged)?;
+        let version = json["format_version"].as_u64().context("it has no format_version").with_context(damaged)?;
+        ensure!(
+            version <= FORMAT_VERSION.into(),
+            "{name} has the newer format {version}, and this Shadermill reads up to {FORMAT_VERSION}; install a newer one"
+        );
+        Ok(Self { folder: folder.to_owned(), manifest: serde_json::from_value(json).with_context(damaged)? })
+    }
+
+    /// The tables that are there, and those that `run.json` says should be.
+    pub fn tables(&self) -> Vec<String> {
+        let mut all = tables(&self.folder);
+        all.extend(self.manifest.parts.clone());
+        all.into_keys().collect()
+    }
+
+    /// A table's files. There may be more than `run.json` counts, since shards merge by copying.
+    pub fn parts(&self, table: &str) -> Result<Vec<PathBuf>> {
+        let (name, tables) = (self.folder.display(), self.tables());
+        ensure!(
+            tables.iter().any(|known| known == table),
+            "{name} has no table `{table}`; it has {}",
+            tables.join(", ")
+        );
+        let (found, expected) =
+            (parts(&self.folder.join(table)), self.manifest.parts.get(table).map_or(1, |&n| n.max(1)));
+        ensure!(found.len() >= expected, "{name}/{table} is missing a part: it has {} of {expected}", found.len());
+        Ok(found)
+    }
+
+    /// A table's fields, and those of its columns that are `wanted`.
+    pub fn read(&self, table: &str, wanted: &dyn Fn(&str) -> bool) -> Result<(SchemaRef, DataFrame)> {
+        let mut whole: Option<(SchemaRef, DataFrame)> = None;
+        for part in self.parts(table)? {
+            read_part(&part, wanted, &mut |batch| {
+                let frame = from_arrow(batch)?;
+                match &mut whole {
+                    Some((_, rows)) => _ = rows.vstack_mut_owned(frame).context("its columns are not the table's")?,
+                    None => whole = Some((batch.schema(), frame)),
+                }
+                Ok(())
+            })?;
+        }
+        Ok(whole.expect("a table has a part, and a part has a batch"))
+    }
+
+    pub fn disables(&self, name: &str) -> bool {
+        let names = self.manifest.options.get("disable").and_then(Value::as_array);
+        names.is_some_and(|names| names.iter().any(|disabled| disabled == name))
+    }
+
+    /// Whether `file` would have a row if it were still there. A rerun of a few shaders covers only those.
+    pub fn covers(&self, file: &str) -> bool {
+        let plain = |path: &Path| path.components().filter(|part| *part != Component::CurDir).collect::<PathBuf>();
+        let path = plain(&self.manifest.root.join(file));
+        self.manifest.inputs.iter().any(|input| path.starts_with(plain(input)))
+    }
+}
+
+/// Hands over the `wanted` columns in batches, of which the first is empty. Text comes as views, which copy nothing
+/// out of a dictionary.
+pub fn read_part(
+    path: &Path,
+    wanted: &dyn Fn(&str) -> bool,
+    each: &mut dyn FnMut(&RecordBatch) -> Result<()>,
+) -> Result<()> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let read = || -> Result<()> {
+        let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+        let as_view = |field: &Arc<Field>| match field.data_type() {
+            DataType::Utf8 | DataType::LargeUtf8 => Field::clone(field).with_data_type(DataType::Utf8View),
+            _ => Field::clone(field),
+        };
+        let schema = Arc::new(Schema::new(metadata.schema().fields().iter().map(as_view).collect::<Vec<_>>()));
+        let chosen: Vec<usize> =
+            (0..schema.fields().len()).filter(|&index| wanted(schema.field(index).name())).collect();
+        each(&RecordBatch::new_empty(Arc::new(schema.project(&chosen)?)))?;
+        let mask = ProjectionMask::roots(metadata.parquet_schema(), chosen);
+        let options = ArrowReaderOptions::new().with_schema(schema);
+        let metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?;
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
+        builder.with_projection(mask).with_batch_size(ROWS_PER_BATCH).build()?.try_for_each(|batch| each(&batch?))
+    };
+    read().with_context(|| format!("{} is damaged", path.display()))
+}

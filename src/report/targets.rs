@@ -1,0 +1,68 @@
+//! Which target of one side is compared with which of the other.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail, ensure};
+
+use super::compare::Settings;
+use super::gate::Gate;
+use super::input::Side;
+use super::key::printable;
+use super::pairs::Selection;
+
+/// Without `-t`, each target that two runs share is compared with itself: a sum over targets would mean nothing.
+pub fn choose<'a>(
+    before: &'a Side,
+    after: &'a Side,
+    settings: &Settings,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<[Selection<'a>; 2]>> {
+    let (old, new) = (before.targets(), after.targets());
+    let mut tried = new.clone();
+    tried.extend(after.failures.iter().map(|failure| failure.key.target.as_str()));
+    let pair = |one, other| [Selection { side: before, target: one }, Selection { side: after, target: other }];
+    let are_runs = before.run().is_some() && after.run().is_some();
+    let shared: Vec<&str> = old.intersection(&tried).copied().collect();
+
+    match &settings.targets[..] {
+        [] if are_runs && !shared.is_empty() => {
+            // A budget holds on a new target too.
+            let has_budget = settings.gates.iter().any(|gate| matches!(gate, Gate::Budget(_)));
+            let added = new.difference(&old).copied();
+            for (target, side) in
+                old.difference(&tried).map(|&each| (each, before)).chain(added.clone().map(|each| (each, after)))
+            {
+                warnings.push(format!("only {} has the target {}", side.name, printable(target)));
+            }
+            Ok(shared.into_iter().chain(added.filter(|_| has_budget)).map(|target| pair(target, target)).collect())
+        }
+        [] => {
+            let (one, other) = (only(before, &old)?, only(after, if new.is_empty() { &tried } else { &new })?);
+            if are_runs && !one.is_empty() && !other.is_empty() {
+                warnings.push(printable(&format!("the runs have different targets, {one} and {other}")));
+            }
+            Ok(vec![pair(one, other)])
+        }
+        [both] => Ok(vec![pair(named(before, &old, both)?, named(after, &tried, both)?)]),
+        [one, other] => Ok(vec![pair(named(before, &old, one)?, named(after, &tried, other)?)]),
+        _ => bail!("-t takes one target for both sides, or one for each"),
+    }
+}
+
+fn list(targets: &BTreeSet<&str>) -> String {
+    printable(&Vec::from_iter(targets.iter().copied()).join(", "))
+}
+
+fn only<'a>(side: &Side, targets: &BTreeSet<&'a str>) -> Result<&'a str> {
+    ensure!(targets.len() <= 1, "{} has the targets {}; choose with -t", side.name, list(targets));
+    Ok(targets.first().copied().unwrap_or_default())
+}
+
+/// Another tool's output has one target, whatever it is called.
+fn named<'a>(side: &Side, targets: &BTreeSet<&'a str>, name: &str) -> Result<&'a str> {
+    match targets.get(name) {
+        Some(target) => Ok(target),
+        None if side.run().is_none() => Ok(""),
+        None => bail!("-t: {} has nothing for {name}; its targets are {}", side.name, list(targets)),
+    }
+}
