@@ -20,13 +20,14 @@ class Cost:
     wall_seconds: float
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
+def parser(description: str | None, has_target: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     default = Path(__file__).resolve().parent.parent / "target/release/shadermill"
     parser.add_argument(
         "--shadermill", type=os.path.abspath, default=default, help="default: target/release/shadermill"
     )
-    parser.add_argument("-t", "--target", default="gfx1030", help="default: gfx1030")
+    if has_target:
+        parser.add_argument("-t", "--target", default="gfx1030", help="default: gfx1030")
     return parser
 
 

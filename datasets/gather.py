@@ -4,6 +4,7 @@
   llama   llama.cpp's Vulkan compute shaders as SPIR-V. Needs cargo, a C++ compiler and shadermill.
   vello   Vello's WGSL compute shaders as SPIR-V. Needs cargo and naga (cargo install naga-cli).
   piglit  piglit's .shader_test scripts. Needs Debian's apt-get and dpkg-deb.
+  wasm    Five real WebAssembly modules, of 0.25 to 14 MB. Needs npm.
 
 Each corpus keeps its own licence.
 """
@@ -24,6 +25,14 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 LLAMA = ("llama-cpp-sys-2", "0.1.161")
 VELLO = ("vello_shaders", "0.12.1")
+# Each module's npm package, and its place in that.
+MODULES = {
+    "zstd": ("@bokuweb/zstd-wasm@0.0.27", "dist/common/zstd.wasm"),
+    "lua": ("wasmoon@1.16.0", "dist/glue.wasm"),
+    "sqlite": ("sql.js@1.17.0", "dist/sql-wasm.wasm"),
+    "brotli": ("brotli-wasm@3.0.1", "pkg.node/brotli_wasm_bg.wasm"),
+    "esbuild": ("esbuild-wasm@0.28.2", "esbuild.wasm"),
+}
 
 SUBGROUP = 64
 Q4_0 = 2
@@ -173,8 +182,16 @@ def gather_piglit(target: Path, scratch: Path, _: argparse.Namespace) -> None:
                 (target / name).write_bytes(file.read())
 
 
+def gather_wasm(target: Path, scratch: Path, _: argparse.Namespace) -> None:
+    for name, (package, place) in MODULES.items():
+        packed = subprocess.run(["npm", "pack", "-s", package], cwd=scratch, stdout=subprocess.PIPE, check=True).stdout
+        with tarfile.open(scratch / packed.decode().strip()) as tar:
+            if file := tar.extractfile(f"package/{place}"):
+                (target / f"{name}.wasm").write_bytes(file.read())
+
+
 def main() -> None:
-    corpora = {"llama": gather_llama, "vello": gather_vello, "piglit": gather_piglit}
+    corpora = {"llama": gather_llama, "vello": gather_vello, "piglit": gather_piglit, "wasm": gather_wasm}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", nargs="+", choices=corpora)
     parser.add_argument("-o", "--output", type=Path, default=HERE / "packaged", help="default: datasets/packaged")

@@ -56,6 +56,12 @@ impl Error {
         Self { status: Status::Internal, message: message.into() }
     }
 
+    #[cold]
+    pub fn from_panic(panic: &(dyn std::any::Any + Send)) -> Self {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Self::internal(format!("the compiler panicked: {}", message.unwrap_or("no message")))
+    }
+
     /// Puts `place` in front of the message.
     #[cold]
     pub fn at(self, place: impl fmt::Display) -> Self {

@@ -10,13 +10,16 @@ use walkdir::{DirEntry, WalkDir};
 use super::run::is_run;
 use crate::front::glsl::ShaderKind;
 
-pub const EXTENSIONS: &str = ".spv, .shader_test, .vert, .frag, .comp or .ir";
+pub const EXTENSIONS: &str = ".spv, .shader_test, .vert, .frag, .comp, .wasm, .wat, .wast or .ir";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Spirv,
     Script,
     Ir,
+    Wasm,
+    Wat,
+    Wast,
     Glsl(ShaderKind),
 }
 
@@ -30,6 +33,12 @@ impl Format {
             Some(Self::Script)
         } else if is("ir") {
             Some(Self::Ir)
+        } else if is("wasm") {
+            Some(Self::Wasm)
+        } else if is("wat") {
+            Some(Self::Wat)
+        } else if is("wast") {
+            Some(Self::Wast)
         } else {
             ShaderKind::ALL.into_iter().find(|kind| is(kind.extension())).map(Self::Glsl)
         }

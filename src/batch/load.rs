@@ -10,18 +10,21 @@ use super::discover::{Format, Input};
 use crate::error::{Error, Result};
 use crate::front::glsl::{self, Frontend, Shader, ShaderKind};
 use crate::front::shader_test::Script;
+use crate::front::wasm;
 use crate::ir;
 
 /// The largest real shaders have a few hundred kilobytes of source and a few megabytes of SPIR-V.
 const SPIRV_SIZE_LIMIT: u64 = 256 << 20;
 const SOURCE_SIZE_LIMIT: u64 = 16 << 20;
 
-/// A whole `.spv` or `.ir` file, or one stage of a source file.
+/// A whole `.spv`, `.wasm`, `.wat` or `.ir` file, or one stage of a source file.
 pub enum Module<'a> {
     Binary(&'a [u32]),
     Compiled(ShaderKind, Shader),
     /// IR text, and what it says.
     Ir(&'a [u8], Box<(ir::Shader, ir::Function)>),
+    /// A WebAssembly module in its binary form, unless it cannot be read.
+    Wasm(Result<&'a [u8]>),
     /// With the stage, where the file tells it.
     Failed(Option<ShaderKind>, Error),
 }
@@ -41,18 +44,22 @@ impl Loader {
 
     /// A file that cannot be read is one failed module.
     pub fn load(&mut self, input: &Input) -> Vec<Module<'_>> {
+        if matches!(input.format, Format::Wasm | Format::Wat | Format::Wast) {
+            return vec![Module::Wasm(self.wasm(input))];
+        }
         let kind = if let Format::Glsl(kind) = input.format { Some(kind) } else { None };
         self.modules(input).unwrap_or_else(|error| vec![Module::Failed(kind, error)])
     }
 
     /// The contents of a file. Text must be UTF-8.
     pub fn bytes(&mut self, input: &Input) -> Result<&[u8]> {
-        let limit = if input.format == Format::Spirv { SPIRV_SIZE_LIMIT } else { SOURCE_SIZE_LIMIT };
+        let is_binary = matches!(input.format, Format::Spirv | Format::Wasm);
+        let limit = if is_binary || input.format == Format::Wat { SPIRV_SIZE_LIMIT } else { SOURCE_SIZE_LIMIT };
         if input.size > limit {
             return Err(Error::limit(format!("the file is larger than {} MiB", limit >> 20)).at(&input.name));
         }
         self.read(input).map_err(|error| Error::invalid(format!("cannot read the file: {error}")).at(&input.name))?;
-        if input.format != Format::Spirv && matches!(self.bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+        if !is_binary && matches!(self.bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
             return Err(Error::invalid("the file is in UTF-16; save it as UTF-8").at(&input.name));
         }
         Ok(&self.bytes)
@@ -61,6 +68,17 @@ impl Loader {
     /// The stages of a script that the caller has read from `input`.
     pub fn compile_script(&mut self, input: &Input, script: &Script) -> Vec<Module<'static>> {
         stages(self.frontend.compile_script(&input.path, script, &self.options))
+    }
+
+    fn wasm(&mut self, input: &Input) -> Result<&[u8]> {
+        if input.format == Format::Wast {
+            return Err(Error::unsupported("a .wast script, which `shadermill test` runs").at(&input.name));
+        }
+        self.bytes(input)?;
+        if input.format == Format::Wat {
+            self.bytes = wasm::assemble(&glsl::decode(&self.bytes)).map_err(|error| error.at(&input.name))?;
+        }
+        Ok(&self.bytes)
     }
 
     fn modules(&mut self, input: &Input) -> Result<Vec<Module<'_>>> {
@@ -74,6 +92,7 @@ impl Loader {
                 let parsed = ir::text::parse(&glsl::decode(&self.bytes)).map_err(|error| error.at(&input.name))?;
                 return Ok(vec![Module::Ir(&self.bytes, Box::new(parsed))]);
             }
+            Format::Wasm | Format::Wat | Format::Wast => unreachable!("`load` reads these"),
             Format::Script => {
                 let text = glsl::decode(&self.bytes);
                 let script = Script::parse(&input.path.to_string_lossy(), &text)?;

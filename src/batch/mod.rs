@@ -2,6 +2,7 @@
 
 pub mod discover;
 pub mod load;
+pub mod module;
 pub mod names;
 pub mod pipeline;
 pub mod run;

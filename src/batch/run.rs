@@ -11,6 +11,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::module::FunctionRecord;
 use super::names::output_path;
 use super::pipeline::{Compiled, PassRecord, Program};
 use super::units::Unit;
@@ -37,6 +38,7 @@ pub struct Row<'a> {
     /// The code's hash and figures.
     pub outcome: Result<(u64, Statistics), Error>,
     passes: Vec<PassRecord>,
+    functions: Vec<FunctionRecord>,
     loops: Vec<crate::opt::LoopRecord>,
     firings: Vec<(std::sync::Arc<str>, u32)>,
 }
@@ -54,6 +56,7 @@ impl<'a> Row<'a> {
             cpu_time,
             outcome,
             passes: compiled.passes,
+            functions: compiled.functions,
             firings: compiled.firings,
             loops: compiled.loops,
         }
@@ -99,7 +102,12 @@ pub fn write_code(run: &Path, file: &str, unit: &Unit, target: Target, compiled:
     if let Some(bytes) = &output.binary {
         write(binary, bytes)?;
     }
-    match compiled.snapshots.iter().rfind(|snapshot| matches!(snapshot.program, Program::Ir(..))) {
+    if let Some(header) = &output.header {
+        write("h", header.as_bytes())?;
+    }
+    // The snapshots of a module are all of its IR, as text.
+    let is_module = matches!(target, Target::X86(_));
+    match compiled.snapshots.iter().rfind(|snapshot| is_module || matches!(snapshot.program, Program::Ir(..))) {
         Some(last) => write("ir", last.text().as_bytes()),
         None => Ok(()),
     }
@@ -111,6 +119,7 @@ pub struct RunWriter {
     passes: TableWriter,
     rules: TableWriter,
     loops: TableWriter,
+    functions: TableWriter,
 }
 
 impl RunWriter {
@@ -136,6 +145,7 @@ impl RunWriter {
             passes: table(stats::PASSES)?,
             rules: table(stats::RULES)?,
             loops: table(stats::LOOPS)?,
+            functions: table(stats::FUNCTIONS)?,
         })
     }
 
@@ -178,6 +188,18 @@ impl RunWriter {
                 ("decision", text(record.decision)),
             ]))?;
         }
+        for FunctionRecord { name, figures, cpu_time } in &row.functions {
+            self.functions.push(key.into_iter().chain([
+                ("function", text(name)),
+                ("cpu_us", Cell::Real(Some(cpu_time.as_nanos() as f64 / 1e3))),
+                ("instructions", Cell::Integer(Some(figures.instructions))),
+                ("code_size", Cell::Integer(Some(figures.code_size))),
+                ("loops", Cell::Integer(Some(figures.loops))),
+                ("spills", Cell::Integer(Some(figures.spills))),
+                ("reloads", Cell::Integer(Some(figures.reloads))),
+                ("frame_size", Cell::Integer(Some(figures.frame_size))),
+            ]))?;
+        }
         for (rule, count) in &row.firings {
             self.rules.push(key.into_iter().chain([("rule", text(rule)), ("firings", Cell::Integer(Some(*count)))]))?;
         }
@@ -188,7 +210,7 @@ impl RunWriter {
     pub fn finish(self, mut manifest: serde_json::Value) -> Result<()> {
         let (units, passes) = rayon::join(
             || self.units.finish().and(self.rules.finish()).and(self.loops.finish()),
-            || self.passes.finish(),
+            || self.passes.finish().and(self.functions.finish()),
         );
         units.and(passes)?;
         // By this a reader knows when a part has gone missing.
@@ -204,7 +226,7 @@ impl RunWriter {
 fn clear(folder: &Path) -> io::Result<()> {
     let unless_missing = |error: io::Error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) };
     fs::remove_file(folder.join(MANIFEST)).or_else(unless_missing)?;
-    [stats::UNITS.name, stats::PASSES.name, stats::RULES.name, stats::LOOPS.name, CODE]
+    [stats::UNITS.name, stats::PASSES.name, stats::RULES.name, stats::LOOPS.name, stats::FUNCTIONS.name, CODE]
         .into_iter()
         .try_for_each(|name| fs::remove_dir_all(folder.join(name)).or_else(unless_missing))
 }

@@ -3,18 +3,22 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::discover::Input;
+use super::discover::{Format, Input};
 use super::load::{Loader, Module};
+use super::module::test_script;
 use super::pipeline::{Compiled, Options, Program};
 use super::units::{UnitCompiler, units};
 use crate::error::{Error, Result, Status};
 use crate::exec::interpret::Interpreter;
 use crate::exec::launch::{Emulated, Engine};
+use crate::exec::module::Runners;
+use crate::exec::module::script::{Assertion, Fault};
 use crate::exec::script::{Dialect, Plan, Stage};
 use crate::front::glsl::{self, Reflection, ShaderKind};
 use crate::front::shader_test::{Content, Script, Section};
 use crate::target::Target;
 use crate::target::amd::{self, isa::Generation};
+use crate::target::x86::Width;
 
 /// What OpenGL does for a program that lacks one of the two stages.
 const FIXED_FUNCTION: [(ShaderKind, &str); 2] = [
@@ -32,11 +36,17 @@ pub enum Device {
     /// The interpreter, on the IR as the optimizer leaves it.
     Interpreter,
     Emulator(Generation),
+    /// This machine, for a `.wast` script.
+    Native(Width),
 }
 
 impl Device {
     pub fn name(self) -> &'static str {
-        if let Self::Emulator(generation) = self { generation.name() } else { "interp" }
+        match self {
+            Self::Interpreter => "interp",
+            Self::Emulator(generation) => generation.name(),
+            Self::Native(width) => width.name(),
+        }
     }
 
     /// The interpreter borrows the default target's form of IR and wave size.
@@ -52,8 +62,9 @@ impl FromStr for Device {
         match text.parse() {
             _ if text.eq_ignore_ascii_case(Self::Interpreter.name()) => Ok(Self::Interpreter),
             Ok(Target::Amd(generation)) => Ok(Self::Emulator(generation)),
+            Ok(Target::X86(width)) => Ok(Self::Native(width)),
             _ => {
-                let emulated = Target::ALL.iter().filter(|(target, _)| matches!(target, Target::Amd(_)));
+                let emulated = Target::ALL.iter().filter(|(target, _)| *target != Target::Spirv);
                 Err(format!("scripts run on interp, {}", Vec::from_iter(emulated.map(|it| it.0.name())).join(", ")))
             }
         }
@@ -89,21 +100,50 @@ impl Verdict {
 }
 
 /// One worker's tools.
-pub struct Tester {
+pub struct Tester<'a> {
     loader: Loader,
     compiler: UnitCompiler,
-    wave_size: Option<u8>,
+    options: &'a Options,
+    runners: &'a Runners,
 }
 
-impl Tester {
-    pub fn new(loader: Loader, options: &Options) -> Self {
-        let options = Options { snapshots: true, ir_snapshots_only: true, ..options.clone() };
-        Self { loader, wave_size: options.wave_size, compiler: UnitCompiler::new(Arc::new(options)) }
+/// A verdict on a script, or on the assertion at a line of one.
+pub type Finding = (Device, Option<usize>, Verdict);
+
+impl<'t> Tester<'t> {
+    pub fn new(loader: Loader, options: &'t Options, runners: &'t Runners) -> Self {
+        let with_snapshots = Options { snapshots: true, ir_snapshots_only: true, ..options.clone() };
+        Self { loader, options, runners, compiler: UnitCompiler::new(Arc::new(with_snapshots)) }
     }
 
-    /// Gives a verdict for each device.
-    pub fn test(&mut self, input: &Input, devices: &[Device]) -> Vec<Verdict> {
-        self.verdicts(input, devices).unwrap_or_else(|error| vec![Verdict::of_script(error); devices.len()])
+    /// Runs a script on those of the devices that take its kind, or without any on the default one.
+    pub fn test(&mut self, input: &Input, given: &[Device]) -> Vec<Finding> {
+        let is_wast = input.format == Format::Wast;
+        let fits = |device: &Device| *device == Device::Interpreter || matches!(device, Device::Native(_)) == is_wast;
+        let default = [if is_wast { Device::Native(Width::Bits64) } else { Device::Emulator(Generation::Gfx1030) }];
+        let devices = Vec::from_iter(if given.is_empty() { &default } else { given }.iter().copied().filter(fits));
+        if devices.is_empty() {
+            return vec![(given[0], None, Verdict::Skipped("no target that was given runs its kind".to_owned(), None))];
+        } else if is_wast {
+            return devices.into_iter().flat_map(|device| self.assertions(input, device)).collect();
+        }
+        let verdicts =
+            self.verdicts(input, &devices).unwrap_or_else(|error| vec![Verdict::of_script(error); devices.len()]);
+        devices.into_iter().zip(verdicts).map(|(device, verdict)| (device, None, verdict)).collect()
+    }
+
+    fn assertions(&mut self, input: &Input, device: Device) -> Vec<Finding> {
+        let width = if let Device::Native(width) = device { Some(width) } else { None };
+        let verdict = |Assertion { line, outcome }| match outcome {
+            Ok(()) => (device, Some(line), Verdict::Passed(1)),
+            Err(Fault::Failed(message)) => (device, Some(line), Verdict::Failed(message)),
+            Err(Fault::Skipped(reason)) => (device, Some(line), Verdict::Skipped(reason, None)),
+        };
+        let run = |bytes| test_script(&glsl::decode(bytes), width, self.options, self.runners);
+        match self.loader.bytes(input).and_then(run) {
+            Ok(assertions) => assertions.into_iter().map(verdict).collect(),
+            Err(error) => vec![(device, None, Verdict::of_script(error))],
+        }
     }
 
     fn verdicts(&mut self, input: &Input, devices: &[Device]) -> Result<Vec<Verdict>> {
@@ -161,7 +201,7 @@ impl Tester {
         };
         let (shader, function) = after("optimize")?;
         let engine: Box<dyn Engine> = if device == Device::Interpreter {
-            let wave_size = self.wave_size.unwrap_or_else(|| amd::wave_size(device.generation(), shader));
+            let wave_size = self.options.wave_size.unwrap_or_else(|| amd::wave_size(device.generation(), shader));
             Box::new(Interpreter::new(shader, function, wave_size))
         } else {
             Box::new(Emulated::new(shader, output.clone()?).map_err(|fault| Error::internal(fault.to_string()))?)

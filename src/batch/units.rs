@@ -9,10 +9,12 @@ use rustix::time::{ClockId, clock_gettime};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::load::Module;
+use super::module::{self, ModuleCompiler};
 use super::pipeline::{Compiled, Compiler, Input, Options, Shared};
 use crate::error::{Error, Result};
 use crate::front::glsl::{ShaderKind, without_lines};
 use crate::front::spirv::entry_points;
+use crate::ir::Form;
 use crate::target::Target;
 
 /// One entry point. Its name and stage are empty where the file could not be read that far.
@@ -20,7 +22,34 @@ pub struct Unit<'a> {
     pub entry: String,
     pub stage: &'static str,
     pub input_hash: Option<u64>,
-    input: Result<Input<'a>>,
+    input: Result<Source<'a>>,
+}
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Shader(Input<'a>),
+    Module(module::Source<'a>),
+}
+
+/// The `stage` of a WebAssembly module.
+const MODULE: &str = "module";
+
+impl<'a> Unit<'a> {
+    /// Those of the targets that take such a unit. If none is given, the default one; if none takes it, all.
+    pub fn targets(&self, given: &[Target]) -> Vec<Target> {
+        let is_module = self.stage == MODULE;
+        let fitting =
+            Vec::from_iter(given.iter().copied().filter(|target| matches!(target, Target::X86(_)) == is_module));
+        match (given, &fitting[..]) {
+            ([], _) => vec![if is_module { Target::X86_64 } else { Target::GFX1030 }],
+            (_, []) => given.to_vec(),
+            _ => fitting,
+        }
+    }
+
+    pub fn as_module(&self) -> Option<module::Source<'a>> {
+        if let Ok(Source::Module(source)) = self.input { Some(source) } else { None }
+    }
 }
 
 /// The units of a module. One that cannot be read gives one unit, which fails to compile.
@@ -34,8 +63,21 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
         Module::Binary(words) => (*words, None, hash(words)),
         Module::Compiled(kind, shader) => (&shader.words[..], Some(*kind), hash(&without_lines(&shader.words))),
         Module::Failed(kind, error) => return failed(*kind, None, error.clone()),
+        Module::Wasm(bytes) => {
+            let (input_hash, input) = (bytes.clone().ok().map(xxh3_64), bytes.clone().map(module::Source::Wasm));
+            return vec![Unit {
+                entry: "main".to_owned(),
+                stage: MODULE,
+                input_hash,
+                input: input.map(Source::Module),
+            }];
+        }
+        Module::Ir(text, parsed) if parsed.0.form == Form::Module => {
+            let (input_hash, input) = (Some(xxh3_64(text)), Ok(Source::Module(module::Source::Ir(&parsed.1))));
+            return vec![Unit { entry: "main".to_owned(), stage: MODULE, input_hash, input }];
+        }
         Module::Ir(text, parsed) => {
-            let (input_hash, input) = (Some(xxh3_64(text)), Ok(Input::Ir(&parsed.0, &parsed.1)));
+            let (input_hash, input) = (Some(xxh3_64(text)), Ok(Source::Shader(Input::Ir(&parsed.0, &parsed.1))));
             return vec![Unit { entry: "main".to_owned(), stage: parsed.0.stage.name(), input_hash, input }];
         }
     };
@@ -58,7 +100,7 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
             entry: entry.name,
             stage: entry.stage.name(),
             input_hash,
-            input: Ok(Input::Spirv(words, index)),
+            input: Ok(Source::Shader(Input::Spirv(words, index))),
         })
         .collect()
 }
@@ -70,7 +112,12 @@ thread_local! {
 }
 
 /// A compiler whose panics are told in the unit's message and not on the terminal.
-pub struct UnitCompiler(Compiler);
+pub struct UnitCompiler {
+    shaders: Compiler,
+    modules: ModuleCompiler,
+    /// The name of the file that the units come from. A module's symbols are named after it.
+    pub file: String,
+}
 
 impl UnitCompiler {
     pub fn new(options: Arc<Options>) -> Self {
@@ -85,7 +132,7 @@ impl UnitCompiler {
                 }
             }));
         });
-        Self(Compiler::new(options))
+        Self { shaders: Compiler::new(options.clone()), modules: ModuleCompiler::new(options), file: String::new() }
     }
 
     /// Also returns the CPU time that it took, unless there was nothing to compile.
@@ -108,23 +155,35 @@ impl UnitCompiler {
     }
 
     fn compile_sharing(&mut self, unit: &Unit, target: Target, shared: &mut Shared) -> (Compiled, Option<Duration>) {
-        let input = match &unit.input {
-            Ok(input) => *input,
-            Err(error) => {
-                return (Compiled::failed(error.clone()), None);
+        let input = match (&unit.input, target) {
+            (Err(error), _) => return (Compiled::failed(error.clone()), None),
+            (&Ok(Source::Module(source)), Target::X86(width)) => {
+                let (compiled, cpu_time) = self.modules.compile(source, &self.file, width);
+                return (compiled, Some(cpu_time));
             }
+            (Ok(Source::Module(_)), _) | (_, Target::X86(_)) => {
+                let what = if unit.stage == MODULE { "a WebAssembly module" } else { "a shader" };
+                return (Compiled::failed(Error::unsupported(format!("{what}, for {}", target.name()))), None);
+            }
+            (&Ok(Source::Shader(input)), _) => input,
         };
         let started = thread_time();
-        COMPILING.set(true);
-        let mut compiled = self.0.compile_sharing(input, target, shared);
-        COMPILING.set(false);
-        if let (Some(place), Err(error)) = (PANIC_PLACE.take(), &mut compiled.result) {
+        let (mut compiled, place) = quietly(|| self.shaders.compile_sharing(input, target, shared));
+        if let (Some(place), Err(error)) = (place, &mut compiled.result) {
             error.message += &format!(" (at {place})");
         }
         (compiled, Some(thread_time() - started))
     }
 }
 
-fn thread_time() -> Duration {
+/// Runs work that catches its panics, and also gives the place of the last one.
+pub(super) fn quietly<T>(work: impl FnOnce() -> T) -> (T, Option<String>) {
+    let before = COMPILING.replace(true);
+    let result = work();
+    COMPILING.set(before);
+    (result, PANIC_PLACE.take())
+}
+
+pub(super) fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::module::verify_module;
 use super::pipeline::{self, Compiled, Options, Snapshot};
 use super::units::{Unit, UnitCompiler};
 use crate::error::Result;
+use crate::exec::module::Runners;
 use crate::exec::verify::{Build, Mismatch, Program, Report, Settings, Verdict, verify};
 use crate::target::Target;
 
@@ -12,7 +14,8 @@ use crate::target::Target;
 pub type Reproducer = Vec<(String, String)>;
 
 /// One worker's compilers.
-pub struct Verifier {
+pub struct Verifier<'a> {
+    runners: &'a Runners,
     options: Options,
     settings: Settings,
     reader: UnitCompiler,
@@ -38,16 +41,19 @@ fn reader(options: &Options, exact_float: bool) -> UnitCompiler {
     compiler(Options { unoptimized: true, front_end_only: true, exact_float, ..options.clone() })
 }
 
-impl Verifier {
-    pub fn new(options: &Options, settings: Settings) -> Self {
+impl<'a> Verifier<'a> {
+    pub fn new(options: &Options, settings: Settings, runners: &'a Runners) -> Self {
         let options = Options { assembly: false, binary: false, ir_snapshots_only: true, ..options.clone() };
         let modes = [true, false].into_iter().filter(|&is_exact| is_exact || !options.exact_float);
         let compilers = modes.map(|exact_float| (exact_float, compiler(Options { exact_float, ..options.clone() })));
-        Self { compilers: compilers.collect(), reader: reader(&options, true), options, settings }
+        Self { compilers: compilers.collect(), reader: reader(&options, true), options, settings, runners }
     }
 
     /// Fails if the unit doesn't compile.
     pub fn verify(&mut self, unit: &Unit, target: Target) -> Result<(Report, Reproducer)> {
+        if let (Some(source), Target::X86(width)) = (unit.as_module(), target) {
+            return Ok((verify_module(source, width, &self.options, self.settings, self.runners)?, Vec::new()));
+        }
         let read = self.reader.compile(unit, target).0;
         let source = build(true, &read)?.passes[0].1;
         let compiled: Vec<_> =

@@ -1,5 +1,6 @@
 //! `shadermill compile`
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -38,8 +39,8 @@ const EXAMPLES: &str = "Examples:
 pub struct Args {
     #[command(flatten)]
     corpus: CorpusArgs,
-    /// What to compile for: gfx1030 (also navi21) or spirv; may be repeated
-    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',', default_value = "gfx1030")]
+    /// What to compile for; may be repeated [default: gfx1030 for shaders, x86-64 for modules]
+    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
     targets: Vec<Target>,
     /// The folder to leave the run in
     #[arg(short, long, value_name = "RUN", default_value = "run")]
@@ -67,7 +68,7 @@ pub struct Args {
 enum Form {
     /// Assembly text
     Asm,
-    /// An ELF object, or a SPIR-V module
+    /// An ELF object, with a C header for a module, or a SPIR-V module
     Bin,
     /// The optimized IR
     Ir,
@@ -89,18 +90,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 
     let progress = progress_bar(&corpus);
     let mut summary = Summary::new(FAILURES_SHOWN_PER_STATUS);
-    let mut instructions = vec![0u64; targets.len()];
+    let mut instructions: BTreeMap<Target, u64> = targets.iter().map(|&target| (target, 0)).collect();
     for_each_batch(
         &corpus.inputs,
         || (args.source.loader(), UnitCompiler::new(options.clone())),
         |(loader, compiler), batch| compile_batch(loader, compiler, batch, &targets, &args.output),
         |batch, rows| {
-            for (row, target) in rows.iter().zip((0..targets.len()).cycle()) {
+            for row in &rows {
                 run.push(row)?;
+                let total = instructions.entry(row.target).or_default();
                 match &row.outcome {
                     Ok((_, statistics)) => {
                         summary.ok += 1;
-                        instructions[target] += u64::from(statistics.instructions);
+                        *total += u64::from(statistics.instructions);
                     }
                     Err(error) => summary.fail(row.file, &label(row, targets.len() > 1), error),
                 }
@@ -111,7 +113,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     )?;
     progress.finish_and_clear();
     let seconds = started.elapsed().as_secs_f64();
-    run.finish(manifest(args, &targets, &summary, seconds))?;
+    run.finish(manifest(args, &Vec::from_iter(instructions.keys().copied()), &summary, seconds))?;
 
     let unshown = summary.print_failures();
     if unshown > 0 {
@@ -123,7 +125,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut out = io::stdout().lock();
     let (units, files) = (plural(summary.total(), "unit"), plural(corpus.inputs.len(), "file"));
     writeln!(out, "{units} from {files} in {seconds:.2} s: {}", summary.counts())?;
-    for (target, count) in targets.iter().zip(instructions) {
+    for (target, count) in instructions {
         writeln!(out, "{}: {count} instructions", target.name())?;
     }
     if corpus.ignored > 0 {
@@ -147,7 +149,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(summary.exit_code(args.corpus.strict))
 }
 
-/// Gives each unit one row for each of `targets`, in their order.
+/// Gives each unit one row for each of `targets` that takes it, in their order.
 fn compile_batch<'a>(
     loader: &mut Loader,
     compiler: &mut UnitCompiler,
@@ -157,8 +159,9 @@ fn compile_batch<'a>(
 ) -> Result<Vec<Row<'a>>> {
     let mut rows = Vec::with_capacity(batch.len() * targets.len());
     for input in batch {
+        compiler.file.clone_from(&input.name);
         for unit in loader.load(input).iter().flat_map(units) {
-            for (target, compiled, cpu_time) in compiler.compile_each(&unit, targets) {
+            for (target, compiled, cpu_time) in compiler.compile_each(&unit, &unit.targets(targets)) {
                 write_code(run, &input.name, &unit, target, &compiled)?;
                 rows.push(Row::new(&input.name, &unit, target, compiled, cpu_time));
             }

@@ -56,6 +56,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                 write(args, input, &module)?;
                 outcomes.push(match module {
                     Module::Failed(kind, error) => Err((index, kind, error)),
+                    Module::Wasm(_) => Err((index, None, Error::unsupported("WebAssembly holds no SPIR-V"))),
                     Module::Ir(..) => Err((index, None, Error::unsupported("IR text holds no SPIR-V"))),
                     _ => Ok(()),
                 });
@@ -98,6 +99,6 @@ fn write(args: &Args, input: &Input, module: &Module) -> Result<()> {
             let words = if args.lines { &shader.words } else { &without_lines(&shader.words) };
             write_file(&path(&[kind.name(), "spv"]), bytemuck::cast_slice(words))
         }
-        Module::Ir(..) | Module::Failed(..) => Ok(()),
+        Module::Ir(..) | Module::Wasm(_) | Module::Failed(..) => Ok(()),
     }
 }

@@ -9,6 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use crate::batch::pipeline::Options;
 use crate::rules::{LIBRARY, RuleSet};
 use crate::target::Target;
+use crate::target::x86::Cpu;
 
 #[derive(clap::Args, serde::Serialize)]
 #[command(next_help_heading = "Code generation")]
@@ -31,6 +32,9 @@ pub struct CompilerArgs {
     /// Lanes in a wave [default: 64, but from gfx1010 on 32 for compute workgroups of at most 32]
     #[arg(long, value_name = "LANES", value_parser = PossibleValuesParser::new(["32", "64"]).try_map(|text| text.parse::<u8>()))]
     wave: Option<u8>,
+    /// The instructions that x86 code may use
+    #[arg(long, value_name = "LEVEL", value_enum, default_value_t)]
+    cpu: Cpu,
     /// Check the IR after every pass, and name the pass that breaks it
     #[arg(long)]
     validate: bool,
@@ -50,6 +54,7 @@ impl CompilerArgs {
             disabled: self.disable.clone(),
             rules: (!self.rules.is_empty()).then(|| read_rules(&self.rules, LIBRARY).map(Arc::new)).transpose()?,
             wave_size: self.wave,
+            cpu: self.cpu,
             ..Options::default()
         };
         if let Some(name) = options.unknown_names().next() {

@@ -31,15 +31,18 @@ const EXAMPLES: &str = "Examples:
 pub struct Args {
     /// A shader file
     input: PathBuf,
-    /// What to compile for: gfx1030 (also navi21) or spirv
-    #[arg(short, long, default_value = "gfx1030")]
-    target: Target,
+    /// What to compile for [default: gfx1030 for a shader, x86-64 for a module]
+    #[arg(short, long)]
+    target: Option<Target>,
     /// Only this stage: vertex, fragment or compute
     #[arg(long)]
     stage: Option<String>,
     /// Only the entry point of this name
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
+    /// Only this function of a module, by its name or its index
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
     /// Print the IR after this pass instead; `all` prints it after each
     #[arg(long, value_name = "PASS")]
     after: Option<String>,
@@ -63,7 +66,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         assembly: args.after.is_none(),
         snapshots: args.after.is_some() || args.html.is_some(),
         describe_loops: args.loops,
-        ..args.compiler.options(&[args.target])?
+        function: args.function.clone(),
+        ..args.compiler.options(args.target.as_slice())?
     };
     let input = &discover(std::slice::from_ref(&args.input), Path::new("."))?.inputs[0];
     let mut loader = args.source.loader();
@@ -83,13 +87,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut summary = Summary::new(usize::MAX);
     let mut page = Vec::new();
     for unit in chosen {
-        let (compiled, _) = compiler.compile(unit, args.target);
-        let title = format!("{:?}, {} {:?}, for {}", input.name, unit.stage, unit.entry, args.target.name());
+        let target = unit.targets(args.target.as_slice())[0];
+        let (compiled, _) = compiler.compile(unit, target);
+        let title = format!("{:?}, {} {:?}, for {}", input.name, unit.stage, unit.entry, target.name());
         match &args.after {
             Some(pass) => print_snapshots(&compiled, pass)?,
             None if args.html.is_some() => page.push(side_by_side(&compiled, title)),
             None if args.loops => print_loops(&compiled, &title)?,
-            None => print_code(&compiled, &title)?,
+            None => print_code(&compiled, &title, if let Target::X86(_) = target { '#' } else { ';' })?,
         }
         if let Err(error) = &compiled.result {
             summary.fail(&input.name, unit.stage, error);
@@ -104,12 +109,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 /// All that is not code is a comment, so the output can go to an assembler.
-fn print_code(compiled: &Compiled, title: &str) -> io::Result<()> {
+fn print_code(compiled: &Compiled, title: &str, comment: char) -> io::Result<()> {
     let Ok(output) = &compiled.result else { return Ok(()) };
     let mut out = io::stdout().lock();
-    writeln!(out, "; {title}\n{}", output.assembly.as_deref().unwrap_or_default())?;
+    writeln!(out, "{comment} {title}\n{}", output.assembly.as_deref().unwrap_or_default())?;
     for (name, value) in measures(&output.statistics) {
-        value.map_or(Ok(()), |value| writeln!(out, "; {name:<15}{value:>7}"))?;
+        value.map_or(Ok(()), |value| writeln!(out, "{comment} {name:<15}{value:>7}"))?;
     }
     writeln!(out)
 }

@@ -9,30 +9,32 @@ use anyhow::{Result, bail};
 use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
 use super::options::CompilerArgs;
 use super::summary::plural;
-use crate::batch::discover::Format;
+use crate::batch::discover::{Format, Input};
 use crate::batch::script::{Device, Tester, Verdict};
 use crate::batch::workers::for_each_batch;
+use crate::exec::module::Runners;
 use crate::target::Target;
 
 const EXAMPLES: &str = "Examples:
   shadermill test tests/cases
   shadermill test blur.shader_test -t interp,gfx1030 --wave 32 -v";
 
-/// Run the .shader_test scripts of VkRunner and piglit
+/// Run the .shader_test scripts of VkRunner and piglit, and WebAssembly's .wast scripts
 ///
 /// A script passes if it has probes and all of them hold. One that needs more than compute, triangles, buffers and
 /// uniforms is skipped, with the reason. Each script counts once for each target.
+/// A .wast script runs in a child process, which `cc` builds, and each of its assertions counts.
 #[derive(clap::Args)]
 #[command(
     after_help = EXAMPLES,
-    mut_arg("inputs", |arg| arg.value_name("SCRIPT").help("Scripts (.shader_test, .vk_shader_test) and folders to search for them")),
+    mut_arg("inputs", |arg| arg.value_name("SCRIPT").help("Scripts (.shader_test, .vk_shader_test, .wast) and folders to search for them")),
     mut_arg("strict", |arg| arg.help("Exit with 1 for skipped scripts too"))
 )]
 pub struct Args {
     #[command(flatten)]
     corpus: CorpusArgs,
-    /// What to run on: interp, or an emulated AMD target; may be repeated
-    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',', default_value = "gfx1030")]
+    /// What to run on: interp, an emulated AMD target, x86-64 or x86-32; may be repeated [default: gfx1030, and x86-64 for .wast]
+    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
     targets: Vec<Device>,
     /// Print a line for every script, and not only for those that fail
     #[arg(short, long)]
@@ -79,29 +81,29 @@ fn printable(text: &str) -> String {
 pub fn run(args: &Args) -> Result<ExitCode> {
     let targets = Vec::from_iter(args.targets.iter().map(|device| Target::Amd(device.generation())));
     let (options, mut corpus) = (args.compiler.options(&targets)?, args.corpus.discover()?);
-    if let Some(input) =
-        corpus.inputs.iter().find(|it| it.format != Format::Script && args.corpus.inputs.contains(&it.path))
-    {
+    let is_script = |input: &Input| matches!(input.format, Format::Script | Format::Wast);
+    if let Some(input) = corpus.inputs.iter().find(|it| !is_script(it) && args.corpus.inputs.contains(&it.path)) {
         bail!("{} is not a script; `shadermill verify` checks shaders that have none", input.name);
     }
-    corpus.inputs.retain(|input| input.format == Format::Script);
+    corpus.inputs.retain(is_script);
     if corpus.inputs.is_empty() {
-        bail!("found no scripts: no file's name ends in .shader_test or .vk_shader_test");
+        bail!("found no scripts: no file's name ends in .shader_test, .vk_shader_test or .wast");
     }
     let mut devices = args.targets.clone();
     devices.sort_unstable();
     devices.dedup();
 
-    let (progress, mut tally) = (progress_bar(&corpus), Tally::default());
+    let (progress, mut tally, runners) = (progress_bar(&corpus), Tally::default(), Runners::default());
     for_each_batch(
         &corpus.inputs,
-        || Tester::new(args.source.loader(), &options),
+        || Tester::new(args.source.loader(), &options, &runners),
         |tester, batch| Ok(Vec::from_iter(batch.iter().map(|input| tester.test(input, &devices)))),
         |batch, verdicts| {
             for (input, verdicts) in batch.iter().zip(verdicts) {
-                for (&device, verdict) in devices.iter().zip(verdicts) {
+                for (device, line, verdict) in verdicts {
+                    let place = line.map_or_else(|| input.name.clone(), |line| format!("{}:{line}", input.name));
                     let is_shown = args.verbose || matches!(verdict, Verdict::Failed(_));
-                    let line = tally.add(&input.name, device, verdict);
+                    let line = tally.add(&place, device, verdict);
                     if is_shown {
                         progress.suspend(|| writeln!(io::stdout(), "{line}"))?;
                     }

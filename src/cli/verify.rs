@@ -19,6 +19,7 @@ use crate::batch::verify::Verifier;
 use crate::batch::workers::for_each_batch;
 use crate::batch::write_file;
 use crate::error::{self, Status};
+use crate::exec::module::Runners;
 use crate::exec::verify::{Drift, Mismatch, Report, Settings, Verdict};
 use crate::target::Target;
 
@@ -30,13 +31,14 @@ const EXAMPLES: &str = "Examples:
 ///
 /// With exact floats, the unoptimized IR, the final IR and the emulated machine code must agree bit for bit. With the
 /// default floats the machine code must equal the final IR. A unit that no input can judge is skipped, with the reason.
+/// The exported functions of a module run natively and on the interpreter.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     corpus: CorpusArgs,
-    /// What to compile for; may be repeated
-    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',', default_value = "gfx1030")]
+    /// What to compile for; may be repeated [default: gfx1030 for shaders, x86-64 for modules]
+    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
     targets: Vec<Target>,
     /// The folder to save a reproducer of each mismatch in
     #[arg(short, long, value_name = "DIR", default_value = "mismatches")]
@@ -112,10 +114,10 @@ fn share(executed: u64, instructions: u64) -> String {
 impl Job<'_> {
     /// Prints what it finds, and tells whether nothing failed.
     pub fn run(&self) -> Result<bool> {
-        let (progress, mut tally) = (progress_bar(self.corpus), Tally::default());
+        let (progress, mut tally, runners) = (progress_bar(self.corpus), Tally::default(), Runners::default());
         for_each_batch(
             &self.corpus.inputs,
-            || (self.source.loader(), Verifier::new(self.options, self.settings)),
+            || (self.source.loader(), Verifier::new(self.options, self.settings, &runners)),
             |(loader, verifier), batch| self.verify_batch(loader, verifier, batch),
             |batch, findings| {
                 for finding in findings {
@@ -143,7 +145,7 @@ impl Job<'_> {
         let mut findings = Vec::new();
         for input in batch {
             for unit in loader.load(input).iter().flat_map(units) {
-                for &target in self.targets {
+                for target in unit.targets(self.targets) {
                     let entry = if unit.entry == "main" { "" } else { &unit.entry };
                     let label: Vec<_> =
                         [unit.stage, entry, target.name()].into_iter().filter(|it| !it.is_empty()).collect();
@@ -154,7 +156,8 @@ impl Job<'_> {
                         Err(error) => (Err(error), Vec::new()),
                     };
                     if let Ok(Report { verdict: Verdict::Failed(mismatch), .. }) = &report {
-                        let text = format!("{}\n{}\n\n{}\n", input.name, mismatch, self.command(target, mismatch));
+                        let text =
+                            format!("{}\n{}\n\n{}\n", input.name, mismatch, self.command(input, target, mismatch));
                         files.push(("mismatch.txt".to_owned(), text));
                     }
                     files.iter().try_for_each(|(name, text)| write_file(&reproducer.join(name), text.as_bytes()))?;
@@ -166,10 +169,15 @@ impl Job<'_> {
     }
 
     /// What shows a mismatch again, from within its reproducer.
-    fn command(&self, target: Target, mismatch: &Mismatch) -> String {
+    fn command(&self, input: &Input, target: Target, mismatch: &Mismatch) -> String {
         let Settings { seed, effort } = self.settings;
+        let is_module = matches!(target, Target::X86(_));
+        let file =
+            if is_module { std::path::absolute(&input.path).unwrap_or_default() } else { "0-unoptimized.ir".into() };
         let mut words =
-            vec![format!("shadermill verify 0-unoptimized.ir -t {} --seed {seed} --effort {effort}", target.name())];
+            vec![format!("shadermill verify {} -t {} --seed {seed} --effort {effort}", file.display(), target.name())];
+        let cpu = clap::ValueEnum::to_possible_value(&self.options.cpu).filter(|_| is_module);
+        words.extend(cpu.map(|cpu| format!("--cpu {}", cpu.get_name())));
         words.extend(mismatch.is_exact.then(|| "--exact-float".to_owned()));
         words.extend(self.options.unoptimized.then(|| "-O0".to_owned()));
         words.extend(self.options.wave_size.map(|size| format!("--wave {size}")));

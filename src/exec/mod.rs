@@ -5,5 +5,6 @@ pub mod image;
 pub mod interpret;
 pub mod launch;
 pub mod memory;
+pub mod module;
 pub mod script;
 pub mod verify;

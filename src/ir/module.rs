@@ -4,7 +4,8 @@
 //! integer that is zero for null, and a 128-bit vector is always `32x4`, whatever lanes an op sees in it.
 
 use super::packed::{named, packed};
-use super::{Builder, Form, Op, Shader, Type, Value};
+use super::{Builder, Form, Function, Op, Properties, Shader, Type, Value};
+use crate::error::{Error, Result};
 
 /// The bytes in a page of linear memory.
 pub const PAGE_BYTES: u64 = 1 << 16;
@@ -348,5 +349,69 @@ impl Builder {
         for (index, kind) in (0..).zip(results) {
             values.push(if index == 0 { call } else { self.emit(Op::Result, kind.ty(), &[call], index) });
         }
+    }
+}
+
+impl Module {
+    /// The module of a function that came as IR text. It exports that as `main`, and one page as `memory`.
+    pub fn around(function: &Function) -> Result<Module> {
+        let (mut parameters, mut results) = (Vec::new(), None);
+        for value in function.values() {
+            let kind = |value: Value| {
+                let is_float = match function.op(value) {
+                    Op::Parameter => function.fields::<Cell>(value).float,
+                    op => op.is(Properties::FLOAT_RESULT),
+                };
+                let kind = Kind::of(function.ty(value), is_float);
+                if kind.ty() == function.ty(value) {
+                    Ok(kind)
+                } else {
+                    Err(Error::invalid("a parameter or a result has 32, 64 or 32x4 bits"))
+                }
+            };
+            match function.op(value) {
+                Op::Parameter if function.fields::<Cell>(value).index as usize == parameters.len() => {
+                    parameters.push(kind(value)?)
+                }
+                Op::Parameter => return Err(Error::invalid("the parameters must stand in the order of their indices")),
+                Op::Return => {
+                    let kinds: Vec<_> = function.operands(value).iter().copied().map(kind).collect::<Result<_>>()?;
+                    if !results
+                        .get_or_insert_with(|| kinds.clone())
+                        .iter()
+                        .map(|kind| kind.ty())
+                        .eq(kinds.iter().map(|kind| kind.ty()))
+                    {
+                        return Err(Error::invalid("two `return`s give other types"));
+                    }
+                }
+                Op::Trap
+                | Op::Progress
+                | Op::LinearLoad
+                | Op::LinearStore
+                | Op::Simd
+                | Op::Phi
+                | Op::Const
+                | Op::Undef => {}
+                op if op.is(Properties::CONTROL) => {}
+                op if op.is(Properties::ARITHMETIC) && function.ty(value).lanes == 1 => {}
+                op => return Err(Error::unsupported(format!("`{}` in a function without a module", op.name()))),
+            }
+            if !matches!(function.ty(value), Type::VOID | Type::BOOL | Type::B32 | Type::B64 | V128) {
+                return Err(Error::unsupported(format!(
+                    "a value of {} bits, in the module form",
+                    function.ty(value).bits
+                )));
+            }
+        }
+        let export = |name: &str, sort| External { module: String::new(), name: name.to_owned(), sort, index: 0 };
+        Ok(Module {
+            signatures: vec![Signature { parameters, results: results.unwrap_or_default() }],
+            functions: vec![0],
+            memory: Some(Limits { minimum: 1, maximum: Some(1) }),
+            exports: vec![export("main", Sort::Function), export("memory", Sort::Memory)],
+            names: vec!["main".to_owned()],
+            ..Module::default()
+        })
     }
 }

@@ -39,6 +39,8 @@ pub(super) struct Allowed {
     pub closed_forms: bool,
     pub hoist: bool,
     pub describe: bool,
+    /// A loop of more instructions is left alone.
+    pub max_length: u32,
 }
 
 /// The live instructions of a loop, and what they are like.
@@ -83,7 +85,8 @@ impl Plan {
         allowed: Allowed,
         records: &mut Vec<LoopRecord>,
     ) -> usize {
-        let openings: Vec<Value> = loops(function, liveness).rev().collect();
+        let is_short = |opening: &Value| function.closing(*opening).0 - opening.0 <= allowed.max_length;
+        let openings: Vec<Value> = loops(function, liveness).rev().filter(is_short).collect();
         if openings.is_empty() {
             return 0;
         }
@@ -133,7 +136,9 @@ impl Plan {
             };
             match action {
                 Some(Action::Keep) => {
-                    self.reduce_strength(&mut analysis, function, liveness, opening);
+                    if shader.form != Form::Module {
+                        self.reduce_strength(&mut analysis, function, liveness, opening);
+                    }
                     staying.push(record);
                     continue;
                 }

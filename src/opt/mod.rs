@@ -5,6 +5,7 @@
 
 mod flatten;
 mod loops;
+mod module;
 mod plan;
 mod promote;
 mod structure;
@@ -107,6 +108,7 @@ impl Optimizer {
                 closed_forms: enabled("closed_forms"),
                 hoist: enabled("hoist") && !self.has_hoisted,
                 describe: self.describes_loops,
+                max_length: u32::MAX,
             };
             self.loops.truncate(self.vanished);
             self.vanished += plan.optimize_loops(shader, function, liveness, allowed, &mut self.loops);

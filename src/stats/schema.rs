@@ -9,6 +9,7 @@ pub const UNITS: Table = Table { name: "units", definition: include_str!("../../
 pub const PASSES: Table = Table { name: "passes", definition: include_str!("../../schemas/passes.toml") };
 pub const LOOPS: Table = Table { name: "loops", definition: include_str!("../../schemas/loops.toml") };
 pub const RULES: Table = Table { name: "rules", definition: include_str!("../../schemas/rules.toml") };
+pub const FUNCTIONS: Table = Table { name: "functions", definition: include_str!("../../schemas/functions.toml") };
 
 #[derive(Clone, Copy)]
 pub struct Table {

@@ -2,6 +2,7 @@
 
 pub mod amd;
 pub mod spirv;
+pub mod x86;
 
 use std::str::FromStr;
 
@@ -12,10 +13,12 @@ use amd::isa::Generation;
 pub enum Target {
     Amd(Generation),
     Spirv,
+    X86(x86::Width),
 }
 
 impl Target {
     pub const GFX1030: Target = Target::Amd(Generation::Gfx1030);
+    pub const X86_64: Target = Target::X86(x86::Width::Bits64);
 
     /// Each target, with Mesa's names for its chips.
     pub const ALL: &[(Target, &[&str])] = &[
@@ -27,12 +30,15 @@ impl Target {
         (Self::GFX1030, &["navi21", "sienna_cichlid"]),
         (Self::Amd(Generation::Gfx1100), &["navi31"]),
         (Self::Spirv, &[]),
+        (Self::X86_64, &["x86_64", "amd64"]),
+        (Self::X86(x86::Width::Bits32), &["i386", "i686"]),
     ];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Amd(generation) => generation.name(),
             Self::Spirv => "spirv",
+            Self::X86(width) => width.name(),
         }
     }
 
@@ -41,6 +47,7 @@ impl Target {
         match self {
             Self::Amd(_) => Form::Scalar,
             Self::Spirv => Form::Vector,
+            Self::X86(_) => Form::Module,
         }
     }
 }
@@ -68,6 +75,8 @@ pub struct Output {
     pub assembly: Option<String>,
     /// The bytes of the `.o` or `.spv` file, if they were asked for.
     pub binary: Option<Vec<u8>>,
+    /// The C header that goes with a module's object.
+    pub header: Option<String>,
     /// What the emulator needs, if snapshots were asked for.
     pub executable: Option<amd::Executable>,
 }

@@ -89,9 +89,7 @@ impl Compiler {
         catch_unwind(AssertUnwindSafe(|| self.run(input, target, shared))).unwrap_or_else(|panic| {
             // A schedule that a panic has escaped from skips systems on its next run.
             *self = Self::new(self.options.clone());
-            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            let error = Error::internal(format!("the compiler panicked: {}", message.unwrap_or("no message")));
-            Compiled::failed(error)
+            Compiled::failed(Error::from_panic(&*panic))
         })
     }
 
@@ -111,6 +109,7 @@ impl Compiler {
             _ if self.options.front_end_only => {}
             Target::Amd(_) => self.amd.run(&mut self.world),
             Target::Spirv => self.spirv.run(&mut self.world),
+            Target::X86(_) => unreachable!("modules have a compiler of their own"),
         }
         let (mut tools, combines) = (self.world.resource_mut::<Tools>(), amd::combine_names().count());
         let loops = std::mem::take(&mut tools.optimizer.loops);
@@ -128,6 +127,7 @@ impl Compiler {
             firings,
             loops,
             snapshots: std::mem::take(&mut job.snapshots),
+            functions: Vec::new(),
         }
     }
 

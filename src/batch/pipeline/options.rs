@@ -8,6 +8,7 @@ use crate::target::amd::{
     self,
     isa::{Generation, Machine},
 };
+use crate::target::x86;
 
 /// How to compile.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +25,9 @@ pub struct Options {
     pub rules: Option<Arc<RuleSet>>,
     /// 32 or 64, in place of the target's own choice, where it has both.
     pub wave_size: Option<u8>,
+    pub cpu: x86::Cpu,
+    /// The one function of a module that the assembly and the snapshots show.
+    pub function: Option<String>,
     /// Fills in `Output::assembly`.
     pub assembly: bool,
     /// Fills in `Output::binary`.
@@ -44,7 +48,7 @@ impl Options {
         crate::opt::PASSES.iter().copied().chain(["rules", "combine", "schedule"])
     }
 
-    pub(super) fn rule_set(&self) -> Arc<RuleSet> {
+    pub fn rule_set(&self) -> Arc<RuleSet> {
         self.rules.clone().unwrap_or_else(RuleSet::built_in)
     }
 
@@ -61,14 +65,15 @@ impl Options {
         Machine { generation, wave_size: asked.unwrap_or_else(|| amd::wave_size(generation, shader)) }
     }
 
-    pub(super) fn runs(&self, pass: &str) -> bool {
+    pub fn runs(&self, pass: &str) -> bool {
         !self.unoptimized && !self.disabled.iter().any(|name| name == pass)
     }
 
     /// The names in `disabled` that nothing has.
     pub fn unknown_names(&self) -> impl Iterator<Item = &str> {
         let is_known = |name: &str| {
-            Self::passes().any(|pass| pass == name) || self.rule_names().iter().any(|rule| **rule == *name)
+            Self::passes().chain(x86::FUSION_NAMES.iter().copied()).any(|pass| pass == name)
+                || self.rule_names().iter().any(|rule| **rule == *name)
         };
         self.disabled.iter().map(String::as_str).filter(move |name| !is_known(name))
     }

@@ -71,6 +71,7 @@ pub fn traits(target: Target, phase: Phase) -> Traits {
         }
         Target::Amd(_) => Traits::AMD,
         Target::Spirv => Traits::SPIRV,
+        Target::X86(_) => Traits::X86,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::batch::module::FunctionRecord;
 use crate::error::{Error, Result};
 use crate::ir::{self, Function, Shader};
 use crate::opt::LoopRecord;
@@ -56,6 +57,8 @@ pub struct Compiled {
     pub firings: Vec<(Arc<str>, u32)>,
     pub loops: Vec<LoopRecord>,
     pub snapshots: Vec<Snapshot>,
+    /// Those of a module.
+    pub functions: Vec<FunctionRecord>,
 }
 
 impl Compiled {
@@ -66,6 +69,7 @@ impl Compiled {
             firings: Vec::new(),
             loops: Vec::new(),
             snapshots: Vec::new(),
+            functions: Vec::new(),
         }
     }
 }

@@ -126,6 +126,7 @@ pub fn encode(
         waves_per_simd: Some(occupancy::waves_per_simd(machine, shader, vgprs_with_shared, sgprs, lds)),
     };
     Ok(Output {
+        header: None,
         statistics,
         assembly: wanted.assembly.then(|| code.text(SYMBOL)).transpose()?,
         binary: wanted.binary.then(|| elf::object(&code, SYMBOL)).transpose()?,
