@@ -8,13 +8,15 @@ use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
 use super::run::is_run;
+use crate::front::fossilize::{self, Pipeline};
 use crate::front::glsl::ShaderKind;
 
-pub const EXTENSIONS: &str = ".spv, .shader_test, .vert, .frag, .comp, .wasm, .wat, .wast or .ir";
+pub const EXTENSIONS: &str = ".spv, .foz, .shader_test, .vert, .frag, .comp, .wasm, .wat, .wast or .ir";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Spirv,
+    Archive,
     Script,
     Ir,
     Wasm,
@@ -29,6 +31,8 @@ impl Format {
         let is = |name: &str| extension.eq_ignore_ascii_case(name);
         if is("spv") {
             Some(Self::Spirv)
+        } else if is("foz") {
+            Some(Self::Archive)
         } else if is("shader_test") || is("vk_shader_test") {
             Some(Self::Script)
         } else if is("ir") {
@@ -52,12 +56,16 @@ pub struct Input {
     pub name: String,
     pub format: Format,
     pub size: u64,
+    /// Each pipeline of an archive is an input, with an equal share of its size.
+    pub pipeline: Option<Pipeline>,
 }
 
 #[derive(Debug, Default)]
 pub struct Corpus {
     /// Largest first, so that no long job is left for the end, and then by name.
     pub inputs: Vec<Input>,
+    /// The files that they are in.
+    pub files: usize,
     /// Files in the folders that are not shaders.
     pub ignored: usize,
     /// What could not be searched.
@@ -98,7 +106,7 @@ pub fn discover(paths: &[PathBuf], root: &Path) -> Result<Corpus> {
             };
             let mut name = prefix.clone();
             push_name(&mut name, &path.as_os_str().as_encoded_bytes()[start.as_os_str().len()..]);
-            corpus.inputs.push(Input { path, name, format, size: 0 });
+            corpus.inputs.push(Input { path, name, format, size: 0, pipeline: None });
         }
     }
     if corpus.inputs.is_empty() {
@@ -109,7 +117,32 @@ pub fn discover(paths: &[PathBuf], root: &Path) -> Result<Corpus> {
     });
     corpus.inputs.par_sort_unstable_by(|a, b| b.size.cmp(&a.size).then_with(|| a.name.cmp(&b.name)));
     corpus.inputs.dedup_by(|a, b| a.name == b.name);
+    corpus.files = corpus.inputs.len();
+    corpus.split_archives();
     Ok(corpus)
+}
+
+impl Corpus {
+    /// An archive that cannot be read stays as it is, and gets a row that says why.
+    fn split_archives(&mut self) {
+        let archives: Vec<Input> = self.inputs.extract_if(.., |input| input.format == Format::Archive).collect();
+        for archive in archives {
+            let Ok(index) = fossilize::index(&archive.path, archive.size) else {
+                self.inputs.push(archive);
+                continue;
+            };
+            self.warnings.extend(index.warning.map(|warning| format!("{}: {warning}", archive.name)));
+            let size = archive.size / index.pipelines.len() as u64;
+            self.inputs.extend(index.pipelines.into_iter().map(|pipeline| Input {
+                path: archive.path.clone(),
+                name: archive.name.clone(),
+                format: Format::Archive,
+                size,
+                pipeline: Some(pipeline),
+            }));
+        }
+        self.inputs.sort_by_key(|input| std::cmp::Reverse(input.size));
+    }
 }
 
 /// The absolute path without `.` and `..`. Links stay, so a corpus behind one keeps the names that the user sees.

@@ -8,6 +8,7 @@ use rustix::fs::OFlags;
 
 use super::discover::{Format, Input};
 use crate::error::{Error, Result};
+use crate::front::fossilize::{self, Pipeline, PipelineStage};
 use crate::front::glsl::{self, Frontend, Shader, ShaderKind};
 use crate::front::shader_test::Script;
 use crate::front::wasm;
@@ -21,6 +22,7 @@ const SOURCE_SIZE_LIMIT: u64 = 16 << 20;
 pub enum Module<'a> {
     Binary(&'a [u32]),
     Compiled(ShaderKind, Shader),
+    Recorded(PipelineStage),
     /// IR text, and what it says.
     Ir(&'a [u8], Box<(ir::Shader, ir::Function)>),
     /// A WebAssembly module in its binary form, unless it cannot be read.
@@ -82,8 +84,18 @@ impl Loader {
     }
 
     fn modules(&mut self, input: &Input) -> Result<Vec<Module<'_>>> {
-        self.bytes(input)?;
+        if input.format != Format::Archive {
+            self.bytes(input)?;
+        }
         let program = match input.format {
+            Format::Archive => {
+                let whole = || fossilize::index(&input.path, input.size).map(|index| index.pipelines);
+                let stages = match &input.pipeline {
+                    Some(pipeline) => pipeline.stages(),
+                    None => whole()?.iter().flat_map(Pipeline::stages).collect(),
+                };
+                return Ok(stages.into_iter().map(Module::Recorded).collect());
+            }
             Format::Spirv => return Ok(vec![Module::Binary(self.spirv().map_err(|error| error.at(&input.name))?)]),
             Format::Glsl(kind) => {
                 self.frontend.compile_file(&input.path, kind, &glsl::decode(&self.bytes), &self.options)

@@ -30,6 +30,7 @@ pub const CODE: &str = "code";
 /// What a run keeps of one unit on one target.
 pub struct Row<'a> {
     pub file: &'a str,
+    pub variant: String,
     pub entry: String,
     pub stage: &'static str,
     pub target: Target,
@@ -49,6 +50,7 @@ impl<'a> Row<'a> {
         let Unit { ref entry, stage, input_hash, .. } = *unit;
         Self {
             file,
+            variant: unit.variant.to_owned(),
             entry: entry.clone(),
             stage,
             target,
@@ -92,7 +94,7 @@ pub fn code_path(run: &Path, [file, variant, entry, stage, target]: [&str; 5], e
 /// Writes whatever forms of a unit's code the compiler was asked for.
 pub fn write_code(run: &Path, file: &str, unit: &Unit, target: Target, compiled: &Compiled) -> Result<()> {
     let write = |extension: &str, bytes: &[u8]| {
-        write_file(&code_path(run, [file, "", &unit.entry, unit.stage, target.name()], extension), bytes)
+        write_file(&code_path(run, [file, unit.variant, &unit.entry, unit.stage, target.name()], extension), bytes)
     };
     let Ok(output) = &compiled.result else { return Ok(()) };
     let (text, binary) = if target == Target::Spirv { ("spvasm", "spv") } else { ("s", "o") };
@@ -153,7 +155,7 @@ impl RunWriter {
         let text = |text| Cell::Text(Some(text));
         let key = [
             ("file", text(row.file)),
-            ("variant", text("")),
+            ("variant", text(&row.variant)),
             ("entry", text(&row.entry)),
             ("stage", text(row.stage)),
             ("target", text(row.target.name())),

@@ -12,6 +12,7 @@ use super::load::Module;
 use super::module::{self, ModuleCompiler};
 use super::pipeline::{Compiled, Compiler, Input, Options, Shared};
 use crate::error::{Error, Result};
+use crate::front::fossilize::PipelineStage;
 use crate::front::glsl::{ShaderKind, without_lines};
 use crate::front::spirv::entry_points;
 use crate::ir::Form;
@@ -19,6 +20,7 @@ use crate::target::Target;
 
 /// One entry point. Its name and stage are empty where the file could not be read that far.
 pub struct Unit<'a> {
+    pub variant: &'a str,
     pub entry: String,
     pub stage: &'static str,
     pub input_hash: Option<u64>,
@@ -56,16 +58,27 @@ impl<'a> Unit<'a> {
 pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
     let failed = |kind: Option<ShaderKind>, input_hash, error| {
         let entry = if kind.is_some() { "main" } else { "" }.to_owned();
-        vec![Unit { entry, stage: kind.map_or("", ShaderKind::name), input_hash, input: Err(error) }]
+        vec![Unit { variant: "", entry, stage: kind.map_or("", ShaderKind::name), input_hash, input: Err(error) }]
     };
     let hash = |words: &[u32]| Some(xxh3_64(bytemuck::cast_slice(words)));
     let (words, kind, input_hash) = match module {
         Module::Binary(words) => (*words, None, hash(words)),
         Module::Compiled(kind, shader) => (&shader.words[..], Some(*kind), hash(&without_lines(&shader.words))),
+        Module::Recorded(PipelineStage { variant, entry, stage, words }) => {
+            let words = words.as_deref().map_err(Clone::clone);
+            let input_hash = words.clone().ok().and_then(hash);
+            let input = words.and_then(|words| {
+                let index = entry_points(words)?.iter().position(|it| it.name == *entry && it.stage.name() == *stage);
+                let missing = || Error::invalid(format!("the module has no {stage} entry point named `{entry}`"));
+                Ok(Source::Shader(Input::Spirv(words, index.ok_or_else(missing)?)))
+            });
+            return vec![Unit { variant, entry: entry.clone(), stage, input_hash, input }];
+        }
         Module::Failed(kind, error) => return failed(*kind, None, error.clone()),
         Module::Wasm(bytes) => {
             let (input_hash, input) = (bytes.clone().ok().map(xxh3_64), bytes.clone().map(module::Source::Wasm));
             return vec![Unit {
+                variant: "",
                 entry: "main".to_owned(),
                 stage: MODULE,
                 input_hash,
@@ -74,11 +87,17 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
         }
         Module::Ir(text, parsed) if parsed.0.form == Form::Module => {
             let (input_hash, input) = (Some(xxh3_64(text)), Ok(Source::Module(module::Source::Ir(&parsed.1))));
-            return vec![Unit { entry: "main".to_owned(), stage: MODULE, input_hash, input }];
+            return vec![Unit { variant: "", entry: "main".to_owned(), stage: MODULE, input_hash, input }];
         }
         Module::Ir(text, parsed) => {
             let (input_hash, input) = (Some(xxh3_64(text)), Ok(Source::Shader(Input::Ir(&parsed.0, &parsed.1))));
-            return vec![Unit { entry: "main".to_owned(), stage: parsed.0.stage.name(), input_hash, input }];
+            return vec![Unit {
+                variant: "",
+                entry: "main".to_owned(),
+                stage: parsed.0.stage.name(),
+                input_hash,
+                input,
+            }];
         }
     };
     let entries = match entry_points(words) {
@@ -97,6 +116,7 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
     }
     (entries.into_iter().enumerate())
         .map(|(index, entry)| Unit {
+            variant: "",
             entry: entry.name,
             stage: entry.stage.name(),
             input_hash,

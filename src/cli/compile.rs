@@ -123,7 +123,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         );
     }
     let mut out = io::stdout().lock();
-    let (units, files) = (plural(summary.total(), "unit"), plural(corpus.inputs.len(), "file"));
+    let (units, files) = (plural(summary.total(), "unit"), plural(corpus.files, "file"));
     writeln!(out, "{units} from {files} in {seconds:.2} s: {}", summary.counts())?;
     for (target, count) in instructions {
         writeln!(out, "{}: {count} instructions", target.name())?;
@@ -173,7 +173,7 @@ fn compile_batch<'a>(
 /// What tells a row from the others of its file.
 fn label(row: &Row, with_target: bool) -> String {
     let entry = if row.entry == "main" { "" } else { &row.entry };
-    let parts = [row.stage, entry, if with_target { row.target.name() } else { "" }];
+    let parts = [row.variant.as_str(), row.stage, entry, if with_target { row.target.name() } else { "" }];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
 }
 

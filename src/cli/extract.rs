@@ -15,11 +15,13 @@ use crate::batch::names::output_path;
 use crate::batch::workers::for_each_batch;
 use crate::batch::write_file;
 use crate::error::Error;
+use crate::front::fossilize::PipelineStage;
 use crate::front::glsl::{ShaderKind, without_lines};
 
 /// Write each shader's SPIR-V, unoptimized, for other tools
 ///
 /// A stage of a source file becomes DIR/FILE.STAGE.spv, valid for Vulkan 1.2. A .spv file is copied to DIR/FILE.
+/// A stage in a Fossilize archive becomes DIR/FILE.PIPELINE.ENTRY.STAGE.spv, specialized as the pipeline has it.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shadermill extract datasets/shaders --root datasets/shaders -o spirv")]
 pub struct Args {
@@ -57,6 +59,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                 outcomes.push(match module {
                     Module::Failed(kind, error) => Err((index, kind, error)),
                     Module::Wasm(_) => Err((index, None, Error::unsupported("WebAssembly holds no SPIR-V"))),
+                    Module::Recorded(PipelineStage { variant, words: Err(error), .. }) => {
+                        Err((index, None, error.at(variant)))
+                    }
                     Module::Ir(..) => Err((index, None, Error::unsupported("IR text holds no SPIR-V"))),
                     _ => Ok(()),
                 });
@@ -83,7 +88,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     )?;
     progress.finish_and_clear();
     summary.print_failures();
-    let (shaders, files) = (plural(summary.total(), "shader"), plural(corpus.inputs.len(), "file"));
+    let (shaders, files) = (plural(summary.total(), "shader"), plural(corpus.files, "file"));
     writeln!(std::io::stdout(), "{shaders} from {files}: {}\nWrote {}", summary.counts(), args.output.display())?;
     Ok(summary.exit_code(args.corpus.strict))
 }
@@ -99,6 +104,9 @@ fn write(args: &Args, input: &Input, module: &Module) -> Result<()> {
             let words = if args.lines { &shader.words } else { &without_lines(&shader.words) };
             write_file(&path(&[kind.name(), "spv"]), bytemuck::cast_slice(words))
         }
-        Module::Ir(..) | Module::Wasm(_) | Module::Failed(..) => Ok(()),
+        Module::Recorded(PipelineStage { variant, entry, stage, words: Ok(words) }) => {
+            write_file(&path(&[variant, entry, stage, "spv"]), bytemuck::cast_slice(words))
+        }
+        Module::Recorded(_) | Module::Ir(..) | Module::Wasm(_) | Module::Failed(..) => Ok(()),
     }
 }

@@ -48,7 +48,7 @@ fn parse_define(text: &str) -> Result<String, &'static str> {
 /// Which files to read, and on how many threads.
 #[derive(clap::Args)]
 pub struct CorpusArgs {
-    /// Shaders (.spv, .shader_test, .vert, .frag, .comp, .ir), modules (.wasm, .wat) and folders to search for them
+    /// Shaders (.spv, .foz, .shader_test, .vert, .frag, .comp, .ir), modules (.wasm, .wat) and folders to search for them
     #[arg(value_name = "INPUT", required = true)]
     pub inputs: Vec<PathBuf>,
     /// Name files by their path from this folder

@@ -37,6 +37,9 @@ pub struct Args {
     /// Only this stage: vertex, fragment or compute
     #[arg(long)]
     stage: Option<String>,
+    /// Of a Fossilize archive, the pipeline with this hash
+    #[arg(long, value_name = "HASH")]
+    variant: Option<String>,
     /// Only the entry point of this name
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
@@ -69,7 +72,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         function: args.function.clone(),
         ..args.compiler.options(args.target.as_slice())?
     };
-    let input = &discover(std::slice::from_ref(&args.input), Path::new("."))?.inputs[0];
+    let inputs = discover(std::slice::from_ref(&args.input), Path::new("."))?.inputs;
+    let variants = Vec::from_iter(inputs.iter().flat_map(|input| &input.pipeline).map(|pipeline| pipeline.variant()));
+    let input = match variants.iter().position(|variant| Some(variant) == args.variant.as_ref()) {
+        Some(index) => &inputs[index],
+        None if inputs.len() == 1 && args.variant.is_none() => &inputs[0],
+        None if variants.is_empty() => bail!("--variant: {} has no pipelines", inputs[0].name),
+        None => bail!("choose one of the {} pipelines with --variant, such as {}", variants.len(), variants[0]),
+    };
     let mut loader = args.source.loader();
     let modules = loader.load(input);
     let all: Vec<Unit> = modules.iter().flat_map(units).collect();

@@ -147,10 +147,13 @@ impl Job<'_> {
             for unit in loader.load(input).iter().flat_map(units) {
                 for target in unit.targets(self.targets) {
                     let entry = if unit.entry == "main" { "" } else { &unit.entry };
-                    let label: Vec<_> =
-                        [unit.stage, entry, target.name()].into_iter().filter(|it| !it.is_empty()).collect();
-                    let reproducer =
-                        self.reproducers.join(output_path(&input.name, &[&unit.entry, unit.stage, target.name()]));
+                    let label: Vec<_> = [unit.variant, unit.stage, entry, target.name()]
+                        .into_iter()
+                        .filter(|it| !it.is_empty())
+                        .collect();
+                    let parts = [unit.variant, &unit.entry, unit.stage, target.name()];
+                    let parts = &parts[usize::from(unit.variant.is_empty())..];
+                    let reproducer = self.reproducers.join(output_path(&input.name, parts));
                     let (report, mut files) = match verifier.verify(&unit, target) {
                         Ok((report, files)) => (Ok(report), files),
                         Err(error) => (Err(error), Vec::new()),

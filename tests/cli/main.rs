@@ -6,6 +6,7 @@ mod browser;
 mod compile;
 #[cfg(feature = "report")]
 mod dashboard;
+mod fossilize;
 mod generations;
 mod glsl;
 mod loops;

@@ -30,11 +30,14 @@ mod memory;
 mod module;
 mod pointer;
 mod private;
+mod specialize;
 mod subgroup;
 mod switch;
 mod translator;
 mod types;
 mod vendor;
+
+pub use specialize::specialize;
 
 use spirv::{ExecutionModel, Op as Spv};
 

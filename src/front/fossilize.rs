@@ -1,0 +1,304 @@
+//! Reads the `.foz` archives in which Fossilize records a game's pipelines.
+//!
+//! An archive is a header and then records, each with a tag, a hash and a payload of JSON. [`index`] reads only the
+//! records' headers. A [`Pipeline`] then fetches its own payload and those of its modules, so the workers can share an
+//! archive of any size, and a damaged payload costs only the pipelines that need it.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::spirv::specialize;
+use crate::error::{Error, Result};
+use crate::ir::Stage;
+
+/// The version follows, as one byte.
+const MAGIC: &[u8; 15] = b"\x81FOSSILIZEDB\0\0\0";
+/// Forty hexadecimal digits, which end with the tag and the hash, and then four words.
+const RECORD_HEADER: usize = 56;
+const PAYLOAD_LIMIT: u32 = 256 << 20;
+
+const MODULE_TAG: u64 = 4;
+/// Graphics, compute and ray tracing.
+const PIPELINE_TAGS: [u64; 3] = [6, 7, 9];
+const STORED: u32 = 1;
+const DEFLATED: u32 = 2;
+
+/// In the order of the bits of `VkShaderStageFlagBits`.
+const STAGES: [Stage; 14] = [
+    Stage::Vertex,
+    Stage::TessellationControl,
+    Stage::TessellationEvaluation,
+    Stage::Geometry,
+    Stage::Fragment,
+    Stage::Compute,
+    Stage::Task,
+    Stage::Mesh,
+    Stage::RayGeneration,
+    Stage::AnyHit,
+    Stage::ClosestHit,
+    Stage::Miss,
+    Stage::Intersection,
+    Stage::Callable,
+];
+
+#[derive(Clone, Copy, Debug)]
+struct Record {
+    /// Of the payload.
+    offset: u64,
+    stored_size: u32,
+    format: u32,
+    /// Of the stored bytes; 0 if the writer made none.
+    checksum: u32,
+    size: u32,
+}
+
+#[derive(Debug)]
+struct Archive {
+    path: PathBuf,
+    modules: FxHashMap<u64, Record>,
+}
+
+#[derive(Debug)]
+pub struct Pipeline {
+    pub hash: u64,
+    record: Record,
+    archive: Arc<Archive>,
+}
+
+pub struct Index {
+    /// By hash.
+    pub pipelines: Vec<Pipeline>,
+    /// Why the end of the archive was left out.
+    pub warning: Option<String>,
+}
+
+/// One stage of a pipeline. If the pipeline cannot be read, it has one of these with no names.
+pub struct PipelineStage {
+    /// The pipeline's hash. A ray tracing pipeline's second `main` of a stage adds `-2`, and so on.
+    pub variant: String,
+    pub entry: String,
+    pub stage: &'static str,
+    /// The module, with the pipeline's specialization applied.
+    pub words: Result<Vec<u32>>,
+}
+
+#[derive(Deserialize)]
+struct Pipelines {
+    #[serde(rename = "graphicsPipelines", alias = "computePipelines", alias = "raytracingPipelines")]
+    by_hash: BTreeMap<String, PipelineInfo>,
+}
+
+/// A library of fixed-function state has no stage at all.
+#[derive(Deserialize)]
+struct PipelineInfo {
+    #[serde(default)]
+    stages: Vec<StageInfo>,
+    stage: Option<StageInfo>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct StageInfo {
+    name: String,
+    module: String,
+    stage: u32,
+    specialization_info: Option<Specialization>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Specialization {
+    #[serde(default)]
+    data: String,
+    #[serde(default)]
+    map_entries: Vec<MapEntry>,
+}
+
+#[derive(Deserialize)]
+struct MapEntry {
+    #[serde(rename = "constantID")]
+    id: u32,
+    offset: usize,
+    size: usize,
+}
+
+#[derive(Deserialize)]
+struct Modules {
+    #[serde(rename = "shaderModules")]
+    by_hash: BTreeMap<String, ModuleInfo>,
+}
+
+/// The words are in `code` as Base64, or else follow the JSON as numbers of seven bits to a byte.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ModuleInfo {
+    code_size: usize,
+    code: Option<String>,
+    #[serde(default)]
+    varint_offset: usize,
+    #[serde(default)]
+    varint_size: usize,
+}
+
+fn unreadable(error: io::Error) -> Error {
+    Error::invalid(format!("cannot read the file: {error}"))
+}
+
+fn hexadecimal(digits: &[u8]) -> Option<u64> {
+    u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+}
+
+/// Finds the pipelines of an archive of `length` bytes. There is at least one.
+pub fn index(path: &Path, length: u64) -> Result<Index> {
+    let (mut start, foreign) = ([0; 16], || Error::invalid("not a Fossilize archive: the magic number is wrong"));
+    // Opening a pipe would wait, and its length is 0.
+    if length < start.len() as u64 {
+        return Err(foreign());
+    }
+    let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
+    file.read_exact(&mut start).map_err(unreadable)?;
+    match start.strip_prefix(MAGIC) {
+        Some([5 | 6]) => {}
+        Some(version) => return Err(Error::unsupported(format!("Fossilize's format version {}", version[0]))),
+        None => return Err(foreign()),
+    }
+    let (mut modules, mut pipelines) = (FxHashMap::default(), BTreeMap::new());
+    let (mut at, mut header) = (start.len() as u64, [0; RECORD_HEADER]);
+    let fault = loop {
+        let offset = at + RECORD_HEADER as u64;
+        if offset > length {
+            break (at < length).then_some("truncated");
+        }
+        file.read_exact(&mut header).map_err(unreadable)?;
+        let Some((tag, hash)) = hexadecimal(&header[8..24]).zip(hexadecimal(&header[24..40])) else {
+            break Some("damaged");
+        };
+        let words = header[40..].as_chunks().0;
+        let [stored_size, format, checksum, size] = std::array::from_fn(|index| u32::from_le_bytes(words[index]));
+        if offset + u64::from(stored_size) > length {
+            break Some("truncated");
+        }
+        let record = Record { offset, stored_size, format, checksum, size };
+        if tag == MODULE_TAG {
+            modules.insert(hash, record);
+        } else if PIPELINE_TAGS.contains(&tag) {
+            pipelines.insert(hash, record);
+        }
+        file.seek_relative(stored_size.into()).map_err(unreadable)?;
+        at = offset + u64::from(stored_size);
+    };
+    let fault = fault.map(|fault| format!("the archive is {fault} in the record at byte {at}"));
+    if pipelines.is_empty() {
+        let cut_short = |fault| Error::invalid(format!("{fault}, before its first pipeline"));
+        return Err(fault.map_or_else(|| Error::unsupported("the archive has no pipeline"), cut_short));
+    }
+    let archive = Arc::new(Archive { path: path.to_owned(), modules });
+    let pipelines = pipelines.into_iter().map(|(hash, record)| Pipeline { hash, record, archive: archive.clone() });
+    let warning = fault.map(|fault| format!("{fault}; only the records before it are read"));
+    Ok(Index { pipelines: pipelines.collect(), warning })
+}
+
+impl Record {
+    /// The payload's JSON, and the bytes after it.
+    fn read<T: DeserializeOwned>(self, file: &File) -> Result<(T, Vec<u8>)> {
+        if self.stored_size.max(self.size) > PAYLOAD_LIMIT {
+            return Err(Error::limit(format!("its record is larger than {} MiB", PAYLOAD_LIMIT >> 20)));
+        }
+        let mut stored = vec![0; self.stored_size as usize];
+        file.read_exact_at(&mut stored, self.offset).map_err(unreadable)?;
+        if self.checksum != 0 && self.checksum != crc32fast::hash(&stored) {
+            return Err(Error::invalid("the checksum of its record is wrong"));
+        }
+        let mut json = match self.format {
+            STORED => stored,
+            DEFLATED => miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(&stored, self.size as usize)
+                .map_err(|error| Error::invalid(format!("cannot inflate its record: {error}")))?,
+            other => return Err(Error::unsupported(format!("its record has the compression format {other}"))),
+        };
+        let rest =
+            json.iter().position(|&byte| byte == 0).map_or_else(Vec::new, |end| json.drain(end..).skip(1).collect());
+        Ok((serde_json::from_slice(&json).map_err(|error| Error::invalid(format!("its record: {error}")))?, rest))
+    }
+}
+
+impl Pipeline {
+    pub fn variant(&self) -> String {
+        format!("{:016x}", self.hash)
+    }
+
+    pub fn stages(&self) -> Vec<PipelineStage> {
+        self.read_stages().unwrap_or_else(|error| {
+            vec![PipelineStage { variant: self.variant(), entry: String::new(), stage: "", words: Err(error) }]
+        })
+    }
+
+    fn read_stages(&self) -> Result<Vec<PipelineStage>> {
+        let file = File::open(&self.archive.path).map_err(unreadable)?;
+        let (Pipelines { by_hash }, _) = self.record.read(&file).map_err(|error| error.at("the pipeline"))?;
+        let mut counts = FxHashMap::<_, u32>::default();
+        let infos = by_hash.into_values().flat_map(|info| info.stages.into_iter().chain(info.stage));
+        let read = |info: StageInfo| {
+            let stage = STAGES.get(info.stage.trailing_zeros() as usize);
+            let stage = stage.ok_or_else(|| Error::unsupported(format!("the shader stage {:#x}", info.stage)))?.name();
+            let count = counts.entry((stage, info.name.clone())).and_modify(|count| *count += 1).or_insert(1);
+            let variant = if *count == 1 { self.variant() } else { format!("{}-{count}", self.variant()) };
+            let words = self.module(&file, &info.module).map_err(|error| error.at(format!("module {}", info.module)));
+            let words = match &info.specialization_info {
+                Some(specialization) => words.and_then(|words| specialization.apply(&words)),
+                None => words,
+            };
+            Ok(PipelineStage { variant, entry: info.name, stage, words })
+        };
+        infos.map(read).collect()
+    }
+
+    fn module(&self, file: &File, hash: &str) -> Result<Vec<u32>> {
+        let record = hexadecimal(hash.as_bytes()).and_then(|hash| self.archive.modules.get(&hash));
+        let (Modules { by_hash }, rest) =
+            record.ok_or_else(|| Error::invalid("it is not in the archive"))?.read(file)?;
+        let words = by_hash.values().next().and_then(|info| info.words(&rest));
+        words.ok_or_else(|| Error::invalid("its record does not hold the words that it declares"))
+    }
+}
+
+impl ModuleInfo {
+    fn words(&self, rest: &[u8]) -> Option<Vec<u32>> {
+        let words: Vec<u32> = match &self.code {
+            Some(code) => {
+                BASE64_STANDARD.decode(code).ok()?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
+            }
+            None => {
+                let numbers =
+                    rest.get(self.varint_offset..)?.get(..self.varint_size)?.split_inclusive(|&byte| byte < 0x80);
+                numbers
+                    .map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 7 | u32::from(byte & 0x7f)))
+                    .collect()
+            }
+        };
+        (4 * words.len() == self.code_size).then_some(words)
+    }
+}
+
+impl Specialization {
+    fn apply(&self, words: &[u32]) -> Result<Vec<u32>> {
+        let data = BASE64_STANDARD
+            .decode(&self.data)
+            .map_err(|error| Error::invalid(format!("specialization data: {error}")))?;
+        let value =
+            |&MapEntry { id, offset, size }: &MapEntry| match data.get(offset..).and_then(|rest| rest.get(..size)) {
+                Some(bytes) => Ok((id, bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))),
+                None => Err(Error::invalid(format!("specialization constant {id} is outside the pipeline's data"))),
+            };
+        let values: FxHashMap<u32, u64> = self.map_entries.iter().map(value).collect::<Result<_>>()?;
+        specialize(words, |spec_id, _| values.get(&spec_id).copied())
+    }
+}

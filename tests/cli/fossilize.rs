@@ -1,0 +1,125 @@
+//! Fossilize archives as input.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use crate::sandbox::{Row, Sandbox};
+
+const COMPUTE: &str = "#version 450
+    layout(constant_id = 0) const uint VALUE = 1;
+    layout(constant_id = 1) const bool TWICE = false;
+    layout(binding = 0) buffer B { uint b[]; };
+    void main() { b[0] = VALUE; if (TWICE) b[9] = b[5]; }";
+
+struct Archive(Vec<u8>);
+
+impl Archive {
+    fn record(&mut self, tag: u32, hash: u64, payload: &[u8]) {
+        // Pipelines are stored as they are, so that both formats are met.
+        let deflated = miniz_oxide::deflate::compress_to_vec_zlib(payload, 6);
+        let (format, stored) = if tag == 4 { (2, &deflated[..]) } else { (1, payload) };
+        self.0.extend(format!("{tag:024x}{hash:016x}").bytes());
+        let header = [stored.len() as u32, format, crc32fast::hash(stored), payload.len() as u32];
+        self.0.extend(header.iter().flat_map(|word| word.to_le_bytes()).chain(stored.iter().copied()));
+    }
+
+    fn module(&mut self, hash: u64, name: &str, source: &str) {
+        let sandbox = Sandbox::new();
+        sandbox.write(name, source).run(&format!("extract {name} -o out")).exits(0);
+        let (code, mut numbers) = (sandbox.files("out").into_values().next().unwrap(), Vec::new());
+        for mut word in code.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)) {
+            while word >= 0x80 {
+                numbers.push(word as u8 | 0x80);
+                word >>= 7;
+            }
+            numbers.push(word as u8);
+        }
+        let info = json!({"varintOffset": 0, "varintSize": numbers.len(), "codeSize": code.len()});
+        let json = json!({"version": 6, "shaderModules": {format!("{hash:016x}"): info}}).to_string();
+        self.record(4, hash, &[json.as_bytes(), &[0], &numbers].concat());
+    }
+
+    fn pipeline(&mut self, (tag, kind): (u32, &str), hash: u64, info: Value) {
+        self.record(tag, hash, json!({"version": 6, kind: {format!("{hash:016x}"): info}}).to_string().as_bytes());
+    }
+}
+
+fn stage(module: u64, bit: u32) -> Value {
+    json!({"name": "main", "module": format!("{module:016x}"), "stage": bit})
+}
+
+/// A graphics pipeline, then a compute shader in two, of which the last is specialized.
+fn archive() -> Archive {
+    let mut archive = Archive(b"\x81FOSSILIZEDB\0\0\0\x06".to_vec());
+    archive.module(1, "a.vert", "#version 450\nvoid main() { gl_Position = vec4(1); }");
+    archive.module(2, "a.frag", "#version 450\nlayout(location = 0) out vec4 c; void main() { c = vec4(1); }");
+    archive.pipeline((6, "graphicsPipelines"), 0xa, json!({"stages": [stage(1, 1), stage(2, 16)]}));
+    archive.module(3, "a.comp", COMPUTE);
+    let mut compute = stage(3, 32);
+    archive.pipeline((7, "computePipelines"), 0xb, json!({"stage": compute}));
+    compute["specializationInfo"] = json!({
+        "data": BASE64_STANDARD.encode([1, 0, 0, 0, 77, 0, 0, 0]),
+        "mapEntries": [{"constantID": 0, "offset": 4, "size": 4}, {"constantID": 1, "offset": 0, "size": 4}],
+    });
+    archive.pipeline((7, "computePipelines"), 0xfedc_ba98_7654_3210, json!({"stage": compute}));
+    archive
+}
+
+fn outcomes(rows: &[Row]) -> Vec<String> {
+    rows.iter().map(|row| format!("{} {} {}", row["variant"], row["stage"], row["status"])).collect()
+}
+
+#[test]
+fn each_stage_of_each_pipeline_is_a_unit_with_its_specialization() {
+    let sandbox = Sandbox::new();
+    sandbox.write("game.FOZ", archive().0).write("a.comp", COMPUTE);
+    sandbox.run("compile game.FOZ game.FOZ --emit asm").exits(0).prints("4 units from 1 file");
+    let rows = sandbox.table("run/units");
+    let expected = [
+        "000000000000000a vertex",
+        "000000000000000a fragment",
+        "000000000000000b compute",
+        "fedcba9876543210 compute",
+    ];
+    assert_eq!(outcomes(&rows), expected.map(|unit| format!("{unit} ok")));
+    assert_eq!(sandbox.files("run/code").len(), 4);
+    assert_eq!(rows[2]["code_hash"], sandbox.compile("a.comp", 0)["a.comp"]["code_hash"]);
+    let specialized = &sandbox.compile("a.comp --specialize 0=77 --specialize 1=true", 0)["a.comp"]["code_hash"];
+    assert!(rows[3]["code_hash"] == *specialized && rows[2]["code_hash"] != *specialized);
+
+    sandbox.run("extract game.FOZ -o out").exits(0);
+    let extracted = "out/game.FOZ.fedcba9876543210.main.compute.spv";
+    assert_eq!(sandbox.compile(extracted, 0)[extracted]["code_hash"], *specialized);
+    sandbox.run("show game.FOZ").exits(2).complains("--variant");
+    sandbox.run("show game.FOZ --variant fedcba9876543210").exits(0).prints("0x4d");
+}
+
+#[test]
+fn a_truncated_archive_gives_its_whole_records() {
+    let (sandbox, bytes) = (Sandbox::new(), archive().0);
+    let last = bytes.windows(16).position(|digits| digits == b"fedcba9876543210").unwrap();
+    for length in [bytes.len() - 1, last] {
+        sandbox.write("a.foz", &bytes[..length]).run("compile a.foz --force").exits(0).complains("is truncated");
+        assert_eq!(sandbox.table("run/units").len(), 3);
+    }
+    sandbox.write("a.foz", &bytes[..80]).run("compile a.foz --force").exits(1).complains("before its first pipeline");
+    sandbox.write("a.foz", &bytes[1..]).run("compile a.foz --force").exits(1).complains("not a Fossilize archive");
+}
+
+#[test]
+fn damage_costs_only_the_stages_that_it_touches() {
+    let (sandbox, mut archive) = (Sandbox::new(), archive());
+    archive.0[100] ^= 1;
+    archive.pipeline((9, "raytracingPipelines"), 0xc, json!({"stages": [stage(7, 0x800), stage(2, 0x800)]}));
+    let outcome = sandbox.write("a.foz", archive.0).run("compile a.foz").exits(1);
+    outcome.complains("checksum").complains("not in the archive").complains("no miss entry point");
+    let expected = [
+        "000000000000000a vertex invalid",
+        "000000000000000a fragment ok",
+        "000000000000000b compute ok",
+        "000000000000000c miss invalid",
+        "000000000000000c-2 miss invalid",
+        "fedcba9876543210 compute ok",
+    ];
+    assert_eq!(outcomes(&sandbox.table("run/units")), expected);
+}
