@@ -46,6 +46,7 @@ impl Plan {
             Op::Const | Op::Undef | Op::Variable | Op::Vec | Op::Extract | Op::Fneg | Op::Fabs | Op::Fsat => 0,
             Op::Terminate | Op::Demote | Op::Builtin => 0,
             Op::Load | Op::Store if self.promotion.covers(function, value) => 0,
+            _ if self.needs_its_guard(function, value) => FORBIDDEN,
             // The `if` may be what keeps an index in bounds, or a divisor from being zero.
             Op::Descriptor if operands.iter().all(is_constant) => 0,
             Op::Descriptor | Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => FORBIDDEN,

@@ -13,6 +13,8 @@ const MAX_ARRAY_TRIPS: u64 = 128;
 const MAX_ARRAY_COST: u64 = 8192;
 /// A bound unrolls this many trips at most, since each copy keeps its test.
 const MAX_UNCERTAIN_TRIPS: u64 = 8;
+/// The labels, branches and merges that a loop takes in SPIR-V. It is unrolled there only if that makes it no longer.
+const SPIRV_LOOP_COST: u64 = 12;
 /// The instructions that unrolling may bring a function to, hints included.
 const MAX_SIZE: u64 = 60_000;
 /// The values that may be hoisted out of one loop. Each holds a register throughout.
@@ -136,7 +138,7 @@ impl Plan {
             };
             match action {
                 Some(Action::Keep) => {
-                    if shader.form != Form::Module {
+                    if shader.form == Form::Scalar {
                         self.reduce_strength(&mut analysis, function, liveness, opening);
                     }
                     staying.push(record);
@@ -178,7 +180,8 @@ impl Plan {
         };
         let last_value = |phi: Value| {
             let last = analysis.class(function.operand(phi, 0)).at(count, analysis.expressions())?;
-            is_available(analysis, last, opening).then_some((phi, last))
+            let may_fault = self.form == Form::Vector && analysis.expressions().may_be_undefined(last);
+            (!may_fault && is_available(analysis, last, opening)).then_some((phi, last))
         };
         let last_values: Option<Vec<_>> =
             function.phis(function.closing(opening)).filter(|&phi| liveness.is_live(phi)).map(last_value).collect();
@@ -227,6 +230,7 @@ impl Plan {
             let is_constant = |&operand: &Value| function.op(operand).is(Properties::FLOATING);
             // The loop may leave before it gets here, so nothing is hoisted that could fault.
             let is_safe = match op {
+                _ if self.needs_its_guard(function, value) => false,
                 Op::Load => {
                     matches!(
                         function.fields(value),
@@ -285,9 +289,10 @@ fn choose_unrolling(
         (_, Count::Infinite | Count::Unknown | Count::Guess(_)) => {
             return (Action::Keep, "kept: the count is not known");
         }
-        (Hint::Always, Count::Exact(_)) => (u16::MAX.into(), room),
-        // SPIR-V goes on to a driver, which knows its own costs.
+        // SPIR-V goes on to a driver, which gets the hint and knows its own costs.
+        (_, Count::Exact(_)) if shader.form == Form::Vector => (MAX_TRIPS, body.cost + SPIRV_LOOP_COST),
         _ if shader.form == Form::Vector => (1, MAX_COST),
+        (Hint::Always, Count::Exact(_)) => (u16::MAX.into(), room),
         (_, Count::Exact(_)) if indexes_array => (MAX_ARRAY_TRIPS, MAX_ARRAY_COST),
         (_, Count::Exact(_)) => (MAX_TRIPS, MAX_COST),
         _ if hint == Hint::Always => (MAX_TRIPS, MAX_ARRAY_COST),
@@ -313,7 +318,7 @@ fn choose_unrolling(
     }
     let factor = [8, 4, 2].into_iter().find(|factor| count % factor == 0 && factor * body.cost <= room.min(MAX_COST));
     match (hint, trips.count, trips.only_exit, factor) {
-        (Hint::Always, Count::Exact(_), Some(exit), Some(factor)) => {
+        (Hint::Always, Count::Exact(_), Some(exit), Some(factor)) if shader.form != Form::Vector => {
             (Action::Repeat(factor as u16, exit), "unrolled in part")
         }
         _ if count > max_trips => (Action::Keep, "kept: too many trips"),

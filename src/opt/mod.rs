@@ -90,6 +90,7 @@ impl Optimizer {
         let enabled = |pass: &str| !self.disabled.iter().any(|name| name == pass);
         let plan = &mut self.plan;
         plan.reset(function);
+        plan.form = shader.form;
         if enabled("promote") {
             plan.promote(shader, function, liveness, promote::Indexing::Constant);
         }

@@ -2,7 +2,7 @@
 
 use super::promote::Promotion;
 use crate::analysis::induction::{Expr, Induction};
-use crate::ir::{Function, Value};
+use crate::ir::{Access, Form, Function, Op, Space, Value};
 
 /// What becomes of one construct.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,7 @@ pub enum Action {
 /// The decisions of all passes about one function.
 #[derive(Default)]
 pub struct Plan {
+    pub(super) form: Form,
     /// By opening marker.
     actions: Vec<Action>,
     /// How many of them are set.
@@ -56,6 +57,16 @@ impl Plan {
         self.hoisted.clear();
         self.last_values.clear();
         self.reduced.clear();
+    }
+
+    /// Whether an instruction that is harmless on a machine is undefined behaviour in SPIR-V where the source skips it.
+    /// The float may be out of range there, and the descriptor unbound.
+    pub(super) fn needs_its_guard(&self, function: &Function, value: Value) -> bool {
+        self.form == Form::Vector
+            && match function.op(value) {
+                Op::Load => function.fields::<Access>(value).space == Space::Uniform,
+                op => matches!(op, Op::F2u | Op::F2i),
+            }
     }
 
     pub fn has_work(&self) -> bool {

@@ -84,6 +84,17 @@ impl Expressions {
         }
     }
 
+    /// Whether it divides or shifts by an unknown number, which SPIR-V does not define for all of them.
+    pub fn may_be_undefined(&self, expr: Expr) -> bool {
+        match self.node(expr) {
+            Node::Op(
+                Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod | Op::Ishl | Op::Ishr | Op::Ushr,
+                operands,
+            ) if self.as_constant(operands[1]).is_none() => true,
+            _ => self.children(expr).into_iter().any(|child| self.may_be_undefined(child)),
+        }
+    }
+
     fn intern(&mut self, node: Node, bits: u8, changes_after: u32) -> Expr {
         let inner = children(&node);
         let changes_after = inner.iter().fold(changes_after, |latest, &child| latest.max(self.changes_after(child)));

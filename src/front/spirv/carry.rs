@@ -107,10 +107,20 @@ impl<'a> Translator<'a> {
             Spv::CompositeExtract | Spv::CopyLogical | Spv::VectorShuffle => is_plain(w[3]),
             Spv::CompositeInsert | Spv::CompositeConstruct | Spv::Undef | Spv::Select => is_plain(w[2]),
             Spv::Bitcast => numbers(w[2]).zip(numbers(w[3])).is_some_and(|(to, from)| to.leaf == from.leaf),
+            // The IR folds constants to the nearest float.
+            Spv::FAdd | Spv::FSub | Spv::FMul | Spv::FDiv | Spv::VectorTimesScalar if self.modes.rounds_to_zero => {
+                false
+            }
+            Spv::FConvert | Spv::ConvertUToF | Spv::ConvertSToF if self.modes.rounds_to_zero => false,
             Spv::FConvert if self.module.decorations_of(self.words, w[2]).rounding.is_some() => false,
             Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR => match self.items.entry(w[3]).item {
                 Item::Instructions(InstructionSet::Glsl) => {
-                    numbers(w[2]).and(Glsl::from_u32(w[4]).and_then(glsl::direct)).is_some()
+                    match Glsl::from_u32(w[4]) {
+                        // They promise what a NaN gives, and the IR's own would come back as `FMin` and `FMax`.
+                        Some(Glsl::NMin | Glsl::NMax) => false,
+                        Some(Glsl::Fma) if self.modes.rounds_to_zero => false,
+                        function => numbers(w[2]).and(function.and_then(glsl::direct)).is_some(),
+                    }
                 }
                 set => matches!(set, Item::Instructions(InstructionSet::NonSemantic)),
             },
@@ -309,7 +319,11 @@ impl<'a> Translator<'a> {
                     let decorations =
                         self.module.decorations_of(self.words, self.shader.variables[index as usize].source);
                     qualifiers = decorations.qualifiers;
-                    if decorations.builtin == Some(BuiltIn::HelperInvocation as u32) {
+                    // These change when the invocation is demoted, or reports a hit.
+                    if [BuiltIn::HelperInvocation, BuiltIn::RayTmaxKHR]
+                        .iter()
+                        .any(|&it| decorations.builtin == Some(it as u32))
+                    {
                         qualifiers |= Qualifiers::VOLATILE;
                     }
                     break self.e.variable(index);
@@ -362,9 +376,9 @@ impl<'a> Translator<'a> {
             || mask.is_some_and(|mask| mask & !plain.bits() != 0);
         let (space, read_only) = match class {
             StorageClass::Uniform if !qualifiers.contains(Qualifiers::BUFFER_BLOCK) => (Space::Uniform, true),
-            // Like a uniform, an input can be read on a path that did not ask for it.
-            StorageClass::Input | StorageClass::UniformConstant => (Space::Uniform, true),
-            StorageClass::PushConstant => (Space::Push, true),
+            StorageClass::UniformConstant => (Space::Uniform, true),
+            // Like a push constant, an input can be read on a path that did not ask for it.
+            StorageClass::Input | StorageClass::PushConstant => (Space::Push, true),
             StorageClass::Workgroup => (Space::Shared, false),
             StorageClass::Uniform | StorageClass::StorageBuffer => {
                 (Space::Storage, qualifiers.contains(Qualifiers::NON_WRITABLE))
@@ -394,6 +408,7 @@ impl<'a> Translator<'a> {
             // Those that are not truly convergent must still not run where the source skips them.
             Spv::ArrayLength | Spv::ImageTexelPointer | Spv::PtrAccessChain => Op::OpaqueConvergent,
             Spv::VectorExtractDynamic | Spv::VectorInsertDynamic => Op::OpaqueConvergent,
+            Spv::ConvertFToU | Spv::ConvertFToS => Op::OpaqueConvergent,
             _ if within(Spv::SampledImage, Spv::ImageQuerySamples)
                 || within(Spv::UDiv, Spv::SDiv)
                 || within(Spv::UMod, Spv::SMod) =>

@@ -18,6 +18,7 @@ pub struct Modes {
     /// The permissions of an instruction with no decoration.
     pub float_flags: Flags,
     pub integer_pixel_centers: bool,
+    pub rounds_to_zero: bool,
     /// The one variable that all explicitly laid out shared blocks are views of.
     shared_blocks: Option<u32>,
 }
@@ -96,7 +97,9 @@ impl<'a> Translator<'a> {
             ExecutionMode::SignedZeroInfNanPreserve => self.modes.float_flags &= Flags::CONTRACT | Flags::ANY_DENORMAL,
             ExecutionMode::ContractionOff => self.modes.float_flags -= Flags::CONTRACT | Flags::REASSOCIATE,
             ExecutionMode::PixelCenterInteger => self.modes.integer_pixel_centers = true,
-            ExecutionMode::RoundingModeRTZ if self.form() == Form::Vector => self.modes.float_flags = Flags::empty(),
+            ExecutionMode::RoundingModeRTZ if self.form() == Form::Vector => {
+                (self.modes.float_flags, self.modes.rounds_to_zero) = (Flags::empty(), true)
+            }
             ExecutionMode::RoundingModeRTZ
             | ExecutionMode::DerivativeGroupQuadsKHR
             | ExecutionMode::DerivativeGroupLinearKHR
@@ -199,6 +202,7 @@ impl<'a> Translator<'a> {
     fn open_operation(&mut self, ty: TypeRef, id: u32, w: &'a [u32]) -> Result<Item> {
         let is_plain = |id| self.type_of(id).map_or(true, |ty| self.types[ty].is_plain);
         if w[1..].iter().all(|&id| is_plain(id))
+            && !(self.modes.rounds_to_zero && w[0] == Spv::FConvert as u32)
             && let item @ Item::Leaf(value) = self.specialized_operation(ty, id, w)?
             && self.e.function().constant(value).is_some()
         {
