@@ -15,7 +15,7 @@ use crate::front::wasm;
 use crate::ir;
 
 /// The largest real shaders have a few hundred kilobytes of source and a few megabytes of SPIR-V.
-const SPIRV_SIZE_LIMIT: u64 = 256 << 20;
+pub const SPIRV_SIZE_LIMIT: u64 = 256 << 20;
 const SOURCE_SIZE_LIMIT: u64 = 16 << 20;
 
 /// A whole `.spv`, `.wasm`, `.wat` or `.ir` file, or one stage of a source file.
@@ -96,7 +96,10 @@ impl Loader {
                 };
                 return Ok(stages.into_iter().map(Module::Recorded).collect());
             }
-            Format::Spirv => return Ok(vec![Module::Binary(self.spirv().map_err(|error| error.at(&input.name))?)]),
+            Format::Spirv => {
+                decode_spirv(&self.bytes, &mut self.words).map_err(|error| error.at(&input.name))?;
+                return Ok(vec![Module::Binary(&self.words)]);
+            }
             Format::Glsl(kind) => {
                 self.frontend.compile_file(&input.path, kind, &glsl::decode(&self.bytes), &self.options)
             }
@@ -124,28 +127,26 @@ impl Loader {
         let mut file = OpenOptions::new().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(&input.path)?;
         file.read_exact(&mut self.bytes)
     }
+}
 
-    fn spirv(&mut self) -> Result<&[u32]> {
-        let (words, rest) = self.bytes.as_chunks();
-        self.words.clear();
-        match words.first() {
-            Some(&magic) if u32::from_le_bytes(magic) == spirv::MAGIC_NUMBER => {
-                self.words.extend(words.iter().map(|&word| u32::from_le_bytes(word)));
-            }
-            Some(&magic) if u32::from_be_bytes(magic) == spirv::MAGIC_NUMBER => {
-                self.words.extend(words.iter().map(|&word| u32::from_be_bytes(word)));
-            }
-            _ if self.bytes.is_empty() => return Err(Error::invalid("the file is empty")),
-            _ => return Err(Error::invalid("not SPIR-V: the file does not start with the magic number")),
+/// Fills `words` from a module in either byte order.
+pub fn decode_spirv(bytes: &[u8], words: &mut Vec<u32>) -> Result<()> {
+    let (chunks, rest) = bytes.as_chunks();
+    words.clear();
+    match chunks.first() {
+        Some(&magic) if u32::from_le_bytes(magic) == spirv::MAGIC_NUMBER => {
+            words.extend(chunks.iter().map(|&word| u32::from_le_bytes(word)));
         }
-        if !rest.is_empty() {
-            return Err(Error::invalid(format!(
-                "truncated: {} bytes are not a whole number of words",
-                self.bytes.len()
-            )));
+        Some(&magic) if u32::from_be_bytes(magic) == spirv::MAGIC_NUMBER => {
+            words.extend(chunks.iter().map(|&word| u32::from_be_bytes(word)));
         }
-        Ok(&self.words)
+        _ if bytes.is_empty() => return Err(Error::invalid("the file is empty")),
+        _ => return Err(Error::invalid("not SPIR-V: the file does not start with the magic number")),
     }
+    if !rest.is_empty() {
+        return Err(Error::invalid(format!("truncated: {} bytes are not a whole number of words", bytes.len())));
+    }
+    Ok(())
 }
 
 fn stages(program: glsl::Program) -> Vec<Module<'static>> {

@@ -7,6 +7,7 @@ mod compile;
 mod dashboard;
 mod extract;
 mod inputs;
+mod opt;
 mod options;
 #[cfg(feature = "report")]
 mod query;
@@ -44,6 +45,7 @@ enum Command {
     Test(test::Args),
     Verify(verify::Args),
     Extract(extract::Args),
+    Opt(opt::Args),
     Rules(rules::Args),
     #[command(name = glsl::HELPER_COMMAND, hide = true)]
     Helper,
@@ -62,6 +64,7 @@ pub fn main() -> ExitCode {
         Command::Test(args) => test::run(&args),
         Command::Verify(args) => verify::run(&args),
         Command::Extract(args) => extract::run(&args),
+        Command::Opt(args) => opt::run(&args),
         Command::Rules(args) => rules::run(&args),
         Command::Helper => glsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
     };

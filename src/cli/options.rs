@@ -29,6 +29,9 @@ pub struct CompilerArgs {
     /// Keep every floating-point result as the source computes it
     #[arg(long)]
     exact_float: bool,
+    /// Drop names, lines and source text from SPIR-V
+    #[arg(long)]
+    strip: bool,
     /// Lanes in a wave [default: 64, but from gfx1010 on 32 for compute workgroups of at most 32]
     #[arg(long, value_name = "LANES", value_parser = PossibleValuesParser::new(["32", "64"]).try_map(|text| text.parse::<u8>()))]
     wave: Option<u8>,
@@ -49,6 +52,7 @@ impl CompilerArgs {
         let options = Options {
             unoptimized: self.optimize == 0,
             exact_float: self.exact_float,
+            strip: self.strip,
             validate: self.validate,
             specialization: self.specialize.clone(),
             disabled: self.disable.clone(),
@@ -80,7 +84,7 @@ pub fn read_rules(paths: &[PathBuf], others: &[(&str, &str)]) -> Result<RuleSet>
 }
 
 /// The value stays text, because only the shader knows the constant's type.
-fn parse_specialization(text: &str) -> Result<(u32, String), &'static str> {
+pub fn parse_specialization(text: &str) -> Result<(u32, String), &'static str> {
     let (id, value) =
         text.split_once('=').filter(|(_, value)| !value.is_empty()).ok_or("expected ID=VALUE, such as 0=64")?;
     Ok((id.trim().parse().map_err(|_| "the ID is the number in constant_id")?, value.trim().to_owned()))

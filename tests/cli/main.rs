@@ -10,6 +10,7 @@ mod fossilize;
 mod generations;
 mod glsl;
 mod loops;
+mod opt;
 mod passes;
 #[cfg(feature = "report")]
 mod query;

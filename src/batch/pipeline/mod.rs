@@ -22,6 +22,7 @@ use crate::front::spirv;
 use crate::ir::{self, Function, Shader};
 use crate::rules::{Phase, Rewriter, Traits};
 use crate::target::amd::{self, abi::Abi};
+use crate::target::spirv::Writer;
 use crate::target::{Output, Target};
 use resources::{Job, Tools};
 use shared::Optimized;
@@ -91,6 +92,23 @@ impl Compiler {
             *self = Self::new(self.options.clone());
             Compiled::failed(Error::from_panic(&*panic))
         })
+    }
+
+    /// Optimizes all entry points of a SPIR-V module into one module.
+    pub fn optimize_module(mut self, words: &[u32]) -> crate::error::Result<Vec<u32>> {
+        let mut writer = Writer::default();
+        writer.start(self.options.strip);
+        let entries = spirv::entry_points(words)?;
+        for (index, entry) in entries.iter().enumerate() {
+            let place = |error: Error| if entries.len() > 1 { error.at(&entry.name) } else { error };
+            self.read(Input::Spirv(words, index), Target::Spirv);
+            self.optimize.run(&mut self.world);
+            self.world.resource_mut::<Job>().failure.take().map_or(Ok(()), Err).map_err(place)?;
+            let entity = self.world.entity(self.function);
+            let (shader, function, liveness) = entity.components::<(&Shader, &Function, &Liveness)>();
+            writer.add_entry_point(shader, function, liveness).map_err(place)?;
+        }
+        Ok(writer.finish(self.world.entity(self.function).components::<&Shader>(), false)?.code)
     }
 
     fn run(&mut self, input: Input, target: Target, shared: &mut Shared) -> Compiled {

@@ -16,6 +16,8 @@ pub struct Options {
     /// `-O0`.
     pub unoptimized: bool,
     pub exact_float: bool,
+    /// Leaves debug information out of SPIR-V.
+    pub strip: bool,
     /// Validates the IR after every pass.
     pub validate: bool,
     pub specialization: Vec<(u32, String)>,

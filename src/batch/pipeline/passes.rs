@@ -147,7 +147,10 @@ fn encode(mut job: ResMut<Job>, function: Single<(&Shader, &amd::Program, &Abi, 
 
 fn write_spirv(mut job: ResMut<Job>, mut tools: ResMut<Tools>, function: Single<(&Shader, &Function, &Liveness)>) {
     let (shader, function, liveness) = *function;
-    let written = tools.writer.run(shader, function, liveness, job.options.binary).and_then(|output| {
+    let writer = &mut tools.writer;
+    writer.start(job.options.strip);
+    let written = writer.add_entry_point(shader, function, liveness).and_then(|()| {
+        let output = writer.finish(shader, job.options.binary)?;
         let assembly = job.options.assembly.then(|| disassemble(&output.code)).transpose()?;
         job.output = Output { assembly, ..output };
         Ok(())

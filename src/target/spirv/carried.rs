@@ -66,13 +66,15 @@ impl Scribe<'_> {
     /// One of the input's variables keeps its id, and so its name and decorations.
     fn kept_variable(&mut self, base: Value) -> u32 {
         let id = self.shader.variables[self.function.immediate(base) as usize].source;
-        if !self.declarations.is_kept(id) {
+        let Some(&(_, ty)) = self.shader.carried.locals.iter().find(|&&(local, _)| local == id) else {
             self.declarations.keep(id);
-            if let Some(&(_, ty)) = self.shader.carried.locals.iter().find(|&&(local, _)| local == id) {
-                put(&mut self.out.variables, Spv::Variable, &[ty, id, StorageClass::Function as u32], &[]);
-            }
-        }
-        id
+            return id;
+        };
+        *self.out.locals.entry(id).or_insert_with(|| {
+            let id = self.declarations.keep_local(&self.shader.carried, id);
+            put(&mut self.out.variables, Spv::Variable, &[ty, id, StorageClass::Function as u32], &[]);
+            id
+        })
     }
 
     fn private_access(&mut self, value: Value) -> Result<u32> {

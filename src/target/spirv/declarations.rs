@@ -4,11 +4,10 @@ use rustc_hash::FxHashMap;
 use spirv::{Capability, Decoration, Op as Spv, StorageClass};
 
 use super::typing::Sort;
-use super::{Words, instructions, put};
+use super::{HEADER_WORDS, Words, instructions, put};
 use crate::error::{Error, Result};
 use crate::ir::{Carried, Type, sign_extend};
 
-const HEADER_WORDS: usize = 5;
 /// SPIR-V's own limit on the id bound.
 const MAX_IDS: u32 = 4_194_303;
 const GLSL: [u32; 4] = [u32::from_le_bytes(*b"GLSL"), u32::from_le_bytes(*b".std"), u32::from_le_bytes(*b".450"), 0];
@@ -18,6 +17,8 @@ pub struct Declarations {
     bound: u32,
     /// By id: whether the output has it.
     kept: Vec<bool>,
+    /// The word offset of each `OpEntryPoint` that the output has.
+    entry_points: Vec<usize>,
     /// The scalar and vector types.
     numbers: FxHashMap<u32, (Sort, Type)>,
     /// Types and constants by their opcode and operands.
@@ -40,7 +41,7 @@ impl Declarations {
         self.new_globals.clear();
         self.new_decorations.clear();
         (self.glsl, self.has_float_controls, self.selects_by_scalar) = (None, false, carried.globals[1] >= 0x1_0400);
-        self.keep(carried.function[2]);
+        self.entry_points.clear();
         for (op, w) in instructions(&carried.globals[HEADER_WORDS..]) {
             match op {
                 Spv::Capability => self.has_float_controls |= w[1] == Capability::FloatControls2 as u32,
@@ -62,6 +63,27 @@ impl Declarations {
             }
         }
         self.imports_glsl = self.glsl.is_some();
+    }
+
+    /// Says whether its function is still to be written, since entry points may share one.
+    pub fn add_entry_point(&mut self, carried: &Carried) -> bool {
+        let is_new = !self.is_kept(carried.function[2]);
+        self.keep(carried.function[2]);
+        self.entry_points.push(carried.entry_point);
+        is_new
+    }
+
+    /// Keeps a function variable. If another entry point has taken its id, it gets a new one with its decorations.
+    pub fn keep_local(&mut self, carried: &Carried, id: u32) -> u32 {
+        if !self.is_kept(id) {
+            self.keep(id);
+            return id;
+        }
+        let copy = self.new_id();
+        let decorations =
+            instructions(&carried.globals[HEADER_WORDS..]).filter(|&(op, w)| op == Spv::Decorate && w[1] == id);
+        decorations.for_each(|(_, w)| self.decorate(copy, &w[2..]));
+        copy
     }
 
     fn read_number_type(&mut self, op: Spv, w: &[u32]) {
@@ -174,7 +196,7 @@ impl Declarations {
                         .for_each(|id| put(code, Spv::ExtInstImport, &[id], &GLSL));
                     true
                 }
-                Spv::EntryPoint if at == carried.entry_point => {
+                Spv::EntryPoint if self.entry_points.contains(&at) => {
                     let name_end = w[3..].iter().position(|word| word >> 24 == 0).map_or(w.len(), |last| last + 4);
                     let interface: Words = w[name_end..].iter().copied().filter(|&id| self.is_kept(id)).collect();
                     put(code, op, &w[1..name_end], &interface);

@@ -1,15 +1,17 @@
 //! Writes SPIR-V from the vector form. `docs/spirv-output.md` says what is kept.
 //!
-//! The input module's global section is copied, so the interface cannot change, and the entry point
+//! The input module's global section is copied, so the interface cannot change, and each entry point
 //! is written as one function. [`typing`] first gives each value a SPIR-V type. Then one sweep
 //! emits the instructions, except those that only rearrange lanes or members: these wait until
-//! something uses them, so that they can merge into shuffles or vanish.
+//! something uses them, so that they can merge into shuffles or vanish. Last, [`prune`] drops the globals that
+//! nothing uses.
 
 mod arithmetic;
 mod carried;
 mod control;
 mod declarations;
 mod operands;
+mod prune;
 mod typing;
 
 pub use arithmetic::is_native;
@@ -25,6 +27,8 @@ use crate::target::{Output, Statistics};
 use declarations::Declarations;
 use typing::Typing;
 
+const HEADER_WORDS: usize = 5;
+
 type Words = SmallVec<[u32; 8]>;
 
 /// One worker's buffers.
@@ -33,6 +37,10 @@ pub struct Writer {
     declarations: Declarations,
     typing: Typing,
     buffers: Buffers,
+    pruner: prune::Pruner,
+    /// Those that have been added to the module.
+    functions: Vec<u32>,
+    strips: bool,
 }
 
 #[derive(Default)]
@@ -43,6 +51,8 @@ struct Buffers {
     /// The id of each value that has been emitted, and of each private variable.
     ids: Vec<u32>,
     variable_ids: Vec<u32>,
+    /// The id that each of the input's function variables has here.
+    locals: FxHashMap<u32, u32>,
     /// The id of each shared instruction, and the arm that it is in.
     shared: FxHashMap<Words, (u32, u32)>,
     arm_is_open: Vec<bool>,
@@ -61,6 +71,7 @@ struct Scribe<'a> {
     arm: u32,
     /// What the last `OpLine` of this block said.
     location: Location,
+    writes_lines: bool,
 }
 
 /// Appends an instruction.
@@ -78,30 +89,57 @@ fn instructions(mut words: &[u32]) -> impl Iterator<Item = (Spv, &[u32])> {
 }
 
 impl Writer {
-    /// `binary` asks for the bytes of the file too.
-    pub fn run(&mut self, shader: &Shader, function: &Function, liveness: &Liveness, binary: bool) -> Result<Output> {
-        let Writer { declarations, typing, buffers } = self;
+    /// Starts a module, with or without debug information.
+    pub fn start(&mut self, strips: bool) {
+        self.strips = strips;
+        self.functions.clear();
+    }
+
+    /// Adds an entry point. All those of one module must have been read from the same input.
+    pub fn add_entry_point(&mut self, shader: &Shader, function: &Function, liveness: &Liveness) -> Result<()> {
+        let Writer { declarations, typing, buffers, functions, strips, .. } = self;
         if shader.carried.globals.is_empty() {
             return Err(Error::unsupported("SPIR-V is written only from SPIR-V or GLSL, not from IR text"));
+        } else if functions.is_empty() {
+            declarations.read(&shader.carried);
         }
-        declarations.read(&shader.carried);
+        if !declarations.add_entry_point(&shader.carried) {
+            return Ok(());
+        }
         typing.infer(shader, function, liveness, declarations);
         buffers.reset(shader, function);
         let (entry, location) = (declarations.new_id(), Location::default());
-        let block = control::Block::entry(entry);
-        Scribe { shader, function, liveness, typing, declarations, out: buffers, block, arm: 0, location }
-            .write_body()?;
+        let (block, writes_lines) = (control::Block::entry(entry), !*strips);
+        Scribe {
+            shader,
+            function,
+            liveness,
+            typing,
+            declarations,
+            out: buffers,
+            block,
+            arm: 0,
+            location,
+            writes_lines,
+        }
+        .write_body()?;
+        put(functions, Spv::Function, &shader.carried.function[1..], &[]);
+        put(functions, Spv::Label, &[entry], &[]);
+        functions.extend(&buffers.variables);
+        functions.extend(&buffers.body);
+        put(functions, Spv::FunctionEnd, &[], &[]);
+        Ok(())
+    }
 
-        let mut code = Vec::with_capacity(shader.carried.globals.len() + buffers.body.len() + 256);
-        declarations.write(&shader.carried, &mut code)?;
-        let start = code.len();
-        put(&mut code, Spv::Function, &shader.carried.function[1..], &[]);
-        put(&mut code, Spv::Label, &[entry], &[]);
-        code.extend(buffers.variables.iter().chain(&buffers.body));
-        put(&mut code, Spv::FunctionEnd, &[], &[]);
+    /// `shader` is any of those that were added. `binary` asks for the bytes of the file too.
+    pub fn finish(&mut self, shader: &Shader, binary: bool) -> Result<Output> {
+        let mut code = Vec::with_capacity(shader.carried.globals.len() + self.functions.len() + 256);
+        self.declarations.write(&shader.carried, &mut code)?;
+        self.pruner.run(&mut code, &self.functions, self.strips);
+        code.extend(&self.functions);
 
         let mut statistics = Statistics { code_size: 4 * code.len() as u32, ..Statistics::default() };
-        for (op, _) in instructions(&code[start..]) {
+        for (op, _) in instructions(&self.functions) {
             statistics.instructions += u32::from(!matches!(op, Spv::Line | Spv::NoLine));
             statistics.loops += u32::from(op == Spv::LoopMerge);
         }
@@ -126,6 +164,7 @@ impl Buffers {
         self.ids.resize(function.len(), 0);
         self.variable_ids.clear();
         self.variable_ids.resize(shader.variables.len(), 0);
+        self.locals.clear();
         self.shared.clear();
         self.arm_is_open.clear();
         self.arm_is_open.push(true);
@@ -162,7 +201,7 @@ impl Scribe<'_> {
 
     fn note_location(&mut self, value: Value) {
         let location = self.function.location(value);
-        if std::mem::replace(&mut self.location, location) != location {
+        if self.writes_lines && std::mem::replace(&mut self.location, location) != location {
             match self.shader.carried.files.get(location.file() as usize).filter(|_| location.line() != 0) {
                 Some(&file) => self.statement(Spv::Line, &[file, location.line(), 0]),
                 None => self.statement(Spv::NoLine, &[]),
