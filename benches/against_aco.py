@@ -48,14 +48,10 @@ def pair_up(ours: list[Row], theirs: dict[str, Row]) -> tuple[list[tuple[Row, Ro
     entry_points = Counter(row["file"] for row in ours)
     for row in sorted(ours, key=lambda row: str(row["file"])):
         peer = theirs.get(row["file"], {"status": "not run"})
-        if row["status"] != "ok":
-            others.append(f"{row['file']}: Shadermill: {row['status']}: {row['message']}")
-        elif peer["status"] != "ok":
-            others.append(f"{row['file']}: ACO: {peer['status']}")
-        elif entry_points[row["file"]] > 1:
+        if entry_points[row["file"]] > 1:
             others.append(f"{row['file']}: aco-stats compiles only the first of its entry points")
-        elif row["wave_size"] != int(peer["wave_size"]):
-            others.append(f"{row['file']}: wave{row['wave_size']} against ACO's wave{peer['wave_size']}")
+        elif reason := runs.why_not_comparable(row, peer):
+            others.append(f"{row['file']}: {reason}")
         else:
             pairs.append((row, peer))
     return pairs, others
@@ -114,15 +110,11 @@ def print_list(title: str, lines: list[str], limit: int) -> None:
 
 def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> None:
     spirv, common = scratch / "spirv", scratch / "common"
-    extraction = subprocess.run(
-        [options.shadermill, "extract", corpus, "--root", corpus, "-o", spirv], capture_output=True, text=True
-    )
-    if extraction.returncode not in (0, 1):
-        sys.exit(extraction.stderr)
+    unread = runs.extract(options, corpus, spirv)
     runs.execute(runs.compile_command(options, spirv, scratch / "all", 2))
     theirs = run_aco(spirv, options)
     pairs, others = pair_up(runs.units(scratch / "all"), theirs)
-    others += extraction.stderr.splitlines()
+    others += unread
     print(f"\n## {corpus}\n\n{len(pairs):,} shaders compared, {len(others):,} not.\n")
     if pairs:
         for row, _ in pairs:

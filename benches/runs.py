@@ -52,3 +52,22 @@ def execute(*commands: list[str]) -> Cost:
 def units(run: Path) -> list[Row]:
     rows: list[Row] = pyarrow.parquet.read_table(run / "units").to_pylist()
     return rows
+
+
+def extract(options: argparse.Namespace, corpus: Path, folder: Path) -> list[str]:
+    """Writes a corpus as SPIR-V, and gives a line for each shader that it could not."""
+    command = [options.shadermill, "extract", corpus, "--root", corpus, "-o", folder]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode not in (0, 1):
+        sys.exit(result.stderr)
+    return result.stderr.splitlines()
+
+
+def why_not_comparable(ours: Row, aco: Row) -> str | None:
+    if ours["status"] != "ok":
+        return f"Shadermill: {ours['status']}: {ours['message']}"
+    if aco["status"] != "ok":
+        return f"ACO: {aco['status']}"
+    if ours["wave_size"] != int(aco["wave_size"]):
+        return f"wave{ours['wave_size']} against ACO's wave{aco['wave_size']}"
+    return None

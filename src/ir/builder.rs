@@ -50,12 +50,14 @@ pub struct Builder {
 
 const CLASSES: usize = 3;
 
-/// Accesses of different classes never overlap.
-fn class(space: Space) -> usize {
-    match space {
-        Space::Private => 0,
-        Space::Shared => 1,
-        _ => 2,
+impl Space {
+    /// Accesses of different classes never overlap.
+    pub fn class(self) -> usize {
+        match self {
+            Space::Private => 0,
+            Space::Shared => 1,
+            _ => 2,
+        }
     }
 }
 
@@ -331,7 +333,7 @@ impl Builder {
         match (coherent, read_only) {
             (true, _) => self.function.end(),
             (false, true) => Value(0),
-            (false, false) => self.unchanged_since[class(space)],
+            (false, false) => self.unchanged_since[space.class()],
         }
     }
 
@@ -355,9 +357,9 @@ impl Builder {
         let value = self.push(instruction);
         match instruction.op {
             Op::Store | Op::Atomic => {
-                self.unchanged_since[class(Access::unpack(instruction.immediate).space)] = value.next()
+                self.unchanged_since[Access::unpack(instruction.immediate).space.class()] = value.next()
             }
-            Op::ImageWrite => self.unchanged_since[class(Space::StorageImage)] = value.next(),
+            Op::ImageWrite => self.unchanged_since[Space::StorageImage.class()] = value.next(),
             Op::Output => {}
             Op::Terminate | Op::Demote => self.diverge(),
             _ => self.forget_memory(),

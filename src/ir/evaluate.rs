@@ -126,6 +126,7 @@ fn floats(op: Op, result_size: u8, size: u8, operands: [u64; 3], denormals: Deno
         Op::Fadd => a + b,
         Op::Fsub => a - b,
         Op::Fmul => a * b,
+        Op::Fscale => return finish(a * b).map(|bits| if bits == float::sign_bit(size) { 0 } else { bits }),
         Op::Fdiv => a / b,
         Op::Ffma if size == 32 => (a as f32).mul_add(b as f32, c as f32).into(),
         Op::Ffma => a.mul_add(b, c),

@@ -184,6 +184,8 @@ ops! {
     Fadd "fadd" (T, T) -> T: FLOAT | SWAPS;
     Fsub "fsub" (T, T) -> T: FLOAT;
     Fmul "fmul" (T, T) -> T: FLOAT | SWAPS;
+    /// A product that is never -0.
+    Fscale "fscale" (T, T) -> T: FLOAT;
     Fdiv "fdiv" (T, T) -> T: FLOAT;
     /// Rounds once.
     Ffma "ffma" (T, T, T) -> T: FLOAT | SWAPS;

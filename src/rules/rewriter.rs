@@ -273,6 +273,10 @@ fn holds(
         Predicate::Disjoint => facts(0)?.possible & facts(1)?.possible == 0,
         Predicate::HasBits => !facts(0)?.ones & constant(1)? == 0,
         Predicate::SingleUse => builder.has_one_use(value(0)?),
+        Predicate::IsComputed => {
+            let op = function.op(value(0)?);
+            op.is(Properties::FLOAT_RESULT) && !matches!(op, Op::Fneg | Op::Fabs | Op::Fsat | Op::Fscale)
+        }
         Predicate::NotConstant => function.constant(value(0)?).is_none(),
     })
 }

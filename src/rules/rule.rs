@@ -85,9 +85,11 @@ pub enum Predicate {
     IsUnit,
     /// Rounding leaves it as it is.
     IsIntegral,
-    /// These two say what is worth doing, and nothing about values.
+    /// These three say what is worth doing, and nothing about values.
     SingleUse,
     NotConstant,
+    /// Float arithmetic has just rounded it.
+    IsComputed,
 }
 
 /// Each predicate's name, and for each argument whether it must be a constant.
@@ -107,6 +109,7 @@ pub const PREDICATES: &[(&str, Predicate, &[bool])] = &[
     ("is_unit", Predicate::IsUnit, &[false]),
     ("is_integral", Predicate::IsIntegral, &[false]),
     ("single_use", Predicate::SingleUse, &[false]),
+    ("is_computed", Predicate::IsComputed, &[false]),
     ("not_constant", Predicate::NotConstant, &[false]),
 ];
 

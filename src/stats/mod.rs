@@ -9,7 +9,7 @@ pub use table::{Cell, TableWriter};
 use crate::target::Statistics;
 
 /// A unit's figures under their names in `schemas/units.toml`, in its order.
-pub fn measures(statistics: &Statistics) -> [(&'static str, Option<u32>); 11] {
+pub fn measures(statistics: &Statistics) -> [(&'static str, Option<u32>); 24] {
     // Without `..`, a new figure cannot be forgotten here.
     let Statistics {
         instructions,
@@ -23,6 +23,9 @@ pub fn measures(statistics: &Statistics) -> [(&'static str, Option<u32>); 11] {
         lds,
         scratch,
         waves_per_simd,
+        presched_vgprs,
+        presched_sgprs,
+        cost,
     } = *statistics;
     [
         ("instructions", Some(instructions)),
@@ -36,5 +39,18 @@ pub fn measures(statistics: &Statistics) -> [(&'static str, Option<u32>); 11] {
         ("lds", lds),
         ("scratch", scratch),
         ("waves_per_simd", waves_per_simd),
+        ("presched_vgprs", presched_vgprs),
+        ("presched_sgprs", presched_sgprs),
+        ("valu", cost.map(|cost| cost.valu)),
+        ("salu", cost.map(|cost| cost.salu)),
+        ("vmem", cost.map(|cost| cost.vmem)),
+        ("smem", cost.map(|cost| cost.smem)),
+        ("lds_instructions", cost.map(|cost| cost.lds_instructions)),
+        ("copies", cost.map(|cost| cost.copies)),
+        ("branches", cost.map(|cost| cost.branches)),
+        ("vmem_clauses", cost.map(|cost| cost.vmem_clauses)),
+        ("smem_clauses", cost.map(|cost| cost.smem_clauses)),
+        ("latency", cost.map(|cost| cost.latency)),
+        ("inv_throughput", cost.map(|cost| cost.inv_throughput)),
     ]
 }

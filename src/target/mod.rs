@@ -95,4 +95,7 @@ pub struct Statistics {
     pub lds: Option<u32>,
     pub scratch: Option<u32>,
     pub waves_per_simd: Option<u32>,
+    pub presched_vgprs: Option<u32>,
+    pub presched_sgprs: Option<u32>,
+    pub cost: Option<amd::Cost>,
 }

@@ -1,16 +1,21 @@
-//! The AMD back end: each combine where it fires and where its guard stops it, and spilling.
+//! The AMD back end: spilling, and the statistics.
 
 use crate::sandbox::Sandbox;
 
-fn shader(statements: &str) -> String {
+pub fn shader(statements: &str) -> String {
     format!(
         "#version 450
         #extension GL_EXT_shader_explicit_arithmetic_types : require
         #extension GL_KHR_shader_subgroup_quad : require
+        #extension GL_KHR_shader_subgroup_shuffle : require
+        #extension GL_KHR_shader_subgroup_ballot : require
+        #extension GL_EXT_control_flow_attributes : require
         layout(local_size_x = 64) in;
         layout(binding = 0) readonly buffer In {{ uint data[]; }};
         layout(binding = 1) buffer Out {{ uint results[]; }};
         layout(push_constant) uniform Push {{ uint p, q; }};
+        shared uint table[1024];
+        #define LANE gl_SubgroupInvocationID
         #define F(x) floatBitsToUint(x)
         void main() {{
             uint i = gl_LocalInvocationIndex, a = data[i], b = data[i + 64], c = data[i + 128];
@@ -19,59 +24,6 @@ fn shader(statements: &str) -> String {
             {statements}
         }}"
     )
-}
-
-/// A combine, an expression where it fires, and one where it must not.
-const COMBINES: &[(&str, &str, &str)] = &[
-    ("amd_add3", "a + b + c", "(a + b + c) ^ (a + b)"),
-    ("amd_or3", "a | b | c", "(a | b | c) - (a | b)"),
-    ("amd_xor3", "a ^ b ^ c", "(a ^ b ^ c) - (a ^ b)"),
-    ("amd_and_or", "a & b | c", "(a | b) & c"),
-    ("amd_lshl_or", "a << 3 | c", "a >> 3 | c"),
-    ("amd_lshl_add", "(a << 3) + c", "(a << 3) - c"),
-    ("amd_add_lshl", "(a + b) << c", "c << (a + b)"),
-    ("amd_xad", "(a ^ b) + c", "(a + b) ^ c"),
-    ("amd_mad24", "(a >> 9) * (b >> 9) + c", "(a >> 7) * (b >> 9) + c"),
-    ("amd_xnor", "~(a ^ b)", "~(a ^ b) - (a ^ b)"),
-    ("amd_and_not", "a & ~b", "(a & ~b) - ~b"),
-    ("amd_or_not", "a | ~b", "(a | ~b) - ~b"),
-    ("amd_min3", "F(min(min(x, -y), z))", "F(min(-min(x, y), z))"),
-    ("amd_max3", "max(max(a, b), c)", "max(uint(max(int(a), int(b))), c)"),
-    ("amd_med3", "F(min(max(x, 2.0), 4.0))", "F(max(min(x, 4.0), 2.0))"),
-    ("amd_scalar_not", "p & ~q", "(p & ~q) - ~q"),
-    ("amd_scalar_shift_add", "(p << 4) + q", "(p << 5) + q"),
-    ("amd_carry_in", "a + uint(b < c)", "uint(b < c) - a"),
-    ("amd_clamp", "F(clamp(x * y, 0.0, 1.0))", "F(clamp(-(x * y), 0.0, 1.0))"),
-    ("amd_convert_byte", "F(float(a >> 8 & 255))", "F(float(a >> 4 & 255))"),
-    ("amd_mixed_precision", "F(float(h.x) * y)", "F(min(float(h.x), y))"),
-    ("amd_high_half", "F(float(fma(h.y, k.x, k.x)))", "F(float(fma(h.x, k.x, k.x)))"),
-    ("amd_sdwa", "(a >> 16) - b", "(a >> 15) - b"),
-    ("amd_dpp", "subgroupQuadSwapHorizontal(a) - b", "subgroupQuadSwapHorizontal(a) * b"),
-];
-
-#[test]
-fn each_combine_fires_where_it_may_and_keeps_the_meaning() {
-    let sandbox = Sandbox::new();
-    for (name, fires, stopped) in COMBINES {
-        for (kind, expression) in [("fires", fires), ("stopped", stopped)] {
-            sandbox.write(&format!("in/{name}.{kind}.comp"), shader(&format!("results[i] = {expression};")));
-        }
-    }
-    sandbox.compile("in --root in", 0);
-    let fired = sandbox.table("run/rules");
-    let has_fired = |name: &str, kind: &str| {
-        fired.iter().any(|row| row["file"] == format!("{name}.{kind}.comp") && row["rule"] == name)
-    };
-    let wrong: Vec<_> =
-        COMBINES.iter().filter(|(name, ..)| !has_fired(name, "fires") || has_fired(name, "stopped")).collect();
-    assert!(wrong.is_empty(), "{wrong:?}");
-    assert!(
-        sandbox
-            .run("verify in")
-            .exits(0)
-            .stdout
-            .ends_with(&format!("{} passed, 0 failed, 0 skipped\n", 2 * COMBINES.len()))
-    );
 }
 
 #[test]
@@ -105,4 +57,52 @@ fn values_past_the_registers_are_spilled_and_come_back() {
                 .ends_with("1 passed, 0 failed, 0 skipped\n")
         );
     }
+}
+
+#[test]
+fn the_counts_are_those_of_the_listing_and_the_estimates_follow_loads_and_loops() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/mixed.comp", shader("table[i] = a; barrier(); if (b < p) results[i] = table[i ^ 1] * c;"));
+    sandbox.write("in/side_by_side.comp", shader("results[i] = data[a] + data[b];"));
+    sandbox.write("in/in_turn.comp", shader("results[i] = data[data[a] + b];"));
+    sandbox.write("in/loop.comp", shader("for (uint n = 0; n < p; n++) a = data[a] + b; results[i] = a;"));
+    let rows = sandbox.compile("in --root in --emit asm", 0);
+    let figure = |file: &str, name: &str| rows[&format!("{file}.comp")][name].parse::<usize>().unwrap();
+    let listing = String::from_utf8(sandbox.read("run/code/gfx1030/mixed.comp.main.compute.s")).unwrap();
+    let count = |starts: &[&str]| {
+        listing.lines().filter(|line| starts.iter().any(|start| line.trim().starts_with(start))).count()
+    };
+    for (name, starts) in [
+        ("valu", &["v_"][..]),
+        ("vmem", &["buffer_"]),
+        ("smem", &["s_load"]),
+        ("lds_instructions", &["ds_"]),
+        ("branches", &["s_cbranch", "s_branch"]),
+    ] {
+        assert!(figure("mixed", name) == count(starts) && count(starts) > 0, "{name} in\n{listing}");
+    }
+    let other = count(&["s_load", "s_cbranch", "s_branch", "s_waitcnt", "s_clause", "s_barrier", "s_endpgm"]);
+    assert_eq!(figure("mixed", "salu"), count(&["s_"]) - other);
+    // A load takes 320 cycles, and a loop runs 8 times.
+    assert_eq!(["side_by_side", "in_turn", "loop"].map(|file| figure(file, "latency") / 320), [2, 3, 9]);
+    assert_eq!(["side_by_side", "in_turn"].map(|file| figure(file, "vmem_clauses")), [3, 4]);
+    assert!(figure("loop", "inv_throughput") > 2 * figure("in_turn", "inv_throughput"));
+    assert_eq!(figure("side_by_side", "presched_vgprs"), 3);
+}
+
+#[test]
+fn descriptors_past_the_registers_are_loaded_again_and_not_spilled() {
+    let each = |line: &dyn Fn(u32) -> String| (0..32).map(line).collect::<String>();
+    let source = format!(
+        "#version 450
+        layout(local_size_x = 64) in;
+        {} void main() {{ uint i = gl_LocalInvocationIndex, r = 0; {} {} }}",
+        each(&|n| format!("layout(binding = {n}) buffer B{n} {{ uint d{n}[]; }};")),
+        each(&|n| format!("r += d{n}[i];")),
+        each(&|n| format!("d{n}[i] = r + {n};")),
+    );
+    let sandbox = Sandbox::new();
+    let row = &sandbox.write("many.comp", source).compile("many.comp", 0)["many.comp"];
+    assert!(row["presched_sgprs"].parse::<u32>().unwrap() > 106 && row["spilled_sgprs"] == "0", "{row:?}");
+    assert!(sandbox.run("verify many.comp").exits(0).stdout.ends_with("1 passed, 0 failed, 0 skipped\n"));
 }

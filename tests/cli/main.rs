@@ -3,6 +3,7 @@
 mod amd;
 mod bad_input;
 mod browser;
+mod combines;
 mod compile;
 #[cfg(feature = "report")]
 mod dashboard;

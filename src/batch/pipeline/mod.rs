@@ -63,8 +63,8 @@ impl Compiler {
         let function = world
             .spawn((
                 ir,
-                <(amd::Program, Abi, amd::Uses, amd::Allocation, amd::Scheduler)>::default(),
-                amd::Combiner::new(&options.disabled),
+                <(Abi, amd::Uses, amd::Combiner, amd::Allocation, amd::Scheduler)>::default(),
+                amd::Program::new(&options.disabled),
             ))
             .id();
         let [optimize, amd, spirv] = passes::schedules();
@@ -129,7 +129,7 @@ impl Compiler {
             Target::Spirv => self.spirv.run(&mut self.world),
             Target::X86(_) => unreachable!("modules have a compiler of their own"),
         }
-        let (mut tools, combines) = (self.world.resource_mut::<Tools>(), amd::combine_names().count());
+        let (mut tools, combines) = (self.world.resource_mut::<Tools>(), amd::COMBINE_NAMES.len());
         let loops = std::mem::take(&mut tools.optimizer.loops);
         let passes = std::mem::take(&mut tools.optimizer.firings);
         let rules = tools.rewriter().into_iter().flat_map(Rewriter::take_firings);
@@ -152,7 +152,7 @@ impl Compiler {
     fn keep(&mut self, target: Target) -> Optimized {
         let mut tools = self.world.resource_mut::<Tools>();
         let firings = tools.rewriter().map_or_else(Vec::new, |rewriter| rewriter.firings().collect());
-        let loops = tools.optimizer.loops.clone();
+        let (loops, pass_firings) = (tools.optimizer.loops.clone(), tools.optimizer.firings);
         let (job, entity) = (self.world.resource::<Job>(), self.world.entity(self.function));
         let (shader, function) = entity.components::<(&Shader, &Function)>();
         // The time is that of the first target alone.
@@ -163,6 +163,7 @@ impl Compiler {
             function: function.clone(),
             passes,
             firings,
+            pass_firings,
             loops,
             snapshots: job.snapshots.clone(),
         }
@@ -176,6 +177,7 @@ impl Compiler {
         job.snapshots.clone_from(&optimized.snapshots);
         let mut tools = self.world.resource_mut::<Tools>();
         tools.optimizer.loops.clone_from(&optimized.loops);
+        tools.optimizer.firings = optimized.pass_firings;
         if let Some(rewriter) = tools.rewriter() {
             rewriter.restore_firings(&optimized.firings);
         }

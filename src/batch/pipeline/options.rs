@@ -56,7 +56,9 @@ impl Options {
 
     /// The name of each combine, then of each rule.
     pub(super) fn rule_names(&self) -> Vec<Arc<str>> {
-        amd::combine_names()
+        amd::COMBINE_NAMES
+            .iter()
+            .copied()
             .map(Arc::from)
             .chain(self.rule_set().rules.iter().map(|rule| rule.name.as_str().into()))
             .collect()

@@ -103,15 +103,13 @@ fn select(
 }
 
 fn combine(
-    mut job: ResMut<Job>,
-    function: Single<(&mut amd::Program, &mut amd::Uses, &mut amd::Combiner)>,
+    job: Res<Job>,
+    function: Single<(&Shader, &mut amd::Program, &mut amd::Uses, &mut amd::Combiner)>,
 ) -> Result<()> {
-    let (mut program, mut uses, mut combiner) = function.into_inner();
+    let (shader, mut program, mut uses, mut combiner) = function.into_inner();
     uses.remove_dead_code(&mut program);
     if job.options.runs("combine") {
-        combiner.run(&mut program, &uses);
-        job.firings.extend(combiner.firings());
-        uses.remove_dead_code(&mut program);
+        combiner.run(&mut program, &mut uses, shader.denormals);
     }
     Ok(())
 }
@@ -121,8 +119,9 @@ fn schedule_loads(
     function: Single<(&Shader, &amd::Uses, &mut amd::Program, &mut amd::Scheduler)>,
 ) -> Result<()> {
     let (shader, uses, mut program, mut scheduler) = function.into_inner();
+    scheduler.measure_pressure(&mut program, uses);
     if job.options.runs("schedule") {
-        scheduler.run(shader, &mut program, uses);
+        scheduler.run(shader, &mut program);
     }
     Ok(())
 }
@@ -140,6 +139,7 @@ fn allocate(function: Single<(&Shader, &amd::Uses, &mut amd::Program, &mut Abi, 
 fn encode(mut job: ResMut<Job>, function: Single<(&Shader, &amd::Program, &Abi, &amd::Allocation)>) -> Result<()> {
     let (shader, program, abi, allocation) = *function;
     let Options { assembly, binary, snapshots, .. } = *job.options;
+    job.firings.extend(program.combines.firings());
     job.output =
         amd::encode(shader, program, abi, allocation, amd::Wanted { assembly, binary, executable: snapshots })?;
     Ok(())

@@ -17,6 +17,7 @@ pub struct Optimized {
     pub function: Function,
     pub passes: Vec<PassRecord>,
     pub firings: Vec<(u32, u32)>,
+    pub pass_firings: [u32; crate::opt::PASSES.len()],
     pub loops: Vec<LoopRecord>,
     pub snapshots: Vec<Snapshot>,
 }

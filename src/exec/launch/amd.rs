@@ -298,7 +298,9 @@ impl<'a> Emulated<'a> {
         let has_mask = |export: &&Export| {
             export.flags.contains(Flags::VALID_MASK) || self.machine.generation >= Generation::Gfx1100
         };
-        let alive = wave.exports.iter().filter(is_final).find(has_mask).map_or(covered, |export| export.lanes);
+        // The mask can only take fragments away: RADV too exports with its helper lanes on.
+        let alive =
+            wave.exports.iter().filter(is_final).find(has_mask).map_or(covered, |export| covered & export.lanes);
         for lane in 0..start.lanes {
             outcome.alive[start.first + lane] = alive >> lane & 1 != 0;
         }

@@ -279,9 +279,9 @@ impl Emitter<'_> {
         self.sum_of_products(a.into_iter().zip(b))
     }
 
-    /// There must be at least one pair.
-    pub fn sum_of_products(&mut self, pairs: impl Iterator<Item = (Value, Value)>) -> Value {
-        pairs.fold(Value::NONE, |sum, (a, b)| {
+    /// There must be at least one pair. The last goes first: its factor is often 1, and then it is only an addend.
+    pub fn sum_of_products(&mut self, pairs: impl DoubleEndedIterator<Item = (Value, Value)>) -> Value {
+        pairs.rfold(Value::NONE, |sum, (a, b)| {
             let product = self.fmul(a, b);
             if sum == Value::NONE { product } else { self.fadd(sum, product) }
         })

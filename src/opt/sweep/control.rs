@@ -5,9 +5,12 @@
 //! its condition is constant, or because its other arm is dealt with.
 
 use super::Copier;
-use crate::ir::{Flags, Label, Op, Properties, Value, Values};
+use crate::ir::{Flags, Label, Op, Properties, Type, Value, Values};
 use crate::opt::Action;
 use crate::opt::structure::is_invariant;
+
+/// How many constructs out a test is still remembered. Without a bound, deep nesting would take quadratic time.
+const MAX_TESTS_SEEN: usize = 8;
 
 pub(super) struct Frame {
     /// The opening marker in the old function.
@@ -104,8 +107,8 @@ impl Copier<'_> {
     fn enter_if(&mut self, opening: Value) {
         let old = self.old;
         let mut condition = self.get(old.operand(opening, 0));
-        if let Some(constant) = self.builder.function().constant(condition) {
-            return self.enter_arm(opening, constant != 0);
+        if let Some(is_true) = self.known_truth(condition) {
+            return self.enter_arm(opening, is_true);
         }
         if self.is_dropped_exit_test(opening) {
             return self.enter_arm(opening, false);
@@ -130,6 +133,23 @@ impl Copier<'_> {
         let cells = self.plan.promotion.carried(opening).map(|cell| self.sweep.cells[cell]).collect();
         self.push(opening, Kind::First { action, condition, then_first, cells });
         self.enter_arm(opening, then_first);
+    }
+
+    /// The value of a condition that is constant, or that an `if` close around the cursor has tested.
+    fn known_truth(&self, condition: Value) -> Option<bool> {
+        let new = self.builder.function();
+        let is_negation = |a: Value, b: Value| new.op(a) == Op::Inot && new.operand(a, 0) == b;
+        let from_frame = |frame: &Frame| {
+            let (tested, is_true) = match frame.kind {
+                Kind::First { condition, .. } => (condition, true),
+                Kind::Second { condition, .. } => (condition, false),
+                _ => return None,
+            };
+            let is_opposite = is_negation(tested, condition) || is_negation(condition, tested);
+            (tested == condition || is_opposite).then_some(is_true != is_opposite)
+        };
+        let mut around = self.sweep.frames.iter().rev().take(MAX_TESTS_SEEN).filter(|_| self.builder.optimizing);
+        new.constant(condition).map(|constant| constant != 0).or_else(|| around.find_map(from_frame))
     }
 
     /// Whether nothing between two markers is copied.
@@ -187,6 +207,11 @@ impl Copier<'_> {
                 Kind::Second { action: Action::Flatten, condition, first_row } => {
                     self.builder.flags = Flags::empty();
                     for (second, first) in row.iter_mut().zip(first_row) {
+                        // `a || b` arrives as `!a ? b : a`, where the negation may have become another compare.
+                        if self.builder.ty(*second) == Type::BOOL && self.builder.op(Op::Inot, &[condition]) == *second
+                        {
+                            *second = self.builder.constant(Type::BOOL, 1);
+                        }
                         *second = self.builder.select(condition, first, *second);
                     }
                 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::cost::{Cost, Meter};
 use super::isa::{self, Generation, Instruction, Machine, Opcode, Operand, Reg, Traits};
 use crate::error::{Error, Result};
 
@@ -25,6 +26,7 @@ pub struct Assembler {
     machine: Machine,
     words: Vec<u32>,
     instructions: u32,
+    pub meter: Meter,
     labels: Vec<usize>,
     branches: Vec<(usize, Label)>,
     /// The additions after `s_getpc_b64`. Their literal starts as an offset into the data.
@@ -40,12 +42,21 @@ pub struct Code {
     /// The bytes that the instructions take.
     pub code_size: u32,
     pub instructions: u32,
+    pub cost: Cost,
 }
 
 impl Assembler {
     pub fn new(machine: Machine) -> Self {
         let words = Vec::with_capacity(256);
-        Self { machine, words, instructions: 0, labels: Vec::new(), branches: Vec::new(), data_uses: Vec::new() }
+        Self {
+            machine,
+            words,
+            instructions: 0,
+            meter: Meter::default(),
+            labels: Vec::new(),
+            branches: Vec::new(),
+            data_uses: Vec::new(),
+        }
     }
 
     pub fn label(&mut self) -> Label {
@@ -61,6 +72,7 @@ impl Assembler {
     #[inline]
     pub fn push(&mut self, instruction: &Instruction) -> Result<()> {
         self.instructions += 1;
+        self.meter.add(instruction, self.machine);
         isa::encode(instruction, self.machine, &mut self.words)
     }
 
@@ -105,7 +117,13 @@ impl Assembler {
             let dword = |bytes: &[u8]| bytes.iter().rev().fold(0, |dword, &byte| dword << 8 | u32::from(byte));
             self.words.extend(data.chunks(4).map(dword));
         }
-        Ok(Code { machine: self.machine, words: self.words, code_size, instructions: self.instructions })
+        Ok(Code {
+            machine: self.machine,
+            words: self.words,
+            code_size,
+            instructions: self.instructions,
+            cost: self.meter.cost(),
+        })
     }
 
     fn distance(&self, at: usize, label: Label) -> isize {
@@ -185,6 +203,7 @@ impl Assembler {
             }
         }
         self.instructions += instructions.len() as u32;
+        instructions.iter().for_each(|instruction| self.meter.add(instruction, self.machine));
         self.words.splice(at..at, words);
         Ok(())
     }

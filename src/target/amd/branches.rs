@@ -1,5 +1,6 @@
 //! Removes the branches and exec restores that turn out not to be needed, once copies have vanished.
 
+use super::combine::Combine;
 use super::isa::Opcode::{self, *};
 use super::isa::{Format, Traits};
 use super::mir::{Arg, Inst, Kind, Program};
@@ -62,7 +63,9 @@ pub fn simplify(program: &mut Program) {
         let only = |test: &dyn Fn(&Inst) -> bool| {
             skipped.len() <= MAX_UNSKIPPED && skipped.iter().all(|&index| test(&later[index])) && is_forward()
         };
-        if only(&|next| next.kind == Kind::Label || inst.opcode == s_cbranch_execz && is_harmless(next)) {
+        if only(&|next| next.kind == Kind::Label || inst.opcode == s_cbranch_execz && is_harmless(next))
+            && program.combines.fire(Combine::amd_short_branch)
+        {
             references[inst.immediate as usize] -= 1;
             inst.kind = Kind::Removed;
         } else if let (&[jump], Some(opposite)) = (&skipped[..], opposite(inst.opcode))

@@ -9,6 +9,7 @@ use super::mir::{Kind, Program, Temp};
 pub struct Uses {
     counts: Vec<u16>,
     is_live: Vec<bool>,
+    definitions: Vec<u8>,
     /// By bank, about the most dwords that are live at once. What lives around a loop's back edge is missed.
     pub pressure: [u32; 2],
 }
@@ -20,10 +21,18 @@ impl Uses {
         self.counts[temp.index()]
     }
 
+    /// Whether more than one instruction writes a temp.
+    #[inline]
+    pub fn is_rewritten(&self, temp: Temp) -> bool {
+        self.definitions[temp.index()] > 1
+    }
+
     /// One backward pass is enough: what a back edge carries has a `Keep` after its last definition.
     pub fn remove_dead_code(&mut self, program: &mut Program) {
         self.is_live.clear();
         self.is_live.resize(program.temps.len(), false);
+        self.definitions.clear();
+        self.definitions.resize(program.temps.len(), 0);
         self.counts.clear();
         self.counts.resize(program.temps.len(), 0);
         let (mut is_scc_live, mut live) = (false, [0u32; 2]);
@@ -36,8 +45,9 @@ impl Uses {
             }
             is_scc_live = inst.opcode.is(Traits::READS_SCC) || is_scc_live && !inst.writes_scc();
             // A temp that is written again starts to live again where that value is read.
-            for temp in inst.definitions().filter(|temp| std::mem::take(&mut self.is_live[temp.index()])) {
-                live[temp.bank() as usize] -= 1;
+            for temp in inst.definitions() {
+                live[temp.bank() as usize] -= u32::from(std::mem::take(&mut self.is_live[temp.index()]));
+                self.definitions[temp.index()] = self.definitions[temp.index()].saturating_add(1);
             }
             inst.for_each_use(&program.scattered, |temp| {
                 self.counts[temp.index()] = self.counts[temp.index()].saturating_add(1);

@@ -40,6 +40,9 @@ pub fn emit(program: &Program, abi: &Abi) -> Result<Code> {
     }
     for inst in &program.instructions {
         emitter.emit(inst)?;
+        if matches!(inst.kind, Kind::LoopHeader | Kind::LoopEnd) {
+            emitter.assembler.change_loop_depth(if inst.kind == Kind::LoopHeader { 1 } else { -1 })?;
+        }
     }
     emitter.assembler.finish(&program.data)
 }

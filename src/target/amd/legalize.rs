@@ -178,7 +178,7 @@ fn replace(inst: &mut Inst, index: usize, source: Arg, copy: Arg) {
 }
 
 /// How far back a copy is reused. Further would hold a register for long to save one instruction.
-const REUSE_DISTANCE: usize = 24;
+const REUSE_DISTANCE: usize = 48;
 
 pub fn legalize(program: &mut Program) {
     let machine = program.machine;
@@ -228,6 +228,10 @@ pub fn legalize(program: &mut Program) {
         }
         if !recent.is_empty() {
             recent.retain(|(from, ..)| !from.temps().any(|temp| inst.definitions().any(|written| written == temp)));
+        }
+        if let Some(kept) = inst.kept().filter(|&kept| kept != inst.results[0]) {
+            program.instructions.push(Inst { location: inst.location, ..Inst::copy(inst.results[0], kept) });
+            inst.sources[inst.opcode.sources().len()] = inst.results[0];
         }
         program.instructions.push(inst);
     });

@@ -11,6 +11,7 @@ use std::fmt::{self, Write};
 use bevy_ecs::component::Component;
 
 use super::abi::Argument;
+use super::combine::Combines;
 use super::isa::{Extra, Flags, Format, Generation, Machine, Modifiers, Opcode, Reg, Traits};
 use crate::ir::Location;
 
@@ -119,8 +120,26 @@ bitflags::bitflags! {
     }
 }
 
+bitflags::bitflags! {
+    /// What selection knows about an instruction, and later passes could not tell.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Notes: u8 {
+        /// Its float result may skip a rounding.
+        const CONTRACTS = 1 << 0;
+        /// Only the low 16 bits of its result matter.
+        const NARROW = 1 << 1;
+        /// All lanes agree on its first operand.
+        const UNIFORM = 1 << 2;
+        /// It is there only to set SCC if its first operand, a mask without inactive lanes, is not zero.
+        const ONLY_TESTS = 1 << 3;
+        /// No store changes what it loads.
+        const READ_ONLY = 1 << 4;
+    }
+}
+
 /// Operands are as in [`super::isa`], with a tied source always given. An instruction that leaves
-/// some lanes of its result as they were has that result as one more source, past the opcode's own.
+/// some lanes or bits of its result as they were has those as one more source, past the opcode's own.
+/// From `legalize` on, that source is the result itself.
 #[derive(Clone, Copy, Debug)]
 pub struct Inst {
     pub kind: Kind,
@@ -131,6 +150,7 @@ pub struct Inst {
     pub modifiers: Modifiers,
     pub immediate: i32,
     pub extra: Extra,
+    pub notes: Notes,
     pub location: Location,
 }
 
@@ -147,6 +167,7 @@ impl Inst {
             modifiers: Modifiers { opsel_hi: if is_packed { 0b111 } else { 0 }, ..Modifiers::default() },
             immediate: 0,
             extra: Extra::None,
+            notes: Notes::empty(),
             location: Location::default(),
         }
     }
@@ -159,6 +180,15 @@ impl Inst {
     #[inline]
     pub fn copy(result: Arg, source: Arg) -> Inst {
         Inst::pseudo(Kind::Copy, result, source)
+    }
+
+    /// What the rest of its result is, if it writes only a part.
+    #[inline]
+    pub fn kept(&self) -> Option<Arg> {
+        self.sources
+            .get(self.opcode.sources().len())
+            .copied()
+            .filter(|&kept| kept != Arg::None && self.kind == Kind::Real)
     }
 
     #[inline]
@@ -238,12 +268,15 @@ pub struct Program {
     pub shared_vgprs: u8,
     pub loops: u32,
     pub data: Vec<u8>,
+    pub combines: Combines,
+    /// By bank, the most dwords that are live at once before scheduling.
+    pub pressure: [u32; 2],
     /// The buffer that a pass fills while it reads `instructions`.
     spare: Vec<Inst>,
 }
 
-impl Default for Program {
-    fn default() -> Self {
+impl Program {
+    pub fn new(disabled: &[String]) -> Self {
         Program {
             machine: Machine { generation: Generation::Gfx1030, wave_size: 64 },
             instructions: Vec::new(),
@@ -257,12 +290,12 @@ impl Default for Program {
             shared_vgprs: 0,
             loops: 0,
             data: Vec::new(),
+            combines: Combines::new(disabled),
+            pressure: [0; 2],
             spare: Vec::new(),
         }
     }
-}
 
-impl Program {
     pub fn reset(&mut self, machine: Machine) {
         self.instructions.clear();
         self.temps.clear();
@@ -270,6 +303,7 @@ impl Program {
         self.requested.clear();
         self.arguments.clear();
         self.data.clear();
+        self.combines.reset();
         (self.machine, self.labels, self.scratch, self.lds, self.shared_vgprs, self.loops) = (machine, 0, 0, 0, 0, 0);
     }
 
@@ -301,6 +335,17 @@ impl Program {
         let old = std::mem::replace(&mut self.instructions, std::mem::take(&mut self.spare));
         old.iter().filter(|inst| inst.kind != Kind::Removed).for_each(|inst| rewrite(self, inst));
         self.spare = old;
+    }
+
+    /// Makes every use of a run on the left a use of the run on its right.
+    pub fn rename(&mut self, runs: Vec<(Arg, Arg)>) {
+        let mut names = vec![None; if runs.is_empty() { return } else { self.temps.len() }];
+        for (old, new) in runs.into_iter().flat_map(|(old, new)| old.temps().zip(new.temps())) {
+            names[old.index()] = Some(new);
+        }
+        let sources = self.instructions.iter_mut().flat_map(|inst| &mut inst.sources);
+        let firsts = sources.filter_map(|source| if let Arg::Temp(first, _) = source { Some(first) } else { None });
+        firsts.chain(&mut self.scattered).for_each(|temp| *temp = names[temp.index()].unwrap_or(*temp));
     }
 
     /// Keeps the instructions at these positions, in this order.

@@ -5,6 +5,7 @@ mod allocate;
 pub mod assemble;
 mod branches;
 mod combine;
+mod cost;
 mod dead;
 pub mod elf;
 mod emit;
@@ -14,6 +15,7 @@ mod legalize;
 mod lower;
 mod mir;
 mod occupancy;
+mod peephole;
 mod resolve;
 mod schedule;
 mod scratch;
@@ -21,7 +23,8 @@ mod select;
 mod waits;
 
 pub use allocate::Allocation;
-pub use combine::{Combiner, combine_names};
+pub use combine::{COMBINE_NAMES, Combiner};
+pub use cost::Cost;
 pub use dead::Uses;
 pub use legalize::legalize;
 pub use lower::{Lowering, rule_filter};
@@ -87,6 +90,7 @@ pub fn allocate(
         scratch::use_reserved_sgprs(program, first);
     }
     branches::simplify(program);
+    peephole::run(program);
     Ok(())
 }
 
@@ -124,6 +128,9 @@ pub fn encode(
         lds: Some(lds),
         scratch: Some((program.scratch * u32::from(machine.wave_size)).next_multiple_of(1024)),
         waves_per_simd: Some(occupancy::waves_per_simd(machine, shader, vgprs_with_shared, sgprs, lds)),
+        presched_vgprs: Some(program.pressure[Bank::Vector as usize]),
+        presched_sgprs: Some(program.pressure[Bank::Scalar as usize]),
+        cost: Some(code.cost),
     };
     Ok(Output {
         header: None,

@@ -1,6 +1,7 @@
 //! After allocation: puts registers in the place of temps, and picks the shortest form of each instruction.
 
 use super::allocate::Allocation;
+use super::combine::{Combine, Combines};
 use super::isa::Opcode::*;
 use super::isa::{Extra, Format, Generation, Machine, Modifiers, Reg, Type};
 use super::legalize::{is_literal, short_multiply_adds};
@@ -39,11 +40,10 @@ pub fn resolve(program: &mut Program, allocation: &Allocation, first_shared_vgpr
                     (.., true) => s_mov_b64,
                     _ => s_mov_b32,
                 };
-                shorten(inst, machine);
             }
             Kind::Real => {
                 inst.sources[inst.opcode.sources().len()..].fill(Arg::None);
-                shorten(inst, machine);
+                shorten(inst, machine, &mut program.combines);
             }
             _ => {}
         }
@@ -63,9 +63,7 @@ fn move_literal_to_mask(program: &mut Program, inst: &Inst) {
         && inst.results[result] != Arg::Fixed(Reg::VCC)
         && is_literal(inst.sources[0], inst.opcode.sources()[0], machine.generation)
     {
-        let mut load =
-            Inst { location: inst.location, ..Inst::new(s_mov_b32, inst.results[result], &inst.sources[..1]) };
-        shorten(&mut load, machine);
+        let load = Inst { location: inst.location, ..Inst::new(s_mov_b32, inst.results[result], &inst.sources[..1]) };
         program.instructions.push(load);
         inst.sources[0] = inst.results[result];
     }
@@ -76,14 +74,8 @@ fn is_vgpr(arg: Arg) -> bool {
     matches!(arg, Arg::Fixed(reg) if reg.is_vgpr())
 }
 
-fn shorten(inst: &mut Inst, machine: Machine) {
+fn shorten(inst: &mut Inst, machine: Machine, combines: &mut Combines) {
     let generation = machine.generation;
-    if let (s_mov_b32, Arg::Constant(bits)) = (inst.opcode, inst.sources[0])
-        && i16::try_from(bits as i32).is_ok()
-        && is_literal(inst.sources[0], Type::B32, generation)
-    {
-        (inst.opcode, inst.sources[0], inst.immediate) = (s_movk_i32, Arg::None, bits as i32);
-    }
     if inst.opcode.format() != Format::Valu || inst.extra != Extra::None {
         return;
     }
@@ -108,7 +100,7 @@ fn shorten(inst: &mut Inst, machine: Machine) {
         if ty.is_16_bit() && generation == Generation::Gfx1100 && [inst.results[0], a, b, c].into_iter().any(is_high) {
             return;
         }
-        if c == inst.results[0] {
+        if c == inst.results[0] && combines.fire(Combine::amd_accumulate) {
             inst.opcode = forms[0];
         } else if is_literal(c, ty, generation) && a != c {
             inst.opcode = forms[1];

@@ -7,9 +7,10 @@
 
 use bevy_ecs::component::Component;
 
+use super::allocate::Ranges;
 use super::dead::Uses;
 use super::isa::{Flags, Format, Opcode, Traits};
-use super::mir::{Bank, Inst, Kind, Program};
+use super::mir::{Bank, Inst, Kind, Notes, Program};
 use super::occupancy;
 use crate::ir::Shader;
 
@@ -46,6 +47,11 @@ pub struct Scheduler {
     writers: Vec<(u32, u32)>,
     batch_number: u32,
     pending: Vec<usize>,
+    ranges: Ranges,
+    /// The SGPRs that have moved up with this batch's vector loads: now, at most, and in the worst batch so far.
+    descriptors: u32,
+    max_descriptors: u32,
+    most_descriptors: u32,
 }
 
 fn is_load(inst: &Inst, bank: Bank) -> bool {
@@ -53,7 +59,8 @@ fn is_load(inst: &Inst, bank: Bank) -> bool {
     match bank {
         Bank::Scalar => format == Format::Smem,
         Bank::Vector => {
-            (format.is_vector_memory() || format == Format::Ds && inst.opcode.is(Traits::LOAD)) && !inst.has_effect()
+            let is_lds = format == Format::Ds && inst.opcode.is(Traits::LOAD) || format == Format::Ldsdir;
+            (format.is_vector_memory() || is_lds) && !inst.has_effect()
         }
     }
 }
@@ -65,9 +72,13 @@ fn is_barrier(inst: &Inst) -> bool {
 }
 
 impl Scheduler {
-    pub fn run(&mut self, shader: &Shader, program: &mut Program, uses: &Uses) {
+    pub fn measure_pressure(&mut self, program: &mut Program, uses: &Uses) {
+        program.pressure = if program.loops == 0 { uses.pressure } else { self.ranges.pressure(program) };
+    }
+
+    pub fn run(&mut self, shader: &Shader, program: &mut Program) {
         let machine = program.machine;
-        let [sgprs, vgprs] = uses.pressure;
+        let [sgprs, vgprs] = program.pressure;
         let free_vgprs = occupancy::vgprs_at_same_occupancy(machine, shader, vgprs).saturating_sub(vgprs);
         let before_spilling = u32::from(occupancy::max_vgprs(machine, shader)).saturating_sub(vgprs + MIN_VGPRS);
         let spare = [
@@ -85,9 +96,10 @@ impl Scheduler {
         self.writers.clear();
         self.writers.resize(program.temps.len(), (0, 0));
         self.batch_number = 1;
-        for bank in [Bank::Vector, Bank::Scalar] {
-            self.gather(program, bank, spare[bank as usize].min(MAX_DWORDS[bank as usize]));
-        }
+        // Vector loads take their descriptors up with them, which leaves fewer SGPRs for the scalar loads.
+        (self.max_descriptors, self.most_descriptors) = (spare[0].min(MAX_DWORDS[0]), 0);
+        self.gather(program, Bank::Vector, spare[1].min(MAX_DWORDS[1]));
+        self.gather(program, Bank::Scalar, spare[0].saturating_sub(self.most_descriptors).min(MAX_DWORDS[0]));
         program.reorder(&self.order);
     }
 
@@ -105,9 +117,21 @@ impl Scheduler {
                 });
                 waits |= inst.opcode.is(Traits::READS_SCC) && self.batch.last().is_some_and(|entry| entry.waits);
             }
-            let size = inst.definitions().count() as u32;
-            let is_full = dwords > 0 && dwords + size > budget + 4;
-            let is_stuck = is_load && (waits || is_full || bank == Bank::Vector && has_stored[is_lds]);
+            // Until it is issued, a load holds the registers of its address, and then those of its result.
+            let mut address = 0;
+            if is_load {
+                inst.for_each_use(&program.scattered, |temp| {
+                    let moves = self.writer(temp.index()).is_some_and(|index| self.batch[index].place == Place::Rest);
+                    address += u32::from(moves && temp.bank() == bank)
+                });
+            }
+            let size = address.max(inst.definitions().count() as u32);
+            let is_full = dwords > 0
+                && (dwords + size > budget + 4 || self.descriptors + 12 > self.max_descriptors && self.descriptors > 0);
+            let is_stuck = is_load
+                && (waits
+                    || is_full
+                    || bank == Bank::Vector && has_stored[is_lds] && !inst.notes.contains(Notes::READ_ONLY));
             // What sets SCC stays right before what reads it.
             let is_long = self.batch.len() >= MAX_BATCH
                 && !inst.opcode.is(Traits::READS_SCC)
@@ -185,6 +209,9 @@ impl Scheduler {
         }
         for &index in needed.iter().filter(|_| can_move) {
             self.batch[index].place = Place::Address;
+            let inst = &program.instructions[self.batch[index].position as usize];
+            self.descriptors +=
+                if bank == Bank::Vector && is_load(inst, Bank::Scalar) { inst.definitions().count() as u32 } else { 0 };
         }
         self.pending = needed;
         can_move
@@ -195,6 +222,7 @@ impl Scheduler {
             self.next_order.extend(self.batch.iter().filter(|entry| entry.place == place).map(|entry| entry.position));
         }
         self.batch.clear();
+        self.most_descriptors = self.most_descriptors.max(std::mem::take(&mut self.descriptors));
         self.batch_number += 1;
     }
 }

@@ -99,7 +99,8 @@ const BUGS: &[(&str, &str, Bug)] = &[
         is_factor.then(|| changed(it, |it| it.sources[0] = Operand::Literal(0x3fa0_0001)))
     }),
     ("a compare includes equality", COMPUTE, |it, _| {
-        (it.opcode == v_cmp_lt_f32).then_some(Instruction { opcode: v_cmp_le_f32, ..it })
+        let pairs = [(v_cmp_lt_f32, v_cmp_le_f32), (v_cmpx_lt_f32, v_cmpx_le_f32)];
+        pairs.into_iter().find(|&(strict, _)| strict == it.opcode).map(|(_, opcode)| Instruction { opcode, ..it })
     }),
     ("a branch is inverted", COMPUTE, |it, _| {
         (it.opcode == s_cbranch_execz).then_some(Instruction { opcode: s_cbranch_execnz, ..it })

@@ -2,7 +2,8 @@
 
 use super::coalesce::Webs;
 use super::ranges::Ranges;
-use crate::target::amd::isa::{Format, Opcode, Reg, Type};
+use crate::target::amd::isa::{Format, Reg, Type};
+use crate::target::amd::legalize::short_multiply_adds;
 use crate::target::amd::mir::{Arg, Bank, Kind, Program, Temp};
 
 const UNASSIGNED: u16 = u16::MAX;
@@ -93,10 +94,10 @@ impl Assignment {
         self.hints.clear();
         self.hints.resize(program.temps.len(), Hint::None);
         for inst in &program.instructions {
-            // A fused multiply-add has a short form that overwrites its addend.
+            // A multiply-add has a short form that overwrites its addend.
             let twin = match inst.kind {
                 Kind::Copy => inst.sources[0],
-                Kind::Real if matches!(inst.opcode, Opcode::v_fma_f32 | Opcode::v_fma_f16) => inst.sources[2],
+                Kind::Real if short_multiply_adds(inst.opcode, program.machine.generation).is_some() => inst.sources[2],
                 Kind::Real if inst.opcode.format() == Format::Valu => {
                     let masks = inst
                         .results

@@ -12,6 +12,8 @@ mod spill;
 
 use bevy_ecs::component::Component;
 
+pub use ranges::Ranges;
+
 use super::isa::Reg;
 use super::mir::{Bank, Program, Temp};
 use crate::error::{Error, Result};
@@ -24,7 +26,7 @@ const MAX_ROUNDS: u16 = GENTLE_ROUNDS + 8;
 
 #[derive(Default, Component)]
 pub struct Allocation {
-    ranges: ranges::Ranges,
+    ranges: Ranges,
     webs: coalesce::Webs,
     assignment: assign::Assignment,
     /// The dwords that were spilled, by bank.

@@ -46,6 +46,23 @@ impl Ranges {
         self.ranges.push(Range { start, end: start + 1, contents: contents.unwrap_or(index), earlier });
     }
 
+    /// By bank, the most dwords that are live at once.
+    pub fn pressure(&mut self, program: &Program) -> [u32; 2] {
+        self.compute(program);
+        let mut changes = vec![[0i32; 2]; program.instructions.len() + 2];
+        for (temp, group) in program.temps.iter().enumerate() {
+            for range in self.of(temp) {
+                changes[range.start as usize][group.first.bank() as usize] += 1;
+                changes[range.end as usize][group.first.bank() as usize] -= 1;
+            }
+        }
+        // In the first slot, the arguments that nothing reads are live too.
+        [0, 1].map(|bank| {
+            let live = changes.iter().scan(0, |live, change| Some(*live + change[bank]).inspect(|&now| *live = now));
+            live.skip(1).fold(0, i32::max) as u32
+        })
+    }
+
     pub fn compute(&mut self, program: &Program) {
         self.ranges.clear();
         self.copies.clear();
@@ -57,7 +74,7 @@ impl Ranges {
                 self.loop_ends[inst.immediate as usize] = position + 1;
             }
         }
-        for &(temp, _) in &program.arguments {
+        for &(_, temp) in &program.requested {
             self.begin(temp, 0, None);
         }
         // The position of each open loop's header, and the slot after the loop.

@@ -2,28 +2,38 @@
 //!
 //! A spilled group is stored after each definition and reloaded before its uses. The groups chosen
 //! are those that free the most slots for each such move, with moves inside loops counting more.
+//! Constants and descriptors are made again instead, and don't count as spilled.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use rustc_hash::FxHashMap;
+
 use super::ranges::Ranges;
+use crate::target::amd::isa::Format;
 use crate::target::amd::isa::Opcode::*;
-use crate::target::amd::mir::{Arg, Bank, Inst, Kind, Program, Temp};
+use crate::target::amd::mir::{Arg, Bank, Inst, Kind, Membership, Program, Temp};
 use crate::target::amd::scratch;
 
 /// How long a reloaded value is kept for further uses.
 const REUSE_DISTANCE: usize = 12;
 /// How many times more often a loop's body is taken to run than the code around it.
 const LOOP_WEIGHT: u64 = 8;
+/// How many pointers may be kept, for what was loaded through them to be loaded again.
+const MAX_POINTERS: usize = 3;
 const NOT_SPILLED: u32 = u32::MAX;
 
 /// Spills until at most `goal` registers of `bank` are live anywhere, and gives the dwords spilled.
 pub fn spill(program: &mut Program, ranges: &Ranges, bank: Bank, goal: u16) -> u32 {
-    let chosen = choose(program, ranges, bank, goal);
+    let recipes = recipes(program, bank);
+    let mut chosen = choose(program, ranges, &recipes, bank, goal);
+    let remade: FxHashMap<_, _> =
+        chosen.extract_if(.., |first| recipes.contains_key(first)).map(|first| (first, recipes[&first])).collect();
     let (slots, count) = assign_slots(program, ranges, &chosen);
     let mut spiller = Spiller {
         bank,
         slots,
+        remade,
         holders: Vec::new(),
         scratch_start: program.scratch.next_multiple_of(4),
         recent: Vec::new(),
@@ -57,12 +67,46 @@ pub fn spill(program: &mut Program, ranges: &Ranges, bank: Bank, goal: u16) -> u
     spiller.slots.iter().filter(|&&slot| slot != NOT_SPILLED).count() as u32
 }
 
+/// By its first temp, each group that one instruction can make again anywhere.
+type Recipes = FxHashMap<usize, Inst>;
+
+/// Finds the constants, and the loads through the first few pointers. Those pointers then stay in registers.
+fn recipes(program: &mut Program, bank: Bank) -> Recipes {
+    let mut definitions = vec![0u32; program.temps.len()];
+    program.instructions.iter().flat_map(Inst::definitions).for_each(|temp| definitions[temp.index()] += 1);
+    let (mut recipes, mut pointers) = (Recipes::default(), Vec::new());
+    for inst in &program.instructions {
+        let Arg::Temp(first, length) = inst.results[0] else { continue };
+        let group = program.temps[first.index()];
+        let is_fixed =
+            |arg: Arg| arg.temps().all(|temp| definitions[temp.index()] == 1 && !program.temps[temp.index()].is_phi);
+        let is_free = match (inst.kind, inst.sources) {
+            _ if first.bank() != bank || group.length != length || group.stays || !is_fixed(inst.results[0]) => false,
+            (Kind::Copy, [Arg::Constant(_), ..]) => true,
+            (Kind::Real, [pointer @ Arg::Temp(base, 2), Arg::None, ..]) if inst.opcode.format() == Format::Smem => {
+                if !pointers.contains(&base)
+                    && pointers.len() < MAX_POINTERS
+                    && is_fixed(pointer)
+                    && !recipes.contains_key(&base.index())
+                {
+                    pointers.push(base);
+                }
+                pointers.contains(&base)
+            }
+            _ => false,
+        };
+        recipes.extend(is_free.then_some((first.index(), *inst)));
+    }
+    pointers.into_iter().for_each(|pointer| program.keep_in_registers(pointer));
+    recipes
+}
+
 fn members(program: &Program, first: usize) -> std::ops::Range<usize> {
     first..first + usize::from(program.temps[first].length)
 }
 
 /// The first temp of each group to spill.
-fn choose(program: &Program, ranges: &Ranges, bank: Bank, goal: u16) -> Vec<usize> {
+fn choose(program: &Program, ranges: &Ranges, recipes: &Recipes, bank: Bank, goal: u16) -> Vec<usize> {
     let mut moves = vec![0u64; program.temps.len()];
     let mut depth = 0;
     for inst in &program.instructions {
@@ -73,6 +117,10 @@ fn choose(program: &Program, ranges: &Ranges, bank: Bank, goal: u16) -> Vec<usiz
             inst.definitions().for_each(&mut count);
             inst.for_each_use(&program.scattered, count);
         }
+    }
+    // One instruction makes a whole group again, and nothing is stored.
+    for &first in recipes.keys() {
+        moves[first] /= 2 * u64::from(program.temps[first].length);
     }
     // Each range as its start, its end and its group.
     let mut life = vec![0u64; program.temps.len()];
@@ -135,6 +183,7 @@ struct StandIn {
 struct Spiller {
     bank: Bank,
     slots: Vec<u32>,
+    remade: Recipes,
     /// The VGPRs whose lanes are the slots of SGPRs.
     holders: Vec<Arg>,
     scratch_start: u32,
@@ -150,6 +199,9 @@ impl Spiller {
         if matches!(inst.kind, Kind::Keep | Kind::Define)
             && inst.definitions().chain(inst.sources[0].temps()).any(|temp| self.slot(temp).is_some())
         {
+            return;
+        }
+        if matches!(inst.results[0], Arg::Temp(first, _) if self.remade.contains_key(&first.index())) {
             return;
         }
         let position = program.instructions.len();
@@ -201,6 +253,15 @@ impl Spiller {
     }
 
     fn reload(&mut self, program: &mut Program, temp: Temp) -> Temp {
+        if let Some(&recipe) = self.remade.get(&program.temps[temp.index()].first.index()) {
+            let (stand_in, is_loaded) = self.stand_in(program, temp);
+            if !is_loaded {
+                let Membership { first, length, .. } = program.temps[stand_in.index()];
+                program.instructions.push(Inst { results: [Arg::Temp(first, length), Arg::None], ..recipe });
+                self.recent.iter_mut().filter(|other| other.first == first).for_each(|whole| whole.loaded = u16::MAX);
+            }
+            return stand_in;
+        }
         let Some(slot) = self.slot(temp) else { return temp };
         let (stand_in, is_loaded) = self.stand_in(program, temp);
         if !is_loaded {

@@ -1,6 +1,6 @@
 //! Two arithmetic instructions as one.
 
-use super::Producer;
+use super::{Combine, Producer};
 use crate::ir::float;
 use crate::target::amd::isa::Opcode::{self, *};
 use crate::target::amd::isa::{Extra, Modifiers, Reg, Traits};
@@ -21,7 +21,7 @@ enum Take {
 use Take::*;
 
 pub(super) struct Fusion {
-    pub name: &'static str,
+    pub combine: Combine,
     pub outer: Opcode,
     pub inner: Opcode,
     fused: Opcode,
@@ -30,7 +30,7 @@ pub(super) struct Fusion {
 
 macro_rules! fusions {
     ($($name:ident: $outer:ident($inner:ident) => $fused:ident $operands:tt;)*) => {
-        &[$(Fusion { name: stringify!($name), outer: $outer, inner: $inner, fused: $fused, operands: $operands }),*]
+        &[$(Fusion { combine: Combine::$name, outer: $outer, inner: $inner, fused: $fused, operands: $operands }),*]
     };
 }
 
@@ -66,6 +66,14 @@ pub(super) const FUSIONS: &[Fusion] = fusions! {
     amd_max3:     v_max_i32(v_max_i32)         => v_max3_i32 [A, B, C];
     amd_max3:     v_max_u32(v_max_u32)         => v_max3_u32 [A, B, C];
 
+    amd_minmax:   v_max_f32(v_min_f32)         => v_minmax_f32 [A, B, C];
+    amd_minmax:   v_min_f32(v_max_f32)         => v_maxmin_f32 [A, B, C];
+    amd_minmax:   v_max_i32(v_min_i32)         => v_minmax_i32 [A, B, C];
+    amd_minmax:   v_min_i32(v_max_i32)         => v_maxmin_i32 [A, B, C];
+    amd_minmax:   v_max_u32(v_min_u32)         => v_minmax_u32 [A, B, C];
+    amd_minmax:   v_min_u32(v_max_u32)         => v_maxmin_u32 [A, B, C];
+
+    amd_absdiff:    s_abs_i32(s_sub_u32)       => s_absdiff_i32 [A, B, Nothing];
     amd_scalar_not: s_and_b32(s_not_b32)       => s_andn2_b32 [C, A, Nothing];
     amd_scalar_not: s_or_b32(s_not_b32)        => s_orn2_b32 [C, A, Nothing];
     amd_scalar_not: s_xor_b32(s_not_b32)       => s_xnor_b32 [C, A, Nothing];
@@ -118,8 +126,24 @@ fn fuse(opcode: Opcode, operands: [Take; 3], outer: &Inst, inner: Producer) -> O
 
 impl Fusion {
     pub fn apply(&self, outer: &Inst, inner: Producer) -> Option<Inst> {
-        fuse(self.fused, self.operands, outer, inner)
+        fuse(self.fused, self.operands, outer, inner).filter(|_| inner.is_single_use)
     }
+}
+
+/// `min(-max(a, b), c)` is the least of `-a`, `-b` and `c`, and likewise the other way.
+pub(super) fn negated_extreme(outer: &Inst, inner: Producer) -> Option<Inst> {
+    let opcode = match (outer.opcode, inner.inst.opcode) {
+        (v_min_f32, v_max_f32) => v_min3_f32,
+        (v_max_f32, v_min_f32) => v_max3_f32,
+        (v_min_f16, v_max_f16) => v_min3_f16,
+        (v_max_f16, v_min_f16) => v_max3_f16,
+        _ => return None,
+    };
+    let mut unnegated = *outer;
+    unnegated.modifiers.neg ^= 1 << inner.operand;
+    let mut fused = fuse(opcode, [A, B, C], &unnegated, inner).filter(|_| inner.is_single_use)?;
+    fused.modifiers.neg ^= 0b11;
+    Some(fused)
 }
 
 /// `min(max(x, low), high)`, and for integers the other order too.
@@ -150,7 +174,7 @@ pub(super) fn median(outer: &Inst, inner: Producer) -> Option<Inst> {
     is_ordered.then_some(fused)
 }
 
-/// `x + (c ? 1 : 0)`, `x - (c ? 1 : 0)` and `x + popcount(y)`.
+/// `x + (c ? 1 : 0)`, `x - (c ? 1 : 0)`, `x + (c ? -1 : 0)` and `x + popcount(y)`.
 pub(super) fn carry_in(outer: &Inst, inner: Producer) -> Option<Inst> {
     let (opcode, operands) = match (outer.opcode, inner.inst.opcode, inner.inst.sources) {
         _ if !inner.is_single_use => return None,
@@ -158,12 +182,11 @@ pub(super) fn carry_in(outer: &Inst, inner: Producer) -> Option<Inst> {
             return fuse(v_bcnt_u32_b32, [A, C, Nothing], outer, inner);
         }
         (v_add_nc_u32, v_cndmask_b32, [Arg::ZERO, Arg::Constant(1), ..]) => (v_add_co_ci_u32, [Is(0), C, Nothing]),
-        (v_sub_nc_u32, v_cndmask_b32, [Arg::ZERO, Arg::Constant(1), ..]) => (v_subrev_co_ci_u32, [Is(0), C, Nothing]),
+        (v_add_nc_u32, v_cndmask_b32, [Arg::ZERO, Arg::ONES, ..])
+        | (v_sub_nc_u32, v_cndmask_b32, [Arg::ZERO, Arg::Constant(1), ..]) => (v_subrev_co_ci_u32, [Is(0), C, Nothing]),
         _ => return None,
     };
-    // The carry out goes nowhere, which takes a register that only newer generations have.
-    let mut fused = fuse(opcode, operands, outer, inner)
-        .filter(|_| inner.generation.limits().wave32 && inner.inst.modifiers == Modifiers::default())?;
+    let mut fused = fuse(opcode, operands, outer, inner).filter(|_| inner.inst.modifiers.is_empty())?;
     (fused.sources[2], fused.results[1]) = (inner.inst.sources[2], Arg::Fixed(Reg::NULL));
     Some(fused)
 }

@@ -1,169 +1,308 @@
 //! The optimizer on machine IR: folds the instruction that makes an operand into the one that uses it.
 //!
-//! Every combine is exact, so the code computes just what the final IR says. Each has a name, which
-//! `--disable` and the `rules` table know. What a combine leaves unused goes with the dead code.
+//! One forward pass labels each temp with its definition and combines. A backward pass then drops what is left
+//! unused, and takes back the combines that did not pay. Every combine is exact, so the code computes just what
+//! the final IR says.
 
+mod compare;
+mod exec;
+mod float;
 mod fuse;
-mod operands;
+mod lanes;
+mod lds;
+mod names;
+mod packed;
+mod parts;
+mod scc;
+
+use std::sync::LazyLock;
 
 use bevy_ecs::component::Component;
+pub use names::{COMBINE_NAMES, Combine, Combines};
 
 use super::dead::Uses;
-use super::isa::{Format, Generation, Opcode, Traits};
-use super::legalize::copies_needed;
-use super::mir::{Arg, Inst, Kind, Program};
+use super::isa::{Format, Generation, Opcode, Reg, Traits, Type};
+use super::legalize::{copies_needed, is_available};
+use super::mir::{Arg, Bank, Inst, Kind, Membership, Program, Temp};
+use crate::ir::Denormals;
+use Combine::*;
+use Opcode::*;
 
-/// A temp that has no definition, or several.
+/// The label of a temp that has no definition, or several. Otherwise it is the position of the definition.
 const NOWHERE: u32 = u32::MAX;
 const SEVERAL: u32 = u32::MAX - 1;
 
-/// What a combine sees of the instruction that makes an operand.
+/// What is known at one instruction about those before it.
+#[derive(Clone, Copy)]
+struct View<'a> {
+    earlier: &'a [Inst],
+    labels: &'a [u32],
+    temps: &'a [Membership],
+    uses: &'a Uses,
+    same_exec_since: usize,
+    generation: Generation,
+    denormals: Denormals,
+}
+
+/// The instruction that makes an operand.
 #[derive(Clone, Copy)]
 struct Producer<'a> {
     inst: &'a Inst,
+    position: usize,
     /// The operand of the user that it makes.
     operand: usize,
     is_single_use: bool,
     /// Whether the same lanes are active there and at the user.
     has_same_exec: bool,
-    generation: Generation,
+    view: &'a View<'a>,
 }
 
-/// Gives the instruction that does the work of a user and of one of its producers.
+impl View<'_> {
+    /// Whether an operand holds the same wherever it can be read.
+    #[inline]
+    fn is_stable(&self, source: Arg) -> bool {
+        match source {
+            Arg::Fixed(_) | Arg::Shared(_) => false,
+            _ => source.temps().all(|temp| self.labels[temp.index()] != SEVERAL || self.temps[temp.index()].is_phi),
+        }
+    }
+
+    /// The producer of an operand, if its work could as well be done at the user.
+    #[inline]
+    fn producer(&self, user: &Inst, operand: usize) -> Option<Producer<'_>> {
+        let Arg::Temp(temp, _) = user.sources[operand] else { return None };
+        let position = self.labels[temp.index()] as usize;
+        let inst = self.earlier.get(position)?;
+        let is_whole = inst.results[0] == user.sources[operand] && inst.kept().is_none();
+        (is_whole && inst.sources.iter().all(|&source| self.is_stable(source))).then(|| Producer {
+            inst,
+            position,
+            operand,
+            is_single_use: self.uses.of(temp) == 1,
+            has_same_exec: position >= self.same_exec_since,
+            view: self,
+        })
+    }
+}
+
+/// Gives the instruction that does the work of a user and of one of its producers. A result that nothing reads is `NULL`.
 type Apply = fn(&Inst, Producer) -> Option<Inst>;
 
-/// The combines that are not in `fuse::FUSIONS`, in the order that they are tried.
-const OTHERS: &[(&str, Apply)] = &[
-    ("amd_clamp", operands::clamp),
-    ("amd_med3", fuse::median),
-    ("amd_carry_in", fuse::carry_in),
-    ("amd_scalar_shift_add", fuse::scalar_shift_add),
-    ("amd_convert_byte", operands::convert_byte),
-    ("amd_mixed_precision", operands::mixed_precision),
-    ("amd_high_half", operands::high_half),
-    ("amd_sdwa", operands::sdwa),
-    ("amd_dpp", operands::dpp),
+/// Which instruction of the two a combine is looked up by.
+enum Key {
+    User(&'static [Opcode]),
+    Producer(&'static [Opcode]),
+}
+
+/// The opcodes that can take a byte or a word out of a dword.
+const EXTRACTS: &[Opcode] = &[v_and_b32, s_and_b32, v_lshrrev_b32, s_lshr_b32, v_ashrrev_i32, v_bfe_u32, v_bfe_i32];
+const FLOAT_SUMS: &[Opcode] = &[v_add_f32, v_sub_f32, v_add_f16, v_sub_f16, v_add_f64];
+const FLOAT_PRODUCTS: &[Opcode] = &[v_mul_f16, v_mul_f32, v_mul_f64];
+const EXTREMES: &[Opcode] = &[v_min_f32, v_max_f32, v_min_f16, v_max_f16, v_min_i32, v_max_i32, v_min_u32, v_max_u32];
+const MASK_LOGIC: &[Opcode] = &[
+    s_and_b32,
+    s_and_b64,
+    s_or_b32,
+    s_or_b64,
+    s_andn2_b32,
+    s_andn2_b64,
+    s_orn2_b32,
+    s_orn2_b64,
+    s_nand_b32,
+    s_nand_b64,
+    s_nor_b32,
+    s_nor_b64,
 ];
 
-/// The name of each combine. Several rows of a table may share one.
-pub fn combine_names() -> impl Iterator<Item = &'static str> {
-    fuse::FUSIONS.iter().map(|fusion| fusion.name).chain(OTHERS.iter().map(|&(name, _)| name))
-}
+/// The combines that take more than a row of `fuse::FUSIONS`. They are tried after those, in this order.
+const COMBINES: &[(Combine, Key, Apply)] = &[
+    (amd_copy, Key::Producer(&[s_nop]), lanes::copy),
+    (amd_clamp, Key::User(FLOAT_SUMS), float::clamp),
+    (amd_omod, Key::User(&[v_mul_f32]), float::output_scale),
+    (amd_canonicalize, Key::User(FLOAT_PRODUCTS), float::canonicalize),
+    (amd_mad, Key::Producer(FLOAT_PRODUCTS), float::mad),
+    (amd_med3, Key::User(EXTREMES), fuse::median),
+    (amd_min3, Key::User(&[v_min_f32, v_min_f16]), fuse::negated_extreme),
+    (amd_max3, Key::User(&[v_max_f32, v_max_f16]), fuse::negated_extreme),
+    (amd_carry_in, Key::Producer(&[v_cndmask_b32, v_bcnt_u32_b32]), fuse::carry_in),
+    (amd_scalar_shift_add, Key::User(&[s_add_u32]), fuse::scalar_shift_add),
+    (amd_mad16, Key::User(&[v_mad_u32_u24, v_add_nc_u32]), parts::mad16),
+    (amd_convert_byte, Key::User(&[v_cvt_f32_u32, v_cvt_f32_i32]), parts::convert_byte),
+    (amd_mixed_precision, Key::Producer(&[v_cvt_f32_f16]), float::mixed_precision),
+    (amd_mixed_result, Key::User(&[v_cvt_f16_f32]), float::mixed_result),
+    (amd_permute, Key::User(&[v_perm_b32]), parts::permute),
+    (amd_insert, Key::User(&[v_perm_b32]), parts::insert_half),
+    (amd_high_half, Key::Producer(EXTRACTS), parts::high_half),
+    (amd_sdwa, Key::Producer(EXTRACTS), parts::sdwa),
+    (amd_insert, Key::User(&[v_and_b32, v_lshlrev_b32]), parts::insert_field),
+    (amd_dpp, Key::Producer(&[v_mov_b32]), lanes::dpp),
+    (amd_compare_merge, Key::User(MASK_LOGIC), compare::merge),
+    (amd_bit_test, Key::User(&[v_cmp_ne_u32]), compare::bit_test),
+];
+
+/// By opcode, a bit for each fusion and each of `COMBINES` that it can be the user in, and the producer in.
+static CANDIDATES: LazyLock<Vec<[u128; 2]>> = LazyLock::new(|| {
+    let (mut candidates, mut anywhere) = (vec![[0; 2]; Opcode::ALL.len()], [0; 2]);
+    for (index, fusion) in fuse::FUSIONS.iter().enumerate() {
+        candidates[fusion.outer as usize][0] |= 1 << index;
+        candidates[fusion.inner as usize][1] |= 1 << index;
+    }
+    for (index, (_, key, _)) in (fuse::FUSIONS.len()..).zip(COMBINES) {
+        let (side, opcodes) = match key {
+            Key::User(opcodes) => (0, opcodes),
+            Key::Producer(opcodes) => (1, opcodes),
+        };
+        opcodes.iter().for_each(|&opcode| candidates[opcode as usize][side] |= 1 << index);
+        anywhere[1 - side] |= 1 << index;
+    }
+    candidates.iter().map(|own| [own[0] | anywhere[0], own[1] | anywhere[1]]).collect()
+});
 
 #[derive(Default, Component)]
 pub struct Combiner {
-    /// A bit for each of `combine_names`.
-    disabled: u128,
-    /// By temp, the position of its one definition.
-    definitions: Vec<u32>,
-    /// The index of each combine that has fired, once for each time.
-    fired: Vec<u8>,
+    /// By temp.
+    labels: Vec<u32>,
+    /// Each sum that took in a product with other uses: its position, what it was, and the product.
+    shared_products: Vec<(usize, Inst, Temp)>,
+    halves: packed::Halves,
 }
 
 impl Combiner {
-    pub fn new(disabled: &[String]) -> Self {
-        let bits = combine_names().enumerate().filter(|(_, name)| disabled.iter().any(|other| other == name));
-        Combiner { disabled: bits.map(|(index, _)| 1 << index).sum(), ..Combiner::default() }
-    }
-
-    /// Each combine that fired in the last run, as the index of the first with its name, and how often.
-    pub fn firings(&mut self) -> impl Iterator<Item = (usize, u32)> {
-        for index in &mut self.fired {
-            let name = fuse::FUSIONS.get(usize::from(*index)).map(|fusion| fusion.name);
-            *index =
-                fuse::FUSIONS.iter().position(|fusion| Some(fusion.name) == name).map_or(*index, |first| first as u8);
+    /// `uses` must be up to date, and is left so.
+    pub fn run(&mut self, program: &mut Program, uses: &mut Uses, denormals: Denormals) {
+        if exec::drop_needless_restores(program) {
+            uses.remove_dead_code(program);
         }
-        self.fired.sort_unstable();
-        self.fired.chunk_by(|a, b| a == b).map(|same| (same[0].into(), same.len() as u32))
+        self.combine_forwards(program, uses, denormals);
+        uses.remove_dead_code(program);
+        let mut has_changed = false;
+        for (position, sum, product) in self.shared_products.drain(..) {
+            let inst = &mut program.instructions[position];
+            if inst.kind == Kind::Real && uses.of(product) > 0 && program.combines.fire(amd_undo_mad) {
+                (*inst, has_changed) = (sum, true);
+            }
+        }
+        if lds::pair_accesses(program) || has_changed {
+            uses.remove_dead_code(program);
+        }
     }
 
-    pub fn run(&mut self, program: &mut Program, uses: &Uses) {
-        self.fired.clear();
-        self.definitions.clear();
-        self.definitions.resize(program.temps.len(), NOWHERE);
+    fn combine_forwards(&mut self, program: &mut Program, uses: &Uses, denormals: Denormals) {
+        self.labels.clear();
+        self.labels.resize(program.temps.len(), NOWHERE);
+        self.halves.clear();
         let generation = program.machine.generation;
-        let mut same_exec_since = 0;
+        // The temp that exec was last set from, while both still hold that.
+        let (mut same_exec_since, mut exec_copy) = (0, Arg::None);
         for position in 0..program.instructions.len() {
             let (earlier, rest) = program.instructions.split_at_mut(position);
             let (inst, later) = rest.split_first_mut().expect("the position is in range");
             if inst.kind == Kind::Removed {
                 continue;
             }
-            let feeds_scc = inst.writes_scc() && later.first().is_some_and(|next| next.opcode.is(Traits::READS_SCC));
-            let is_arithmetic =
-                matches!(inst.opcode.format(), Format::Valu | Format::Vop3p | Format::Sop1 | Format::Sop2);
-            let mut operand =
-                if inst.kind == Kind::Real && is_arithmetic && !feeds_scc && !inst.has_effect() { 0 } else { 3 };
-            while operand < 3 {
-                let Arg::Temp(temp, _) = inst.sources[operand] else {
-                    operand += 1;
-                    continue;
-                };
-                let made_at = self.definitions[temp.index()] as usize;
-                // An operand of the producer that is written twice may hold something else by now.
-                let is_stable = |source: &Arg| {
-                    source
-                        .temps()
-                        .all(|temp| self.definitions[temp.index()] != SEVERAL || program.temps[temp.index()].is_phi)
-                };
-                let producer = earlier.get(made_at).filter(|made| {
-                    made.kind == Kind::Real
-                        && made.results[0] == inst.sources[operand]
-                        && made.sources.iter().all(is_stable)
-                });
-                let producer = producer.map(|made| Producer {
-                    inst: made,
-                    operand,
-                    is_single_use: uses.of(temp) == 1,
-                    has_same_exec: made_at >= same_exec_since,
-                    generation,
-                });
-                match producer.and_then(|producer| self.combine(inst, producer)) {
-                    Some((index, combined)) => {
-                        *inst = Inst {
-                            results: [inst.results[0], combined.results[1]],
-                            location: inst.location,
-                            ..combined
-                        };
-                        self.fired.push(index as u8);
-                        operand = 0;
+            let (labels, temps) = (&self.labels[..], &program.temps[..]);
+            let view = View { earlier, labels, temps, uses, same_exec_since, generation, denormals };
+            let combines = &mut program.combines;
+            let feeds_scc = inst.writes_scc() && scc::readers(later).next().is_some();
+            // What an earlier instruction must become.
+            let mut change = None;
+            if inst.kind != Kind::Real {
+            } else if inst.opcode.format().is_scalar_alu()
+                && (feeds_scc || inst.writes_exec() || inst.sources.contains(&Arg::EXEC))
+            {
+                scc::reuse(inst, later, &view, combines);
+                change = exec::simplify(inst, feeds_scc, exec_copy, &view, combines);
+            } else if is_arithmetic(inst) && !inst.has_effect() {
+                while let Some((combine, combined, producer)) = find_combine(inst, &view, combines) {
+                    // What a later combine leaves unused is gone by the time that the sum would come back.
+                    self.shared_products.pop_if(|&mut (at, ..)| at == position);
+                    if let (amd_mad, false, Arg::Temp(product, _)) =
+                        (combine, producer.is_single_use, producer.inst.results[0])
+                    {
+                        self.shared_products.push((position, *inst, product));
                     }
-                    None => operand += 1,
+                    *inst =
+                        Inst { results: [inst.results[0], combined.results[1]], location: inst.location, ..combined };
+                    if inst.kind != Kind::Real {
+                        break;
+                    }
                 }
+                float::half_literals(inst, generation, combines);
+                change = self.halves.pair(inst, position, &view, combines);
             }
-            if inst.writes_exec() || !matches!(inst.kind, Kind::Real | Kind::Copy) {
+            if let Some((position, changed)) = change {
+                earlier[position] = changed;
+            }
+
+            if inst.writes_exec() || matches!(inst.kind, Kind::Label | Kind::LoopHeader) {
                 same_exec_since = position;
+                exec_copy =
+                    if inst.kind == Kind::Copy && inst.results[0] == Arg::EXEC { inst.sources[0] } else { Arg::None };
+                self.halves.clear();
+            } else if inst.results[0] == exec_copy {
+                exec_copy = Arg::None;
             }
             for temp in inst.definitions() {
-                let is_first = self.definitions[temp.index()] == NOWHERE && !program.temps[temp.index()].stays;
+                let is_only = !uses.is_rewritten(temp) && !program.temps[temp.index()].stays;
                 // The second step of an interpolation is the only one that anything reads.
-                let is_final = inst.opcode == Opcode::v_interp_p2_f32;
-                self.definitions[temp.index()] = if is_first || is_final { position as u32 } else { SEVERAL };
+                let is_final = inst.opcode == v_interp_p2_f32;
+                let is_value = matches!(inst.kind, Kind::Real | Kind::Copy) && !program.temps[temp.index()].is_phi;
+                self.labels[temp.index()] = if (is_only || is_final) && is_value { position as u32 } else { SEVERAL };
+            }
+            if !generation.limits().wave32 {
+                give_results_a_place(program, position);
             }
         }
     }
+}
 
-    #[inline]
-    fn combine(&self, user: &Inst, producer: Producer) -> Option<(usize, Inst)> {
-        let generation = producer.generation;
-        let accept = |index: usize, combined: Inst| {
-            // A combine saves one instruction, so it may not cost another.
-            let is_cheap = copies_needed(&combined, generation)
-                <= copies_needed(user, generation) + copies_needed(producer.inst, generation);
-            (self.disabled >> index & 1 == 0 && combined.opcode.exists_on(generation) && is_cheap)
-                .then_some((index, combined))
-        };
-        if producer.is_single_use {
-            let fusions = fuse::FUSIONS
-                .iter()
-                .enumerate()
-                .filter(|(_, fusion)| (fusion.outer, fusion.inner) == (user.opcode, producer.inst.opcode));
-            if let Some(found) =
-                fusions.into_iter().find_map(|(index, fusion)| accept(index, fusion.apply(user, producer)?))
+fn is_arithmetic(inst: &Inst) -> bool {
+    matches!(inst.opcode.format(), Format::Valu | Format::Vop3p | Format::Sop1 | Format::Sop2)
+}
+
+#[inline]
+fn find_combine<'a>(user: &Inst, view: &'a View, combines: &mut Combines) -> Option<(Combine, Inst, Producer<'a>)> {
+    let (generation, candidates) = (view.generation, &*CANDIDATES);
+    for producer in (0..user.opcode.sources().len()).filter_map(|operand| view.producer(user, operand)) {
+        let mut left = candidates[user.opcode as usize][0] & candidates[producer.inst.opcode as usize][1];
+        while left != 0 {
+            let index = left.trailing_zeros() as usize;
+            left &= left - 1;
+            let (combine, combined) = match fuse::FUSIONS.get(index) {
+                Some(fusion) => (fusion.combine, fusion.apply(user, producer)),
+                None => {
+                    let (combine, _, apply) = &COMBINES[index - fuse::FUSIONS.len()];
+                    (*combine, apply(user, producer))
+                }
+            };
+            // A combine saves at most one instruction, so it may not cost another.
+            let is_cheap = |combined: &Inst| {
+                let saved = if producer.is_single_use { copies_needed(producer.inst, generation) } else { 0 };
+                copies_needed(combined, generation) <= copies_needed(user, generation) + saved
+            };
+            if let Some(combined) =
+                combined.filter(|combined| is_available(combined.opcode, generation) && is_cheap(combined))
+                && combines.fire(combine)
             {
-                return Some(found);
+                return Some((combine, combined, producer));
             }
         }
-        (fuse::FUSIONS.len()..).zip(OTHERS).find_map(|(index, (_, apply))| accept(index, apply(user, producer)?))
     }
+    None
+}
+
+/// Older generations have no register that discards a result.
+fn give_results_a_place(program: &mut Program, position: usize) {
+    let Inst { opcode, results, .. } = program.instructions[position];
+    for (index, &ty) in
+        opcode.results().iter().enumerate().filter(|&(index, _)| results[index] == Arg::Fixed(Reg::NULL))
+    {
+        let dwords = if ty == Type::Mask { program.machine.mask_dwords() } else { ty.dwords() };
+        program.instructions[position].results[index] = program.group(Bank::Scalar, dwords);
+    }
+}
+
+/// Whether an opcode is one that has no longer form, or that overwrites an operand.
+fn is_rigid(opcode: Opcode) -> bool {
+    opcode.is(Traits::TIED | Traits::SCALAR_RESULT | Traits::SHORT_ONLY)
 }

@@ -186,6 +186,7 @@ enum Item {
     Branch(Opcode, Label),
     /// With the wait that goes inside it.
     DataAddress(Reg, Option<Instruction>),
+    LoopDepth(i32),
 }
 
 /// An assembler that adds what the generation's hazards call for.
@@ -229,11 +230,17 @@ impl SafeAssembler {
         self.add(Item::DataAddress(pair, None))
     }
 
+    /// Tells the statistics that a loop begins or ends.
+    pub fn change_loop_depth(&mut self, change: i32) -> Result<()> {
+        self.add(Item::LoopDepth(change))
+    }
+
     fn add(&mut self, item: Item) -> Result<()> {
         match (&mut self.held, item) {
             (Some(held), _) => held.push(item),
             (_, Item::Instruction(instruction)) => self.assembler.push(&instruction)?,
             (_, Item::Label(label)) => self.assembler.bind(label),
+            (_, Item::LoopDepth(change)) => self.assembler.meter.depth += change,
             (_, Item::Branch(opcode, target)) => self.assembler.branch(opcode, target)?,
             (_, Item::DataAddress(pair, wait)) => self.assembler.data_address(pair, 0, wait.as_ref())?,
         }
@@ -290,6 +297,7 @@ fn separate<T: Tracker>(items: &[Item], labels: usize, machine: Machine) -> Vec<
                     out.push(Item::DataAddress(pair, wait));
                     continue;
                 }
+                Item::LoopDepth(_) => {}
             }
             out.push(item);
         }

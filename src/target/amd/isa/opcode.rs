@@ -211,6 +211,7 @@ pub(super) struct Info {
 struct Relatives {
     swapped: Option<Opcode>,
     inverse: Option<Opcode>,
+    writing_exec: Option<Opcode>,
 }
 
 static RELATIVES: LazyLock<Vec<Relatives>> = LazyLock::new(|| {
@@ -229,6 +230,7 @@ static RELATIVES: LazyLock<Vec<Relatives>> = LazyLock::new(|| {
         let mirrored = outcomes & 0b1010 | (outcomes & 1) << 2 | (outcomes & 4) >> 2;
         Relatives {
             swapped: find(mirrored, traits).filter(|_| opcode.format() != Format::Sopk),
+            writing_exec: find(outcomes, traits | Traits::WRITES_EXEC),
             inverse: find(outcomes ^ if opcode.sources()[0].is_float() { 15 } else { 7 }, traits),
         }
     };
@@ -372,6 +374,20 @@ impl Opcode {
     /// The comparison that is true exactly where this one is false, NaNs included.
     pub fn inverse(self) -> Option<Self> {
         RELATIVES[self as usize].inverse
+    }
+
+    /// The vector comparison that also writes its result to exec.
+    pub fn writing_exec(self) -> Option<Self> {
+        RELATIVES[self as usize].writing_exec
+    }
+
+    /// The comparison of the same kind that is true for other outcomes.
+    pub fn with_outcomes(self, outcomes: u8) -> Option<Self> {
+        let key = |opcode: Self| (opcode.format(), opcode.sources(), opcode.is(Traits::WRITES_EXEC));
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|&other| outcomes != 0 && other.outcomes() == outcomes && key(other) == key(self))
     }
 
     /// The components that a `FORMATTED` opcode converts.

@@ -2,14 +2,14 @@
 //!
 //! Loads that share a base and a place, and differ in their constant offset, get one *window* that
 //! covers them all. Each of them loads the whole window, and value numbering keeps the first.
-//! Stores that follow each other in the code and in memory share a window too, which the last one writes.
+//! Stores to neighbouring bytes share a window too, which the last one writes.
 
 use smallvec::SmallVec;
 
 use super::{bool_to_int, halves};
-use crate::analysis::Liveness;
+use crate::analysis::{Knowledge, Liveness};
 use crate::ir::{
-    Access, AtomicOp, Builder, Flags, Function, Hint, Op, Packed, Properties, Space, Stage, Type, Value, Values,
+    Access, AtomicOp, Builder, Flags, Function, Hint, Op, Packed, Properties, Shader, Space, Stage, Type, Value, Values,
 };
 use crate::target::amd::isa::Generation;
 use crate::target::amd::select::has_atomic;
@@ -18,14 +18,27 @@ use crate::target::amd::select::has_atomic;
 const MAX_SCALAR_GAP: u32 = 16;
 /// How many instructions apart merged loads may be, since the later one's registers are taken early.
 const MAX_DISTANCE: u32 = 256;
+/// How many stores may wait to be merged.
+const MAX_HELD: usize = 32;
 
 /// A run of bytes from a place.
 #[derive(Clone, Copy, Default)]
 struct Window {
     start: u32,
     end: u32,
+    /// What the source promises about the start, and what is known about the place.
     align_log2: u8,
+    place_align_log2: u8,
     wraps: bool,
+    /// The store that writes it.
+    last: Value,
+}
+
+impl Window {
+    /// The alignment of a byte in it.
+    fn align_at(self, at: u32) -> u8 {
+        align_at(self.align_log2, at).max(align_at(self.place_align_log2, self.start.wrapping_add(at)))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -41,8 +54,9 @@ pub struct Windows {
     members: Vec<Member>,
     /// By load or store.
     windows: Vec<Window>,
-    /// The data of the stores whose window is not yet complete, each with its place in it.
-    held: Vec<(u32, Value)>,
+    /// The data of the stores whose window is not yet complete, each after that window's last store and its place there.
+    held: Vec<(Value, u32, Value)>,
+    knowledge: Knowledge,
 }
 
 /// Moves a constant that is added to the place into the offset. A place that was all constant becomes `NONE`.
@@ -76,7 +90,8 @@ fn align_at(align_log2: u8, distance: u32) -> u8 {
 }
 
 impl Windows {
-    pub fn find(&mut self, function: &Function, liveness: &Liveness, merging: bool) {
+    pub fn find(&mut self, shader: &Shader, function: &Function, liveness: &Liveness, merging: bool) {
+        self.knowledge.reset(shader);
         self.members.clear();
         self.windows.resize(function.len(), Window::default());
         let (mut last_marker, mut last_effect) = (0, 0);
@@ -98,12 +113,8 @@ impl Windows {
                 let ty = function.ty(value);
                 let used = u32::from(liveness.used_lanes(value)) & ((1 << ty.lanes) - 1);
                 let (first, last) = if used == 0 { (0, 0) } else { (used.trailing_zeros(), used.ilog2()) };
-                let window = Window {
-                    start: access.offset.wrapping_add(first * ty.lane_bytes()),
-                    end: access.offset.wrapping_add((last + 1) * ty.lane_bytes()),
-                    align_log2: align_at(access.align_log2, first * ty.lane_bytes()),
-                    wraps: access.wraps,
-                };
+                let window =
+                    self.window(function, place, access, first * ty.lane_bytes(), (last + 1 - first) * ty.lane_bytes());
                 let kind = Access { offset: 0, align_log2: 0, wraps: false, ..access }.pack();
                 self.members.push(Member {
                     key: (stretch, function.operand(value, 0), place, kind),
@@ -116,45 +127,88 @@ impl Windows {
         self.members.sort_unstable_by_key(|member| (member.key, member.window.start, member.access));
         let mut rest = self.members.as_slice();
         while !rest.is_empty() {
-            let (window, count) = merge(rest);
+            let is_scalar = rest[0].key.2 == Value::NONE && Access::unpack(rest[0].key.3).read_only;
+            let (window, count) = if is_scalar { merge(rest, 64, MAX_SCALAR_GAP) } else { merge(rest, 16, 0) };
             for member in rest.split_off(..count).expect("it counted these") {
                 self.windows[member.access.index()] = window;
             }
         }
     }
 
+    /// Stores to one place can pass each other if they don't overlap, and can pass accesses to other kinds of memory.
     fn find_store_windows(&mut self, function: &Function, liveness: &Liveness, merging: bool) {
         self.held.clear();
-        let mut run: SmallVec<[Member; 16]> = SmallVec::new();
+        let mut runs: [SmallVec<[Member; 16]>; 3] = Default::default();
         for value in
             function.values().filter(|&value| liveness.is_live(value) || function.op(value).is(Properties::CONTROL))
         {
             let (op, access): (_, Access) = (function.op(value), function.fields(value));
             if op != Op::Store {
-                let may_read_it = op == Op::Image || op == Op::Load && !access.read_only;
-                if may_read_it || op.is(Properties::CONTROL | Properties::EFFECT) {
-                    run.clear();
+                match op {
+                    Op::Load if access.read_only => {}
+                    Op::Load => self.end_run(&mut runs[access.space.class()]),
+                    Op::Image => self.end_run(&mut runs[Space::StorageImage.class()]),
+                    _ if op.is(Properties::CONTROL | Properties::EFFECT) => {
+                        runs.iter_mut().for_each(|run| self.end_run(run))
+                    }
+                    _ => {}
                 }
                 continue;
             }
             let (place, access) = split_place(function, function.operand(value, 1), access);
-            let end = access.offset.wrapping_add(function.ty(function.operand(value, 2)).bytes());
-            let mut window = Window { start: access.offset, end, align_log2: access.align_log2, wraps: access.wraps };
-            let key = (0, function.operand(value, 0), place, 0);
-            match run.last() {
-                Some(last)
-                    if last.key == key
-                        && last.window.end == window.start
-                        && end.wrapping_sub(last.window.start) <= 16
-                        && merging
-                        && !access.coherent =>
-                {
-                    window = Window { end, wraps: last.window.wraps || window.wraps, ..last.window };
-                }
-                _ => run.clear(),
+            let window = self.window(function, place, access, 0, function.ty(function.operand(value, 2)).bytes());
+            let (key, run) = ((0, function.operand(value, 0), place, 0), &mut runs[access.space.class()]);
+            let is_apart = |other: &Member| {
+                other.key == key
+                    && (other.window.end <= window.start || window.end <= other.window.start)
+                    && value.0 - other.access.0 <= MAX_DISTANCE
+            };
+            let is_alone = !merging || access.coherent || window.end < window.start;
+            if is_alone || run.len() == MAX_HELD || !run.iter().all(is_apart) {
+                self.end_run(run);
             }
             run.push(Member { key, window, access: value });
-            run.iter().for_each(|member| self.windows[member.access.index()] = window);
+            if is_alone {
+                self.end_run(run);
+            }
+        }
+        runs.iter_mut().for_each(|run| self.end_run(run));
+    }
+
+    /// Gives the stores that touch each other one window.
+    fn end_run(&mut self, run: &mut SmallVec<[Member; 16]>) {
+        run.sort_unstable_by_key(|member| member.window.start);
+        let mut rest = run.as_slice();
+        while !rest.is_empty() {
+            let (window, count) = merge(rest, 16, 0);
+            let members = rest.split_off(..count).expect("it counted these");
+            let last = members.iter().map(|member| member.access).max().expect("there is one");
+            members.iter().for_each(|member| self.windows[member.access.index()] = Window { last, ..window });
+        }
+        run.clear();
+    }
+
+    /// The window of `length` bytes from byte `skipped` of one access.
+    fn window(&mut self, function: &Function, place: Value, access: Access, skipped: u32, length: u32) -> Window {
+        // Buffers start at multiples of 4, and variables at multiples of 16. Only LDS gains from more than 4.
+        let mut place_align_log2 = match access.space {
+            Space::Shared => 4,
+            Space::Global => 0,
+            _ if access.align_log2 >= 2 => 0,
+            _ => 2,
+        };
+        if place_align_log2 > 0 && place != Value::NONE {
+            place_align_log2 = align_at(place_align_log2, self.knowledge.facts(function, place).possible as u32);
+        }
+        let start = access.offset.wrapping_add(skipped);
+        let align_log2 = align_at(access.align_log2, skipped);
+        Window {
+            start,
+            end: start.wrapping_add(length),
+            align_log2,
+            place_align_log2,
+            wraps: access.wraps,
+            last: Value::NONE,
         }
     }
 
@@ -163,26 +217,27 @@ impl Windows {
             (self.windows[store.index()], split_place(old, old.operand(store, 1), old.fields(store)));
         let data = if builder.ty(operands[2]).bits == 1 { bool_to_int(builder, operands[2]) } else { operands[2] };
         let (within, length) = (old_access.offset.wrapping_sub(window.start), window.end.wrapping_sub(window.start));
-        self.held.push((within, data));
-        if within + builder.ty(data).bytes() < length {
+        self.held.push((window.last, within, data));
+        if store != window.last {
             return Value::NONE;
         }
+        let own = self.held.extract_if(.., |&mut (last, ..)| last == store);
+        let mut pieces: SmallVec<[(u32, Value); 16]> = own.map(|(_, within, data)| (within, data)).collect();
+        pieces.sort_unstable();
         let ([base, place], access) = address(builder, old.fields(store), operands);
         let wraps = access.wraps || window.wraps || access.offset < within;
         let mut at = 0;
         while at < length {
-            let align_log2 = align_at(window.align_log2, at);
+            let align_log2 = window.align_at(at);
             let ty = piece_type(length - at, align_log2, 4);
-            let lanes: Values = (0..ty.lanes.into())
-                .map(|lane: u32| read(builder, &self.held, at + 4 * lane, ty.lane_bytes()))
-                .collect();
+            let lanes: Values =
+                (0..ty.lanes.into()).map(|lane: u32| read(builder, &pieces, at + 4 * lane, ty.lane_bytes())).collect();
             let piece = builder.vector(&lanes);
             let access =
                 Access { offset: access.offset.wrapping_sub(within).wrapping_add(at), align_log2, wraps, ..access };
             builder.emit(Op::Store, Type::VOID, &[base, place, piece], access.pack());
             at += ty.bytes();
         }
-        self.held.clear();
         Value::NONE
     }
 
@@ -196,7 +251,7 @@ impl Windows {
         let is_scalar =
             old_place == Value::NONE && access.read_only || matches!(access.space, Space::Push | Space::Constant);
         let mut length = window.end.wrapping_sub(window.start);
-        if is_scalar && window.align_log2 >= 2 {
+        if is_scalar && window.align_at(0) >= 2 {
             length = length.next_multiple_of(4);
         }
 
@@ -204,7 +259,7 @@ impl Windows {
         let mut pieces: SmallVec<[(u32, Value); 4]> = SmallVec::new();
         let mut at = 0;
         while at < length {
-            let align_log2 = align_at(window.align_log2, at);
+            let align_log2 = window.align_at(at);
             let piece = piece_type(length - at, align_log2, 16);
             let offset = window.start.wrapping_add(shift).wrapping_add(at);
             let access = Access { offset, align_log2, wraps: window.wraps || new_access.wraps || shift != 0, ..access };
@@ -225,10 +280,8 @@ impl Windows {
 }
 
 /// The window of the first members that can share one, and how many they are.
-fn merge(members: &[Member]) -> (Window, usize) {
+fn merge(members: &[Member], max_bytes: u32, max_gap: u32) -> (Window, usize) {
     let Member { key, mut window, access: load } = members[0];
-    let is_scalar = key.2 == Value::NONE && Access::unpack(key.3).read_only;
-    let (max_bytes, max_gap) = if is_scalar { (64, MAX_SCALAR_GAP) } else { (16, 0) };
     let mut count = 1;
     for next in &members[1..] {
         let (distance, reach) =
@@ -240,6 +293,7 @@ fn merge(members: &[Member]) -> (Window, usize) {
         }
         window.end = window.end.max(next.window.end);
         window.align_log2 = window.align_log2.max(align_at(next.window.align_log2, distance));
+        window.place_align_log2 = window.place_align_log2.max(next.window.place_align_log2);
         window.wraps |= next.window.wraps;
         count += 1;
     }

@@ -35,11 +35,22 @@ impl Lowering {
         builder: &mut Builder,
     ) -> Result<()> {
         self.plan.reset(function);
-        self.windows.find(function, liveness, builder.optimizing);
+        self.windows.find(shader, function, liveness, builder.optimizing);
         let (windows, generation) = (&mut self.windows, machine.generation);
         self.sweep.run(shader, function, liveness, &self.plan, builder, &mut |builder, old, value, operands| {
             let (op, ty, immediate) = (old.op(value), old.ty(value), old.immediate(value));
             match op {
+                // Only a constant's sum folds into an address. Without the promise, equal sums become one.
+                Op::Iadd
+                    if builder
+                        .function()
+                        .constant(operands[1])
+                        .or(builder.function().constant(operands[0]))
+                        .is_none() =>
+                {
+                    builder.flags = Flags::empty();
+                    arithmetic(builder, generation, op, ty.bits, operands)
+                }
                 _ if op.is(Properties::ARITHMETIC) => arithmetic(builder, generation, op, ty.bits, operands),
                 Op::Load => windows.load(builder, old, value, operands),
                 Op::Store => windows.store(builder, old, value, operands),

@@ -2,10 +2,11 @@
 
 use super::{Args, Selector};
 use crate::error::Result;
-use crate::ir::{Op, Properties, Value};
+use crate::ir::{self, Op, Properties, Value};
+use crate::target::amd::combine::Combine;
 use crate::target::amd::isa::Opcode::{self, *};
-use crate::target::amd::isa::{self, Flags, Modifiers};
-use crate::target::amd::mir::{Arg, Bank};
+use crate::target::amd::isa::{self, Flags, Modifiers, Omod};
+use crate::target::amd::mir::{Arg, Bank, Notes};
 
 /// The instruction for a float op at 16, 32 and 64 bits.
 pub fn float_opcode(op: Op, bits: u8) -> Option<Opcode> {
@@ -99,6 +100,7 @@ impl Selector<'_> {
             _ if bits == 1 => self.boolean(value),
             Op::Bcsel => self.select(value),
             Op::Fneg | Op::Fabs => self.change_sign(value),
+            Op::Fscale => self.scale(value),
             _ if op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT) => return self.float(value),
             Op::U2u | Op::I2i => {
                 let dwords = self.resize(bank, op == Op::I2i, operands[0], bits);
@@ -125,6 +127,7 @@ impl Selector<'_> {
                     Op::Imul if bits < 32 && bank == Bank::Vector => self.op(v_mul_u32_u24, &sources[..2]),
                     _ => self.integer(bank, op, &sources[..operands.len()]),
                 };
+                self.last().notes.set(Notes::NARROW, bits == 16);
                 self.define(value, &[result]);
             }
         }
@@ -135,8 +138,10 @@ impl Selector<'_> {
     pub(super) fn float_source(&mut self, mut value: Value, index: usize, modifiers: &mut Modifiers) -> Arg {
         loop {
             match self.function.op(value) {
-                Op::Fneg => modifiers.neg ^= !modifiers.abs & 1 << index,
-                Op::Fabs => modifiers.abs |= 1 << index,
+                op @ (Op::Fneg | Op::Fabs) if self.program.combines.fire(Combine::amd_modifier) => match op {
+                    Op::Fneg => modifiers.neg ^= !modifiers.abs & 1 << index,
+                    _ => modifiers.abs |= 1 << index,
+                },
                 _ if self.function.ty(value).bits == 64 => return self.pair(&self.dwords(value), true),
                 _ => return self.get(value),
             }
@@ -170,16 +175,40 @@ impl Selector<'_> {
         let opcode = float_opcode(op, from).or_else(|| conversion_opcode(op, from, function.ty(value).bits));
         let opcode = opcode.ok_or_else(|| self.unsupported(value))?;
         let mut result = self.vector_op(opcode, operands);
+        self.last().notes.set(Notes::CONTRACTS, function.flags(value).contains(ir::Flags::CONTRACT));
         match (op, from) {
             (Op::Fsub, 64) => self.last().modifiers.neg ^= 0b10,
             (Op::Fmin | Op::Fmax, _) => result = self.flush_min_max(value, result),
             (Op::Fsat, _) => self.last().flags |= Flags::CLAMP,
             (Op::FrexpExponent, 16) => result = self.op(v_bfe_i32, &[result, Arg::ZERO, Arg::Constant(16)]),
-            _ if self.bank(value) == Bank::Scalar => result = self.scalar(result),
+            _ if self.bank(value) == Bank::Scalar => {
+                result = self.scalar(result);
+                self.last().notes |= Notes::UNIFORM;
+            }
             _ => {}
         }
         self.define_run(value, result);
         Ok(())
+    }
+
+    /// A product that is never -0: an output modifier where there is one, and otherwise a product plus zero.
+    fn scale(&mut self, value: Value) {
+        let (bits, operands) = (self.function.ty(value).bits, self.function.operands(value));
+        let factor = self.function.constant(operands[1]).filter(|_| bits == 32 && self.shader.denormals.flushes(32));
+        let omod = match factor.map(|factor| f32::from_bits(factor as u32)) {
+            Some(2.0) => Omod::Mul2,
+            Some(4.0) => Omod::Mul4,
+            Some(0.5) => Omod::Div2,
+            _ => Omod::None,
+        };
+        let [multiply, add] = [Op::Fmul, Op::Fadd].map(|op| float_opcode(op, bits).expect("every size has these"));
+        let mut result = self.vector_op(multiply, operands);
+        if omod == Omod::None {
+            result = self.op(add, &[result, Arg::ZERO]);
+        } else {
+            (self.last().sources[1], self.last().modifiers.omod) = (Arg::Constant(1f32.to_bits()), omod);
+        }
+        self.define_run(value, result);
     }
 
     /// Negation or absolute value on its own. It is dead if every use takes it as a modifier.

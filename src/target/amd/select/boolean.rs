@@ -6,9 +6,10 @@
 use super::arithmetic::float_opcode;
 use super::{Args, Selector};
 use crate::ir::{Op, Value};
+use crate::target::amd::combine::Combine;
 use crate::target::amd::isa::Modifiers;
 use crate::target::amd::isa::Opcode::{self, *};
-use crate::target::amd::mir::{Arg, Bank};
+use crate::target::amd::mir::{Arg, Bank, Notes};
 
 /// An instruction on lane masks, for wave32 and for wave64.
 pub type MaskOp = [Opcode; 2];
@@ -64,7 +65,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn boolean(&mut self, value: Value) {
-        let mask = self.mask_of(value, false);
+        let mask = self.constant_mask(value).unwrap_or_else(|| self.mask_of(value, false));
         self.define(value, &[mask]);
     }
 
@@ -75,7 +76,13 @@ impl Selector<'_> {
             self.compare_opcode(inner).is_some() || matches!(self.function.op(inner), Op::Iand | Op::Ior | Op::Ixor);
         match is_negated {
             true => self.get(inner),
-            false if can_absorb && self.liveness.uses(inner) == 1 => self.mask_of(inner, true),
+            false
+                if can_absorb
+                    && self.liveness.uses(inner) == 1
+                    && self.program.combines.fire(Combine::amd_inverse_compare) =>
+            {
+                self.mask_of(inner, true)
+            }
             false => self.mask_op(NOT, &[self.get(inner)]),
         }
     }
@@ -127,7 +134,9 @@ impl Selector<'_> {
         let (value, is_negated) = self.without_negations(value);
         match (self.bank(value), self.compare_opcode(value), self.get(value)) {
             (Bank::Scalar, Some(opcode), _) => _ = self.vector_op(opcode, self.function.operands(value)),
-            (Bank::Scalar, None, mask @ Arg::Temp(..)) => _ = self.op(s_cmp_lg_u32, &[mask.slice(0, 1), Arg::ZERO]),
+            (Bank::Scalar, None, mask @ Arg::Temp(..)) => {
+                self.set(Arg::None, s_cmp_lg_u32, &[mask.slice(0, 1), Arg::ZERO]).notes |= Notes::UNIFORM
+            }
             (.., mask) => _ = self.mask_op(AND, &[mask, Arg::EXEC]),
         }
         !is_negated

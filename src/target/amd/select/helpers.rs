@@ -3,7 +3,8 @@
 use super::Selector;
 use super::boolean::{AND, AND_NOT, AND_SAVE_EXEC, NOT, WHOLE_QUADS};
 use crate::error::Result;
-use crate::ir::{ImageAccess, Op, Stage, Value};
+use crate::ir::{Access, ImageAccess, Op, Properties, Space, Stage, Value};
+use crate::target::amd::combine::Combine;
 use crate::target::amd::isa::Opcode::*;
 use crate::target::amd::mir::{Arg, Inst, Kind};
 
@@ -36,6 +37,19 @@ impl Selector<'_> {
             _ => false,
         };
         let Some(last) = function.values().rfind(needs_helpers) else { return };
+        // Exports leave the helpers out by themselves, so they may run on if nothing else can tell them apart.
+        let tells_apart = |value: Value| match function.op(value) {
+            Op::Output | Op::QuadSwizzle => false,
+            // A helper's values may be outside a primitive's, and keep a loop going for long.
+            Op::Loop => value > last,
+            Op::Load => function.fields::<Access>(value).space == Space::Global,
+            op => op.is(Properties::EFFECT | Properties::CONVERGENT),
+        };
+        if !function.values().any(|value| liveness.is_live(value) && tells_apart(value))
+            && self.program.combines.fire(Combine::amd_whole_quads)
+        {
+            return self.set_mask(Arg::EXEC, WHOLE_QUADS, &[Arg::EXEC]);
+        }
         let around = std::iter::successors(Some(last), |&inner| {
             Some(liveness.parent(inner)).filter(|&outer| outer != Value::NONE)
         });

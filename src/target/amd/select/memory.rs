@@ -4,10 +4,11 @@ use super::{Args, Selector};
 use crate::error::{Error, Result};
 use crate::ir::{Access, AtomicOp, Barrier, Op, Scope, Space, Stage, Type, Value};
 use crate::target::amd::abi::{Argument, UNPLACED};
+use crate::target::amd::combine::Combine;
 use crate::target::amd::isa::Opcode::{self, *};
 use crate::target::amd::isa::{Flags, Format, Generation, Scratch, Traits};
 use crate::target::amd::legalize::is_available;
-use crate::target::amd::mir::{Arg, Bank, Fence, Inst, Kind};
+use crate::target::amd::mir::{Arg, Bank, Fence, Inst, Kind, Notes};
 use crate::target::amd::scratch::{self, MAX_BUFFER_OFFSET};
 
 /// The bytes of private memory that one lane may have.
@@ -175,7 +176,9 @@ impl Selector<'_> {
         let start = if self.function.op(operands[0]) == Op::Variable { self.variable_offset(operands[0])? } else { 0 };
         let place = self.get(operands[1]);
         let max_offset = if access.wraps && !can_wrap && !matches!(place, Arg::Constant(_)) { 0 } else { max_offset };
-        Ok(self.fit_offset(place, start.wrapping_add(access.offset).wrapping_add(extra_offset), max_offset))
+        let offset = start.wrapping_add(access.offset).wrapping_add(extra_offset);
+        let folds = offset != 0 && max_offset != 0 && self.program.combines.fire(Combine::amd_offset);
+        Ok(self.fit_offset(place, offset, if folds { max_offset } else { 0 }))
     }
 
     /// The dwords of the 64-bit address that an access in the push, constant or global space starts from.
@@ -256,6 +259,7 @@ impl Selector<'_> {
                 _ => [vector].into_iter().chain(data.iter().copied()).chain([scalar]).collect(),
             };
             let mut inst = Inst { immediate: offset as i32, ..Inst::new(opcode, result, &sources) };
+            inst.notes.set(Notes::READ_ONLY, selector.function.fields::<Access>(value).read_only);
             inst.flags.set(Flags::OFFEN, is_buffer && matches!(vector, Arg::Temp(_, 1)));
             inst.flags.set(Flags::ADDR64, is_buffer && matches!(vector, Arg::Temp(_, 2)));
             inst.flags.set(selector.coherent_flags(), is_coherent && data.is_empty());

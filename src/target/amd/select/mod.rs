@@ -13,6 +13,7 @@ mod descriptor;
 mod helpers;
 mod image;
 mod interface;
+mod lanes;
 mod memory;
 mod ngg;
 mod outputs;
@@ -23,6 +24,7 @@ mod subgroup;
 use smallvec::SmallVec;
 
 use super::abi::{Abi, Argument};
+use super::combine::Combine;
 use super::isa::{self, Limits, Machine, Opcode, Traits};
 use super::mir::{Arg, Bank, Inst, Kind, Program, Temp};
 use crate::analysis::{Divergence, Liveness};
@@ -239,7 +241,9 @@ impl Selector<'_> {
             let start = first.index() - group.first.index();
             let is_aligned = bank == Bank::Vector || start.is_multiple_of(dwords.len().next_power_of_two().min(4));
             let is_run = (0..length).all(|index| dwords[usize::from(index)] == Arg::Temp(first.plus(index), 1));
-            if first.bank() == bank && is_run && is_aligned && start + dwords.len() <= group.length.into() {
+            let is_in_place =
+                first.bank() == bank && is_run && is_aligned && start + dwords.len() <= group.length.into();
+            if is_in_place && (length == 1 || self.program.combines.fire(Combine::amd_vector)) {
                 return Arg::Temp(first, length);
             }
         }

@@ -5,6 +5,7 @@
 use super::boolean::{AND, OR};
 use super::{Args, Selector};
 use crate::ir::{Op, Value};
+use crate::target::amd::combine::Combine;
 use crate::target::amd::mir::{Arg, Inst, Kind};
 
 impl Selector<'_> {
@@ -63,7 +64,8 @@ impl Selector<'_> {
                     self.push(Inst::copy(source, old));
                 }
                 results.push(result);
-                sources.push(if self.function.op(operand) == Op::Undef && result.is_vector() {
+                let is_undefined = self.function.op(operand) == Op::Undef && result.is_vector();
+                sources.push(if is_undefined && self.program.combines.fire(Combine::amd_undefined) {
                     Arg::None
                 } else {
                     source

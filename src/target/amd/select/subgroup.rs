@@ -2,7 +2,7 @@
 
 use super::Selector;
 use super::boolean::{AND, OR_SAVE_EXEC};
-use crate::ir::{Builtin, Op, SystemValue, Value};
+use crate::ir::{Op, Value};
 use crate::target::amd::isa::Extra;
 use crate::target::amd::isa::Opcode::*;
 use crate::target::amd::mir::{Arg, Bank, Inst};
@@ -14,6 +14,8 @@ pub enum Move {
     Quad(u16),
     /// The lane whose number differs in these of the low five bits.
     Flip(u16),
+    /// Three bits for each of eight lanes. From gfx1010 on.
+    Eight(u32),
 }
 
 /// The offset of `ds_swizzle_b32` that keeps, sets and then flips bits of each lane's number.
@@ -70,6 +72,7 @@ impl Selector<'_> {
             Move::Flip(15) => 0x140,
             Move::Flip(7) => 0x141,
             Move::Flip(_) => return None,
+            Move::Eight(lanes) => return Some(Extra::Dpp8 { lanes, fetch_inactive: true }),
         };
         self.limits().dpp.then(|| self.dpp(control, 0b1111, true))
     }
@@ -81,6 +84,7 @@ impl Selector<'_> {
                 self.set(result, ds_swizzle_b32, &[dword]).immediate = 0x8000 | i32::from(pattern)
             }
             (_, Move::Flip(flips)) => self.set(result, ds_swizzle_b32, &[dword]).immediate = swizzle(31, 0, flips),
+            (_, Move::Eight(_)) => unreachable!("DPP makes it"),
         }
     }
 
@@ -91,14 +95,8 @@ impl Selector<'_> {
     }
 
     fn shuffle(&mut self, dword: Arg, lane: Value) -> Arg {
-        let function = self.function;
-        let is_own_lane = |value| {
-            function.op(value) == Op::Builtin && function.fields::<SystemValue>(value).name == Builtin::SubgroupLane
-        };
-        let flips = (function.op(lane) == Op::Ixor && is_own_lane(function.operand(lane, 0)))
-            .then(|| function.constant(function.operand(lane, 1)));
-        if let Some(flips @ ..32) = flips.flatten() {
-            return self.move_lanes(dword, Move::Flip(flips as u16));
+        if let Some(choice) = self.fixed_move(lane) {
+            return self.move_lanes(dword, choice);
         }
         let lane = self.get(lane);
         if !self.has(ds_bpermute_b32) {
