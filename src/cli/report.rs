@@ -85,8 +85,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     );
     let open = |path: &PathBuf| Side::open(path, &args.table);
     let (before, after) = rayon::join(|| open(&args.before), || args.after.as_ref().map(open));
-    let mut sides = [before].into_iter().chain(after).collect::<Result<Vec<_>>>()?;
-    align(&mut sides, &args.strip_prefix);
+    // The process ends with the report, and freeing millions of names one by one would only delay that.
+    let sides = [before].into_iter().chain(after).collect::<Result<Vec<_>>>()?.leak();
+    align(sides, &args.strip_prefix);
 
     let target = |name: &String| name.parse().map_or(name.as_str(), |target: Target| target.name()).to_owned();
     let settings = Settings {
@@ -103,7 +104,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let report = compare(&sides[0], &sides[sides.len() - 1], &settings)?;
     report.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     let style = Style { summary_only: args.summary_only, changes_only: args.changes_only || args.after.is_none() };
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let written = render::write(&mut out, &report, args.format, style).and_then(|()| out.flush());
     // A gate has tripped even if `head` has closed the pipe.
     if report.passed || written.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe) {

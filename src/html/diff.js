@@ -8,11 +8,13 @@ const shapeOf = (line) => line.replace(/(%[vs]?|\b[vs]\[?|\bL|\.L[A-Za-z_]*)\d+(
 function commonLines(left, right) {
   let [start, width, height] = [0, left.length, right.length];
   while (start < width && start < height && left[start] === right[start]) start++;
-  while (width > start && height > start && left[width - 1] === right[height - 1]) [width, height] = [width - 1, height - 1];
+  while (width > start && height > start && left[width - 1] === right[height - 1])
+    [width, height] = [width - 1, height - 1];
 
   // fronts[edits][step] is how far into `left` a path gets that drops `step` of its lines and adds the rest.
   const fronts = [];
-  const isAddition = (edits, step) => step === 0 || (step < edits && fronts[edits - 1][step - 1] < fronts[edits - 1][step]);
+  const isAddition = (edits, step) =>
+    step === 0 || (step < edits && fronts[edits - 1][step - 1] < fronts[edits - 1][step]);
   const origin = (edits, step) => {
     if (edits === 0) return start;
     return isAddition(edits, step) ? fronts[edits - 1][step] : fronts[edits - 1][step - 1] + 1;

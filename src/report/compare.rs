@@ -13,7 +13,7 @@ use super::frame::indices;
 use super::gate::{Gate, Outcome};
 use super::input::{CODE_HASH, CPU_TIME, INPUT_HASH, Measure, Side, Source, WAVE_SIZE};
 use super::key::Key;
-use super::pairs::{Lost, Pairs, ROW, Selection, later};
+use super::pairs::{Lost, Pairs, ROW, Selection, later, later_name, never};
 use super::summary::{AFTER, BEFORE, Delta, IS_FIRST, Summary, aggregate};
 
 const LOOPS: &str = "loops";
@@ -163,8 +163,7 @@ impl<'a> Comparison<'a> {
         }
 
         let has_values = |name: &str| pairs.shared.column(name).is_ok_and(|each| each.null_count() < each.len());
-        let in_both =
-            |measure: &&Measure| has_values(&measure.name) && has_values(&super::pairs::later_name(&measure.name));
+        let in_both = |measure: &&Measure| has_values(&measure.name) && has_values(&later_name(&measure.name));
         let counts: Vec<&Measure> = before.measures.iter().filter(in_both).filter(|measure| !measure.is_time).collect();
         let named = |name: &String| before.measures.iter().filter(in_both).find(|measure| measure.is_named(name));
         let chosen = if settings.measures.is_empty() {
@@ -173,9 +172,9 @@ impl<'a> Comparison<'a> {
             settings.measures.iter().filter_map(named).collect()
         };
 
-        let other_figures = counts.iter().fold(pairs.differ(""), |any, measure| any.or(pairs.differ(&measure.name)));
+        let other_figures = counts.iter().fold(never(), |any, measure| any.or(pairs.differ(&measure.name)));
         // Two tools hash in two ways.
-        let other_code = pairs.differ(if before.is_same_kind(after) { CODE_HASH } else { "" });
+        let other_code = if before.is_same_kind(after) { pairs.differ(CODE_HASH) } else { never() };
         let code_only = pairs.rows_where(other_code.clone().and(other_figures.clone().not()))?;
         let blame = match (before.run(), after.run()) {
             (Some(one), Some(other)) if settings.blame => {
@@ -226,7 +225,9 @@ fn summarize<'a>(
     let applications = Applications::new(pairs.before.side.keys.iter());
     let changed = summaries.iter_mut().zip(measures).filter(|(summary, _)| summary.has_changes());
     for (summary, measure) in changed.take(settings.measures.len().max(1)) {
-        summary.applications = applications.table(measure, summary, &counted(measure)?)?;
+        if applications.names.len() > 1 {
+            summary.applications = applications.table(measure, summary, &counted(measure)?)?;
+        }
         summary.suspects = blame.suspects(summary);
     }
     Ok(summaries)

@@ -23,6 +23,11 @@ pub fn later(name: &str) -> Expr {
     col(later_name(name))
 }
 
+/// False in every row. A literal would be one value and no column.
+pub fn never() -> Expr {
+    col(ROW).is_null()
+}
+
 /// The rows of one side that a comparison is about.
 #[derive(Clone, Copy)]
 pub struct Selection<'a> {
@@ -142,8 +147,7 @@ impl<'a> Pairs<'a> {
 
     /// True where both sides have a value in `column`, and not the same.
     pub fn differ(&self, column: &str) -> Expr {
-        let never = col(ROW).is_null();
-        if self.have(column) { col(column).neq(later(column)).fill_null(false) } else { never }
+        if self.have(column) { col(column).neq(later(column)).fill_null(false) } else { never() }
     }
 
     /// The shared shaders that meet a condition, as rows of the earlier side.

@@ -132,12 +132,24 @@ fn targets_are_compared_each_with_itself_or_with_another() {
 }
 
 #[test]
-fn another_table_is_compared_by_its_own_key_and_measures() {
-    let sandbox = two_runs();
-    let comparison = &json(&sandbox, "before after --table passes")["comparisons"][0];
-    assert_eq!(comparison["shared"], sandbox.table("before/passes").len());
-    let size = &comparison["measures"][0];
-    assert!(size["name"] == "size" && size["hurt"]["shaders"][0]["item"].is_string(), "{size}");
+fn the_functions_of_a_module_are_compared_by_their_own_key_and_measures() {
+    let sandbox = Sandbox::new();
+    let compile = |run: &str, body: &str| {
+        let function = |name, body| format!("(func (export \"{name}\") (param i32) (result i32) {body})");
+        sandbox.write("a.wat", format!("(module {} {})", function("same", "local.get 0"), function("grows", body)));
+        sandbox.run(&format!("compile a.wat -o {run}"))
+    };
+    compile("before", "local.get 0").exits(0);
+    compile("after", "(i32.mul (i32.xor (local.get 0) (i32.const 77)) (local.get 0))").exits(0);
+    let comparison = &json(&sandbox, "before after --table functions -m instructions,spills")["comparisons"][0];
+    let (hurt, spills) = (&comparison["measures"][0]["hurt"], &comparison["measures"][1]["name"]);
+    assert_eq!(
+        json!([comparison["shared"], hurt["count"], hurt["shaders"][0]["item"], spills]),
+        json!([2, 1, "1:grows", "spills"])
+    );
+    sandbox.run("dashboard before after --table functions").exits(0).prints("2 runs, 2 shaders");
+    compile("broken", "").exits(1);
+    sandbox.run("report before broken --table functions --fail-on spills").exits(1).prints("2 stopped compiling");
     sandbox.run("report before after --table nothing").exits(2).complains("has no table `nothing`; it has ");
     sandbox.run("report before after --table rules").exits(2).complains("has no measure");
 }

@@ -4,33 +4,18 @@ const BARS = 10;
 /** SVG draws this many points quickly, and no eye tells more apart. */
 const MOST_POINTS = 1200;
 
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-
-/** Plotly reads some tags in its labels. */
-const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const shortened = (text) => plain(text.length > 30 ? `…${text.slice(-29)}` : text);
-
 function forEachChange(view, measure, each) {
   const [before, after] = [view.before.measures[measure.index], view.after.measures[measure.index]];
-  for (const shader of measure.shaders) {
-    if (differ(before[shader], after[shader])) each(shader, before[shader] / measure.scale, after[shader] / measure.scale);
-  }
-}
-
-/** Pixels for labels at the left. Plotly can measure them, but draws the chart twice to do so. */
-const labelRoom = (labels) => 16 + 6.4 * Math.min(Math.max(...labels.map((label) => label.length)), 30);
-
-/** Horizontal bars, the first at the top. Rows go by number, since two labels may be shortened alike. */
-function barChart(labels, series, layout = {}) {
-  const y = labels.map((_, row) => row);
-  const yaxis = { tickvals: y, ticktext: labels.map(shortened), range: [Math.max(y.length, 5) - 0.5, -0.5], showgrid: false, zeroline: false };
-  const traces = series.map((each) => ({ type: "bar", orientation: "h", y, hoverinfo: "text", ...each }));
-  return { traces, layout: { yaxis, margin: { l: labelRoom(labels) }, bargap: 0.3, ...layout } };
+  const changed = those(measure.shaders, (shader) => differ(before[shader], after[shader]));
+  changed.forEach((shader) => each(shader, before[shader] / measure.scale, after[shader] / measure.scale));
 }
 
 /** The runs that a chart sets side by side, with their colours. */
 function shownRuns(view) {
-  const runs = [[view.before, "earlier"], [view.after, "accent"]].slice(view.isPair ? 0 : 1);
+  const runs = [
+    [view.before, "earlier"],
+    [view.after, "accent"],
+  ].slice(view.isPair ? 0 : 1);
   return runs.map(([run, shade]) => ({ run, name: shortened(run.name), marker: { color: colour(shade) } }));
 }
 
@@ -99,8 +84,17 @@ function histogramChart(view, measure) {
   const [x, labels] = [counts.map((_, bin) => bin), [...sizes.toReversed(), ...sizes].map(plain)];
   const rose = (bin) => bin >= sizes.length;
   const color = x.map((bin) => colour(moodOf(measure, 0, rose(bin) ? 1 : -1)));
-  const hovertext = x.map((bin) => `${plural(counts[bin], "shader")} ${rose(bin) ? "rose" : "fell"} by ${labels[bin]}%`);
-  const xaxis = { tickvals: x, ticktext: labels, tickangle: -45, showgrid: false, zeroline: false, title: { text: "← fell by %    rose by % →" } };
+  const hovertext = x.map(
+    (bin) => `${plural(counts[bin], "shader")} ${rose(bin) ? "rose" : "fell"} by ${labels[bin]}%`,
+  );
+  const xaxis = {
+    tickvals: x,
+    ticktext: labels,
+    tickangle: -45,
+    showgrid: false,
+    zeroline: false,
+    title: { text: "← fell by %    rose by % →" },
+  };
   return {
     title: "Size of the changes",
     note: `Shaders, by their change in ${measure.name}.`,
@@ -114,13 +108,18 @@ async function blameChart(view, measure) {
   const moods = Array(DATA.shaders);
   forEachChange(view, measure, (shader, before, after) => (moods[shader] = moodOf(measure, before, after)));
   const rules = DATA.compiler.rules.map((name) => ({ name, helped: 0, hurt: 0, before: 0, after: 0 }));
-  await forEachDifferentFiring(view, (shader) => moods[shader], (shader, rule, before, after) => {
-    rules[rule][moods[shader]]++;
-    rules[rule].before += before;
-    rules[rule].after += after;
-  });
+  await forEachDifferentFiring(
+    view,
+    (shader) => moods[shader],
+    (shader, rule, before, after) => {
+      rules[rule][moods[shader]]++;
+      rules[rule].before += before;
+      rules[rule].after += after;
+    },
+  );
   const [shaders, isOneSided] = [(rule) => rule.helped + rule.hurt, (rule) => rule.before * rule.after === 0];
-  const isSwitched = ({ name }) => view.before.options.disable?.includes(name) !== view.after.options.disable?.includes(name);
+  const isSwitched = ({ name }) =>
+    view.before.options.disable?.includes(name) !== view.after.options.disable?.includes(name);
   // The order of `rank` in blame.rs.
   const order = (a, b) => shaders(b) - shaders(a) || isSwitched(b) - isSwitched(a) || isOneSided(b) - isOneSided(a);
   const top = rules.filter(shaders).sort(order).slice(0, BARS);
@@ -128,12 +127,18 @@ async function blameChart(view, measure) {
   const series = ["helped", "hurt"].map((mood) => ({
     x: top.map((rule) => rule[mood]),
     marker: { color: colour(mood) },
-    hovertext: top.map((rule) => `${plural(rule[mood], "shader")} ${mood}<br>firings: ${format(rule.before)} → ${format(rule.after)}`),
+    hovertext: top.map(
+      (rule) => `${plural(rule[mood], "shader")} ${mood}<br>firings: ${format(rule.before)} → ${format(rule.after)}`,
+    ),
   }));
   return {
     title: "Rules that fired differently",
     note: "In the shaders that changed. A correlation: --disable confirms it.",
-    ...barChart(top.map((rule) => rule.name), series, { barmode: "stack", xaxis: { title: { text: "shaders" } } }),
+    ...barChart(
+      top.map((rule) => rule.name),
+      series,
+      { barmode: "stack", xaxis: { title: { text: "shaders" } } },
+    ),
   };
 }
 
@@ -148,17 +153,27 @@ function applicationChart(view, measure) {
     total.after += after;
     total.count++;
   }
-  const size = ({ before, after, count }) => (view.isPair ? ((after - before) * 100) / (before || after) : after / count);
-  const top = totals.filter(size).sort((a, b) => Math.abs(size(b)) - Math.abs(size(a))).slice(0, BARS);
+  const size = ({ before, after, count }) =>
+    view.isPair ? ((after - before) * 100) / (before || after) : after / count;
+  const top = totals
+    .filter(size)
+    .sort((a, b) => Math.abs(size(b)) - Math.abs(size(a)))
+    .slice(0, BARS);
   const bars = {
     x: top.map(size),
     marker: { color: top.map(({ before, after }) => colour(view.isPair ? moodOf(measure, before, after) : "accent")) },
-    hovertext: top.map((total) => `${format(size(total))}${view.isPair ? "%" : ""} over ${plural(total.count, "shader")}`),
+    hovertext: top.map(
+      (total) => `${format(size(total))}${view.isPair ? "%" : ""} over ${plural(total.count, "shader")}`,
+    ),
   };
   return {
     title: "Applications",
     note: view.isPair ? `The largest changes in total ${measure.name}.` : `The highest means of ${measure.name}.`,
-    ...barChart(top.map((total) => total.name), [bars], { xaxis: { ticksuffix: view.isPair ? "%" : "" } }),
+    ...barChart(
+      top.map((total) => total.name),
+      [bars],
+      { xaxis: { ticksuffix: view.isPair ? "%" : "" } },
+    ),
     onclick: (point) => showInTable({ application: top[point.pointIndex].name }),
   };
 }
@@ -166,14 +181,17 @@ function applicationChart(view, measure) {
 function largestChart(view, measure) {
   if (view.isPair || measure.most === 0) return;
   const column = view.after.measures[measure.index];
-  const known = measure.shaders.filter((shader) => column[shader] !== NONE);
-  const top = [...known.sort((a, b) => (column[b] - column[a]) * measure.worse).slice(0, BARS)];
+  const known = those(measure.shaders, (shader) => column[shader] !== NONE);
+  const top = [...sortShaders(view, known, { value: (shader) => column[shader] }, -measure.worse).slice(0, BARS)];
   const x = top.map((shader) => figureOf(view.after, measure, shader));
   const hovertext = top.map((shader, row) => `${plain(view.names[shader])}<br>${format(x[row])}`);
   return {
     title: `${measure.worse > 0 ? "Highest" : "Lowest"} in ${measure.name}`,
     note: "Click a shader to open it.",
-    ...barChart(top.map((shader) => view.names[shader]), [{ x, hovertext, marker: { color: colour("accent") } }]),
+    ...barChart(
+      top.map((shader) => view.names[shader]),
+      [{ x, hovertext, marker: { color: colour("accent") } }],
+    ),
     onclick: (point) => choose({ shader: top[point.pointIndex] }),
   };
 }
@@ -181,8 +199,9 @@ function largestChart(view, measure) {
 function distributionChart(view, measure, title) {
   if (!measure || measure.most === 0) return;
   const runs = shownRuns(view).map((shown) => {
-    const [counts, column] = [new Map(), shown.run.measures[measure.index]];
-    for (const shader of measure.shaders) counts.set(column[shader], (counts.get(column[shader]) ?? 0) + 1);
+    const [tally, column] = [[], shown.run.measures[measure.index]];
+    measure.shaders.forEach((shader) => (tally[column[shader]] = (tally[column[shader]] ?? 0) + 1));
+    const counts = new Map(Object.entries(tally).map(([value, count]) => [Number(value), count]));
     counts.delete(NONE);
     return { ...shown, counts };
   });
@@ -203,73 +222,34 @@ function distributionChart(view, measure, title) {
   });
   // The few shaders in the tail are the ones that matter.
   const yaxis = { type: "log", dtick: 1 };
-  const layout = { xaxis: { type: "category", showgrid: false }, yaxis, showlegend: view.isPair };
+  const layout = {
+    xaxis: { type: "category", showgrid: false, automargin: x.length > 8 },
+    yaxis,
+    showlegend: view.isPair,
+  };
   return { title, note: `Shaders by ${measure.name}, on a log scale.`, traces, layout };
-}
-
-const isHistory = DATA.runs.length > 2;
-
-function trendAxis() {
-  const [x, step] = [DATA.runs.map((_, index) => index), Math.ceil(DATA.runs.length / 12)];
-  const tickvals = x.filter((index) => (x.length - 1 - index) % step === 0);
-  return [x, { tickvals, ticktext: tickvals.map((index) => shortened(DATA.runs[index].name)), showgrid: false, zeroline: false, automargin: true }];
-}
-
-const compareWithPrevious = (point) => choose({ before: Math.max(point.x - 1, 0), after: point.x });
-
-function trendChart(view, measure) {
-  const { shaders, totals } = DATA.trends[view.targetIndex];
-  if (DATA.runs.length < 2 || shaders === 0) return;
-  const [[x, xaxis], y] = [trendAxis(), totals[measure.index]];
-  const hovertext = x.map((index) => `${plain(DATA.runs[index].name)}<br>${format(y[index])}`);
-  const size = x.map((index) => (index === view.before.index || index === view.after.index ? 12 : 6));
-  const color = colour("accent");
-  return {
-    title: `Trend of ${measure.name}`,
-    note: `Over the ${plural(shaders, "shader")} that every run has.${isHistory ? " Click a run to see what it changed." : ""}`,
-    isWide: isHistory,
-    traces: [{ x, y, hovertext, hoverinfo: "text", mode: "lines+markers", line: { color }, marker: { color, size, opacity: 1, line: { width: 0 } } }],
-    layout: { xaxis },
-    onclick: compareWithPrevious,
-  };
-}
-
-function allTrendsChart(view) {
-  const [{ totals }, [x, xaxis]] = [DATA.trends[view.targetIndex], trendAxis()];
-  const steps = (measure) => totals[measure.index].map((now, run, all) => [all[run - 1] ?? now, now]).slice(1);
-  const moved = view.measures.filter((measure) => !measure.isTime && steps(measure).some(([old, now]) => now !== null && old !== now));
-  if (!isHistory || moved.length === 0) return;
-  const cells = (each) => moved.map((measure) => steps(measure).map(([old, now], run) => (now === null ? null : each(measure, old, now, run + 1))));
-  // A change of a tenth gets the full colour, and one of a thousandth can still be seen.
-  const z = cells(({ worse }, old, now) => worse * Math.sign(now - old) * Math.min(Math.cbrt((Math.abs(now - old) * 10) / (old || 1)), 1));
-  const hovertext = cells(({ name }, old, now, run) => plain(`${DATA.runs[run].name}: ${name} ${formatChange(old, now)}`));
-  const colorscale = [[0, colour("helped")], [0.5, colour("page")], [1, colour("hurt")]];
-  const y = moved.map((measure) => plain(measure.name));
-  const first = xaxis.tickvals[0] === 0 ? 1 : 0;
-  return {
-    title: "Every measure, run by run",
-    note: "Each run against the one before it: teal is helped, and orange is hurt.",
-    isWide: true,
-    traces: [{ type: "heatmap", x: x.slice(1), y, z, zmin: -1, zmax: 1, colorscale, showscale: false, xgap: 3, ygap: 3, hovertext, hoverinfo: "text" }],
-    layout: {
-      xaxis: { ...xaxis, tickvals: xaxis.tickvals.slice(first), ticktext: xaxis.ticktext.slice(first) },
-      margin: { l: labelRoom(y) },
-      yaxis: { type: "category", autorange: "reversed", showgrid: false },
-    },
-    onclick: compareWithPrevious,
-  };
 }
 
 /** Bars for the largest of `totals`, which go by run, target and name. */
 function activityChart(view, names, totals, unit, scale) {
   const total = (run, name) => (totals[run.index][view.targetIndex][name] ?? 0) * scale;
   const size = (name) => Math.max(total(view.before, name), total(view.after, name));
-  const top = [...names.keys()].filter(size).sort((a, b) => size(b) - size(a)).slice(0, BARS);
+  const top = [...names.keys()]
+    .filter(size)
+    .sort((a, b) => size(b) - size(a))
+    .slice(0, BARS);
   const series = shownRuns(view).map(({ run, name, marker }) => {
     const x = top.map((each) => total(run, each));
     return { name, marker, x, hovertext: x.map((value) => `${format(value)} ${unit}`) };
   });
-  return top.length > 0 && barChart(top.map((name) => names[name]), series, { showlegend: view.isPair });
+  return (
+    top.length > 0 &&
+    barChart(
+      top.map((name) => names[name]),
+      series,
+      { showlegend: view.isPair },
+    )
+  );
 }
 
 function passChart(view) {
@@ -280,63 +260,4 @@ function passChart(view) {
 function firingChart(view) {
   const chart = DATA.compiler && activityChart(view, DATA.compiler.rules, DATA.compiler.firings, "firings", 1);
   return chart && { title: "Rule firings", note: "The busiest rules, over all shaders of a run.", ...chart };
-}
-
-function plot(area, { traces, layout, onclick }) {
-  const axis = (given) => ({
-    gridcolor: colour("line"),
-    zerolinecolor: colour("line"),
-    ticks: "outside",
-    ticklen: 4,
-    tickcolor: "transparent",
-    fixedrange: true,
-    ...given,
-    title: { ...given?.title, standoff: 6 },
-  });
-  const common = {
-    paper_bgcolor: "transparent",
-    plot_bgcolor: "transparent",
-    font: { family: colour("sans"), size: 11, color: colour("muted") },
-    hoverlabel: { bgcolor: colour("ink"), bordercolor: colour("ink"), font: { color: colour("card") }, align: "left" },
-    legend: { orientation: "h", x: 1, xanchor: "right", y: 1, yanchor: "bottom" },
-    showlegend: false,
-  };
-  const margin = { l: layout.yaxis?.title ? 56 : 46, r: 14, t: layout.showlegend ? 30 : 8, b: layout.xaxis?.title ? 46 : 30 };
-  const whole = { ...common, ...layout, margin: { ...margin, ...layout.margin }, xaxis: axis(layout.xaxis), yaxis: axis(layout.yaxis) };
-  Plotly.newPlot(area, traces, whole, { displayModeBar: false, responsive: true });
-  if (onclick) area.on("plotly_click", ({ points }) => onclick(points[0]));
-}
-
-const nextTask = () => new Promise((resume) => setTimeout(resume));
-
-/** Draws one chart at a time, so that the page answers meanwhile. Stops once `isCurrent` says so. */
-async function drawCharts(view, measure, isCurrent) {
-  const named = (...names) => view.measures.find(({ name }) => names.includes(name));
-  const fixed = [[named("waves_per_simd", "waves", "threads"), "Occupancy"], [named("vgprs"), "Vector registers"], [named("sgprs"), "Scalar registers"]];
-  const own = !view.isPair && !fixed.some(([each]) => each === measure) ? [[measure, "Distribution"]] : [];
-  const makers = [
-    ...[scatterChart, histogramChart, blameChart, largestChart],
-    ...own.map(([each, title]) => () => distributionChart(view, each, title)),
-    ...(view.isPair ? [trendChart, allTrendsChart] : [applicationChart, trendChart, allTrendsChart]),
-    ...fixed.map(([each, title]) => () => distributionChart(view, each, title)),
-    ...(view.isPair ? [applicationChart, passChart, firingChart] : [passChart, firingChart]),
-  ];
-  const charts = [];
-  for (const make of measure ? makers : []) charts.push(await make(view, measure));
-  if (!isCurrent()) return;
-
-  for (const area of document.querySelectorAll(".plot")) window.Plotly?.purge(area);
-  const figures = charts.filter(Boolean).map((chart) => {
-    const area = element("div", { class: "plot", role: "img", "aria-label": `${chart.title}. ${chart.note}` });
-    const caption = element("figcaption", {}, element("h3", {}, chart.title), element("p", { class: "muted" }, chart.note));
-    return { chart, area, frame: element("figure", { class: chart.isWide ? "card half" : "card" }, caption, area) };
-  });
-  byId("charts").replaceChildren(...figures.map(({ frame }) => frame));
-  for (const { chart, area } of figures) {
-    await nextTask();
-    if (!isCurrent()) return;
-    if (!window.Plotly) document.head.append(element("script", {}, byId("plotly").textContent));
-    plot(area, chart);
-    if (area.getBoundingClientRect().top < innerHeight) performance.mark("visible");
-  }
 }

@@ -61,7 +61,7 @@ async function loadAssembly(code) {
 async function forEachDifferentFiring(view, wanted, each) {
   const [before, after] = await Promise.all([view.before, view.after].map((run) => loadFirings(run.index)));
   // Both lists hold a shader, a rule and a count, over and over, in the order of the shaders.
-  for (let left = 0, right = 0; left < before.length || right < after.length; ) {
+  for (let left = 0, right = 0; left < before.length || right < after.length;) {
     const shader = Math.min(before[left] ?? NONE, after[right] ?? NONE);
     const counts = wanted(shader) ? new Map() : undefined;
     for (; before[left] === shader; left += 3) counts?.set(before[left + 1], [before[left + 2], 0]);
@@ -70,6 +70,14 @@ async function forEachDifferentFiring(view, wanted, each) {
     }
     counts?.forEach(([old, now], rule) => old !== now && each(shader, rule, old, now));
   }
+}
+
+/** A typed array's own `filter` takes several times as long. */
+function those(shaders, test) {
+  const kept = new Uint32Array(shaders.length);
+  let count = 0;
+  for (let at = 0; at < shaders.length; at++) if (test(shaders[at])) kept[count++] = shaders[at];
+  return kept.subarray(0, count);
 }
 
 const differ = (one, other) => one !== other && one !== NONE && other !== NONE;
@@ -83,10 +91,15 @@ function asideReason({ before, after, loops }, shader) {
 /** The first of each shader's copies. */
 function withoutCopies({ before, after }, shaders) {
   const seen = new Set();
-  return shaders.filter((shader) => {
+  return those(shaders, (shader) => {
     const identity = `${after.input[shader]} ${before.code[shader]} ${after.code[shader]}`;
     return !seen.has(identity) && seen.add(identity);
   });
+}
+
+function markDifferences({ hasOtherFigures }, before, after) {
+  for (let shader = 0; shader < before.length; shader++)
+    if (differ(before[shader], after[shader])) hasOtherFigures[shader] = 1;
 }
 
 function summarize(view, shaders, index) {
@@ -113,18 +126,24 @@ async function compareRuns(choice) {
   const [shaders, before, after] = await Promise.all([loadShaders(), loadRun(choice.before), loadRun(choice.after)]);
   const view = { ...shaders, before, after, isPair: choice.before !== choice.after, loops: measureIndex("loops") };
   view.targetIndex = choice.target;
-  view.all = new Uint32Array(DATA.shaders)
-    .map((_, shader) => shader)
-    .filter((shader) => shaders.target[shader] === choice.target && (before.status[shader] !== NONE || after.status[shader] !== NONE));
-  view.shared = view.all.filter((shader) => before.status[shader] === OK && after.status[shader] === OK);
+  const isInEither = (shader) => before.status[shader] !== NONE || after.status[shader] !== NONE;
+  const everyShader = new Uint32Array(DATA.shaders).map((_, shader) => shader);
+  view.all = those(everyShader, (shader) => shaders.target[shader] === choice.target && isInEither(shader));
+  view.hasOtherFigures = new Uint8Array(DATA.shaders);
+  DATA.measures.forEach(
+    ({ isTime }, index) => isTime || markDifferences(view, before.measures[index], after.measures[index]),
+  );
+  view.shared = those(view.all, (shader) => before.status[shader] === OK && after.status[shader] === OK);
   view.hasCopies = view.shared.length > 0 && after.input[view.shared[0]] !== NONE;
-  view.setAside = view.shared.filter((shader) => asideReason(view, shader)).length;
+  view.setAside = those(view.shared, (shader) => asideReason(view, shader)).length;
 
   const counted = choice.unique && view.hasCopies ? withoutCopies(view, view.shared) : view.shared;
-  const without = (isAside) => (choice.aside && view.setAside ? counted.filter((shader) => !isAside(shader)) : counted);
+  const without = (isAside) => (choice.aside && view.setAside ? those(counted, (shader) => !isAside(shader)) : counted);
   const comparable = without((shader) => asideReason(view, shader));
   const sameWaveSize = without((shader) => differ(before.waveSize[shader], after.waveSize[shader]));
-  view.summaries = DATA.measures.map((_, index) => summarize(view, index === view.loops ? sameWaveSize : comparable, index));
+  view.summaries = DATA.measures.map((_, index) =>
+    summarize(view, index === view.loops ? sameWaveSize : comparable, index),
+  );
   view.measures = view.summaries.filter((summary) => summary.count > 0);
   return view;
 }
@@ -144,7 +163,8 @@ function formatChange(before, after) {
 }
 
 /** The class that colours a change. */
-const moodOf = (measure, before, after) => (before === after ? "muted" : (after - before) * measure.worse > 0 ? "hurt" : "helped");
+const moodOf = (measure, before, after) =>
+  before === after ? "muted" : (after - before) * measure.worse > 0 ? "hurt" : "helped";
 
 /** A shader's figure, or undefined. */
 function figureOf(run, measure, shader) {

@@ -44,7 +44,8 @@ async function draw() {
   const view = await awaited;
   if (awaited !== comparison) return;
   const hasChanged = (each) => each.helped + each.hurt > 0 && !each.isTime;
-  const measure = view.measures.find(({ name }) => name === state.measure) ?? view.measures.find(hasChanged) ?? view.measures[0];
+  const measure =
+    view.measures.find(({ name }) => name === state.measure) ?? view.measures.find(hasChanged) ?? view.measures[0];
 
   const focused = document.activeElement.id;
   if (outdated("measures", runs)) {
@@ -53,7 +54,8 @@ async function draw() {
   }
   if (outdated("headline", runs, measure?.name)) drawHeadline(view, measure);
   const { show, stage, application, filter, sort, direction, shader, registers } = state;
-  if (outdated("table", runs, measure?.name, show, stage, application, filter, sort, direction)) drawTable(view, measure);
+  if (outdated("table", runs, measure?.name, show, stage, application, filter, sort, direction))
+    drawTable(view, measure);
   if (focused.startsWith("sort-")) byId(focused)?.focus();
   performance.mark("table");
 
@@ -93,8 +95,10 @@ function drawControls(view) {
   byId("aside-text").textContent = `Set aside ${format(view.setAside)} with other loops or wave size`;
 }
 
-for (const name of ["before", "after", "target"]) byId(name).onchange = ({ target }) => choose({ [name]: Number(target.value) });
-for (const name of ["show", "stage", "application"]) byId(name).onchange = ({ target }) => choose({ [name]: target.value });
+for (const name of ["before", "after", "target"])
+  byId(name).onchange = ({ target }) => choose({ [name]: Number(target.value) });
+for (const name of ["show", "stage", "application"])
+  byId(name).onchange = ({ target }) => choose({ [name]: target.value });
 for (const name of ["aside", "unique", "registers"]) {
   byId(name).checked = state[name];
   byId(name).onchange = ({ target }) => choose({ [name]: target.checked });

@@ -53,6 +53,7 @@ pub fn build(sides: &[Side], assembly_limit: u64) -> Result<Page> {
         ensure!(side.is_same_kind(last), "{} and {} are not of one kind; {advice}", side.name, last.name);
     }
     let history = History::new(sides)?;
+    ensure!(!history.keys.is_empty(), "{} has no rows to show", last.name);
     let mut warnings: Vec<String> = sides.windows(2).flat_map(|pair| differing_options(&pair[0], &pair[1])).collect();
     warnings.extend(history.check()?);
 
@@ -84,12 +85,14 @@ pub fn build(sides: &[Side], assembly_limit: u64) -> Result<Page> {
         data.to_string().replace('<', "\\u003c")
     )?;
     body.extend(blobs.par_iter().map(Blob::html).collect::<Vec<_>>());
-    // The figures and the table need not wait for megabytes of JavaScript, so `charts.js` starts it after them.
+    // The figures and the table need not wait for megabytes of JavaScript, so `plot.js` starts it after them.
     writeln!(body, "<script type=\"text/plain\" id=\"plotly\">{PLOTLY}</script>")?;
     let scripts = [
         include_str!("data.js"),
         include_str!("overview.js"),
+        include_str!("plot.js"),
         include_str!("charts.js"),
+        include_str!("trends.js"),
         include_str!("table.js"),
         include_str!("shader.js"),
         include_str!("main.js"),

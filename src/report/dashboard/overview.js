@@ -1,14 +1,17 @@
 // The headline, and a card for each measure.
 
-/** The most cards; the other measures get a chip each. */
-const CARDS = 14;
+/** A row of cards on a wide screen. Changes may take two, and the other measures get a chip each. */
+const CARDS = 7;
+
+const formatMean = ({ after, count }) =>
+  format(after / count < 100 ? +(after / count).toPrecision(3) : Math.round(after / count));
 
 function drawHeadline(view, measure) {
   const { name, before, after, helped, hurt, count } = measure ?? {};
   const span = (mood, text) => element("span", { class: mood }, text);
   let parts;
   if (!measure) parts = [view.isPair ? "No shader compiles in both runs" : "No shader compiled"];
-  else if (!view.isPair) parts = [`${plural(count, "shader")}, with a mean of ${format(+(after / count).toFixed(1))} in ${name}`];
+  else if (!view.isPair) parts = [plural(count, "shader"), span("muted", " · "), `mean ${name} ${formatMean(measure)}`];
   else if (helped + hurt === 0) parts = [`No change in ${name}`];
   else {
     const change = span(moodOf(measure, before, after), formatChange(before, after));
@@ -18,9 +21,10 @@ function drawHeadline(view, measure) {
 
   const facts = [];
   if (view.isPair) facts.push(element("span", {}, `${plural(view.shared.length, "shader")} in both runs`));
-  else if (view.after.time) facts.push(element("span", {}, `Compiled ${new Date(view.after.time * 1000).toLocaleString()}`));
+  else if (view.after.time)
+    facts.push(element("span", {}, `Compiled ${new Date(view.after.time * 1000).toLocaleString()}`));
   for (const [show, outcome] of Object.entries(outcomes(view, measure))) {
-    const count = outcome.fact ? view.all.filter(outcome.test).length : 0;
+    const count = outcome.fact ? those(view.all, outcome.test).length : 0;
     const attributes = { type: "button", class: outcome.isBad && "hurt", onclick: () => showInTable({ show }) };
     if (count > 0) facts.push(element("button", attributes, `${format(count)} ${outcome.fact}`));
   }
@@ -32,10 +36,10 @@ function drawHeadline(view, measure) {
 }
 
 function cardContents(view, measure) {
-  const { before, after, helped, hurt, count, most } = measure;
+  const { before, after, helped, hurt, most } = measure;
   const muted = (text) => element("span", { class: "muted" }, text);
   if (!view.isPair) {
-    const mean = element("strong", {}, format(+(after / count).toFixed(1)), element("small", { class: "muted" }, " mean"));
+    const mean = element("strong", {}, formatMean(measure), element("small", { class: "muted" }, " mean"));
     return [mean, muted(`max ${formatBriefly(most)} · total ${formatBriefly(after)}`)];
   }
   const groups = Object.entries({ helped, hurt });
@@ -50,19 +54,32 @@ function cardContents(view, measure) {
 }
 
 function drawMeasures(view, chosen) {
-  const hasNews = (measure) => (view.isPair ? measure.helped + measure.hurt > 0 && !measure.isTime : measure.most > 0);
-  const cards = view.measures.filter(hasNews).slice(0, CARDS);
+  const hasNews = (measure) => !measure.isTime && (view.isPair ? measure.helped + measure.hurt : measure.most) > 0;
+  const cards = view.measures.filter(hasNews).slice(0, view.isPair ? 2 * CARDS : CARDS);
   const label = (measure, kind, ...contents) => {
     const onchange = () => choose({ measure: measure.name });
-    const radio = element("input", { type: "radio", name: "measure", value: measure.name, checked: measure === chosen, onchange });
+    const radio = element("input", {
+      type: "radio",
+      name: "measure",
+      value: measure.name,
+      checked: measure === chosen,
+      onchange,
+    });
     return element("label", { class: kind, title: measure.meaning }, radio, ...contents);
   };
   const card = (measure) => label(measure, "card measure", element("b", {}, measure.name), cardContents(view, measure));
   const chip = (measure) => {
     const { before, after, isTime } = measure;
-    const change = element("span", { class: isTime ? "muted" : moodOf(measure, before, after) }, formatChange(before, after));
+    const change = element(
+      "span",
+      { class: isTime ? "muted" : moodOf(measure, before, after) },
+      formatChange(before, after),
+    );
     return label(measure, "card", `${measure.name} `, view.isPair ? change : "");
   };
   const others = view.measures.filter((measure) => !cards.includes(measure)).map(chip);
-  byId("measures").replaceChildren(...cards.map(card), element("div", { id: "others", hidden: !others.length }, others));
+  byId("measures").replaceChildren(
+    element("div", { id: "cards" }, cards.map(card)),
+    element("div", { id: "others" }, others),
+  );
 }

@@ -8,7 +8,8 @@ function alignLines(left, right) {
   const rows = [];
   let [x, y] = [0, 0];
   for (const [nextX, nextY] of [...commonLines(left.map(shapeOf), right.map(shapeOf)), [left.length, right.length]]) {
-    while (x < nextX || y < nextY) rows.push({ x: x < nextX ? x++ : undefined, y: y < nextY ? y++ : undefined, differs: true });
+    while (x < nextX || y < nextY)
+      rows.push({ x: x < nextX ? x++ : undefined, y: y < nextY ? y++ : undefined, differs: true });
     if (x < left.length) rows.push({ differs: state.registers && left[x] !== right[y], x: x++, y: y++ });
   }
   return rows;
@@ -29,16 +30,34 @@ function lineCells(lines, at, kind, other) {
 }
 
 function listingTable(names, rows) {
-  const columns = element("colgroup", {}, names.flatMap(() => [element("col", { class: "number" }), element("col")]));
-  const head = element("thead", {}, element("tr", {}, names.flatMap((name) => [element("th"), element("th", {}, name)])));
+  const columns = element(
+    "colgroup",
+    {},
+    names.flatMap(() => [element("col", { class: "number" }), element("col")]),
+  );
+  const head = element(
+    "thead",
+    {},
+    element(
+      "tr",
+      {},
+      names.flatMap((name) => [element("th"), element("th", {}, name)]),
+    ),
+  );
   return element("table", {}, columns, head, element("tbody", {}, rows));
 }
 
 function diffTable(view, left, right) {
   const rows = alignLines(left, right);
   const draw = ({ x, y, differs }) =>
-    element("tr", {}, lineCells(left, x, differs && "removed", right[y]), lineCells(right, y, differs && "added", left[x]));
-  const isNear = (index) => rows.slice(Math.max(index - CONTEXT_LINES, 0), index + CONTEXT_LINES + 1).some((row) => row.differs);
+    element(
+      "tr",
+      {},
+      lineCells(left, x, differs && "removed", right[y]),
+      lineCells(right, y, differs && "added", left[x]),
+    );
+  const isNear = (index) =>
+    rows.slice(Math.max(index - CONTEXT_LINES, 0), index + CONTEXT_LINES + 1).some((row) => row.differs);
   const drawn = [];
   for (let start = 0, end = 1; start < rows.length; start = end++) {
     while (!isNear(start) && end < rows.length && !isNear(end)) end++;
@@ -48,7 +67,8 @@ function diffTable(view, left, right) {
       byId("listing").focus();
     };
     const button = () => element("button", { type: "button", onclick }, `Show ${plural(stretch.length, "line")} alike`);
-    const fold = stretch.length > CONTEXT_LINES && element("tr", {}, element("td", { class: "fold", colspan: 4 }, button()));
+    const fold =
+      stretch.length > CONTEXT_LINES && element("tr", {}, element("td", { class: "fold", colspan: 4 }, button()));
     drawn.push(...(fold ? [fold] : stretch.map(draw)));
   }
   return listingTable([view.before.name, view.after.name], drawn);
@@ -56,14 +76,21 @@ function diffTable(view, left, right) {
 
 async function listing(view, shader) {
   const runs = [view.before, view.after];
-  const [left, right] = await Promise.all(runs.map(async (run) => (await loadAssembly(run.code[shader]))?.trimEnd().split("\n")));
+  const [left, right] = await Promise.all(
+    runs.map(async (run) => (await loadAssembly(run.code[shader]))?.trimEnd().split("\n")),
+  );
   const isSame = view.before.code[shader] === view.after.code[shader];
   byId("registers-label").hidden = !left || !right || isSame;
   if (left && right && !isSame) return [diffTable(view, left, right)];
   const [lines, name] = right ? [right, view.after.name] : [left, view.before.name];
   if (lines) {
     const title = view.isPair && isSame ? "The same code in both runs" : name;
-    return [listingTable([title], lines.map((_, at) => element("tr", {}, lineCells(lines, at))))];
+    return [
+      listingTable(
+        [title],
+        lines.map((_, at) => element("tr", {}, lineCells(lines, at))),
+      ),
+    ];
   }
   if (runs.every((run) => run.status[shader] !== OK)) return [];
   const advice = DATA.assemblyIsCut ? "Raise --assembly-limit" : "Compile the runs with --emit asm";
@@ -74,27 +101,42 @@ async function figures(view, shader) {
   const row = (name, before, after, mood) => {
     const known = [before, after].filter((value) => value !== undefined);
     const change = after - before ? element("td", { class: mood }, formatSigned(after - before)) : element("td");
-    return element("tr", {}, element("td", {}, name), element("td", {}, [...new Set(known)].map(format).join(" → ")), change);
+    return element(
+      "tr",
+      {},
+      element("td", {}, name),
+      element("td", {}, [...new Set(known)].map(format).join(" → ")),
+      change,
+    );
   };
   const parts = [];
   for (const run of new Set([view.before, view.after])) {
     const message = DATA.messages[run.status[shader] - 1];
     if (message) parts.push(element("p", { class: "failure" }, `${run.name}: ${message}`));
   }
-  if (differ(view.before.input[shader], view.after.input[shader])) parts.push(element("p", {}, "The shader's source changed."));
+  if (differ(view.before.input[shader], view.after.input[shader]))
+    parts.push(element("p", {}, "The shader's source changed."));
   const measures = view.summaries.flatMap((measure) => {
     const [before, after] = [figureOf(view.before, measure, shader), figureOf(view.after, measure, shader)];
-    return (before ?? after) === undefined ? [] : [row(measure.name, before, after, measure.isTime ? "muted" : moodOf(measure, before, after))];
+    return (before ?? after) === undefined
+      ? []
+      : [row(measure.name, before, after, measure.isTime ? "muted" : moodOf(measure, before, after))];
   });
   parts.push(element("h3", {}, "Figures"), element("table", {}, measures));
 
   const rules = [];
   if (DATA.compiler && differ(view.before.code[shader], view.after.code[shader])) {
-    await forEachDifferentFiring(view, (each) => each === shader, (_, rule, before, after) => {
-      rules.push(row(DATA.compiler.rules[rule], before, after, "muted"));
-    });
+    await forEachDifferentFiring(
+      view,
+      (each) => each === shader,
+      (_, rule, before, after) => {
+        rules.push(row(DATA.compiler.rules[rule], before, after, "muted"));
+      },
+    );
   }
-  return rules.length ? [...parts, element("h3", {}, "Rules that fired differently"), element("table", {}, rules)] : parts;
+  return rules.length
+    ? [...parts, element("h3", {}, "Rules that fired differently"), element("table", {}, rules)]
+    : parts;
 }
 
 async function drawShader(view, shader, isCurrent) {
@@ -107,7 +149,10 @@ async function drawShader(view, shader, isCurrent) {
   byId("listing").replaceChildren(...right);
   byId("listing").scrollTop = 0;
   const place = listed.indexOf(shader);
-  for (const [id, next] of [["previous-shader", listed[place - 1]], ["next-shader", listed[place + 1]]]) {
+  for (const [id, next] of [
+    ["previous-shader", listed[place - 1]],
+    ["next-shader", listed[place + 1]],
+  ]) {
     byId(id).disabled = place < 0 || next === undefined;
     byId(id).onclick = () => choose({ shader: next });
   }

@@ -8,12 +8,11 @@ let listed = new Uint32Array();
 /** What the table can be narrowed to. Those with a `fact` are also counted under the headline. */
 function outcomes(view, measure) {
   const { before, after } = view;
-  const worsened = (each, sign) => (shader) => {
-    const [old, now] = [before.measures[each.index][shader], after.measures[each.index][shader]];
-    return differ(old, now) && (now - old) * each.worse * sign > 0;
+  const worsened = ({ index, worse }, sign) => {
+    const [old, now] = [before.measures[index], after.measures[index]];
+    return (shader) => differ(old[shader], now[shader]) && (now[shader] - old[shader]) * worse * sign > 0;
   };
-  const changed = view.measures.filter((each) => !each.isTime).map(({ index }) => [before.measures[index], after.measures[index]]);
-  const hasOtherFigures = (shader) => changed.some(([old, now]) => differ(old[shader], now[shader]));
+  const hasOtherFigures = (shader) => view.hasOtherFigures[shader];
   const hasOtherCode = (shader) => differ(before.code[shader], after.code[shader]);
   const fails = (shader) => after.status[shader] !== OK && after.status[shader] !== NONE;
   const all = { label: "All shaders", test: () => true };
@@ -27,26 +26,46 @@ function outcomes(view, measure) {
       helped: { label: `Helped in ${measure.name}`, test: worsened(measure, -1) },
       hurt: { label: `Hurt in ${measure.name}`, test: worsened(measure, 1) },
     }),
-    lost: { label: "Stopped compiling", fact: "stopped compiling", isBad: true, test: (shader) => before.status[shader] === OK && fails(shader) },
-    ...(occupancy && { occupancy: { label: "Lost occupancy", fact: "lost occupancy", isBad: true, test: worsened(occupancy, 1) } }),
-    gained: { label: "Gained", fact: "gained", test: (shader) => before.status[shader] !== OK && after.status[shader] === OK },
+    lost: {
+      label: "Stopped compiling",
+      fact: "stopped compiling",
+      isBad: true,
+      test: (shader) => before.status[shader] === OK && fails(shader),
+    },
+    ...(occupancy && {
+      occupancy: { label: "Lost occupancy", fact: "lost occupancy", isBad: true, test: worsened(occupancy, 1) },
+    }),
+    gained: {
+      label: "Gained",
+      fact: "gained",
+      test: (shader) => before.status[shader] !== OK && after.status[shader] === OK,
+    },
     absent: { label: "Only before", fact: "only before", test: (shader) => after.status[shader] === NONE },
-    code: { label: "Changed only in code", fact: "changed only in code", test: (shader) => hasOtherCode(shader) && !hasOtherFigures(shader) },
+    code: {
+      label: "Changed only in code",
+      fact: "changed only in code",
+      test: (shader) => hasOtherCode(shader) && !hasOtherFigures(shader),
+    },
     failed,
   };
 }
 
 /** Every word must be in the name, unless it is a condition such as `vgprs>64`. */
 function textFilter(view, text) {
-  const tests = text.toLowerCase().replace(/\s*([<>]=?|=)\s*(?=\d)/g, "$1").split(/\s+/).filter(Boolean).map((word) => {
-    const [, name, relation, bound] = word.match(/^(.+?)([<>]=?|=)([\d.]+)$/) ?? [];
-    const measure = view.measures.find((each) => each.name.toLowerCase() === name);
-    if (!measure) return (shader) => view.names[shader].toLowerCase().includes(word);
-    return (shader) => {
-      const excess = figureOf(view.after, measure, shader) - bound;
-      return relation.includes(excess === 0 ? "=" : excess > 0 ? ">" : excess < 0 ? "<" : "none");
-    };
-  });
+  const tests = text
+    .toLowerCase()
+    .replace(/\s*([<>]=?|=)\s*(?=\d)/g, "$1")
+    .split(/\s+/)
+    .filter(Boolean)
+    .map((word) => {
+      const [, name, relation, bound] = word.match(/^(.+?)([<>]=?|=)([\d.]+)$/) ?? [];
+      const measure = view.measures.find((each) => each.name.toLowerCase() === name);
+      if (!measure) return (shader) => view.names[shader].toLowerCase().includes(word);
+      return (shader) => {
+        const excess = figureOf(view.after, measure, shader) - bound;
+        return relation.includes(excess === 0 ? "=" : excess > 0 ? ">" : excess < 0 ? "<" : "none");
+      };
+    });
   return (shader) => tests.every((test) => test(shader));
 }
 
@@ -63,7 +82,9 @@ function tableColumns(view, measure) {
       return [difference && element("small", { class: moodOf(each, old, now) }, formatSigned(difference)), text(now)];
     },
   });
-  const others = view.measures.filter((each) => each !== measure && (each.most > 0 || each.before > 0)).map(withDifference);
+  const others = view.measures
+    .filter((each) => each !== measure && (each.most > 0 || each.before > 0))
+    .map(withDifference);
   if (!measure) return others;
   if (!view.isPair) return [withDifference(measure), ...others];
   const [before, after] = [valueIn(view.before, measure), valueIn(view.after, measure)];
@@ -80,39 +101,74 @@ function tableColumns(view, measure) {
 
 function sortShaders(view, shaders, column, direction) {
   if (!column) return shaders.sort((a, b) => direction * (view.names[a] < view.names[b] ? -1 : 1));
-  const keys = new Float64Array(DATA.shaders);
-  for (const shader of shaders) {
-    const key = column.value(shader) * direction;
-    keys[shader] = Number.isNaN(key) ? Number.MAX_VALUE : key;
+  // A sort without a callback is several times as fast, so each shader becomes one number with its key in the high half.
+  const pairs = new BigInt64Array(shaders.length);
+  const [floats, words] = [new Float32Array(pairs.buffer), new Int32Array(pairs.buffer)];
+  for (let at = 0; at < shaders.length; at++) {
+    const key = column.value(shaders[at]) * direction;
+    floats[2 * at + 1] = Number.isNaN(key) ? Infinity : Math.abs(key);
+    if (key < 0) words[2 * at + 1] *= -1;
+    words[2 * at] = shaders[at];
   }
-  return shaders.sort((a, b) => keys[a] - keys[b] || a - b);
+  pairs.sort();
+  for (let at = 0; at < shaders.length; at++) shaders[at] = words[2 * at];
+  return shaders;
 }
 
 function fillSelect(id, options, chosen) {
-  byId(id).replaceChildren(...options.map(([value, label]) => element("option", { value, selected: value === chosen }, label)));
+  byId(id).replaceChildren(
+    ...options.map(([value, label]) => element("option", { value, selected: value === chosen }, label)),
+  );
 }
 
 function drawTable(view, measure) {
   const [kinds, columns] = [outcomes(view, measure), tableColumns(view, measure)];
-  fillSelect("show", Object.entries(kinds).map(([name, { label }]) => [name, label]), state.show);
-  let shaders = view.all.filter((kinds[state.show] ?? kinds.all).test);
-  for (const [id, names] of [["stage", DATA.stages], ["application", DATA.applications]]) {
-    fillSelect(id, [["", `Any ${id}`], ...names.filter(Boolean).sort().map((name) => [name, name])], state[id]);
+  fillSelect(
+    "show",
+    Object.entries(kinds).map(([name, { label }]) => [name, label]),
+    state.show,
+  );
+  let shaders = those(view.all, (kinds[state.show] ?? kinds.all).test);
+  for (const [id, names] of [
+    ["stage", DATA.stages],
+    ["application", DATA.applications],
+  ]) {
+    fillSelect(
+      id,
+      [
+        ["", `Any ${id}`],
+        ...names
+          .filter(Boolean)
+          .sort()
+          .map((name) => [name, name]),
+      ],
+      state[id],
+    );
     byId(id).hidden = names.length < 2;
     const wanted = names.indexOf(state[id]);
-    if (state[id]) shaders = shaders.filter((shader) => view[id][shader] === wanted);
+    if (state[id]) shaders = those(shaders, (shader) => view[id][shader] === wanted);
   }
-  if (state.filter) shaders = shaders.filter(textFilter(view, state.filter));
+  if (state.filter) shaders = those(shaders, textFilter(view, state.filter));
 
   // The worst come first, until the reader asks for another order.
   const isKnown = state.sort === "shader" || columns.some(({ name }) => name === state.sort);
   const sort = isKnown ? state.sort : view.isPair ? "change" : measure?.name;
   const direction = isKnown ? state.direction : (state.show === "helped" ? 1 : -1) * (measure?.worse ?? -1);
-  listed = sortShaders(view, shaders, columns.find(({ name }) => name === sort), direction);
+  listed = sortShaders(
+    view,
+    shaders,
+    columns.find(({ name }) => name === sort),
+    direction,
+  );
   const heading = (name) => {
     const onclick = () => choose({ sort: name, direction: name === sort ? -direction : name === "shader" ? 1 : -1 });
     const order = name === sort && (direction > 0 ? "ascending" : "descending");
-    const button = element("button", { type: "button", id: `sort-${name}`, onclick }, name, order && (direction > 0 ? " ↑" : " ↓"));
+    const button = element(
+      "button",
+      { type: "button", id: `sort-${name}`, onclick },
+      name,
+      order && (direction > 0 ? " ↑" : " ↓"),
+    );
     return element("th", { scope: "col", "aria-sort": order }, button);
   };
   byId("head").replaceChildren(element("tr", {}, ["shader", ...columns.map(({ name }) => name)].map(heading)));
@@ -126,15 +182,24 @@ function drawPage(view, columns, first) {
     const link = element("button", { type: "button", title: name }, name);
     const message = is === NONE ? `Not in ${view.after.name}` : DATA.messages[is - 1];
     const cells = message
-      ? element("td", { class: `message ${is === NONE ? "muted" : "hurt"}`, colspan: Math.max(columns.length, 1), title: message }, message)
+      ? element(
+          "td",
+          { class: `message ${is === NONE ? "muted" : "hurt"}`, colspan: Math.max(columns.length, 1), title: message },
+          message,
+        )
       : columns.map((column) => element("td", {}, column.cell(shader)));
     const nameCell = element("td", {}, link, tag && element("span", { class: "tag" }, tag));
     return element("tr", { onclick: () => choose({ shader }) }, nameCell, cells);
   };
   const last = Math.min(first + PAGE_ROWS, listed.length);
   byId("rows").replaceChildren(...[...listed.subarray(first, last)].map(row));
-  byId("count").textContent = last ? `${format(first + 1)}–${format(last)} of ${format(listed.length)}` : "No shader matches";
-  for (const [id, start] of [["previous-page", first - PAGE_ROWS], ["next-page", first + PAGE_ROWS]]) {
+  byId("count").textContent = last
+    ? `${format(first + 1)}–${format(last)} of ${format(listed.length)}`
+    : "No shader matches";
+  for (const [id, start] of [
+    ["previous-page", first - PAGE_ROWS],
+    ["next-page", first + PAGE_ROWS],
+  ]) {
     byId(id).disabled = start < 0 || start >= listed.length;
     byId(id).onclick = () => drawPage(view, columns, start);
   }

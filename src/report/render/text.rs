@@ -55,7 +55,7 @@ fn lists(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
         summary.changes().for_each(|change| spills.entry(change.row).or_default().push((summary.name, change.delta)));
     }
     // A shader is on the lists of many measures.
-    let mut remarks: FxHashMap<usize, String> = FxHashMap::default();
+    let mut texts: FxHashMap<usize, [String; 2]> = FxHashMap::default();
     let remark = |row: usize| match comparison.blame.causes(row) {
         [] => String::new(),
         causes => format!("  [{}]", describe_causes(causes)),
@@ -67,9 +67,9 @@ fn lists(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
                     let each: Vec<_> = spills.iter().map(|(name, delta)| format!("{name}: {delta}")).collect();
                     format!(" ({})", each.join("; "))
                 });
-                let (name, remark) =
-                    (format!("{}: ", change.shader), remarks.entry(change.row).or_insert_with(|| remark(change.row)));
-                format!("{} {word}:   {name:NAME_WIDTH$}{}{spills}{remark}", summary.name, change.delta)
+                let describe = || [format!("{:NAME_WIDTH$}", format!("{}: ", change.shader)), remark(change.row)];
+                let [name, remark] = texts.entry(change.row).or_insert_with(describe);
+                format!("{} {word}:   {name}{}{spills}{remark}", summary.name, change.delta)
             });
             paragraph(out, lines)?;
         }
