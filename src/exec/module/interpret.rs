@@ -127,7 +127,7 @@ impl Interpreter {
             Op::Trap => 0,
             Op::Service => self.serve(frame.instance, function.fields(value), [a, b, c])?,
             Op::Switch => frame.get(operands[(a as usize + 1).min(operands.len() - 1)]),
-            Op::Case => (a == immediate.into()).into(),
+            Op::Case => (a == u128::from(immediate)).into(),
             Op::Get | Op::Set => {
                 let cell = match region {
                     Region::Global => &mut self.globals[self.instances[frame.instance].globals[index as usize]].0,

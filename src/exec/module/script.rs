@@ -273,8 +273,8 @@ fn is_float_match<T>(found: u128, size: u8, expected: &NanPattern<T>, bits_of: i
 fn is_match(kind: Kind, found: u128, expected: &WastRetCore) -> bool {
     let is_bytes = |bytes: &[u8]| found.to_le_bytes() == bytes;
     match (kind, expected) {
-        (Kind::I32, WastRetCore::I32(number)) => found == (*number as u32).into(),
-        (Kind::I64, WastRetCore::I64(number)) => found == (*number as u64).into(),
+        (Kind::I32, WastRetCore::I32(number)) => found == u128::from(*number as u32),
+        (Kind::I64, WastRetCore::I64(number)) => found == u128::from(*number as u64),
         (Kind::F32, WastRetCore::F32(pattern)) => is_float_match(found, 32, pattern, |it| it.bits.into()),
         (Kind::F64, WastRetCore::F64(pattern)) => is_float_match(found, 64, pattern, |it| it.bits),
         (Kind::V128, WastRetCore::V128(pattern)) => match pattern {

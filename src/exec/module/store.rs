@@ -52,7 +52,7 @@ impl<T: Clone> Growing<T> {
     /// In units of `unit` items. Gives the old size, or -1.
     fn grow(&mut self, count: u128, unit: u64, most: u64, item: T) -> u128 {
         let old = self.items.len() as u128 / u128::from(unit);
-        if old + count > self.maximum.map_or(most, |maximum| most.min(maximum.into())).into() {
+        if old + count > u128::from(self.maximum.map_or(most, |maximum| most.min(maximum.into()))) {
             return u32::MAX.into();
         }
         self.items.resize((old + count) as usize * unit as usize, item);
