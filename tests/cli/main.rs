@@ -11,10 +11,12 @@ mod fossilize;
 mod generations;
 mod glsl;
 mod loops;
+mod modules;
 mod opt;
 mod passes;
 #[cfg(feature = "report")]
 mod query;
+mod random_modules;
 #[cfg(feature = "report")]
 mod report;
 #[cfg(feature = "report")]
