@@ -41,8 +41,8 @@ pub(super) struct Allowed {
     pub closed_forms: bool,
     pub hoist: bool,
     pub describe: bool,
-    /// A loop of more instructions is left alone.
-    pub max_length: u32,
+    /// Whether to look at a loop at all.
+    pub analyzes: fn(&Function, Value) -> bool,
 }
 
 /// The live instructions of a loop, and what they are like.
@@ -87,8 +87,8 @@ impl Plan {
         allowed: Allowed,
         records: &mut Vec<LoopRecord>,
     ) -> usize {
-        let is_short = |opening: &Value| function.closing(*opening).0 - opening.0 <= allowed.max_length;
-        let openings: Vec<Value> = loops(function, liveness).rev().filter(is_short).collect();
+        let is_wanted = |&opening: &Value| (allowed.analyzes)(function, opening);
+        let openings: Vec<Value> = loops(function, liveness).rev().filter(is_wanted).collect();
         if openings.is_empty() {
             return 0;
         }

@@ -109,7 +109,7 @@ impl Optimizer {
                 closed_forms: enabled("closed_forms"),
                 hoist: enabled("hoist") && !self.has_hoisted,
                 describe: self.describes_loops,
-                max_length: u32::MAX,
+                analyzes: |_, _| true,
             };
             self.loops.truncate(self.vanished);
             self.vanished += plan.optimize_loops(shader, function, liveness, allowed, &mut self.loops);

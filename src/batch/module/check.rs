@@ -12,6 +12,9 @@ use crate::exec::verify::{Drift, Mismatch, Report, Settings, Verdict};
 use crate::front::wasm;
 use crate::target::x86::Width;
 
+/// The instructions that the interpreter gives one call of a script.
+const SCRIPT_FUEL: u64 = 500_000_000;
+
 /// Makes programs for the interpreter without a width, and else for that machine.
 fn compiler(options: &Options, width: Option<Width>) -> impl Fn(Source) -> Result<Arc<Program>> + use<> {
     let options = Options { front_end_only: width.is_none(), snapshots: width.is_none(), ..options.clone() };
@@ -27,7 +30,7 @@ fn compiler(options: &Options, width: Option<Width>) -> impl Fn(Source) -> Resul
 pub fn test_script(text: &str, width: Option<Width>, options: &Options, runners: &Runners) -> Result<Vec<Assertion>> {
     let mut engine: Box<dyn Engine> = match width {
         Some(width) => Box::new(Native::start(runners, width)?),
-        None => Box::new(Interpreter::default()),
+        None => Box::new(Interpreter::new(SCRIPT_FUEL)),
     };
     let compile = compiler(options, width);
     script::run(text, &mut *engine, &|bytes| compile(Source::Wasm(bytes)))
@@ -58,7 +61,7 @@ pub fn verify_module(
                 let disabled = [&options.disabled[..], std::slice::from_ref(name)].concat();
                 run(&Options { disabled, ..options.clone() }).is_ok_and(|it| it.mismatch.is_none())
             };
-            let culprit = ["unroll", "hoist", "combine", "rules"].map(String::from).into_iter().find(passes_without);
+            let culprit = ["unroll", "combine", "rules"].map(String::from).into_iter().find(passes_without);
             Verdict::Failed(Mismatch { is_exact: true, pass: None, difference, culprit, inputs: String::new() })
         }
         None if calls > 0 => Verdict::Passed(Drift::None),

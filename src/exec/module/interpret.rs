@@ -78,7 +78,7 @@ impl Interpreter {
     fn run(&mut self, frame: &mut Frame, defined: usize) -> Result<Vec<u128>, Stop> {
         let (function, mut cursor) = (frame.function, Value(0));
         while cursor < function.end() {
-            self.fuel = self.fuel.map(|fuel| fuel.checked_sub(1).ok_or(Stop::Lacks("more time"))).transpose()?;
+            self.fuel = self.fuel.checked_sub(1).ok_or(Stop::Lacks("more time"))?;
             self.executed[frame.instance][defined][cursor.index()] = true;
             match function.op(cursor) {
                 op if op.is(Properties::CONTROL) => {

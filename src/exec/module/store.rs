@@ -29,8 +29,9 @@ pub(super) struct Instance {
 /// Runs IR. A reference to a function is its index in `functions`, plus one.
 #[derive(Default)]
 pub struct Interpreter {
-    /// The instructions that may still run, if there is a limit.
-    pub fuel: Option<u64>,
+    /// The instructions that one call from outside may take, and those that the current one has left.
+    budget: u64,
+    pub(super) fuel: u64,
     /// Whether arithmetic has given a NaN, whose bits may be others on a machine.
     pub has_made_nan: bool,
     /// By instance and function, whether each instruction has run.
@@ -66,6 +67,10 @@ impl<T: Clone> Growing<T> {
 }
 
 impl Interpreter {
+    pub fn new(budget: u64) -> Self {
+        Self { budget, ..Self::default() }
+    }
+
     pub fn memory(&mut self, instance: usize) -> &mut [u8] {
         self.memories.get_mut(self.instances[instance].memory).map_or(&mut [], |memory| &mut memory.items)
     }
@@ -230,11 +235,13 @@ impl Engine for Interpreter {
             self.serve(number, Request { name, first, second: segment }, operands)?;
             self.serve(number, Request { name: dropping, first: segment, second: 0 }, operands)?;
         }
+        self.fuel = self.budget;
         module.start.map(|start| self.call(self.instances[number].functions[start as usize], &[])).transpose()?;
         Ok(number)
     }
 
     fn evaluate(&mut self, instance: usize, export: usize, arguments: &[u128]) -> Result<Vec<u128>, Stop> {
+        self.fuel = self.budget;
         let instance = &self.instances[instance];
         let export = &instance.program.module.exports[export];
         match export.sort {

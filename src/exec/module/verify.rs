@@ -130,7 +130,7 @@ pub fn compare(
     native: &mut Native,
     settings: Settings,
 ) -> Result<Comparison> {
-    let (module, fuel) = (&own[0].module, Some(FUEL * settings.effort));
+    let module = &own[0].module;
     let exports = module.exports.iter().enumerate().filter(|(_, export)| export.sort == Sort::Function);
     let mut pending =
         exports.flat_map(|export| (0..CALLS * settings.effort).map(move |round| (export, round))).peekable();
@@ -139,8 +139,7 @@ pub fn compare(
     let mut result = Comparison { calls: 0, mismatch: None, obstacle: None, instructions: 0, executed: 0 };
     let lost = |stop: Stop| Error::internal(stop.to_string());
     while pending.peek().is_some() && result.mismatch.is_none() {
-        let mut interpreter = Interpreter::default();
-        interpreter.fuel = fuel;
+        let mut interpreter = Interpreter::new(FUEL * settings.effort);
         let interpreted = match instantiate(&mut interpreter, 0, own, stubs) {
             Ok(instances) => instances[0],
             Err(stop) => {
@@ -153,10 +152,9 @@ pub fn compare(
             Err(stop @ Stop::Lacks(_)) => return Err(Error::unsupported(stop.to_string())),
             Err(stop) => return Ok(Comparison { mismatch: Some(format!("instantiation gives `{stop}`")), ..result }),
         };
-        while let Some(((index, export), round)) = pending.next() {
+        for ((index, export), round) in pending.by_ref() {
             let signature = module.signature(export.index);
             let arguments: Vec<_> = signature.parameters.iter().map(|&kind| draw(&mut random, kind)).collect();
-            interpreter.fuel = fuel;
             let expected = interpreter.evaluate(interpreted, index, &arguments);
             if let Err(stop @ (Stop::Lacks(_) | Stop::Trap(Trap::Stack))) = &expected {
                 result.obstacle = Some(format!("the interpreter cannot finish its calls: {stop}"));

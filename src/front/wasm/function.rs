@@ -1,11 +1,12 @@
 //! Translates one body: the operand stack, locals, globals, calls and memory.
 
-use wasmparser::{FuncToValidate, FuncValidatorAllocations, MemArg, Operator, OperatorsReader};
+use wasmparser::{FuncToValidate, FuncValidatorAllocations, MemArg, Operator};
 
 use super::Body;
 use super::control::Frame;
 use super::declarations::kind;
 use super::locals::{Home, Survey};
+use super::operators::read_operators;
 use crate::error::Result;
 use crate::ir::module::{
     Cause, Cell, Global, Indirect, Initial, Kind, Linear, Module, Region, Request, Service, Trap, environment,
@@ -45,16 +46,11 @@ impl Reader {
         let FuncToValidate { ref resources, index, ty, features } = body.validation;
         let mut validator =
             FuncToValidate { resources, index, ty, features }.into_validator(std::mem::take(&mut self.validator));
-        validator.validate(&body.code)?;
+        let operators = read_operators(&mut validator, body)?;
         self.kinds.clear();
         self.kinds.extend((0..validator.len_locals()).filter_map(|local| validator.get_local_type(local)).map(kind));
         self.validator = validator.into_allocations();
 
-        let mut reader = OperatorsReader::new(body.code.get_binary_reader_for_operators()?);
-        let mut operators = Vec::with_capacity(body.size() / 2 + 8);
-        while !reader.eof() {
-            operators.push(reader.read()?);
-        }
         self.survey.run(&operators, self.kinds.len());
         self.locals.clear();
         self.locals.resize(self.kinds.len(), Value::NONE);

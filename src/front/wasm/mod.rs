@@ -8,6 +8,7 @@ mod declarations;
 mod function;
 mod locals;
 mod numeric;
+mod operators;
 mod vector;
 
 use wasmparser::{BinaryReaderError, FuncToValidate, FunctionBody, Validator, ValidatorResources, WasmFeatures};

@@ -29,6 +29,8 @@ bitflags! {
         const COUNTED = 1 << 11;
         /// May be dropped if its result is unused and it reads no memory.
         const REMOVABLE = 1 << 12;
+        /// Commutes if its condition is inverted.
+        const CHOOSES = 1 << 13;
     }
 }
 
@@ -273,7 +275,7 @@ pub const BSR: Opcode = escaped(0xbd);
 pub const TZCNT: Opcode = opcode(0xf3, 1, 0xbc);
 pub const LZCNT: Opcode = opcode(0xf3, 1, 0xbd);
 pub const POPCNT: Opcode = opcode(0xf3, 1, 0xb8);
-pub const CMOV: Opcode = escaped(0x40).with(Trait::READS_FLAGS);
+pub const CMOV: Opcode = escaped(0x40).with(Trait::READS_FLAGS).with(Trait::CHOOSES);
 pub const SET: Opcode = escaped(0x90).with(Trait::READS_FLAGS).with(Trait::BYTE_RM);
 pub const CALL: Opcode = plain(0xff).digit(2);
 pub const JMP: Opcode = plain(0xff).digit(4);

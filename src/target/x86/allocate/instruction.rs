@@ -10,16 +10,17 @@ use crate::target::x86::mir::{Base, Callee, FRAME_CONTEXT, Instruction, Origin, 
 
 impl Allocator<'_> {
     pub fn instruction(&mut self, instruction: &Instruction) {
-        let Instruction { shape, opcode, result, immediate, .. } = *instruction;
+        let Instruction { shape, mut opcode, result, immediate, .. } = *instruction;
         let (mut sources, mut deaths) = (instruction.sources(), self.data.lifetimes.deaths[self.position as usize]);
         let has_vex = self.encoder.has_vex(opcode);
         let overwrites_first =
             matches!(shape, Shape::Tied | Shape::InPlace) && !has_vex || matches!(shape, Shape::VectorIf(_));
-        if opcode.is(Trait::COMMUTES)
+        if opcode.is(Trait::COMMUTES | Trait::CHOOSES)
             && instruction.operand.base == Base::Direct
             && self.should_swap(sources, deaths, result)
         {
             sources.swap(0, 1);
+            opcode.code ^= u8::from(opcode.is(Trait::CHOOSES));
             deaths = deaths & !3 | (deaths & 1) << 1 | deaths >> 1 & 1;
         }
         let (mut places, rm) = self.fetch_sources(instruction, sources, deaths, overwrites_first);

@@ -19,7 +19,7 @@ impl Allocator<'_> {
         self.add_piece(Piece::Jump { condition, label: edge.label, moves: Span::default() });
         let piece = self.data.pieces.len() as u32 - 1;
         let is_head = self.program.labels[edge.label as usize].loop_end != 0;
-        match self.data.loops.iter().rev().take_while(|_| is_head).find(|open| open.label == edge.label).copied() {
+        match self.data.loops.get(self.data.last_waiting[edge.label as usize] as usize).filter(|_| is_head).copied() {
             Some(OpenLoop { start, head, .. }) => {
                 let state = self.state;
                 self.resolve(edge, piece, &state, &head, start);
@@ -107,7 +107,8 @@ impl Allocator<'_> {
         }
         self.data.pieces.push(Piece::Label { label, is_aligned: loop_end != 0 && !at_label.has_calls });
         if loop_end != 0 {
-            self.data.loops.push(OpenLoop { label, start: self.position, end: loop_end, head: settled });
+            self.data.last_waiting[label as usize] = self.data.loops.len() as u32;
+            self.data.loops.push(OpenLoop { start: self.position, end: loop_end, head: settled });
         }
     }
 

@@ -84,7 +84,6 @@ struct Waiting {
 
 #[derive(Clone, Copy)]
 struct OpenLoop {
-    label: u32,
     start: u32,
     end: u32,
     head: State,
@@ -104,7 +103,7 @@ pub struct Allocation {
     /// By class, the slots of values that merge with none, each with the position from which it is free.
     slots: [VecDeque<(i32, u32)>; 2],
     waiting: Vec<Waiting>,
-    /// By label, the last of its waiting edges.
+    /// By label, the last of its waiting edges. For the head of an open loop, its place in `loops`.
     last_waiting: Vec<u32>,
     loops: Vec<OpenLoop>,
     moves: Vec<moves::Move>,

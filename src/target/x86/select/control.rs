@@ -1,11 +1,13 @@
 //! Turns structured control flow into labels and edges.
 
+use std::ops::Range;
+
 use super::{Held, Selector};
 use crate::error::{Error, Result};
 use crate::ir::module::{Cause, Trap};
 use crate::ir::{Op, Properties, Value};
 use crate::target::x86::isa::{self, Condition};
-use crate::target::x86::mir::{Class, Edge, Label, Operand, Origin, Reg, Shape, Table};
+use crate::target::x86::mir::{Class, Edge, Label, Operand, Origin, Reg, Shape, Table, indices};
 
 const NO_LABEL: u32 = u32::MAX;
 
@@ -13,6 +15,9 @@ const NO_LABEL: u32 = u32::MAX;
 pub(super) struct Nesting {
     /// By marker, the label after it. By `case`, the label of its arm.
     labels: Vec<u32>,
+    /// By label, its phis in `phis`, and the loop that it stands for because that has nothing more to do.
+    joints: Vec<(Range<u32>, Option<Value>)>,
+    phis: Vec<Value>,
     /// By address, the arm in which its bounds were checked.
     checked_in: Vec<u32>,
     arm_is_open: Vec<bool>,
@@ -25,6 +30,8 @@ impl Nesting {
     pub fn reset(&mut self, values: usize) {
         self.labels.clear();
         self.labels.resize(values, NO_LABEL);
+        self.joints.clear();
+        self.phis.clear();
         self.checked_in.clear();
         self.arm_is_open.clear();
         self.open_arms.clear();
@@ -158,6 +165,7 @@ impl Selector<'_> {
 
     /// A label without phis.
     pub fn label(&mut self) -> u32 {
+        self.state.control.joints.push((0..0, None));
         self.program.labels.push(Label { phis: 0..0, is_reached: false, loop_end: 0 });
         self.program.labels.len() as u32 - 1
     }
@@ -165,6 +173,7 @@ impl Selector<'_> {
     fn label_after(&mut self, marker: Value) -> u32 {
         if self.state.control.labels[marker.index()] == NO_LABEL {
             let (label, start) = (self.label(), self.program.lists.len() as u32);
+            let first_phi = self.state.control.phis.len() as u32;
             for phi in self.function.phis(marker) {
                 let note = self.state.notes[phi.index()];
                 if !self.source.liveness.is_live(phi) || note.alias != phi {
@@ -179,7 +188,12 @@ impl Selector<'_> {
                 };
                 self.program.lists.extend(held.registers());
                 self.state.held[phi.index()] = held;
+                self.state.control.phis.push(phi);
             }
+            let next = (self.function.op(marker) == Op::EndBlock).then(|| self.next_live(marker)).flatten();
+            let ended =
+                next.filter(|&next| self.function.op(next) == Op::EndLoop).map(|end| self.function.link(end).target);
+            self.state.control.joints[label as usize] = (first_phi..self.state.control.phis.len() as u32, ended);
             self.program.labels[label as usize].phis = start..self.program.lists.len() as u32;
             self.state.control.labels[marker.index()] = label;
         }
@@ -188,20 +202,15 @@ impl Selector<'_> {
 
     /// Prepares the `index`th edge into a marker. The end of a block that ends a loop stands for the loop's head.
     fn edge(&mut self, marker: Value, index: u32) -> Edge {
-        let function = self.function;
-        let ends_loop = |&next: &Value| function.op(next) == Op::EndLoop;
-        let loop_end =
-            (function.op(marker) == Op::EndBlock).then(|| self.next_live(marker).filter(ends_loop)).flatten();
-        let target = loop_end.map_or(marker, |end| function.link(end).target);
-        let label = self.label_after(target);
+        let (function, own) = (self.function, self.label_after(marker));
+        let ended = self.state.control.joints[own as usize].1;
+        let label = ended.map_or(own, |opening| self.label_after(opening));
         let mut arguments = std::mem::take(&mut self.state.control.arguments);
-        for phi in function.phis(target) {
+        for place in indices(&self.state.control.joints[label as usize].0) {
+            let phi = self.state.control.phis[place];
             let held = self.state.held[phi.index()];
-            if held.registers().next().is_none() {
-                continue;
-            }
-            let mut source = function.operand(phi, if loop_end.is_some() { 1 } else { index as usize });
-            if loop_end.is_some() && source > marker && function.op(source) == Op::Phi {
+            let mut source = function.operand(phi, if ended.is_some() { 1 } else { index as usize });
+            if ended.is_some() && source > marker && function.op(source) == Op::Phi {
                 source = function.operand(source, index as usize);
             }
             match self.state.notes[source.index()].alias {
