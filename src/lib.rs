@@ -9,6 +9,7 @@ mod cli;
 mod error;
 mod exec;
 mod front;
+mod helper;
 mod html;
 mod ir;
 mod opt;

@@ -8,14 +8,17 @@ use super::load::{Loader, Module};
 use super::module::test_script;
 use super::pipeline::{Compiled, Options, Program};
 use super::units::{UnitCompiler, units};
+use super::verify::before_and_after;
 use crate::error::{Error, Result, Status};
 use crate::exec::interpret::Interpreter;
 use crate::exec::launch::{Emulated, Engine};
 use crate::exec::module::Runners;
 use crate::exec::module::script::{Assertion, Fault};
-use crate::exec::script::{Dialect, Plan, Stage};
+use crate::exec::script::{Dialect, Plan, SHADER_STOPPED, Stage};
+use crate::exec::vulkan::Driver;
 use crate::front::glsl::{self, Reflection, ShaderKind};
 use crate::front::shader_test::{Content, Script, Section};
+use crate::front::spirv::entry_points;
 use crate::target::Target;
 use crate::target::amd::{self, isa::Generation};
 use crate::target::x86::Width;
@@ -38,6 +41,8 @@ pub enum Device {
     Emulator(Generation),
     /// This machine, for a `.wast` script.
     Native(Width),
+    /// A Vulkan driver, on the optimized SPIR-V.
+    Driver,
 }
 
 impl Device {
@@ -46,6 +51,7 @@ impl Device {
             Self::Interpreter => "interp",
             Self::Emulator(generation) => generation.name(),
             Self::Native(width) => width.name(),
+            Self::Driver => Target::Spirv.name(),
         }
     }
 
@@ -63,10 +69,11 @@ impl FromStr for Device {
             _ if text.eq_ignore_ascii_case(Self::Interpreter.name()) => Ok(Self::Interpreter),
             Ok(Target::Amd(generation)) => Ok(Self::Emulator(generation)),
             Ok(Target::X86(width)) => Ok(Self::Native(width)),
-            _ => {
-                let emulated = Target::ALL.iter().filter(|(target, _)| *target != Target::Spirv);
-                Err(format!("scripts run on interp, {}", Vec::from_iter(emulated.map(|it| it.0.name())).join(", ")))
-            }
+            Ok(Target::Spirv) => Ok(Self::Driver),
+            Err(_) => Err(format!(
+                "scripts run on interp, {}",
+                Vec::from_iter(Target::ALL.iter().map(|it| it.0.name())).join(", ")
+            )),
         }
     }
 }
@@ -103,6 +110,7 @@ impl Verdict {
 pub struct Tester<'a> {
     loader: Loader,
     compiler: UnitCompiler,
+    driver: Driver,
     options: &'a Options,
     runners: &'a Runners,
 }
@@ -113,7 +121,13 @@ pub type Finding = (Device, Option<usize>, Verdict);
 impl<'t> Tester<'t> {
     pub fn new(loader: Loader, options: &'t Options, runners: &'t Runners) -> Self {
         let with_snapshots = Options { snapshots: true, ir_snapshots_only: true, ..options.clone() };
-        Self { loader, options, runners, compiler: UnitCompiler::new(Arc::new(with_snapshots)) }
+        Self {
+            loader,
+            options,
+            runners,
+            driver: Driver::default(),
+            compiler: UnitCompiler::new(Arc::new(with_snapshots)),
+        }
     }
 
     /// Runs a script on those of the devices that take its kind, or without any on the default one.
@@ -170,15 +184,51 @@ impl<'t> Tester<'t> {
                 (self.compiler.compile(&units(module)[0], target).0, reflection)
             };
             let compiled: Vec<_> = modules.iter().map(&mut compile).collect();
-            verdicts.extend(group.iter().map(|&device| self.run(&plan, &compiled, device)));
+            verdicts.extend(group.iter().map(|&device| match device {
+                Device::Driver => self.run_on_driver(&plan, &compiled, &modules),
+                _ => self.run(&plan, &compiled, device, &[]),
+            }));
         }
         Ok(verdicts)
     }
 
-    fn run(&self, plan: &Plan, compiled: &[(Compiled, Reflection)], device: Device) -> Verdict {
+    /// A failure is the compiler's if the original modules pass, and the driver's if they fail on it alone.
+    fn run_on_driver(&mut self, plan: &Plan, compiled: &[(Compiled, Reflection)], modules: &[Module]) -> Verdict {
+        let pairs =
+            Vec::from_iter(modules.iter().map(|module| before_and_after(&mut self.compiler, &units(module)[0])));
+        let run = |side: usize| {
+            let words = pairs.iter().map(|pair| pair.as_ref().map(|pair| &pair[side][..]).map_err(Clone::clone));
+            self.run(plan, compiled, Device::Driver, &Vec::from_iter(words))
+        };
+        let failure = match run(1) {
+            Verdict::Failed(failure) if pairs.iter().all(Result::is_ok) => failure,
+            other => return other,
+        };
+        let blames_driver = |evidence: &str| {
+            let has_stopped = evidence.contains(SHADER_STOPPED);
+            has_stopped || matches!(self.run(plan, compiled, Device::Interpreter, &[]), Verdict::Passed(_))
+        };
+        match run(0) {
+            Verdict::Passed(_) => Verdict::Failed(format!("{failure}; the original module passes")),
+            Verdict::Failed(evidence) if blames_driver(&evidence) => {
+                Verdict::Skipped("the driver fails it with the original module too".to_owned(), Some(evidence))
+            }
+            _ => Verdict::Failed(failure),
+        }
+    }
+
+    /// `spirv` has each stage's module if the device is the driver.
+    fn run(
+        &self,
+        plan: &Plan,
+        compiled: &[(Compiled, Reflection)],
+        device: Device,
+        spirv: &[Result<&[u32]>],
+    ) -> Verdict {
         let (stages, errors): (Vec<_>, Vec<_>) = compiled
             .iter()
-            .map(|(compiled, reflection)| self.stage(compiled, reflection, device))
+            .enumerate()
+            .map(|(index, (compiled, reflection))| self.stage(compiled, reflection, device, spirv.get(index)))
             .partition(Result::is_ok);
         // A stage may be invalid only for want of what a stage that we lack would give it.
         let errors = errors.into_iter().filter_map(Result::err);
@@ -192,7 +242,13 @@ impl<'t> Tester<'t> {
         plan.run(&Vec::from_iter(stages.into_iter().flatten())).map_or_else(Verdict::of_script, Verdict::Passed)
     }
 
-    fn stage<'a>(&self, compiled: &'a Compiled, reflection: &Reflection, device: Device) -> Result<Stage<'a>> {
+    fn stage<'a>(
+        &'a self,
+        compiled: &'a Compiled,
+        reflection: &Reflection,
+        device: Device,
+        spirv: Option<&Result<&[u32]>>,
+    ) -> Result<Stage<'a>> {
         let output = compiled.result.as_ref().map_err(Clone::clone);
         let after = |pass| match compiled.snapshots.iter().find(|snapshot| snapshot.pass == pass).map(|it| &it.program)
         {
@@ -200,7 +256,9 @@ impl<'t> Tester<'t> {
             _ => Err(output.clone().err().unwrap_or_else(|| Error::internal(format!("there is no IR after `{pass}`")))),
         };
         let (shader, function) = after("optimize")?;
-        let engine: Box<dyn Engine> = if device == Device::Interpreter {
+        let engine: Box<dyn Engine> = if let Some(words) = spirv.cloned().transpose()? {
+            Box::new(self.driver.load(words, &entry_points(words)?[0].name, shader.stage)?)
+        } else if device == Device::Interpreter {
             let wave_size = self.options.wave_size.unwrap_or_else(|| amd::wave_size(device.generation(), shader));
             Box::new(Interpreter::new(shader, function, wave_size))
         } else {

@@ -49,6 +49,10 @@ impl<'a> Unit<'a> {
         }
     }
 
+    pub fn as_spirv(&self) -> Option<&'a [u32]> {
+        if let Ok(Source::Shader(Input::Spirv(words, _))) = self.input { Some(words) } else { None }
+    }
+
     pub fn as_module(&self) -> Option<module::Source<'a>> {
         if let Ok(Source::Module(source)) = self.input { Some(source) } else { None }
     }

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use super::module::verify_module;
 use super::pipeline::{self, Compiled, Options, Snapshot};
 use super::units::{Unit, UnitCompiler};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::module::Runners;
-use crate::exec::verify::{Build, Mismatch, Program, Report, Settings, Verdict, verify};
+use crate::exec::verify::{Build, Mismatch, Modules, Program, Report, Settings, Verdict, verify, verify_on_driver};
+use crate::exec::vulkan::Driver;
+use crate::front::spirv::specialize;
 use crate::target::Target;
+use crate::target::spirv::disassemble;
 
 /// The names and contents of files that show a mismatch.
 pub type Reproducer = Vec<(String, String)>;
@@ -16,6 +19,7 @@ pub type Reproducer = Vec<(String, String)>;
 /// One worker's compilers.
 pub struct Verifier<'a> {
     runners: &'a Runners,
+    driver: Driver,
     options: Options,
     settings: Settings,
     reader: UnitCompiler,
@@ -41,18 +45,36 @@ fn reader(options: &Options, exact_float: bool) -> UnitCompiler {
     compiler(Options { unoptimized: true, front_end_only: true, exact_float, ..options.clone() })
 }
 
+/// A unit's module with no change but `--specialize`, and the optimized one. `compiler` must take snapshots.
+pub fn before_and_after(compiler: &mut UnitCompiler, unit: &Unit) -> Result<[Vec<u32>; 2]> {
+    let Compiled { result, snapshots, .. } = compiler.compile(unit, Target::Spirv).0;
+    let (optimized, words) = (result?.code, unit.as_spirv().ok_or_else(|| Error::unsupported("it holds no SPIR-V"))?);
+    let given = snapshots.iter().find_map(program).map_or(&[][..], |(_, read)| &read.shader.carried.specialized);
+    let value = |_, id| given.iter().find(|&&(constant, _)| constant == id).map(|&(_, bits)| bits);
+    Ok([specialize(words, value)?, optimized])
+}
+
 impl<'a> Verifier<'a> {
     pub fn new(options: &Options, settings: Settings, runners: &'a Runners) -> Self {
         let options = Options { assembly: false, binary: false, ir_snapshots_only: true, ..options.clone() };
         let modes = [true, false].into_iter().filter(|&is_exact| is_exact || !options.exact_float);
         let compilers = modes.map(|exact_float| (exact_float, compiler(Options { exact_float, ..options.clone() })));
-        Self { compilers: compilers.collect(), reader: reader(&options, true), options, settings, runners }
+        Self {
+            compilers: compilers.collect(),
+            reader: reader(&options, true),
+            options,
+            settings,
+            runners,
+            driver: Driver::default(),
+        }
     }
 
     /// Fails if the unit doesn't compile.
     pub fn verify(&mut self, unit: &Unit, target: Target) -> Result<(Report, Reproducer)> {
         if let (Some(source), Target::X86(width)) = (unit.as_module(), target) {
             return Ok((verify_module(source, width, &self.options, self.settings, self.runners)?, Vec::new()));
+        } else if target == Target::Spirv {
+            return self.verify_spirv(unit);
         }
         let read = self.reader.compile(unit, target).0;
         let source = build(true, &read)?.passes[0].1;
@@ -68,6 +90,29 @@ impl<'a> Verifier<'a> {
         let Verdict::Failed(mismatch) = &mut report.verdict else { return Ok((report, Vec::new())) };
         let reproducer = self.investigate(unit, target, source, mismatch);
         Ok((report, reproducer))
+    }
+
+    fn verify_spirv(&mut self, unit: &Unit) -> Result<(Report, Reproducer)> {
+        let pairs = self.compilers.iter_mut().map(|(_, compiler)| before_and_after(compiler, unit));
+        let pairs: Vec<_> = pairs.collect::<Result<_>>()?;
+        let ([original, exact], default) = (&pairs[0], pairs.get(1).map(|[_, optimized]| &optimized[..]));
+        // The launches come from the interpreter, which runs the scalar form.
+        let read = self.reader.compile(unit, Target::GFX1030).0;
+        let Some((_, source)) = read.snapshots.first().and_then(program) else {
+            let verdict =
+                Verdict::Skipped("the interpreter, which picks the inputs, lacks its stage or an instruction".into());
+            return Ok((Report { verdict, instructions: 0, executed: 0 }, Vec::new()));
+        };
+        let modules = Modules { entry: &unit.entry, original, exact, default };
+        let mut report = verify_on_driver(&self.driver, source, &modules, self.settings)?;
+        let Verdict::Failed(mismatch) = &mut report.verdict else { return Ok((report, Vec::new())) };
+        let text = |words| disassemble(words).unwrap_or_else(|error| error.message);
+        let files = [
+            ("inputs.txt", std::mem::take(&mut mismatch.inputs)),
+            ("original.spvasm", text(original)),
+            ("optimized.spvasm", text(default.filter(|_| !mismatch.is_exact).unwrap_or(exact))),
+        ];
+        Ok((report, files.map(|(name, text)| (name.to_owned(), text)).into()))
     }
 
     fn investigate(&self, unit: &Unit, target: Target, source: Program, mismatch: &mut Mismatch) -> Reproducer {

@@ -26,6 +26,7 @@ use clap::Parser;
 
 #[cfg(not(feature = "report"))]
 use self::{absent as dashboard, absent as query, absent as report};
+use crate::exec::vulkan;
 use crate::front::glsl;
 
 const EXIT_CODES: &str = "Exit codes:
@@ -49,6 +50,8 @@ enum Command {
     Rules(rules::Args),
     #[command(name = glsl::HELPER_COMMAND, hide = true)]
     Helper,
+    #[command(name = vulkan::HELPER_COMMAND, hide = true)]
+    Driver,
 }
 
 /// Runs the command that the process's arguments name.
@@ -66,6 +69,7 @@ pub fn main() -> ExitCode {
         Command::Extract(args) => extract::run(&args),
         Command::Opt(args) => opt::run(&args),
         Command::Rules(args) => rules::run(&args),
+        Command::Driver => vulkan::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
         Command::Helper => glsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
     };
     outcome.unwrap_or_else(|error| {

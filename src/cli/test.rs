@@ -33,7 +33,7 @@ const EXAMPLES: &str = "Examples:
 pub struct Args {
     #[command(flatten)]
     corpus: CorpusArgs,
-    /// What to run on: interp, an emulated AMD target, x86-64 or x86-32; may be repeated [default: gfx1030, and x86-64 for .wast]
+    /// What to run on: interp, an emulated AMD target, spirv (on a Vulkan driver), x86-64 or x86-32; may be repeated [default: gfx1030, and x86-64 for .wast]
     #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
     targets: Vec<Device>,
     /// Print a line for every script, and not only for those that fail
@@ -92,6 +92,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut devices = args.targets.clone();
     devices.sort_unstable();
     devices.dedup();
+    if devices.contains(&Device::Driver) {
+        super::verify::announce_driver()?;
+    }
 
     let (progress, mut tally, runners) = (progress_bar(&corpus), Tally::default(), Runners::default());
     for_each_batch(

@@ -21,6 +21,7 @@ use crate::batch::write_file;
 use crate::error::{self, Status};
 use crate::exec::module::Runners;
 use crate::exec::verify::{Drift, Mismatch, Report, Settings, Verdict};
+use crate::exec::vulkan::Driver;
 use crate::target::Target;
 
 const EXAMPLES: &str = "Examples:
@@ -31,6 +32,7 @@ const EXAMPLES: &str = "Examples:
 ///
 /// With exact floats, the unoptimized IR, the final IR and the emulated machine code must agree bit for bit. With the
 /// default floats the machine code must equal the final IR. A unit that no input can judge is skipped, with the reason.
+/// With -t spirv, the original and the optimized module run on a Vulkan driver, such as lavapipe.
 /// The exported functions of a module run natively and on the interpreter.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -107,6 +109,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!job.run()?)))
 }
 
+/// Names the Vulkan driver, or fails with how to get one.
+pub fn announce_driver() -> Result<()> {
+    Ok(writeln!(io::stdout(), "Driver: {}", Driver::default().about()?.name)?)
+}
+
 fn share(executed: u64, instructions: u64) -> String {
     format!("{executed} of {instructions} instructions ({:.1}%)", 100.0 * executed as f64 / instructions.max(1) as f64)
 }
@@ -114,6 +121,9 @@ fn share(executed: u64, instructions: u64) -> String {
 impl Job<'_> {
     /// Prints what it finds, and tells whether nothing failed.
     pub fn run(&self) -> Result<bool> {
+        if self.targets.contains(&Target::Spirv) {
+            announce_driver()?;
+        }
         let (progress, mut tally, runners) = (progress_bar(self.corpus), Tally::default(), Runners::default());
         for_each_batch(
             &self.corpus.inputs,
@@ -175,8 +185,11 @@ impl Job<'_> {
     fn command(&self, input: &Input, target: Target, mismatch: &Mismatch) -> String {
         let Settings { seed, effort } = self.settings;
         let is_module = matches!(target, Target::X86(_));
-        let file =
-            if is_module { std::path::absolute(&input.path).unwrap_or_default() } else { "0-unoptimized.ir".into() };
+        let file = if is_module || target == Target::Spirv {
+            std::path::absolute(&input.path).unwrap_or_default()
+        } else {
+            "0-unoptimized.ir".into()
+        };
         let mut words =
             vec![format!("shadermill verify {} -t {} --seed {seed} --effort {effort}", file.display(), target.name())];
         let cpu = clap::ValueEnum::to_possible_value(&self.options.cpu).filter(|_| is_module);

@@ -8,3 +8,4 @@ pub mod memory;
 pub mod module;
 pub mod script;
 pub mod verify;
+pub mod vulkan;

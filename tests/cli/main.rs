@@ -7,6 +7,7 @@ mod combines;
 mod compile;
 #[cfg(feature = "report")]
 mod dashboard;
+mod driver;
 mod fossilize;
 mod generations;
 mod glsl;

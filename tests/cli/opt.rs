@@ -91,7 +91,7 @@ fn opcodes(module: &Module, is_wanted: impl Fn(&str) -> bool) -> String {
 fn every_stage_keeps_its_interface_and_the_order_of_its_effects() {
     let expected = [
         ("strips.geom", &"Store Store EmitVertex ".repeat(3)[..]),
-        ("patches.tesc", "Store ControlBarrier Load Load"),
+        ("patches.tesc", "Store ControlBarrier Load Store"),
         ("patches.tese", "Store Store"),
         ("cull.task", "ControlBarrier Load EmitMeshTasksEXT Load EmitMeshTasksEXT"),
         ("fans.mesh", "SetMeshOutputsEXT Store Store Store Load Store"),

@@ -150,5 +150,5 @@ fn wrong_usage_is_refused() {
     sandbox.write("in/a.comp", "").write("a.shader_test", COMPUTE);
     sandbox.run("test in").exits(2).complains("found no scripts");
     sandbox.run("test in/a.comp a.shader_test").exits(2).complains("in/a.comp is not a script");
-    sandbox.run("test a.shader_test -t spirv").exits(2).complains("scripts run on interp, gfx");
+    sandbox.run("test a.shader_test -t vulkan").exits(2).complains("scripts run on interp, gfx");
 }

@@ -156,8 +156,8 @@ fn write_spirv(mut job: ResMut<Job>, mut tools: ResMut<Tools>, function: Single<
         Ok(())
     });
     let (size, code) = (job.output.statistics.instructions as usize, std::mem::take(&mut job.output.code));
-    job.close_pass("write", written, size, || {
-        Program::Machine(disassemble(&code).unwrap_or_else(|error| error.message))
-    });
+    let is_wanted = !job.options.ir_snapshots_only;
+    let text = || if is_wanted { disassemble(&code).unwrap_or_else(|error| error.message) } else { String::new() };
+    job.close_pass("write", written, size, || Program::Machine(text()));
     job.output.code = code;
 }

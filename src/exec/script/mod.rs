@@ -24,6 +24,9 @@ use surface::{Format, PixelProbe, Surface};
 use value::parse_count;
 use vertices::VertexData;
 
+/// What a failure says if an engine could not finish, as opposed to a probe that does not hold.
+pub const SHADER_STOPPED: &str = "shader stopped";
+
 const DEFAULT_SIZE: [u32; 2] = [250, 250];
 const MAX_SIZE: u32 = 4096;
 

@@ -289,7 +289,9 @@ impl<'a> Resources<'a> {
             (Some(Fault::Budget), name) => {
                 return Err(Error::limit(format!("the {name} shader ran over {BUDGET} instructions")));
             }
-            (Some(fault), name) => return Err(Error::internal(format!("the {name} shader stopped: {fault}"))),
+            (Some(fault), name) => {
+                return Err(Error::internal(format!("the {name} {}: {fault}", super::SHADER_STOPPED)));
+            }
             (None, _) => {}
         }
         for (name, copy) in copies {

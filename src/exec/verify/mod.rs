@@ -4,6 +4,7 @@
 //! and this module runs each on every engine and has `compare` judge the outcomes.
 
 mod compare;
+mod driver;
 mod inputs;
 mod reproducer;
 mod search;
@@ -11,6 +12,8 @@ mod search;
 mod tests;
 mod usage;
 mod values;
+
+pub use driver::{Modules, verify_on_driver};
 
 use compare::{Difference, compare};
 use search::{flaw, search};

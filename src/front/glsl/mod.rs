@@ -8,9 +8,8 @@
 mod cache;
 mod fixed_function;
 mod glslang;
-mod helper;
 mod link;
-mod module;
+pub mod module;
 pub mod reflect;
 mod stage;
 mod textures;
@@ -19,14 +18,25 @@ mod upgrade;
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::helper::{COMMAND as HELPER_COMMAND, serve};
 pub use self::module::without_lines;
 pub use self::reflect::Reflection;
 use super::shader_test::{Content, Script, Section};
 use crate::error::{Error, Result};
+use crate::helper::{self, Helper};
+
+/// The argument that makes this program glslang's helper.
+pub const HELPER_COMMAND: &str = "glslang-helper";
+
+/// The largest real shaders take glslang a second or two. Macros that double at each level take it for ever.
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+
+pub fn serve() -> std::io::Result<()> {
+    helper::serve(|request| stage::compile(&request))
+}
 
 /// The stages that a file's extension or a script's section can name. The compiler takes three of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -102,15 +112,17 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 const PASSTHROUGH: &str = "#version 450\nin vec4 piglit_vertex;\nvoid main() { gl_Position = piglit_vertex; }\n";
 
 /// One thread's way to glslang. The helper process starts on the first cache miss and ends with this value.
-#[derive(Default)]
 pub struct Frontend {
     cache: Option<cache::Cache>,
-    helper: helper::Helper,
+    helper: Helper,
 }
 
 impl Frontend {
     pub fn new(use_cache: bool) -> Self {
-        Self { cache: use_cache.then(cache::Cache::locate).flatten(), helper: helper::Helper::default() }
+        Self {
+            cache: use_cache.then(cache::Cache::locate).flatten(),
+            helper: Helper::new("glslang", HELPER_COMMAND, TIME_LIMIT),
+        }
     }
 
     /// Compiles a file that holds one stage.
@@ -144,7 +156,7 @@ impl Frontend {
         }
         let (mut program, mut includes, mut repeatable) = (Program::new(), Vec::new(), true);
         for request in requests {
-            let reply = self.helper.compile(request).unwrap_or_else(|error| {
+            let reply = self.helper.ask::<stage::Reply>(request).unwrap_or_else(|error| {
                 // A helper may also die of the machine's state, which the next run need not share.
                 repeatable = false;
                 stage::Reply { shader: Err(error.at(&request.path)), includes: Vec::new() }

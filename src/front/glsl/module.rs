@@ -1,4 +1,4 @@
-//! Looks things up in a SPIR-V module that glslang wrote, for linking and reflection.
+//! Looks things up in a SPIR-V module that is known to be well formed, for linking and reflection.
 
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op, StorageClass};
@@ -36,7 +36,7 @@ pub fn without_lines(words: &[u32]) -> Vec<u32> {
     kept
 }
 
-fn string(words: &[u32]) -> String {
+pub fn string(words: &[u32]) -> String {
     let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
     String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -152,7 +152,7 @@ pub fn reflect(words: &[u32], notes: &Notes) -> Reflection {
     reflection
 }
 
-fn shape(module: &Module, id: u32) -> Option<Shape> {
+pub fn shape(module: &Module, id: u32) -> Option<Shape> {
     let scalar = |scalar, bits| Some(Shape { scalar, bits, rows: 1, columns: 1 });
     match module.definition(id) {
         (Op::TypeFloat, &[bits, ..]) => scalar(Scalar::Float, bits),

@@ -75,7 +75,7 @@ struct Scribe<'a> {
 }
 
 /// Appends an instruction.
-fn put(words: &mut Vec<u32>, op: Spv, head: &[u32], rest: &[u32]) {
+pub fn put(words: &mut Vec<u32>, op: Spv, head: &[u32], rest: &[u32]) {
     words.push(((1 + head.len() + rest.len()) as u32) << 16 | op as u32);
     words.extend(head.iter().chain(rest));
 }

@@ -168,7 +168,7 @@ impl<'a> Scribe<'a> {
         {
             return self.shuffle(value, sort, &sources, &origins);
         }
-        for &source in sources.iter().filter(|&&source| function.ty(source) == function.ty(value) && lanes.len() > 2) {
+        for &source in sources.iter().filter(|&&source| function.ty(source) == function.ty(value)) {
             let mut moved = (0..).zip(&origins).filter(|&(lane, &origin)| origin != Origin::Lane(source, lane));
             if let (Some((lane, _)), None) = (moved.next(), moved.next()) {
                 let operands = [self.operand(lanes[lane as usize], sort), self.operand(source, sort), lane];

@@ -1,4 +1,4 @@
-//! The process in which glslang runs: this same program, started with a hidden command.
+//! A process for code that may crash or hang, such as glslang: this same program, started with a hidden command.
 //!
 //! Requests and replies travel over a socket that stands in for the helper's standard input. Its standard output and
 //! error lead nowhere, because glslang prints to them, sometimes by the thousand lines.
@@ -12,21 +12,14 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::stage::{self, Reply, Request};
 use crate::error::{Error, Result};
 
-/// The argument that makes this program a helper.
-pub const COMMAND: &str = "glslang-helper";
-
-/// The largest real shaders take glslang a second or two. Macros that double at each level take it for ever.
-const TIME_LIMIT: Duration = Duration::from_secs(30);
-
 /// Answers requests until the parent hangs up.
-pub fn serve() -> io::Result<()> {
+pub fn serve<Request: DeserializeOwned, Reply: Serialize>(mut answer: impl FnMut(Request) -> Reply) -> io::Result<()> {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     loop {
-        match receive::<Request>(&mut socket) {
-            Ok(request) => send(&mut socket, &stage::compile(&request))?,
+        match receive(&mut socket) {
+            Ok(request) => send(&mut socket, &answer(request))?,
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(()),
             Err(error) => return Err(error),
         }
@@ -34,17 +27,31 @@ pub fn serve() -> io::Result<()> {
 }
 
 /// The parent's end. It starts a process when it needs one, and another when that one has died.
-#[derive(Default)]
 pub struct Helper {
+    /// What messages call it.
+    name: &'static str,
+    command: &'static str,
+    time_limit: Duration,
+    variable: Option<(&'static str, &'static str)>,
     process: Option<Process>,
 }
 
 impl Helper {
+    pub fn new(name: &'static str, command: &'static str, time_limit: Duration) -> Self {
+        Self { name, command, time_limit, variable: None, process: None }
+    }
+
+    /// Sets a variable in the process's environment.
+    pub fn with_variable(self, name: &'static str, value: &'static str) -> Self {
+        Self { variable: Some((name, value)), ..self }
+    }
+
     /// The error is the helper's own. A fault in the shader is inside the reply.
-    pub fn compile(&mut self, request: &Request) -> Result<Reply> {
+    pub fn ask<Reply: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<Reply> {
+        let name = self.name;
         let mut process = match self.process.take() {
             Some(process) => process,
-            None => Process::start().map_err(|error| Error::internal(format!("cannot start glslang: {error}")))?,
+            None => self.start().map_err(|error| Error::internal(format!("cannot start {name}: {error}")))?,
         };
         match send(&mut process.socket, request).and_then(|()| receive(&mut process.socket)) {
             Ok(reply) => {
@@ -52,36 +59,35 @@ impl Helper {
                 Ok(reply)
             }
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
-                Err(Error::limit(format!("glslang took more than {} seconds", TIME_LIMIT.as_secs())))
+                Err(Error::limit(format!("{name} took more than {} seconds", self.time_limit.as_secs())))
             }
             Err(error) if error.kind() == ErrorKind::InvalidData => {
-                Err(Error::invalid(format!("cannot pass the shader to glslang: {error}")))
+                Err(Error::invalid(format!("cannot pass the shader to {name}: {error}")))
             }
             Err(_) => Err(Error::internal(match process.child.wait() {
-                Ok(status) => format!("glslang crashed ({status})"),
-                Err(error) => format!("glslang crashed ({error})"),
+                Ok(status) => format!("{name} crashed ({status})"),
+                Err(error) => format!("{name} crashed ({error})"),
             })),
         }
+    }
+
+    fn start(&self) -> io::Result<Process> {
+        let (socket, other_end) = UnixStream::pair()?;
+        socket.set_read_timeout(Some(self.time_limit))?;
+        let child = Command::new(std::env::current_exe()?)
+            .arg(self.command)
+            .envs(self.variable)
+            .stdin(OwnedFd::from(other_end))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        Ok(Process { child, socket })
     }
 }
 
 struct Process {
     child: Child,
     socket: UnixStream,
-}
-
-impl Process {
-    fn start() -> io::Result<Self> {
-        let (socket, other_end) = UnixStream::pair()?;
-        socket.set_read_timeout(Some(TIME_LIMIT))?;
-        let child = Command::new(std::env::current_exe()?)
-            .arg(COMMAND)
-            .stdin(OwnedFd::from(other_end))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        Ok(Self { child, socket })
-    }
 }
 
 impl Drop for Process {
