@@ -1,53 +1,22 @@
 //! Finds the shader files under the command line's inputs.
 
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io, path};
 
 use anyhow::{Context, Result, bail};
+use globset::{Glob, GlobSet};
 use rayon::prelude::*;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
+pub use super::format::Format;
+use super::format::{EXTENSIONS, OTHER_LANGUAGES, Reason};
+use super::manifest::{self, Manifest};
+use super::recipe::{Language, Recipe};
 use super::run::is_run;
 use crate::front::fossilize::{self, Pipeline};
-use crate::front::glsl::ShaderKind;
-
-pub const EXTENSIONS: &str = ".spv, .foz, .shader_test, .vert, .frag, .comp, .wasm, .wat, .wast or .ir";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Spirv,
-    Archive,
-    Script,
-    Ir,
-    Wasm,
-    Wat,
-    Wast,
-    Glsl(ShaderKind),
-}
-
-impl Format {
-    fn of(path: &Path) -> Option<Self> {
-        let extension = path.extension()?;
-        let is = |name: &str| extension.eq_ignore_ascii_case(name);
-        if is("spv") {
-            Some(Self::Spirv)
-        } else if is("foz") {
-            Some(Self::Archive)
-        } else if is("shader_test") || is("vk_shader_test") {
-            Some(Self::Script)
-        } else if is("ir") {
-            Some(Self::Ir)
-        } else if is("wasm") {
-            Some(Self::Wasm)
-        } else if is("wat") {
-            Some(Self::Wat)
-        } else if is("wast") {
-            Some(Self::Wast)
-        } else {
-            ShaderKind::ALL.into_iter().find(|kind| is(kind.extension())).map(Self::Glsl)
-        }
-    }
-}
+use crate::ir::Stage;
 
 #[derive(Debug)]
 pub struct Input {
@@ -58,6 +27,18 @@ pub struct Input {
     pub size: u64,
     /// Each pipeline of an archive is an input, with an equal share of its size.
     pub pipeline: Option<Pipeline>,
+    /// Each variant of a file is an input too.
+    pub recipe: Arc<Recipe>,
+}
+
+impl Input {
+    pub fn variant(&self) -> String {
+        self.pipeline.as_ref().map_or_else(|| self.recipe.variant.clone(), Pipeline::variant)
+    }
+
+    fn key(&self) -> (&str, &str, Option<Stage>, Option<&str>) {
+        (&self.name, &self.recipe.variant, self.recipe.stage, self.recipe.entry.as_deref())
+    }
 }
 
 #[derive(Debug, Default)]
@@ -66,63 +47,243 @@ pub struct Corpus {
     pub inputs: Vec<Input>,
     /// The files that they are in.
     pub files: usize,
-    /// Files in the folders that are not shaders.
-    pub ignored: usize,
-    /// What could not be searched.
+    /// How many files in the folders are no inputs.
+    pub ignored: BTreeMap<Reason, usize>,
     pub warnings: Vec<String>,
+    /// The manifests' budgets, with their globs from the root.
+    pub budgets: Vec<String>,
+    /// The folders that were searched, and the manifests.
+    pub searched: Vec<PathBuf>,
+}
+
+/// Which of the files are wanted.
+#[derive(Clone, Default, clap::Args)]
+#[command(next_help_heading = "Choosing shaders")]
+pub struct Selection {
+    /// Only the files whose path or name matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub include: Vec<Glob>,
+    /// Not the files whose path or name matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<Glob>,
+    /// Only this stage, which is also that of sources that don't tell theirs
+    #[arg(long, value_parser = super::recipe::parse_stage)]
+    pub stage: Option<Stage>,
+    /// Only entry points of this name, which is also the function to compile in HLSL
+    #[arg(long, value_name = "NAME")]
+    pub entry: Option<String>,
+    /// The language of .vert, .frag and .comp files, and of the sources that are named
+    #[arg(long, ignore_case = true)]
+    pub language: Option<Language>,
+}
+
+struct Search<'a> {
+    root: PathBuf,
+    selection: &'a Selection,
+    globs: [GlobSet; 2],
+    /// That of the files that no manifest describes.
+    recipe: Arc<Recipe>,
+    last_ignored: String,
+    corpus: Corpus,
 }
 
 /// Fails if an input is missing or there is no shader at all. A file that is named twice counts once.
-pub fn discover(paths: &[PathBuf], root: &Path) -> Result<Corpus> {
+pub fn discover(paths: &[PathBuf], root: &Path, selection: &Selection) -> Result<Corpus> {
     if !root.is_dir() {
         bail!("the root {} is not a folder", root.display());
     }
-    let root = normalized(root)?;
-    let mut corpus = Corpus::default();
+    let mut search = Search {
+        root: normalized(root)?,
+        selection,
+        globs: [GlobSet::new(&selection.include)?, GlobSet::new(&selection.exclude)?],
+        recipe: Arc::new(Recipe { stage: selection.stage, entry: selection.entry.clone(), ..Recipe::default() }),
+        last_ignored: String::new(),
+        corpus: Corpus::default(),
+    };
     for start in paths {
-        let is_folder = fs::metadata(start).with_context(|| format!("cannot read {}", start.display()))?.is_dir();
-        if !is_folder && Format::of(start).is_none() {
-            bail!("{}: the name of a shader must end in {EXTENSIONS}", start.display());
-        }
-        let prefix = relative_name(&normalized(start)?, &root);
-        // The code in an earlier run is output, and `--force` may be about to remove it.
-        let is_input = |entry: &DirEntry| entry.depth() == 0 || !entry.file_type().is_dir() || !is_run(entry.path());
-        for entry in WalkDir::new(start).follow_links(true).into_iter().filter_entry(is_input) {
-            let path = match entry {
-                Ok(entry) if entry.file_type().is_dir() => continue,
-                Ok(entry) => entry.into_path(),
-                // A shader that is a broken link gets a row that says so.
-                Err(error) => match error.path().filter(|path| Format::of(path).is_some() && !path.is_dir()) {
-                    Some(path) => path.to_owned(),
-                    None => {
-                        corpus.warnings.push(error.to_string());
-                        continue;
-                    }
-                },
-            };
-            let Some(format) = Format::of(&path) else {
-                corpus.ignored += 1;
-                continue;
-            };
-            let mut name = prefix.clone();
-            push_name(&mut name, &path.as_os_str().as_encoded_bytes()[start.as_os_str().len()..]);
-            corpus.inputs.push(Input { path, name, format, size: 0, pipeline: None });
+        if fs::metadata(start).with_context(|| format!("cannot read {}", start.display()))?.is_dir() {
+            search.folder(start)?;
+        } else if start.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+            search.manifest(start, true)?;
+        } else {
+            search.file(start)?;
         }
     }
+    let mut corpus = search.corpus;
     if corpus.inputs.is_empty() {
-        bail!("found no shaders: no file's name ends in {EXTENSIONS}");
+        match corpus.ignored.keys().all(|&reason| reason == Reason::OtherKind) {
+            true => bail!("found no shaders: no file's name ends in {EXTENSIONS}"),
+            false => bail!("found no shaders\n{}", corpus.describe_ignored().trim_end()),
+        }
     }
     corpus.inputs.par_iter_mut().for_each(|input| {
         input.size = fs::metadata(&input.path).map_or(0, |metadata| metadata.len());
     });
-    corpus.inputs.par_sort_unstable_by(|a, b| b.size.cmp(&a.size).then_with(|| a.name.cmp(&b.name)));
-    corpus.inputs.dedup_by(|a, b| a.name == b.name);
-    corpus.files = corpus.inputs.len();
+    corpus.inputs.par_sort_by(|a, b| b.size.cmp(&a.size).then_with(|| a.key().cmp(&b.key())));
+    corpus.inputs.dedup_by(|a, b| a.key() == b.key());
+    corpus.files = corpus.inputs.chunk_by(|a, b| a.name == b.name).count();
+    corpus.warn_of_twins();
     corpus.split_archives();
     Ok(corpus)
 }
 
+impl Search<'_> {
+    fn file(&mut self, path: &Path) -> Result<()> {
+        let name = relative_name(&normalized(path)?, &self.root);
+        match Format::of(path, self.selection.language, &self.recipe, true) {
+            Err(Reason::OtherKind | Reason::OtherLanguage) => {
+                bail!("{}: the name of a shader must end in {EXTENSIONS}; {OTHER_LANGUAGES}", path.display())
+            }
+            Err(Reason::NoStage) => bail!("{}: a source {}", path.display(), Reason::NoStage.describe()),
+            format => self.add(path.to_owned(), name, 0, format, self.recipe.clone()),
+        }
+        Ok(())
+    }
+
+    /// A manifest that is found speaks for the folder that it is in.
+    fn folder(&mut self, start: &Path) -> Result<()> {
+        let (files, manifests) = self.walk(start, true)?;
+        let skipped = relative_name(&normalized(start)?, &self.root).len();
+        for (path, name) in files {
+            let format = Format::of(&path, self.selection.language, &self.recipe, false);
+            self.add(path, name, skipped, format, self.recipe.clone());
+        }
+        manifests.iter().try_for_each(|path| self.manifest(path, false))
+    }
+
+    fn manifest(&mut self, path: &Path, is_named: bool) -> Result<()> {
+        let manifest = Manifest::read(path, is_named)?;
+        let prefix = relative_name(&normalized(&manifest.root)?, &self.root);
+        let (files, _) = self.walk(&manifest.root, false)?;
+        let within = Vec::from_iter(files.iter().map(|(_, name)| name[prefix.len()..].trim_start_matches('/')));
+        for ((path, name), listed) in files.iter().zip(manifest.list(&within)?) {
+            if listed.is_empty() && path.file_name() != manifest.path.file_name() {
+                *self.corpus.ignored.entry(Reason::Unlisted).or_default() += 1;
+            }
+            for variant in listed {
+                let (format, recipe) = (manifest.format_of(path, variant)?, &variant.recipe);
+                let stage = if let Format::Glsl(kind) | Format::Hlsl(kind) = format {
+                    Some(kind.name())
+                } else {
+                    recipe.stage.map(Stage::name)
+                };
+                let is_wanted = stage
+                    .is_none_or(|stage| self.selection.stage.is_none_or(|wanted| wanted.name() == stage))
+                    && (recipe.entry.is_none()
+                        || self.selection.entry.is_none()
+                        || recipe.entry == self.selection.entry);
+                let recipe = match (self.selection.stage, &self.selection.entry) {
+                    (None, None) => recipe.clone(),
+                    (stage, entry) => Arc::new(Recipe {
+                        stage: recipe.stage.or(stage),
+                        entry: recipe.entry.clone().or(entry.clone()),
+                        is_listed: false,
+                        ..Recipe::clone(recipe)
+                    }),
+                };
+                self.add(
+                    path.clone(),
+                    name.clone(),
+                    prefix.len(),
+                    is_wanted.then_some(format).ok_or(Reason::OtherStage),
+                    recipe,
+                );
+            }
+        }
+        self.corpus.budgets.extend(manifest.budgets(&prefix));
+        self.corpus.searched.push(path.to_owned());
+        Ok(())
+    }
+
+    /// Each file under a folder with its name, and the manifests whose folders were left out.
+    fn walk(&mut self, start: &Path, heeds_manifests: bool) -> Result<(Vec<(PathBuf, String)>, Vec<PathBuf>)> {
+        let prefix = relative_name(&normalized(start)?, &self.root);
+        let (mut files, mut manifests) = (Vec::new(), Vec::new());
+        let mut entries = WalkDir::new(start).follow_links(true).into_iter();
+        while let Some(entry) = entries.next() {
+            let path = match entry {
+                Ok(entry) if entry.file_type().is_dir() => {
+                    let manifest =
+                        Some(entry.path().join(manifest::NAME)).filter(|path| heeds_manifests && path.is_file());
+                    // The code in an earlier run is output, and `--force` may be about to remove it.
+                    if manifest.is_some() || entry.depth() > 0 && is_run(entry.path()) {
+                        entries.skip_current_dir();
+                    }
+                    manifests.extend(manifest);
+                    continue;
+                }
+                Ok(entry) => entry.into_path(),
+                // A shader that is a broken link gets a row that says so.
+                Err(error) => match error
+                    .path()
+                    .filter(|path| !path.is_dir() && Format::of(path, None, &self.recipe, false).is_ok())
+                {
+                    Some(path) => path.to_owned(),
+                    None => {
+                        self.corpus.warnings.push(error.to_string());
+                        continue;
+                    }
+                },
+            };
+            let mut name = prefix.clone();
+            push_name(&mut name, &path.as_os_str().as_encoded_bytes()[start.as_os_str().len()..]);
+            files.push((path, name));
+        }
+        manifests.sort();
+        self.corpus.searched.push(start.to_owned());
+        Ok((files, manifests))
+    }
+
+    /// The first `skipped` bytes of the name are the folder that was searched.
+    fn add(
+        &mut self,
+        path: PathBuf,
+        name: String,
+        skipped: usize,
+        format: Result<Format, Reason>,
+        recipe: Arc<Recipe>,
+    ) {
+        let spellings = [&name, name[skipped..].trim_start_matches('/'), name.rsplit('/').next().unwrap_or(&name)];
+        let [included, excluded] =
+            self.globs.each_ref().map(|globs| !globs.is_empty() && spellings.iter().any(|it| globs.is_match(it)));
+        let is_wanted = !excluded && (included || self.globs[0].is_empty());
+        match format.and_then(|format| is_wanted.then_some(format).ok_or(Reason::Excluded)) {
+            Ok(format) => self.corpus.inputs.push(Input { path, name, format, size: 0, pipeline: None, recipe }),
+            // The variants of a file come together, and it counts once.
+            Err(_) if self.last_ignored == name => {}
+            Err(reason) => {
+                *self.corpus.ignored.entry(reason).or_default() += 1;
+                self.last_ignored = name;
+            }
+        }
+    }
+}
+
 impl Corpus {
+    /// A line for each reason.
+    pub fn describe_ignored(&self) -> String {
+        let line = |(reason, &count): (&Reason, &usize)| {
+            format!("Ignored {count} file{} {}\n", if count == 1 { "" } else { "s" }, reason.describe())
+        };
+        self.ignored.iter().map(line).collect()
+    }
+
+    /// Warns if a source is beside its own SPIR-V, as `a.frag` is beside `a.frag.spv` or `a.spv`.
+    fn warn_of_twins(&mut self) {
+        let stem = |name: &'_ str| name.rfind('.').unwrap_or(name.len());
+        let of = |is_kind: fn(Format) -> bool| {
+            self.inputs.iter().filter(move |input| is_kind(input.format)).map(|input| input.name.as_str())
+        };
+        let sources: HashSet<&str> = of(Format::is_source).flat_map(|name| [name, &name[..stem(name)]]).collect();
+        let twins =
+            Vec::from_iter(of(|format| format == Format::Spirv).filter(|name| sources.contains(&name[..stem(name)])));
+        if let Some(first) = twins.iter().min() {
+            let others = if twins.len() > 1 { format!(", as are {} more", twins.len() - 1) } else { String::new() };
+            self.warnings
+                .push(format!("{first} is beside its source{others}; both count, unless you pass --exclude '*.spv'"));
+        }
+    }
+
     /// An archive that cannot be read stays as it is, and gets a row that says why.
     fn split_archives(&mut self) {
         let archives: Vec<Input> = self.inputs.extract_if(.., |input| input.format == Format::Archive).collect();
@@ -139,6 +300,7 @@ impl Corpus {
                 format: Format::Archive,
                 size,
                 pipeline: Some(pipeline),
+                recipe: archive.recipe.clone(),
             }));
         }
         self.inputs.sort_by_key(|input| std::cmp::Reverse(input.size));

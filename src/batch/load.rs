@@ -3,24 +3,31 @@
 use std::fs::OpenOptions;
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
+use std::panic::catch_unwind;
+use std::path::PathBuf;
 
 use rustix::fs::OFlags;
 
+use super::command;
 use super::discover::{Format, Input};
+use super::units::quietly;
 use crate::error::{Error, Result};
 use crate::front::fossilize::{self, Pipeline, PipelineStage};
 use crate::front::glsl::{self, Frontend, Shader, ShaderKind};
 use crate::front::shader_test::Script;
-use crate::front::wasm;
+use crate::front::spirv::specialize_named;
+use crate::front::{wasm, wgsl};
 use crate::ir;
 
 /// The largest real shaders have a few hundred kilobytes of source and a few megabytes of SPIR-V.
 pub const SPIRV_SIZE_LIMIT: u64 = 256 << 20;
-const SOURCE_SIZE_LIMIT: u64 = 16 << 20;
+pub const SOURCE_SIZE_LIMIT: u64 = 16 << 20;
 
 /// A whole `.spv`, `.wasm`, `.wat` or `.ir` file, or one stage of a source file.
 pub enum Module<'a> {
     Binary(&'a [u32]),
+    /// What naga or a manifest's command has made of a source.
+    Generated(&'a [u32]),
     Compiled(ShaderKind, Shader),
     Recorded(PipelineStage),
     /// IR text, and what it says.
@@ -46,11 +53,17 @@ impl Loader {
 
     /// A file that cannot be read is one failed module.
     pub fn load(&mut self, input: &Input) -> Vec<Module<'_>> {
+        self.frontend.includes.clear();
         if matches!(input.format, Format::Wasm | Format::Wat | Format::Wast) {
             return vec![Module::Wasm(self.wasm(input))];
         }
-        let kind = if let Format::Glsl(kind) = input.format { Some(kind) } else { None };
+        let kind = if let Format::Glsl(kind) | Format::Hlsl(kind) = input.format { Some(kind) } else { None };
         self.modules(input).unwrap_or_else(|error| vec![Module::Failed(kind, error)])
+    }
+
+    /// Where `#include` looked for the last input.
+    pub fn includes(&self) -> &[PathBuf] {
+        &self.frontend.includes
     }
 
     /// The contents of a file. Text must be UTF-8.
@@ -84,10 +97,17 @@ impl Loader {
     }
 
     fn modules(&mut self, input: &Input) -> Result<Vec<Module<'_>>> {
-        if input.format != Format::Archive {
+        if !matches!(input.format, Format::Archive | Format::Command) {
             self.bytes(input)?;
         }
-        let program = match input.format {
+        let (recipe, options) = (&input.recipe, input.recipe.source.with(&self.options));
+        let specialize = |words: &mut Vec<u32>| -> Result<()> {
+            if !recipe.specialization.is_empty() {
+                *words = specialize_named(words, &recipe.specialization).map_err(|error| error.at(&input.name))?;
+            }
+            Ok(())
+        };
+        let mut program = match input.format {
             Format::Archive => {
                 let whole = || fossilize::index(&input.path, input.size).map(|index| index.pipelines);
                 let stages = match &input.pipeline {
@@ -96,13 +116,33 @@ impl Loader {
                 };
                 return Ok(stages.into_iter().map(Module::Recorded).collect());
             }
-            Format::Spirv => {
+            Format::Spirv | Format::Command => {
+                if let Some(command) = &recipe.command {
+                    self.bytes =
+                        command::run(command, &input.path, recipe, &options).map_err(|error| error.at(&input.name))?;
+                }
                 decode_spirv(&self.bytes, &mut self.words).map_err(|error| error.at(&input.name))?;
-                return Ok(vec![Module::Binary(&self.words)]);
+                specialize(&mut self.words)?;
+                return Ok(vec![if recipe.command.is_some() {
+                    Module::Generated(&self.words)
+                } else {
+                    Module::Binary(&self.words)
+                }]);
             }
-            Format::Glsl(kind) => {
-                self.frontend.compile_file(&input.path, kind, &glsl::decode(&self.bytes), &self.options)
+            Format::Wgsl => {
+                let compile =
+                    || wgsl::compile(&input.path.to_string_lossy(), &glsl::decode(&self.bytes), &recipe.specialization);
+                let (words, place) = quietly(|| catch_unwind(compile));
+                self.words = words.map_err(|_| {
+                    Error::internal(format!("naga panicked at {}", place.unwrap_or_default())).at(&input.name)
+                })??;
+                return Ok(vec![Module::Generated(&self.words)]);
             }
+            Format::Hlsl(kind) => {
+                let entry = recipe.entry.as_deref().unwrap_or("main");
+                self.frontend.compile_hlsl(&input.path, kind, entry, &glsl::decode(&self.bytes), &options)
+            }
+            Format::Glsl(kind) => self.frontend.compile_file(&input.path, kind, &glsl::decode(&self.bytes), &options),
             Format::Ir => {
                 let parsed = ir::text::parse(&glsl::decode(&self.bytes)).map_err(|error| error.at(&input.name))?;
                 return Ok(vec![Module::Ir(&self.bytes, Box::new(parsed))]);
@@ -111,12 +151,13 @@ impl Loader {
             Format::Script => {
                 let text = glsl::decode(&self.bytes);
                 let script = Script::parse(&input.path.to_string_lossy(), &text)?;
-                self.frontend.compile_script(&input.path, &script, &self.options)
+                self.frontend.compile_script(&input.path, &script, &options)
             }
         };
         if program.is_empty() {
             return Err(Error::invalid("the script has no shader section").at(&input.name));
         }
+        program.iter_mut().flat_map(|(_, shader)| shader).try_for_each(|shader| specialize(&mut shader.words))?;
         Ok(stages(program))
     }
 

@@ -1,12 +1,18 @@
 //! Runs a corpus through the compiler: discovery, workers and the pipeline.
 
+mod command;
 pub mod discover;
+mod format;
+pub mod link;
 pub mod load;
+mod manifest;
 pub mod module;
 pub mod names;
 pub mod pipeline;
+pub mod recipe;
 pub mod run;
 pub mod script;
+pub mod sources;
 pub mod units;
 pub mod verify;
 pub mod workers;

@@ -17,6 +17,7 @@ use super::pipeline::{Compiled, PassRecord, Program};
 use super::units::Unit;
 use super::write_file;
 use crate::error::Error;
+use crate::ir::Location;
 use crate::stats::{self, Cell, TableWriter};
 use crate::target::{Statistics, Target};
 
@@ -40,13 +41,21 @@ pub struct Row<'a> {
     pub outcome: Result<(u64, Statistics), Error>,
     passes: Vec<PassRecord>,
     functions: Vec<FunctionRecord>,
+    /// The source files, and the instructions of each line.
+    files: Vec<String>,
+    lines: BTreeMap<Location, u32>,
     loops: Vec<crate::opt::LoopRecord>,
     firings: Vec<(std::sync::Arc<str>, u32)>,
 }
 
 impl<'a> Row<'a> {
     pub fn new(file: &'a str, unit: &Unit, target: Target, compiled: Compiled, cpu_time: Option<Duration>) -> Self {
-        let outcome = compiled.result.map(|output| (xxh3_64(bytemuck::cast_slice(&output.code)), output.statistics));
+        let (mut files, mut lines) = (Vec::new(), BTreeMap::new());
+        let outcome = compiled.result.map(|output| {
+            output.lines.iter().for_each(|&(location, count)| *lines.entry(location).or_default() += count);
+            files = output.files;
+            (xxh3_64(bytemuck::cast_slice(&output.code)), output.statistics)
+        });
         let Unit { ref entry, stage, input_hash, .. } = *unit;
         Self {
             file,
@@ -61,7 +70,16 @@ impl<'a> Row<'a> {
             functions: compiled.functions,
             firings: compiled.firings,
             loops: compiled.loops,
+            files,
+            lines,
         }
+    }
+
+    /// What tells it from the other rows of its file.
+    pub fn label(&self, with_target: bool) -> String {
+        let entry = if self.entry == "main" { "" } else { &self.entry };
+        let parts = [self.variant.as_str(), self.stage, entry, if with_target { self.target.name() } else { "" }];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
     }
 }
 
@@ -122,6 +140,7 @@ pub struct RunWriter {
     rules: TableWriter,
     loops: TableWriter,
     functions: TableWriter,
+    lines: TableWriter,
 }
 
 impl RunWriter {
@@ -148,6 +167,7 @@ impl RunWriter {
             rules: table(stats::RULES)?,
             loops: table(stats::LOOPS)?,
             functions: table(stats::FUNCTIONS)?,
+            lines: table(stats::LINES)?,
         })
     }
 
@@ -202,6 +222,14 @@ impl RunWriter {
                 ("frame_size", Cell::Integer(Some(figures.frame_size))),
             ]))?;
         }
+        for (location, count) in &row.lines {
+            let source = row.files.get(location.file() as usize).filter(|_| location.line() != 0);
+            self.lines.push(key.into_iter().chain([
+                ("source", text(source.map_or("", String::as_str))),
+                ("line", Cell::Integer(Some(location.line()))),
+                ("instructions", Cell::Integer(Some(*count))),
+            ]))?;
+        }
         for (rule, count) in &row.firings {
             self.rules.push(key.into_iter().chain([("rule", text(rule)), ("firings", Cell::Integer(Some(*count)))]))?;
         }
@@ -212,7 +240,7 @@ impl RunWriter {
     pub fn finish(self, mut manifest: serde_json::Value) -> Result<()> {
         let (units, passes) = rayon::join(
             || self.units.finish().and(self.rules.finish()).and(self.loops.finish()),
-            || self.passes.finish().and(self.functions.finish()),
+            || self.passes.finish().and(self.functions.finish()).and(self.lines.finish()),
         );
         units.and(passes)?;
         // By this a reader knows when a part has gone missing.
@@ -228,7 +256,15 @@ impl RunWriter {
 fn clear(folder: &Path) -> io::Result<()> {
     let unless_missing = |error: io::Error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) };
     fs::remove_file(folder.join(MANIFEST)).or_else(unless_missing)?;
-    [stats::UNITS.name, stats::PASSES.name, stats::RULES.name, stats::LOOPS.name, stats::FUNCTIONS.name, CODE]
-        .into_iter()
-        .try_for_each(|name| fs::remove_dir_all(folder.join(name)).or_else(unless_missing))
+    [
+        stats::UNITS.name,
+        stats::PASSES.name,
+        stats::RULES.name,
+        stats::LOOPS.name,
+        stats::FUNCTIONS.name,
+        stats::LINES.name,
+        CODE,
+    ]
+    .into_iter()
+    .try_for_each(|name| fs::remove_dir_all(folder.join(name)).or_else(unless_missing))
 }

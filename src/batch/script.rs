@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::discover::{Format, Input};
+use super::link::Linker;
 use super::load::{Loader, Module};
 use super::module::test_script;
 use super::pipeline::{Compiled, Options, Program};
@@ -110,6 +111,7 @@ impl Verdict {
 pub struct Tester<'a> {
     loader: Loader,
     compiler: UnitCompiler,
+    linker: Linker,
     driver: Driver,
     options: &'a Options,
     runners: &'a Runners,
@@ -125,6 +127,7 @@ impl<'t> Tester<'t> {
             loader,
             options,
             runners,
+            linker: Linker::new(options),
             driver: Driver::default(),
             compiler: UnitCompiler::new(Arc::new(with_snapshots)),
         }
@@ -174,16 +177,18 @@ impl<'t> Tester<'t> {
             }
         }
         let modules = self.loader.compile_script(input, &script);
+        let mut stages = Vec::from_iter(modules.iter().map(|module| units(module).swap_remove(0)));
+        self.linker.link(input, &mut stages);
         // Devices come in order, so the interpreter and its target share one compilation where they can.
         let mut verdicts = Vec::new();
         for group in devices.chunk_by(|a, b| a.generation() == b.generation()) {
             let target = Target::Amd(group[0].generation());
-            let mut compile = |module: &Module| {
+            let mut compile = |(module, unit): (&Module, _)| {
                 let reflection =
                     if let Module::Compiled(_, shader) = module { shader.reflect() } else { Reflection::default() };
-                (self.compiler.compile(&units(module)[0], target).0, reflection)
+                (self.compiler.compile(unit, target).0, reflection)
             };
-            let compiled: Vec<_> = modules.iter().map(&mut compile).collect();
+            let compiled: Vec<_> = modules.iter().zip(&stages).map(&mut compile).collect();
             verdicts.extend(group.iter().map(|&device| match device {
                 Device::Driver => self.run_on_driver(&plan, &compiled, &modules),
                 _ => self.run(&plan, &compiled, device, &[]),

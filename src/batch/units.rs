@@ -15,7 +15,8 @@ use crate::error::{Error, Result};
 use crate::front::fossilize::PipelineStage;
 use crate::front::glsl::{ShaderKind, without_lines};
 use crate::front::spirv::entry_points;
-use crate::ir::Form;
+use crate::ir::{Form, Stage};
+use crate::opt::link::Linkage;
 use crate::target::Target;
 
 /// One entry point. Its name and stage are empty where the file could not be read that far.
@@ -24,6 +25,7 @@ pub struct Unit<'a> {
     pub entry: String,
     pub stage: &'static str,
     pub input_hash: Option<u64>,
+    pub linkage: Option<Arc<Linkage>>,
     input: Result<Source<'a>>,
 }
 
@@ -37,6 +39,16 @@ enum Source<'a> {
 const MODULE: &str = "module";
 
 impl<'a> Unit<'a> {
+    pub fn failed(variant: &'a str, entry: &str, stage: &'static str, error: Error) -> Self {
+        Unit { variant, entry: entry.to_owned(), stage, input_hash: None, linkage: None, input: Err(error) }
+    }
+
+    /// Whether it has these names. One that has failed may not know its own, and its error is wanted.
+    pub fn fits(&self, stage: Option<Stage>, entry: Option<&str>) -> bool {
+        stage.is_none_or(|stage| self.stage.is_empty() || stage.name() == self.stage)
+            && entry.is_none_or(|entry| self.input.is_err() || entry == self.entry)
+    }
+
     /// Those of the targets that take such a unit. If none is given, the default one; if none takes it, all.
     pub fn targets(&self, given: &[Target]) -> Vec<Target> {
         let is_module = self.stage == MODULE;
@@ -62,11 +74,19 @@ impl<'a> Unit<'a> {
 pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
     let failed = |kind: Option<ShaderKind>, input_hash, error| {
         let entry = if kind.is_some() { "main" } else { "" }.to_owned();
-        vec![Unit { variant: "", entry, stage: kind.map_or("", ShaderKind::name), input_hash, input: Err(error) }]
+        vec![Unit {
+            variant: "",
+            entry,
+            stage: kind.map_or("", ShaderKind::name),
+            input_hash,
+            linkage: None,
+            input: Err(error),
+        }]
     };
     let hash = |words: &[u32]| Some(xxh3_64(bytemuck::cast_slice(words)));
     let (words, kind, input_hash) = match module {
         Module::Binary(words) => (*words, None, hash(words)),
+        Module::Generated(words) => (*words, None, hash(&without_lines(words))),
         Module::Compiled(kind, shader) => (&shader.words[..], Some(*kind), hash(&without_lines(&shader.words))),
         Module::Recorded(PipelineStage { variant, entry, stage, words }) => {
             let words = words.as_deref().map_err(Clone::clone);
@@ -76,7 +96,7 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
                 let missing = || Error::invalid(format!("the module has no {stage} entry point named `{entry}`"));
                 Ok(Source::Shader(Input::Spirv(words, index.ok_or_else(missing)?)))
             });
-            return vec![Unit { variant, entry: entry.clone(), stage, input_hash, input }];
+            return vec![Unit { variant, entry: entry.clone(), stage, input_hash, linkage: None, input }];
         }
         Module::Failed(kind, error) => return failed(*kind, None, error.clone()),
         Module::Wasm(bytes) => {
@@ -86,12 +106,20 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
                 entry: "main".to_owned(),
                 stage: MODULE,
                 input_hash,
+                linkage: None,
                 input: input.map(Source::Module),
             }];
         }
         Module::Ir(text, parsed) if parsed.0.form == Form::Module => {
             let (input_hash, input) = (Some(xxh3_64(text)), Ok(Source::Module(module::Source::Ir(&parsed.1))));
-            return vec![Unit { variant: "", entry: "main".to_owned(), stage: MODULE, input_hash, input }];
+            return vec![Unit {
+                variant: "",
+                entry: "main".to_owned(),
+                stage: MODULE,
+                input_hash,
+                linkage: None,
+                input,
+            }];
         }
         Module::Ir(text, parsed) => {
             let (input_hash, input) = (Some(xxh3_64(text)), Ok(Source::Shader(Input::Ir(&parsed.0, &parsed.1))));
@@ -100,6 +128,7 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
                 entry: "main".to_owned(),
                 stage: parsed.0.stage.name(),
                 input_hash,
+                linkage: None,
                 input,
             }];
         }
@@ -124,6 +153,7 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
             entry: entry.name,
             stage: entry.stage.name(),
             input_hash,
+            linkage: None,
             input: Ok(Source::Shader(Input::Spirv(words, index))),
         })
         .collect()
@@ -188,6 +218,9 @@ impl UnitCompiler {
             (Ok(Source::Module(_)), _) | (_, Target::X86(_)) => {
                 let what = if unit.stage == MODULE { "a WebAssembly module" } else { "a shader" };
                 return (Compiled::failed(Error::unsupported(format!("{what}, for {}", target.name()))), None);
+            }
+            (&Ok(Source::Shader(Input::Spirv(words, entry))), Target::Amd(_)) if let Some(linkage) = &unit.linkage => {
+                Input::Linked(words, entry, linkage)
             }
             (&Ok(Source::Shader(input)), _) => input,
         };

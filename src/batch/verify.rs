@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::link::Linker;
 use super::module::verify_module;
 use super::pipeline::{self, Compiled, Options, Snapshot};
 use super::units::{Unit, UnitCompiler};
@@ -19,6 +20,7 @@ pub type Reproducer = Vec<(String, String)>;
 /// One worker's compilers.
 pub struct Verifier<'a> {
     runners: &'a Runners,
+    pub linker: Linker,
     driver: Driver,
     options: Options,
     settings: Settings,
@@ -62,6 +64,7 @@ impl<'a> Verifier<'a> {
         Self {
             compilers: compilers.collect(),
             reader: reader(&options, true),
+            linker: Linker::new(&options),
             options,
             settings,
             runners,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
@@ -13,11 +13,14 @@ use serde_json::json;
 use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
 use super::options::CompilerArgs;
 use super::summary::{Summary, plural};
-use crate::batch::discover::Input;
+use super::watch::Watch;
+use crate::batch::discover::{Input, discover};
+use crate::batch::link::Linker;
 use crate::batch::load::Loader;
 use crate::batch::pipeline::Options;
 use crate::batch::run::{FORMAT_VERSION, Row, RunWriter, write_code};
-use crate::batch::units::{UnitCompiler, units};
+use crate::batch::sources::Sources;
+use crate::batch::units::UnitCompiler;
 use crate::batch::workers::for_each_batch;
 use crate::exec::verify::Settings;
 use crate::target::Target;
@@ -57,6 +60,9 @@ pub struct Args {
     /// Then check each unit as `verify` does, with reproducers in RUN/mismatches
     #[arg(long)]
     verify: bool,
+    /// Then compile again what each saved file affects, and print the change in cost; the run stays as it is
+    #[arg(long, conflicts_with = "verify")]
+    watch: bool,
     #[command(flatten)]
     compiler: CompilerArgs,
     #[command(flatten)]
@@ -88,15 +94,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let corpus = args.corpus.discover()?;
     let mut run = RunWriter::create(&args.output, args.force)?;
 
+    let mut watch = args.watch.then(Watch::default);
     let progress = progress_bar(&corpus);
     let mut summary = Summary::new(FAILURES_SHOWN_PER_STATUS);
     let mut instructions: BTreeMap<Target, u64> = targets.iter().map(|&target| (target, 0)).collect();
     for_each_batch(
         &corpus.inputs,
-        || (args.source.loader(), UnitCompiler::new(options.clone())),
-        |(loader, compiler), batch| compile_batch(loader, compiler, batch, &targets, &args.output),
-        |batch, rows| {
-            for row in &rows {
+        || Worker::new(args.source.loader(), &options, &targets, Some(args.output.clone())),
+        Worker::compile_all,
+        |batch, outcomes| {
+            if let Some(watch) = &mut watch {
+                batch.iter().zip(&outcomes).for_each(|(input, outcome)| drop(watch.record(input, outcome)));
+            }
+            for row in outcomes.iter().flat_map(|outcome| &outcome.rows) {
                 run.push(row)?;
                 let total = instructions.entry(row.target).or_default();
                 match &row.outcome {
@@ -104,7 +114,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                         summary.ok += 1;
                         *total += u64::from(statistics.instructions);
                     }
-                    Err(error) => summary.fail(row.file, &label(row, targets.len() > 1), error),
+                    Err(error) => summary.fail(row.file, &row.label(targets.len() > 1), error),
                 }
             }
             progress.inc(batch.iter().map(|input| input.size).sum());
@@ -113,7 +123,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     )?;
     progress.finish_and_clear();
     let seconds = started.elapsed().as_secs_f64();
-    run.finish(manifest(args, &Vec::from_iter(instructions.keys().copied()), &summary, seconds))?;
+    run.finish(manifest(args, &corpus.budgets, &Vec::from_iter(instructions.keys().copied()), &summary, seconds))?;
 
     let unshown = summary.print_failures();
     if unshown > 0 {
@@ -128,11 +138,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     for (target, count) in instructions {
         writeln!(out, "{}: {count} instructions", target.name())?;
     }
-    if corpus.ignored > 0 {
-        writeln!(out, "Ignored {} of other kinds", plural(corpus.ignored, "file"))?;
-    }
-    writeln!(out, "Wrote {}", args.output.display())?;
+    writeln!(out, "{}Wrote {}", corpus.describe_ignored(), args.output.display())?;
     drop(out);
+    if let Some(watch) = watch {
+        let options = Arc::new(args.compiler.options(&args.targets)?);
+        let CorpusArgs { inputs, root, selection, .. } = &args.corpus;
+        let start = || Worker::new(Loader::new(&args.source.options(), false), &options, &targets, None);
+        return watch.run(corpus, || discover(inputs, root, selection), start).map(|()| ExitCode::SUCCESS);
+    }
     let verification = super::verify::Job {
         corpus: &corpus,
         source: &args.source,
@@ -149,35 +162,53 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(summary.exit_code(args.corpus.strict))
 }
 
-/// Gives each unit one row for each of `targets` that takes it, in their order.
-fn compile_batch<'a>(
-    loader: &mut Loader,
-    compiler: &mut UnitCompiler,
-    batch: &'a [Input],
-    targets: &[Target],
-    run: &Path,
-) -> Result<Vec<Row<'a>>> {
-    let mut rows = Vec::with_capacity(batch.len() * targets.len());
-    for input in batch {
-        compiler.file.clone_from(&input.name);
-        for unit in loader.load(input).iter().flat_map(units) {
-            for (target, compiled, cpu_time) in compiler.compile_each(&unit, &unit.targets(targets)) {
-                write_code(run, &input.name, &unit, target, &compiled)?;
+/// What one input came to.
+pub struct Outcome<'a> {
+    pub rows: Vec<Row<'a>>,
+    /// Where `#include` looked.
+    pub includes: Vec<PathBuf>,
+}
+
+/// One thread's tools.
+pub struct Worker {
+    loader: Loader,
+    linker: Linker,
+    compiler: UnitCompiler,
+    targets: Vec<Target>,
+    /// The run that code is written to, if any.
+    run: Option<PathBuf>,
+}
+
+impl Worker {
+    fn new(loader: Loader, options: &Arc<Options>, targets: &[Target], run: Option<PathBuf>) -> Self {
+        let (linker, compiler) = (Linker::new(options), UnitCompiler::new(options.clone()));
+        Worker { loader, linker, compiler, targets: targets.to_vec(), run }
+    }
+
+    /// Gives each unit one row for each of the targets that takes it, in their order.
+    pub fn compile<'a>(&mut self, input: &'a Input) -> Result<Outcome<'a>> {
+        let mut rows = Vec::new();
+        self.compiler.file.clone_from(&input.name);
+        for unit in self.linker.units(input, &self.loader.load(input)) {
+            for (target, mut compiled, cpu_time) in self.compiler.compile_each(&unit, &unit.targets(&self.targets)) {
+                if let Some((run, output)) = self.run.as_ref().zip(compiled.result.as_mut().ok()) {
+                    if output.assembly.is_some() {
+                        Sources::new(input, &unit, output).interleave(output);
+                    }
+                    write_code(run, &input.name, &unit, target, &compiled)?;
+                }
                 rows.push(Row::new(&input.name, &unit, target, compiled, cpu_time));
             }
         }
+        Ok(Outcome { rows, includes: self.loader.includes().to_vec() })
     }
-    Ok(rows)
+
+    pub fn compile_all<'a>(&mut self, batch: &'a [Input]) -> Result<Vec<Outcome<'a>>> {
+        batch.iter().map(|input| self.compile(input)).collect()
+    }
 }
 
-/// What tells a row from the others of its file.
-fn label(row: &Row, with_target: bool) -> String {
-    let entry = if row.entry == "main" { "" } else { &row.entry };
-    let parts = [row.variant.as_str(), row.stage, entry, if with_target { row.target.name() } else { "" }];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
-}
-
-fn manifest(args: &Args, targets: &[Target], summary: &Summary, seconds: f64) -> serde_json::Value {
+fn manifest(args: &Args, budgets: &[String], targets: &[Target], summary: &Summary, seconds: f64) -> serde_json::Value {
     let paths = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>();
     let source = args.source.options();
     let mut options = json!(args.compiler);
@@ -191,6 +222,7 @@ fn manifest(args: &Args, targets: &[Target], summary: &Summary, seconds: f64) ->
         "root": args.corpus.root.display().to_string(),
         "targets": targets.iter().map(|target| target.name()).collect::<Vec<_>>(),
         "options": options,
+        "budgets": budgets,
         "emit": args.emit,
         "cache": !args.source.no_cache,
         "machine": { "os": std::env::consts::OS, "arch": std::env::consts::ARCH, "threads": rayon::current_num_threads() },

@@ -9,18 +9,20 @@ use anyhow::{Context, Result, bail};
 
 use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
 use super::summary::{Summary, plural};
-use crate::batch::discover::Input;
+use crate::batch::discover::{Format, Input};
 use crate::batch::load::{Loader, Module};
 use crate::batch::names::output_path;
+use crate::batch::units::units;
 use crate::batch::workers::for_each_batch;
 use crate::batch::write_file;
 use crate::error::Error;
 use crate::front::fossilize::PipelineStage;
 use crate::front::glsl::{ShaderKind, without_lines};
+use crate::ir::Stage;
 
 /// Write each shader's SPIR-V, unoptimized, for other tools
 ///
-/// A stage of a source file becomes DIR/FILE.STAGE.spv, valid for Vulkan 1.2. A .spv file is copied to DIR/FILE.
+/// A stage of a source file becomes DIR/FILE.STAGE.spv, with any variant before the stage, valid for Vulkan 1.2. A .spv file is copied to DIR/FILE.
 /// A stage in a Fossilize archive becomes DIR/FILE.PIPELINE.ENTRY.STAGE.spv, specialized as the pipeline has it.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shadermill extract datasets/shaders --root datasets/shaders -o spirv")]
@@ -54,7 +56,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let work = |loader: &mut Loader, batch: &[Input]| {
         let mut outcomes = Vec::new();
         for (index, input) in batch.iter().enumerate() {
-            for module in loader.load(input) {
+            for module in loader.load(input).into_iter().filter(|module| {
+                units(module).iter().any(|unit| unit.fits(input.recipe.stage, input.recipe.entry.as_deref()))
+            }) {
                 write(args, input, &module)?;
                 outcomes.push(match module {
                     Module::Failed(kind, error) => Err((index, kind, error)),
@@ -89,20 +93,38 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     progress.finish_and_clear();
     summary.print_failures();
     let (shaders, files) = (plural(summary.total(), "shader"), plural(corpus.files, "file"));
-    writeln!(std::io::stdout(), "{shaders} from {files}: {}\nWrote {}", summary.counts(), args.output.display())?;
+    writeln!(
+        std::io::stdout(),
+        "{shaders} from {files}: {}\n{}Wrote {}",
+        summary.counts(),
+        corpus.describe_ignored(),
+        args.output.display()
+    )?;
     Ok(summary.exit_code(args.corpus.strict))
 }
 
 fn write(args: &Args, input: &Input, module: &Module) -> Result<()> {
-    let path = |parts: &[&str]| args.output.join(output_path(&input.name, parts));
+    let variant = input.recipe.variant.as_str();
+    // Entry points of one source need names of their own.
+    let entry = input.recipe.entry.as_deref().filter(|&entry| entry != "main" && input.format != Format::Archive);
+    let own = Vec::from_iter([variant].into_iter().chain(entry).filter(|part| !part.is_empty()));
+    let path = |parts: &[&str]| args.output.join(output_path(&input.name, &[&own, parts].concat()));
+    let write_words = |parts: &[&str], words: &[u32]| match args.lines {
+        true => write_file(&path(parts), bytemuck::cast_slice(words)),
+        false => write_file(&path(parts), bytemuck::cast_slice(&without_lines(words))),
+    };
     match module {
-        Module::Binary(words) => write_file(&path(&[]), bytemuck::cast_slice(words)),
+        Module::Binary(words) => {
+            write_file(&path(if own.is_empty() { &[] } else { &["spv"] }), bytemuck::cast_slice(words))
+        }
+        Module::Generated(words) => {
+            write_words(&Vec::from_iter(input.recipe.stage.map(Stage::name).into_iter().chain(["spv"])), words)
+        }
         Module::Compiled(kind, shader) => {
             if args.reflect {
                 write_file(&path(&[kind.name(), "json"]), &serde_json::to_vec_pretty(&shader.reflect())?)?;
             }
-            let words = if args.lines { &shader.words } else { &without_lines(&shader.words) };
-            write_file(&path(&[kind.name(), "spv"]), bytemuck::cast_slice(words))
+            write_words(&[kind.name(), "spv"], &shader.words)
         }
         Module::Recorded(PipelineStage { variant, entry, stage, words: Ok(words) }) => {
             write_file(&path(&[variant, entry, stage, "spv"]), bytemuck::cast_slice(words))

@@ -6,19 +6,19 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::batch::discover::{Corpus, discover};
+use crate::batch::discover::{Corpus, Selection, discover};
 use crate::batch::load::Loader;
 use crate::front::glsl;
 
-/// How to read GLSL.
+/// How to read GLSL and HLSL.
 #[derive(clap::Args)]
-#[command(next_help_heading = "GLSL")]
+#[command(next_help_heading = "Sources")]
 pub struct SourceArgs {
     /// Search this folder for #include files
     #[arg(short = 'I', value_name = "DIR")]
     include_paths: Vec<PathBuf>,
     /// Define a macro; without a value it is empty, as in glslc
-    #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = parse_define)]
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = glsl::parse_define)]
     defines: Vec<String>,
     /// Neither read nor write the cache of glslang's output
     #[arg(long)]
@@ -35,20 +35,10 @@ impl SourceArgs {
     }
 }
 
-fn parse_define(text: &str) -> Result<String, &'static str> {
-    if !text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
-        Err("a macro's name starts with a letter or an underscore")
-    } else if text.contains(['\n', '\r']) {
-        Err("a macro takes one line")
-    } else {
-        Ok(text.to_owned())
-    }
-}
-
 /// Which files to read, and on how many threads.
 #[derive(clap::Args)]
 pub struct CorpusArgs {
-    /// Shaders (.spv, .foz, .shader_test, .vert, .frag, .comp, .ir), modules (.wasm, .wat) and folders to search for them
+    /// Shaders (.spv, .foz, .shader_test, GLSL, HLSL, WGSL, .ir), modules (.wasm, .wat), manifests and folders to search
     #[arg(value_name = "INPUT", required = true)]
     pub inputs: Vec<PathBuf>,
     /// Name files by their path from this folder
@@ -60,6 +50,8 @@ pub struct CorpusArgs {
     /// Exit with 1 for unsupported shaders too
     #[arg(long)]
     pub strict: bool,
+    #[command(flatten)]
+    pub selection: Selection,
 }
 
 impl CorpusArgs {
@@ -71,7 +63,7 @@ impl CorpusArgs {
             .stack_size(16 << 20)
             .build_global()
             .context("cannot start the threads")?;
-        let corpus = discover(&self.inputs, &self.root)?;
+        let corpus = discover(&self.inputs, &self.root, &self.selection)?;
         for warning in &corpus.warnings {
             eprintln!("warning: {warning}");
         }

@@ -18,6 +18,7 @@ mod show;
 mod summary;
 mod test;
 mod verify;
+mod watch;
 
 use std::io;
 use std::process::ExitCode;

@@ -29,6 +29,9 @@ pub struct CompilerArgs {
     /// Keep every floating-point result as the source computes it
     #[arg(long)]
     exact_float: bool,
+    /// Optimize the vertex and fragment shader of a program together, and use a pipeline's recorded formats
+    #[arg(long)]
+    link: bool,
     /// Drop names, lines and source text from SPIR-V
     #[arg(long)]
     strip: bool,
@@ -49,10 +52,14 @@ impl CompilerArgs {
         if let Some(target) = targets.iter().find(lacks_wave32).filter(|_| self.wave == Some(32)) {
             bail!("--wave 32: {} has only waves of 64 lanes; those of 32 exist from gfx1010 on", target.name());
         }
+        if self.link && targets.contains(&Target::Spirv) {
+            bail!("--link is for the AMD targets: SPIR-V keeps its interface");
+        }
         let options = Options {
             unoptimized: self.optimize == 0,
             exact_float: self.exact_float,
             strip: self.strip,
+            link: self.link,
             validate: self.validate,
             specialization: self.specialize.clone(),
             disabled: self.disable.clone(),

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use crate::report::render::{self, Format, Style};
-use crate::report::{Gate, Settings, Side, align, compare};
+use crate::report::{Gate, Run, Settings, Side, align, compare};
 use crate::stats::UNITS;
 use crate::target::Target;
 
@@ -78,7 +78,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let only_budgets = !args.fail_on.is_empty() && args.fail_on.iter().all(|gate| matches!(gate, Gate::Budget(_)));
+    let (mut gates, last) = (args.fail_on.clone(), args.after.as_ref().unwrap_or(&args.before));
+    if last.is_dir() && args.table == UNITS.name {
+        for budget in Run::open(last)?.manifest.budgets {
+            gates.push(Gate::Budget(budget.parse()?));
+        }
+    }
+    let only_budgets = !gates.is_empty() && gates.iter().all(|gate| matches!(gate, Gate::Budget(_)));
     ensure!(
         args.after.is_some() || args.targets.len() == 2 || only_budgets,
         "give a second run to compare with, or two targets with -t, or only budgets with --fail-on"
@@ -99,7 +105,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         unique: args.unique,
         partial: args.partial,
         blame: !args.no_blame && args.table == UNITS.name,
-        gates: args.fail_on.clone(),
+        gates,
     };
     let report = compare(&sides[0], &sides[sides.len() - 1], &settings)?;
     report.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));

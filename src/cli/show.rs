@@ -6,17 +6,23 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use globset::Glob;
 
 use super::inputs::SourceArgs;
 use super::options::CompilerArgs;
 use super::summary::Summary;
-use crate::batch::discover::discover;
+use crate::batch::discover::{Selection, discover};
+use crate::batch::link::Linker;
 use crate::batch::pipeline::{Compiled, Options};
-use crate::batch::units::{Unit, UnitCompiler, units};
+use crate::batch::recipe::{Language, parse_stage};
+use crate::batch::sources::Sources;
+use crate::batch::units::UnitCompiler;
 use crate::batch::write_file;
 use crate::html::passes::{self, Column};
+use crate::ir::Stage;
 use crate::stats::measures;
-use crate::target::Target;
+use crate::target::amd::Peak;
+use crate::target::{Output, Target};
 
 const EXAMPLES: &str = "Examples:
   shadermill show datasets/shaders/tone_map.frag
@@ -29,16 +35,22 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A shader file
+    /// A shader file, or a manifest
     input: PathBuf,
     /// What to compile for [default: gfx1030 for a shader, x86-64 for a module]
     #[arg(short, long)]
     target: Option<Target>,
     /// Only this stage: vertex, fragment or compute
-    #[arg(long)]
-    stage: Option<String>,
-    /// Of a Fossilize archive, the pipeline with this hash
-    #[arg(long, value_name = "HASH")]
+    #[arg(long, value_parser = parse_stage)]
+    stage: Option<Stage>,
+    /// The language of a source, where its name doesn't tell
+    #[arg(long, ignore_case = true)]
+    language: Option<Language>,
+    /// Of a manifest, the file whose path or name matches
+    #[arg(long, value_name = "GLOB")]
+    include: Vec<Glob>,
+    /// The variant of this name, or of a Fossilize archive, the pipeline with this hash
+    #[arg(long, value_name = "NAME")]
     variant: Option<String>,
     /// Only the entry point of this name
     #[arg(long, value_name = "NAME")]
@@ -52,6 +64,9 @@ pub struct Args {
     /// Print each loop's variables and trip count instead, and what was done to it
     #[arg(long, conflicts_with = "after")]
     loops: bool,
+    /// Print the line where the registers peak instead, and where each live value was defined
+    #[arg(long, conflicts_with_all = ["after", "loops", "html"])]
+    pressure: bool,
     /// Write a page with the program after each pass, side by side, instead
     #[arg(long, value_name = "FILE", conflicts_with_all = ["after", "loops"])]
     html: Option<PathBuf>,
@@ -69,25 +84,37 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         assembly: args.after.is_none(),
         snapshots: args.after.is_some() || args.html.is_some(),
         describe_loops: args.loops,
+        pressure: args.pressure,
         function: args.function.clone(),
         ..args.compiler.options(args.target.as_slice())?
     };
-    let inputs = discover(std::slice::from_ref(&args.input), Path::new("."))?.inputs;
-    let variants = Vec::from_iter(inputs.iter().flat_map(|input| &input.pipeline).map(|pipeline| pipeline.variant()));
-    let input = match variants.iter().position(|variant| Some(variant) == args.variant.as_ref()) {
-        Some(index) => &inputs[index],
-        None if inputs.len() == 1 && args.variant.is_none() => &inputs[0],
-        None if variants.is_empty() => bail!("--variant: {} has no pipelines", inputs[0].name),
-        None => bail!("choose one of the {} pipelines with --variant, such as {}", variants.len(), variants[0]),
+    let selection = Selection {
+        stage: args.stage,
+        entry: args.entry.clone(),
+        language: args.language,
+        include: args.include.clone(),
+        ..Selection::default()
+    };
+    let mut inputs = discover(std::slice::from_ref(&args.input), Path::new("."), &selection)?.inputs;
+    let example = inputs[0].variant();
+    inputs.retain(|input| args.variant.as_ref().is_none_or(|variant| *variant == input.variant()));
+    let input = match &inputs[..] {
+        [input] => input,
+        [] if example.is_empty() => bail!("--variant: {} has no variants", args.input.display()),
+        [] => bail!("--variant: {} has no such variant; it has {example}, for example", args.input.display()),
+        [first, rest @ ..] if rest.iter().any(|other| other.name != first.name) => {
+            bail!("choose one of the manifest's files with --include, such as {}", first.name)
+        }
+        [first, ..] => bail!(
+            "choose one of the {} variants with --variant, --stage or --entry, such as {}",
+            inputs.len(),
+            first.variant()
+        ),
     };
     let mut loader = args.source.loader();
     let modules = loader.load(input);
-    let all: Vec<Unit> = modules.iter().flat_map(units).collect();
-    // A file that could not be read has no names, and its error says more than "no such unit" would.
-    let matches =
-        |wanted: &Option<String>, name: &str| name.is_empty() || wanted.as_ref().is_none_or(|wanted| wanted == name);
-    let chosen: Vec<&Unit> =
-        all.iter().filter(|unit| matches(&args.stage, unit.stage) && matches(&args.entry, &unit.entry)).collect();
+    let all = Linker::new(&options).all_units(input, &modules);
+    let chosen = Vec::from_iter(all.iter().filter(|unit| unit.fits(input.recipe.stage, input.recipe.entry.as_deref())));
     if chosen.is_empty() {
         let names: Vec<_> = all.iter().map(|unit| format!("{} {:?}", unit.stage, unit.entry)).collect();
         bail!("{} has no such unit; it has {}", input.name, names.join(", "));
@@ -98,11 +125,20 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut page = Vec::new();
     for unit in chosen {
         let target = unit.targets(args.target.as_slice())[0];
-        let (compiled, _) = compiler.compile(unit, target);
+        let (mut compiled, _) = compiler.compile(unit, target);
+        let sources = compiled.result.as_mut().ok().map(|output| {
+            let sources = Sources::new(input, unit, output);
+            sources.interleave(output);
+            sources
+        });
         let title = format!("{:?}, {} {:?}, for {}", input.name, unit.stage, unit.entry, target.name());
         match &args.after {
             Some(pass) => print_snapshots(&compiled, pass)?,
             None if args.html.is_some() => page.push(side_by_side(&compiled, title)),
+            None if args.pressure && !matches!(target, Target::Amd(_)) => bail!("--pressure is for the AMD targets"),
+            None if args.pressure => sources
+                .zip(compiled.result.as_ref().ok())
+                .map_or(Ok(()), |(sources, output)| print_pressure(output, &sources, &title))?,
             None if args.loops => print_loops(&compiled, &title)?,
             None => print_code(&compiled, &title, if let Target::X86(_) = target { '#' } else { ';' })?,
         }
@@ -124,7 +160,7 @@ fn print_code(compiled: &Compiled, title: &str, comment: char) -> io::Result<()>
     let mut out = io::stdout().lock();
     writeln!(out, "{comment} {title}\n{}", output.assembly.as_deref().unwrap_or_default())?;
     for (name, value) in measures(&output.statistics) {
-        value.map_or(Ok(()), |value| writeln!(out, "{comment} {name:<15}{value:>7}"))?;
+        value.map_or(Ok(()), |value| writeln!(out, "{comment} {name:<17}{value:>7}"))?;
     }
     writeln!(out)
 }
@@ -147,6 +183,30 @@ fn side_by_side(compiled: &Compiled, title: String) -> passes::Unit {
         columns.push(column("figures", String::new(), figures));
     }
     passes::Unit { title, failure: compiled.result.as_ref().err().map(ToString::to_string), columns }
+}
+
+fn print_pressure(output: &Output, sources: &Sources, title: &str) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    writeln!(out, "{title}")?;
+    if output.files.is_empty() {
+        writeln!(out, "It has no line information: compile its source, or make the SPIR-V with -g.")?;
+    }
+    let place = |location| sources.describe(location).unwrap_or_else(|| "no line".to_owned());
+    for Peak { bank, registers, location, values } in &output.peaks {
+        writeln!(out, "\n{bank} peak at {registers}, at {}", place(*location))?;
+        let mut lines =
+            Vec::from_iter(values.iter().map(|(location, made)| (made.values().sum::<u32>(), location, made)));
+        lines.sort_by_key(|&(count, ..)| std::cmp::Reverse(count));
+        for (count, &location, made) in lines {
+            writeln!(
+                out,
+                "{count:>6} from {}  ({})",
+                place(location),
+                Vec::from_iter(made.keys().copied()).join(", ")
+            )?;
+        }
+    }
+    writeln!(out)
 }
 
 fn print_loops(compiled: &Compiled, title: &str) -> io::Result<()> {

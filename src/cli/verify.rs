@@ -14,7 +14,6 @@ use crate::batch::discover::{Corpus, Input};
 use crate::batch::load::Loader;
 use crate::batch::names::output_path;
 use crate::batch::pipeline::Options;
-use crate::batch::units::units;
 use crate::batch::verify::Verifier;
 use crate::batch::workers::for_each_batch;
 use crate::batch::write_file;
@@ -154,7 +153,7 @@ impl Job<'_> {
     ) -> Result<Vec<Finding<'a>>> {
         let mut findings = Vec::new();
         for input in batch {
-            for unit in loader.load(input).iter().flat_map(units) {
+            for unit in verifier.linker.units(input, &loader.load(input)) {
                 for target in unit.targets(self.targets) {
                     let entry = if unit.entry == "main" { "" } else { &unit.entry };
                     let label: Vec<_> = [unit.variant, unit.stage, entry, target.name()]

@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 
 use super::spirv::specialize;
 use crate::error::{Error, Result};
-use crate::ir::Stage;
+use crate::ir::{Formats, Stage};
 
 /// The version follows, as one byte.
 const MAGIC: &[u8; 15] = b"\x81FOSSILIZEDB\0\0\0";
@@ -27,6 +27,7 @@ const RECORD_HEADER: usize = 56;
 const PAYLOAD_LIMIT: u32 = 256 << 20;
 
 const MODULE_TAG: u64 = 4;
+const RENDER_PASS_TAG: u64 = 5;
 /// Graphics, compute and ray tracing.
 const PIPELINE_TAGS: [u64; 3] = [6, 7, 9];
 const STORED: u32 = 1;
@@ -65,6 +66,7 @@ struct Record {
 struct Archive {
     path: PathBuf,
     modules: FxHashMap<u64, Record>,
+    render_passes: FxHashMap<u64, Record>,
 }
 
 #[derive(Debug)]
@@ -171,7 +173,7 @@ pub fn index(path: &Path, length: u64) -> Result<Index> {
         Some(version) => return Err(Error::unsupported(format!("Fossilize's format version {}", version[0]))),
         None => return Err(foreign()),
     }
-    let (mut modules, mut pipelines) = (FxHashMap::default(), BTreeMap::new());
+    let (mut modules, mut render_passes, mut pipelines) = (FxHashMap::default(), FxHashMap::default(), BTreeMap::new());
     let (mut at, mut header) = (start.len() as u64, [0; RECORD_HEADER]);
     let fault = loop {
         let offset = at + RECORD_HEADER as u64;
@@ -190,6 +192,8 @@ pub fn index(path: &Path, length: u64) -> Result<Index> {
         let record = Record { offset, stored_size, format, checksum, size };
         if tag == MODULE_TAG {
             modules.insert(hash, record);
+        } else if tag == RENDER_PASS_TAG {
+            render_passes.insert(hash, record);
         } else if PIPELINE_TAGS.contains(&tag) {
             pipelines.insert(hash, record);
         }
@@ -201,7 +205,7 @@ pub fn index(path: &Path, length: u64) -> Result<Index> {
         let cut_short = |fault| Error::invalid(format!("{fault}, before its first pipeline"));
         return Err(fault.map_or_else(|| Error::unsupported("the archive has no pipeline"), cut_short));
     }
-    let archive = Arc::new(Archive { path: path.to_owned(), modules });
+    let archive = Arc::new(Archive { path: path.to_owned(), modules, render_passes });
     let pipelines = pipelines.into_iter().map(|(hash, record)| Pipeline { hash, record, archive: archive.clone() });
     let warning = fault.map(|fault| format!("{fault}; only the records before it are read"));
     Ok(Index { pipelines: pipelines.collect(), warning })
@@ -239,6 +243,27 @@ impl Pipeline {
         self.read_stages().unwrap_or_else(|error| {
             vec![PipelineStage { variant: self.variant(), entry: String::new(), stage: "", words: Err(error) }]
         })
+    }
+
+    /// The vertex and colour formats, as far as they are recorded.
+    pub fn formats(&self) -> Result<Formats> {
+        let file = File::open(&self.archive.path).map_err(unreadable)?;
+        // A record is an object for its kind, with one member for its hash.
+        let read = |record: Record, kinds: &[&str]| -> Result<serde_json::Value> {
+            let (json, _): (serde_json::Value, _) = record.read(&file)?;
+            Ok(kinds.iter().find_map(|kind| json[kind].as_object()?.values().next()).cloned().unwrap_or_default())
+        };
+        let pipeline = read(self.record, &["graphicsPipelines"])?;
+        let hash =
+            pipeline["renderPass"].as_str().and_then(|hash| hexadecimal(hash.as_bytes())).filter(|&hash| hash != 0);
+        let render_pass = hash.map(|hash| {
+            let record =
+                self.archive.render_passes.get(&hash).ok_or_else(|| Error::invalid("it is not in the archive"));
+            record
+                .and_then(|&record| read(record, &["renderPasses", "renderPasses2"]))
+                .map_err(|error| error.at(format!("render pass {hash:016x}")))
+        });
+        Ok(super::pipeline_state::formats(&pipeline, render_pass.transpose()?.as_ref()))
     }
 
     fn read_stages(&self) -> Result<Vec<PipelineStage>> {

@@ -120,7 +120,7 @@ impl Flags {
 }
 
 /// A line of one of the shader's source files. Line 0 is unknown.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location(u32);
 
 impl Location {

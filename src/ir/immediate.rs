@@ -253,6 +253,7 @@ impl Slot {
     pub const DISTANCES: u8 = 34;
     pub const LAYER: u8 = 36;
     pub const VIEWPORT: u8 = 37;
+    /// An undefined output here says that the next stage does not read it.
     pub const PRIMITIVE_ID: u8 = 38;
     pub const POINT_COORD: u8 = 39;
     pub const DEPTH: u8 = 40;
@@ -260,7 +261,9 @@ impl Slot {
     pub const SAMPLE_MASK: u8 = 42;
     /// The second colour of dual-source blending.
     pub const SECOND_COLOR: u8 = 43;
-    pub const LOCATIONS: usize = 44;
+    /// Eight locations: the colours once more, each as two pairs of halves.
+    pub const HALF_COLORS: u8 = 44;
+    pub const LOCATIONS: usize = 52;
 }
 
 named! {

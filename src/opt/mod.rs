@@ -4,6 +4,7 @@
 //! through the builder, which folds and numbers what it is given. Dead code is simply not copied.
 
 mod flatten;
+pub mod link;
 mod loops;
 mod module;
 mod plan;

@@ -21,5 +21,6 @@ mod summary;
 mod targets;
 
 pub use compare::{Settings, compare};
-pub use gate::Gate;
+pub use gate::{Budget, Gate};
 pub use input::{Side, align};
+pub use run::Run;

@@ -28,6 +28,8 @@ pub struct Manifest {
     pub options: BTreeMap<String, Value>,
     pub finished_unix_time: u64,
     pub units: usize,
+    /// Those of the manifests that were compiled.
+    pub budgets: Vec<String>,
     inputs: Vec<PathBuf>,
     root: PathBuf,
     parts: BTreeMap<String, usize>,

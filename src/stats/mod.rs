@@ -3,7 +3,7 @@
 mod schema;
 mod table;
 
-pub use schema::{FUNCTIONS, LOOPS, PASSES, RULES, UNITS};
+pub use schema::{FUNCTIONS, LINES, LOOPS, PASSES, RULES, UNITS};
 pub use table::{Cell, TableWriter};
 
 use crate::target::Statistics;

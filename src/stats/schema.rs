@@ -8,6 +8,7 @@ use serde::Deserialize;
 pub const UNITS: Table = Table { name: "units", definition: include_str!("../../schemas/units.toml") };
 pub const PASSES: Table = Table { name: "passes", definition: include_str!("../../schemas/passes.toml") };
 pub const LOOPS: Table = Table { name: "loops", definition: include_str!("../../schemas/loops.toml") };
+pub const LINES: Table = Table { name: "lines", definition: include_str!("../../schemas/lines.toml") };
 pub const RULES: Table = Table { name: "rules", definition: include_str!("../../schemas/rules.toml") };
 pub const FUNCTIONS: Table = Table { name: "functions", definition: include_str!("../../schemas/functions.toml") };
 

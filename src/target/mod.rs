@@ -6,7 +6,7 @@ pub mod x86;
 
 use std::str::FromStr;
 
-use crate::ir::Form;
+use crate::ir::{Form, Location};
 use amd::isa::Generation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -79,6 +79,11 @@ pub struct Output {
     pub header: Option<String>,
     /// What the emulator needs, if snapshots were asked for.
     pub executable: Option<amd::Executable>,
+    /// The source files, and each run of instructions from one line of them. Empty without line information.
+    pub files: Vec<String>,
+    pub lines: Vec<(Location, u32)>,
+    /// Where the registers peak, if that was asked for.
+    pub peaks: Vec<amd::Peak>,
 }
 
 /// The figures of one unit's code. `schemas/units.toml` defines them; one that does not apply is `None`.

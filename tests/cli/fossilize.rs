@@ -123,3 +123,46 @@ fn damage_costs_only_the_stages_that_it_touches() {
     ];
     assert_eq!(outcomes(&sandbox.table("run/units")), expected);
 }
+
+#[test]
+fn linked_stages_use_the_recorded_formats() {
+    let mut archive = archive();
+    let vertex = "#version 450
+        layout(location = 0) in vec4 position; layout(location = 1) in vec4 tint; layout(location = 0) out vec4 v;
+        void main() { gl_Position = position; v = tint; }";
+    let fragment = "#version 450
+        layout(location = 0) in vec4 v; layout(location = 0) out vec4 c[3];
+        void main() { c[0] = v; c[1] = sqrt(v); c[2] = sin(v); }";
+    archive.module(4, "a.vert", vertex);
+    archive.module(5, "a.frag", fragment);
+    // B8G8R8A8_UNORM, R32_SFLOAT, and a target that is unused.
+    let used = [1, 0, u32::MAX].map(|attachment| json!({"attachment": attachment}));
+    let pass = json!({"attachments": [{"format": 100}, {"format": 44}], "subpasses": [{}, {"colorAttachments": used}]});
+    archive.pipeline((5, "renderPasses"), 6, pass);
+    let blend = json!({"colorWriteMask": 15, "blendEnable": 0});
+    let mut pipeline = json!({
+        "stages": [stage(4, 1), stage(5, 16)],
+        "vertexInputState": {"attributes": [{"location": 0, "format": 103}, {"location": 1, "format": 44}]},
+        "colorBlendState": {"attachments": [blend, blend, blend]},
+        "renderPass": "0000000000000006",
+        "subpass": 1,
+    });
+    archive.pipeline((6, "graphicsPipelines"), 0xc, pipeline.clone());
+    pipeline["renderPass"] = json!("0000000000000007");
+    archive.pipeline((6, "graphicsPipelines"), 0xd, pipeline);
+    let sandbox = Sandbox::new();
+    sandbox.write("a.foz", archive.0);
+    let listing = sandbox.run("show a.foz --link --variant 000000000000000c").exits(0).stdout;
+    let count = |text: &str| listing.matches(text).count();
+    let found =
+        ["buffer_load_dwordx2", "buffer_load_dword ", "v_cvt_f32_ubyte", "v_cvt_pkrtz", "compr", "v_sqrt", "v_sin"];
+    assert_eq!(found.map(count), [1, 1, 4, 2, 1, 1, 0], "{listing}");
+    // Red is the third byte.
+    let ir = sandbox.run("show a.foz --link --variant 000000000000000c --stage vertex --after read").exits(0).stdout;
+    assert!(ir.lines().find(|line| line.contains("ubfe")).unwrap().ends_with("16:32 8:32"), "{ir}");
+    sandbox
+        .run("verify a.foz --link -t gfx900,gfx1100")
+        .exits(1)
+        .prints("12 passed, 4 failed")
+        .prints("render pass 0000000000000007");
+}

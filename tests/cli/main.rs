@@ -7,11 +7,15 @@ mod combines;
 mod compile;
 #[cfg(feature = "report")]
 mod dashboard;
+mod discovery;
 mod driver;
 mod fossilize;
 mod generations;
 mod glsl;
+mod lines;
+mod link;
 mod loops;
+mod manifest;
 mod modules;
 mod opt;
 mod passes;

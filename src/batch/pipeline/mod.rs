@@ -124,7 +124,7 @@ impl Compiler {
             }
         }
         match target {
-            _ if self.options.front_end_only => {}
+            _ if self.options.front_end_only || self.options.analysis_only => {}
             Target::Amd(_) => self.amd.run(&mut self.world),
             Target::Spirv => self.spirv.run(&mut self.world),
             Target::X86(_) => unreachable!("modules have a compiler of their own"),
@@ -197,14 +197,16 @@ impl Compiler {
             (job.target, job.pass_started) = (target, Instant::now());
             world.resource_scope(|world, mut tools: Mut<Tools>| {
                 let mut entity = world.entity_mut(self.function);
-                let (mut shader, mut function) =
-                    entity.get_components_mut::<(&mut Shader, &mut Function)>().expect("it has both");
+                let (mut shader, mut function, mut liveness) = entity
+                    .get_components_mut::<(&mut Shader, &mut Function, &mut Liveness)>()
+                    .expect("it has all three");
                 let result = match input {
-                    Input::Spirv(words, entry) => {
+                    Input::Spirv(words, entry) | Input::Linked(words, entry, _) => {
                         tools.with_rules(&job, Phase::Early, |Tools { reader, builder, .. }| {
-                            reader
-                                .read(words, entry, &options, builder, &mut shader)
-                                .map(|()| builder.finish(&mut function))
+                            reader.read(words, entry, &options, builder, &mut shader)?;
+                            builder.finish(&mut function);
+                            let Input::Linked(.., linkage) = input else { return Ok(()) };
+                            linkage.apply(&shader, &mut function, &mut liveness, builder)
                         })
                     }
                     Input::Ir(given, _) if given.form != options.form => {

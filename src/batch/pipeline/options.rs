@@ -42,6 +42,12 @@ pub struct Options {
     pub ir_snapshots_only: bool,
     /// Stops after the front end, with an empty `Output`.
     pub front_end_only: bool,
+    /// Stops after the optimizer, which then assumes no wave size.
+    pub analysis_only: bool,
+    /// Whether the stages of a program are optimized together.
+    pub link: bool,
+    /// Fills in `Output::peaks`.
+    pub pressure: bool,
 }
 
 impl Options {

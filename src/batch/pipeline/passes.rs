@@ -58,7 +58,8 @@ fn optimize(
         liveness.compute(&function);
         return Ok(());
     }
-    tools.optimizer.subgroup_size = matches!(job.target, Target::Amd(_)).then(|| job.machine(shader).wave_size.into());
+    tools.optimizer.subgroup_size = (matches!(job.target, Target::Amd(_)) && !job.options.analysis_only)
+        .then(|| job.machine(shader).wave_size.into());
     tools.with_rules(&job, Phase::Main, |tools| {
         tools.optimizer.run(shader, &mut function, &mut liveness, &mut tools.builder)
     })
@@ -126,8 +127,11 @@ fn schedule_loads(
     Ok(())
 }
 
-fn legalize(mut program: Single<&mut amd::Program>) -> Result<()> {
+fn legalize(mut job: ResMut<Job>, mut program: Single<&mut amd::Program>) -> Result<()> {
     amd::legalize(&mut program);
+    if job.options.pressure {
+        job.output.peaks = amd::peaks(&program);
+    }
     Ok(())
 }
 
@@ -140,8 +144,9 @@ fn encode(mut job: ResMut<Job>, function: Single<(&Shader, &amd::Program, &Abi, 
     let (shader, program, abi, allocation) = *function;
     let Options { assembly, binary, snapshots, .. } = *job.options;
     job.firings.extend(program.combines.firings());
-    job.output =
+    let output =
         amd::encode(shader, program, abi, allocation, amd::Wanted { assembly, binary, executable: snapshots })?;
+    job.output = Output { peaks: std::mem::take(&mut job.output.peaks), ..output };
     Ok(())
 }
 

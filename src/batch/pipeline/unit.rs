@@ -6,6 +6,7 @@ use crate::batch::module::FunctionRecord;
 use crate::error::{Error, Result};
 use crate::ir::{self, Function, Shader};
 use crate::opt::LoopRecord;
+use crate::opt::link::Linkage;
 use crate::target::Output;
 
 /// What to compile.
@@ -13,6 +14,8 @@ use crate::target::Output;
 pub enum Input<'a> {
     /// A module, and the index of one of its entry points.
     Spirv(&'a [u32], usize),
+    /// The same, as a stage of a program.
+    Linked(&'a [u32], usize, &'a Linkage),
     Ir(&'a Shader, &'a Function),
 }
 

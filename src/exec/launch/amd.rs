@@ -276,7 +276,12 @@ impl<'a> Emulated<'a> {
             (Stage::Fragment, export::DEPTH) if channel == 0 && !self.abi.writes_depth => return Ok(None),
             (Stage::Fragment, export::DEPTH) => return Ok(Some((Slot::DEPTH + channel, 0))),
             (Stage::Fragment, 1) if self.abi.is_dual_source => Some(Slot::SECOND_COLOR),
-            (Stage::Fragment, target @ export::COLOR..export::DEPTH) => Some(target as u8),
+            (Stage::Fragment, target @ export::COLOR..export::DEPTH) => {
+                let has_halves = self.abi.half_colors >> target & 1 != 0;
+                let is_marked = export.flags.contains(Flags::COMPRESSED) == has_halves
+                    || self.machine.generation >= Generation::Gfx1100;
+                is_marked.then_some(target as u8 + u8::from(has_halves) * Slot::HALF_COLORS)
+            }
             (Stage::Vertex, export::PARAMETER..) => listed(&self.abi.parameters, export::PARAMETER),
             (Stage::Vertex, export::POSITION..) => listed(&self.abi.positions, export::POSITION),
             _ => None,

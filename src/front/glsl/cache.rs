@@ -22,6 +22,7 @@ static FRONT_END: LazyLock<u64> = LazyLock::new(|| {
         include_str!("cache.rs"),
         include_str!("fixed_function.rs"),
         include_str!("glslang.rs"),
+        include_str!("hlsl.rs"),
         include_str!("link.rs"),
         include_str!("mod.rs"),
         include_str!("module.rs"),
@@ -60,14 +61,14 @@ impl Cache {
 }
 
 impl Slot {
-    pub fn load(&self) -> Option<Program> {
+    pub fn load(&self) -> Option<(Vec<Include>, Program)> {
         let bytes = fs::read(&self.path).ok()?;
         let (checksum, body) = bytes.split_first_chunk()?;
         if u64::from_le_bytes(*checksum) != xxh3_64(body) {
             return None;
         }
         let (includes, program): (Vec<Include>, Program) = postcard::from_bytes(body).ok()?;
-        includes.iter().all(Include::is_current).then_some(program)
+        includes.iter().all(Include::is_current).then_some((includes, program))
     }
 
     /// A cache that cannot be written only makes the next run slower, so failure is silent.

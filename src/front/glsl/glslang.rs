@@ -37,20 +37,7 @@ pub fn preprocess(
     text: &str,
     mut includer: Includer,
 ) -> Result<String, String> {
-    let preamble = c_string(preamble);
-    let mut shader = Shader::new(kind, for_vulkan, text);
-    shader.input.callbacks.include_local = Some(include::<true>);
-    shader.input.callbacks.include_system = Some(include::<false>);
-    shader.input.callbacks.free_include_result = Some(free_header);
-    shader.input.callbacks_ctx = (&raw mut includer).cast();
-    // SAFETY: the handle is live, and `preamble` and `includer` outlive the shader.
-    unsafe {
-        sys::glslang_shader_set_preamble(shader.handle, preamble.as_ptr());
-        if sys::glslang_shader_preprocess(shader.handle, &*shader.input) == 0 {
-            return Err(owned(sys::glslang_shader_get_info_log(shader.handle)));
-        }
-        Ok(owned(sys::glslang_shader_get_preprocessed_code(shader.handle)))
-    }
+    Shader::new(kind, for_vulkan, text).preprocess(&c_string(preamble), &mut includer)
 }
 
 /// Compiles preprocessed texts of one stage and links them into one module.
@@ -60,20 +47,57 @@ pub fn compile<'a>(kind: ShaderKind, texts: impl Iterator<Item = &'a str>) -> Re
         | ShaderOptions::AUTO_MAP_BINDINGS.0
         | ShaderOptions::AUTO_MAP_LOCATIONS.0;
     let shaders: Vec<Shader> = texts.map(|text| Shader::new(kind, true, text)).collect();
-    // SAFETY: all handles are live; the program is declared after its shaders and so is deleted before them. The SPIR-V
-    // options are flags and optional pointers, for which zero is valid.
-    unsafe {
-        let program = Program(sys::glslang_program_create());
-        for shader in &shaders {
+    for shader in &shaders {
+        // SAFETY: the handle is live, and the text lives as long.
+        unsafe {
             sys::glslang_shader_set_options(shader.handle, options);
             sys::glslang_shader_set_preprocessed_code(shader.handle, shader.text.as_ptr());
+        }
+    }
+    link(kind, &shaders)
+}
+
+/// What glslang only warns of, while it makes an empty shader.
+pub const NO_ENTRY_POINT: &str = "Entry point not found";
+
+pub fn compile_hlsl(
+    kind: ShaderKind,
+    entry: &str,
+    preamble: &str,
+    text: &str,
+    mut includer: Includer,
+) -> Result<Vec<u32>, String> {
+    let (entry, preamble) = (c_string(entry), c_string(preamble));
+    let mut shader = Shader::in_language(sys::glslang_source_t::HLSL, kind, true, text);
+    shader.input.messages.0 |= Messages::READ_HLSL.0 | Messages::HLSL_OFFSETS.0 | Messages::DEBUG_INFO.0;
+    // SAFETY: the handle is live, and glslang copies the name.
+    unsafe {
+        sys::glslang_shader_set_options(
+            shader.handle,
+            ShaderOptions::AUTO_MAP_BINDINGS.0 | ShaderOptions::AUTO_MAP_LOCATIONS.0,
+        );
+        sys::glslang_shader_set_entry_point(shader.handle, entry.as_ptr());
+    }
+    shader.preprocess(&preamble, &mut includer)?;
+    link(kind, &[shader])
+}
+
+/// Parses preprocessed shaders, and makes one module of them.
+fn link(kind: ShaderKind, shaders: &[Shader]) -> Result<Vec<u32>, String> {
+    // SAFETY: all handles are live, and the program is deleted before its shaders. The SPIR-V options are flags and
+    // optional pointers, for which zero is valid.
+    unsafe {
+        let program = Program(sys::glslang_program_create());
+        for shader in shaders {
             if sys::glslang_shader_parse(shader.handle, &*shader.input) == 0 {
                 return Err(owned(sys::glslang_shader_get_info_log(shader.handle)));
             }
             sys::glslang_program_add_shader(program.0, shader.handle);
         }
-        if sys::glslang_program_link(program.0, VULKAN_RULES.0) == 0 {
-            return Err(owned(sys::glslang_program_get_info_log(program.0)));
+        let is_linked = sys::glslang_program_link(program.0, VULKAN_RULES.0) != 0;
+        let log = owned(sys::glslang_program_get_info_log(program.0));
+        if !is_linked || log.contains(NO_ENTRY_POINT) {
+            return Err(log);
         }
         let mut options =
             sys::glslang_spv_options_t { generate_debug_info: true, disable_optimizer: true, ..std::mem::zeroed() };
@@ -109,10 +133,30 @@ struct Shader {
 
 impl Shader {
     fn new(kind: ShaderKind, for_vulkan: bool, text: &str) -> Self {
+        Self::in_language(sys::glslang_source_t::GLSL, kind, for_vulkan, text)
+    }
+
+    /// glslang reads `preamble` again when it parses, so that must outlive the shader's use.
+    fn preprocess(&mut self, preamble: &CStr, includer: &mut Includer) -> Result<String, String> {
+        self.input.callbacks.include_local = Some(include::<true>);
+        self.input.callbacks.include_system = Some(include::<false>);
+        self.input.callbacks.free_include_result = Some(free_header);
+        self.input.callbacks_ctx = (&raw mut *includer).cast();
+        // SAFETY: the handle is live, and only this call uses `includer`.
+        unsafe {
+            sys::glslang_shader_set_preamble(self.handle, preamble.as_ptr());
+            if sys::glslang_shader_preprocess(self.handle, &*self.input) == 0 {
+                return Err(owned(sys::glslang_shader_get_info_log(self.handle)));
+            }
+            Ok(owned(sys::glslang_shader_get_preprocessed_code(self.handle)))
+        }
+    }
+
+    fn in_language(language: sys::glslang_source_t, kind: ShaderKind, for_vulkan: bool, text: &str) -> Self {
         glslang::Compiler::acquire().expect("glslang initializes");
         let text = c_string(text);
         let mut input = Box::new(sys::glslang_input_t {
-            language: sys::glslang_source_t::GLSL,
+            language,
             stage: stage(kind),
             client: sys::glslang_client_t::Vulkan,
             client_version: sys::glslang_target_client_version_t::Vulkan1_2,

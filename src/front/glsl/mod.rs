@@ -1,4 +1,4 @@
-//! GLSL to SPIR-V, through glslang.
+//! GLSL and HLSL to SPIR-V, through glslang.
 //!
 //! Each stage goes to a [`helper`] process, so that a crash inside glslang costs that stage alone. There [`stage`]
 //! preprocesses it in its own dialect, [`upgrade`] rewrites the tokens into GLSL for Vulkan, and glslang compiles the
@@ -8,6 +8,7 @@
 mod cache;
 mod fixed_function;
 mod glslang;
+mod hlsl;
 mod link;
 pub mod module;
 pub mod reflect;
@@ -76,11 +77,34 @@ pub struct Version {
 }
 
 /// What `-I` and `-D` say.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Options {
     pub include_paths: Vec<PathBuf>,
     /// `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
+}
+
+/// Checks `NAME` or `NAME=VALUE`.
+pub fn parse_define(text: &str) -> Result<String, &'static str> {
+    if !text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
+        Err("a macro's name starts with a letter or an underscore")
+    } else if text.contains(['\n', '\r']) {
+        Err("a macro takes one line")
+    } else {
+        Ok(text.to_owned())
+    }
+}
+
+impl Options {
+    /// These and then `other`'s folders, and `other`'s value for a macro that both define.
+    pub fn with(&self, other: &Options) -> Options {
+        let name = |define: &'_ String| define.split('=').next().map(str::to_owned);
+        let kept = self.defines.iter().filter(|own| other.defines.iter().all(|define| name(define) != name(own)));
+        Options {
+            include_paths: [&self.include_paths[..], &other.include_paths].concat(),
+            defines: kept.chain(&other.defines).cloned().collect(),
+        }
+    }
 }
 
 /// One compiled stage of a program.
@@ -115,6 +139,8 @@ const PASSTHROUGH: &str = "#version 450\nin vec4 piglit_vertex;\nvoid main() { g
 pub struct Frontend {
     cache: Option<cache::Cache>,
     helper: Helper,
+    /// Where `#include` looked for the last program.
+    pub includes: Vec<PathBuf>,
 }
 
 impl Frontend {
@@ -122,6 +148,7 @@ impl Frontend {
         Self {
             cache: use_cache.then(cache::Cache::locate).flatten(),
             helper: Helper::new("glslang", HELPER_COMMAND, TIME_LIMIT),
+            includes: Vec::new(),
         }
     }
 
@@ -129,6 +156,27 @@ impl Frontend {
     pub fn compile_file(&mut self, path: &Path, kind: ShaderKind, text: &str, options: &Options) -> Program {
         let script = Script { sections: vec![Section { content: Content::Glsl(kind), first_line: 1, text }] };
         self.compile_script(path, &script, options)
+    }
+
+    pub fn compile_hlsl(
+        &mut self,
+        path: &Path,
+        kind: ShaderKind,
+        entry: &str,
+        text: &str,
+        options: &Options,
+    ) -> Program {
+        let (path, sources) =
+            (path.to_string_lossy().into_owned(), vec![stage::Source { first_line: 1, text: text.to_owned() }]);
+        let hlsl_entry = Some(entry.to_owned());
+        self.compile_stages(&[stage::Request {
+            path,
+            kind,
+            sources,
+            required: None,
+            hlsl_entry,
+            options: options.clone(),
+        }])
     }
 
     /// Compiles and links the shader sections of a script. `path` names it in messages and anchors `#include`.
@@ -141,7 +189,14 @@ impl Frontend {
                 program.extend(other_language(path, script, kind).map(|shader| (kind, shader)));
             } else {
                 let path = path.to_string_lossy().into_owned();
-                requests.push(stage::Request { path, kind, sources, required, options: options.clone() });
+                requests.push(stage::Request {
+                    path,
+                    kind,
+                    sources,
+                    required,
+                    hlsl_entry: None,
+                    options: options.clone(),
+                });
             }
         }
         program.extend(self.compile_stages(&requests));
@@ -151,7 +206,8 @@ impl Frontend {
 
     fn compile_stages(&mut self, requests: &[stage::Request]) -> Program {
         let slot = self.cache.as_ref().and_then(|cache| cache.slot(requests));
-        if let Some(program) = slot.as_ref().and_then(cache::Slot::load) {
+        if let Some((includes, program)) = slot.as_ref().and_then(cache::Slot::load) {
+            self.includes = Vec::from_iter(includes.into_iter().map(|include| include.path));
             return program;
         }
         let (mut program, mut includes, mut repeatable) = (Program::new(), Vec::new(), true);
@@ -168,6 +224,7 @@ impl Frontend {
         if let Some(slot) = slot.filter(|_| repeatable) {
             slot.store(&includes, &program);
         }
+        self.includes = Vec::from_iter(includes.into_iter().map(|include| include.path));
         program
     }
 }

@@ -10,7 +10,7 @@ use super::module::{Module, Variable};
 use super::reflect::{self, Notes, ResourceKind};
 use super::tokens::{PREFIX, Tokens, directive};
 use super::upgrade::{Upgraded, upgrade};
-use super::{Options, Shader, ShaderKind, Version, glslang};
+use super::{Options, Shader, ShaderKind, Version, glslang, hlsl};
 use crate::error::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
@@ -21,6 +21,8 @@ pub struct Request {
     pub sources: Vec<Source>,
     /// What an OpenGL script requires, which is the version of a source without `#version`.
     pub required: Option<Version>,
+    /// The function to compile, if the source is HLSL.
+    pub hlsl_entry: Option<String>,
     pub options: Options,
 }
 
@@ -39,7 +41,7 @@ pub struct Reply {
 /// A place where `#include` looked, and what it found.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Include {
-    path: PathBuf,
+    pub path: PathBuf,
     hash: Option<u128>,
 }
 
@@ -76,13 +78,23 @@ const ABSORBED_EXTENSIONS: &[&str] = &[
 
 pub fn compile(request: &Request) -> Reply {
     let mut includes = Vec::new();
-    Reply { shader: compile_sources(request, &mut includes), includes }
+    let mut shader = compile_sources(request, &mut includes);
+    if let Err(error) = &mut shader
+        && request.hlsl_entry.is_none()
+        && hlsl::resembles(&request.sources[0].text)
+    {
+        error.message += "; if this is HLSL, say so with --language hlsl or in a shadermill.toml";
+    }
+    Reply { shader, includes }
 }
 
 fn compile_sources(request: &Request, includes: &mut Vec<Include>) -> Result<Shader> {
     let kind = request.kind;
     if !matches!(kind, ShaderKind::Vertex | ShaderKind::Fragment | ShaderKind::Compute) {
         return Err(Error::unsupported(format!("{}: {} shaders are not supported", request.path, kind.name())));
+    }
+    if let Some(entry) = &request.hlsl_entry {
+        return hlsl::compile(request, entry, includes);
     }
     let mut notes = Notes::default();
     let mut parts: Vec<Upgraded> = Vec::new();
@@ -132,10 +144,7 @@ fn preprocess(request: &Request, source: &Source, includes: &mut Vec<Include>) -
     // ES 3.00 is upgraded to the desktop's GLSL. Only there does glslang have what is absorbed, and atomic counters.
     let needs_desktop = !preamble.is_empty() || source.text.contains("atomic_uint");
     let upgrade_from = if version.es && needs_desktop { Version { number: 300, es: true } } else { version };
-    for define in &request.options.defines {
-        let (name, value) = define.split_once('=').unwrap_or((define, ""));
-        preamble += &format!("#define {name} {value}\n");
-    }
+    preamble += &self::preamble(&request.options);
     if version.es && version.number >= 300 {
         profile = "es";
     }
@@ -153,23 +162,36 @@ fn preprocess(request: &Request, source: &Source, includes: &mut Vec<Include>) -
     let early_compute = request.kind == ShaderKind::Compute && !version.es && version.number < 420;
     let kind = if early_compute { ShaderKind::Vertex } else { request.kind };
 
-    let mut includer = |name: &str, from: &str, quoted: bool| {
-        // glslang asks again, as if for `<name>`, when the quoted form is not found.
-        let beside = [Path::new(if from.is_empty() { request.path.as_str() } else { from }).parent()?.to_owned()];
-        let folders = if quoted { &beside[..] } else { &request.options.include_paths };
-        folders.iter().find_map(|folder| {
-            let path = folder.join(name);
-            let (include, bytes) = Include::read(&path);
-            if !includes.contains(&include) {
-                includes.push(include);
-            }
-            Some((quotable(&path), super::decode(&bytes?).into_owned() + "\n"))
-        })
-    };
+    let mut includer = |name: &str, from: &str, quoted: bool| find_header(request, includes, name, from, quoted);
     match glslang::preprocess(kind, for_vulkan, &preamble, &text, &mut includer) {
         Ok(text) => Ok((text, upgrade_from)),
         Err(log) => Err(diagnosis(&log, &request.path)),
     }
+}
+
+pub(super) fn preamble(options: &Options) -> String {
+    options.defines.iter().map(|define| format!("#define {}\n", define.replacen('=', " ", 1))).collect()
+}
+
+/// The name and the text of a header. Each place that is tried goes into `includes`.
+pub(super) fn find_header(
+    request: &Request,
+    includes: &mut Vec<Include>,
+    name: &str,
+    from: &str,
+    quoted: bool,
+) -> Option<(String, String)> {
+    // glslang asks again, as if for `<name>`, when the quoted form is not found.
+    let beside = [Path::new(if from.is_empty() { request.path.as_str() } else { from }).parent()?.to_owned()];
+    let folders = if quoted { &beside[..] } else { &request.options.include_paths };
+    folders.iter().find_map(|folder| {
+        let path = folder.join(name);
+        let (include, bytes) = Include::read(&path);
+        if !includes.contains(&include) {
+            includes.push(include);
+        }
+        Some((quotable(&path), super::decode(&bytes?).into_owned() + "\n"))
+    })
 }
 
 impl Version {
@@ -192,12 +214,12 @@ fn parse_version<'a>(words: &[&'a str]) -> Result<(Version, &'a str)> {
 }
 
 /// A path as it can stand in a `#line` directive.
-fn quotable(path: &Path) -> String {
+pub(super) fn quotable(path: &Path) -> String {
     path.to_string_lossy().replace(['"', '\\', '\n', '\r'], "?")
 }
 
 /// The first error of glslang's log. The later ones mostly follow from it.
-fn diagnosis(log: &str, path: &str) -> Error {
+pub(super) fn diagnosis(log: &str, path: &str) -> Error {
     let mut lines = log.lines().skip_while(|line| !line.starts_with("ERROR: "));
     let Some(first) = lines.next() else {
         return Error::internal(format!("{path}: glslang failed without an error"));

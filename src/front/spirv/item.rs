@@ -39,6 +39,8 @@ pub enum InstructionSet {
     Glsl,
     Trinary,
     NonSemantic,
+    /// Debug information whose lines are followed.
+    Lines,
     Other,
 }
 

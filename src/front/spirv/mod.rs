@@ -30,6 +30,7 @@ mod memory;
 mod module;
 mod pointer;
 mod private;
+mod sources;
 mod specialize;
 mod subgroup;
 mod switch;
@@ -37,7 +38,8 @@ mod translator;
 mod types;
 mod vendor;
 
-pub use specialize::specialize;
+pub use sources::embedded_sources;
+pub use specialize::{Constant, specialize, specialize_named};
 
 use spirv::{ExecutionModel, Op as Spv};
 

@@ -3,9 +3,10 @@
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op as Spv};
 
+use super::grammar;
 use super::module::{HEADER_WORDS, instructions};
-use crate::error::Result;
-use crate::ir::sign_extend;
+use crate::error::{Error, Result};
+use crate::ir::{float, sign_extend};
 
 /// The module with a plain constant for each that `value` has bits for, given its `SpecId` and its result id.
 pub fn specialize(words: &[u32], value: impl Fn(u32, u32) -> Option<u64>) -> Result<Vec<u32>> {
@@ -39,4 +40,71 @@ pub fn specialize(words: &[u32], value: impl Fn(u32, u32) -> Option<u64>) -> Res
         }
     }
     Ok(fixed)
+}
+
+/// A value for a specialization constant, which takes the constant's type.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
+#[serde(untagged, expecting = "a number, true or false")]
+pub enum Constant {
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+}
+
+impl Constant {
+    pub fn number(self) -> f64 {
+        match self {
+            Self::Boolean(value) => value.into(),
+            Self::Integer(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+}
+
+/// The same, for values by `SpecId` or by name. A name stands for its id, which other constants may share.
+pub fn specialize_named(words: &[u32], values: &[(String, Constant)]) -> Result<Vec<u32>> {
+    let (mut keys, mut spec_ids, mut types) = (Vec::new(), FxHashMap::default(), FxHashMap::default());
+    let mut bits = FxHashMap::default();
+    for instruction in instructions(words)? {
+        let (_, w) = instruction?;
+        match (Spv::from_u32(w[0] & 0xffff), &w[1..]) {
+            (Some(Spv::Function), _) => break,
+            (Some(Spv::Name), [id, name @ ..]) => keys.push((*id, grammar::string(name))),
+            (Some(Spv::Decorate), &[id, decoration, spec_id]) if decoration == Decoration::SpecId as u32 => {
+                keys.push((id, spec_id.to_string()));
+                spec_ids.insert(id, spec_id);
+            }
+            (Some(op @ (Spv::TypeInt | Spv::TypeFloat)), &[id, size @ (8 | 16 | 32 | 64), ..]) => {
+                types.insert(id, (op == Spv::TypeFloat && size > 8, size as u8));
+            }
+            (Some(Spv::SpecConstant | Spv::SpecConstantTrue | Spv::SpecConstantFalse), &[ty, id, ..]) => {
+                let names = keys
+                    .iter()
+                    .filter(|(other, _)| spec_ids.get(other).is_some_and(|it| Some(it) == spec_ids.get(&id)));
+                let Some((name, value)) =
+                    names.filter_map(|(_, key)| values.iter().find(|(name, _)| name == key)).next()
+                else {
+                    continue;
+                };
+                let value = match (*value, types.get(&ty).copied().unwrap_or((false, 1))) {
+                    (value, (true, size)) => float::encode(value.number(), size),
+                    (Constant::Boolean(value), _) => value.into(),
+                    (Constant::Integer(value), (_, size))
+                        if value >> (size - 1) == -1 && size > 1 || value >> (size - 1) >> 1 == 0 =>
+                    {
+                        value as u64 & u64::MAX >> (64 - size)
+                    }
+                    (value, _) => {
+                        return Err(Error::invalid(format!(
+                            "the specialization constant {name} cannot be {}",
+                            value.number()
+                        )));
+                    }
+                };
+                bits.insert(id, value);
+            }
+            _ => {}
+        }
+    }
+    specialize(words, |_, id| bits.get(&id).copied())
 }

@@ -11,6 +11,7 @@ use super::interface::Interface;
 use super::item::{InstructionSet, Item, Items, is_not};
 use super::module::{self, Marks, Module};
 use super::private::Privates;
+use super::sources::{DEBUG_LINE, DEBUG_NO_LINE, DEBUG_SOURCE};
 use super::types::{TypeRef, Types};
 use super::{Options, Reader};
 use crate::error::{Error, Result};
@@ -230,12 +231,34 @@ impl<'a> Translator<'a> {
             Item::Instructions(InstructionSet::Glsl) => self.glsl(ty, w[1], &w[2..]),
             Item::Instructions(InstructionSet::Trinary) => self.trinary(w[1], &w[2..]).map(Item::Leaf),
             Item::Instructions(InstructionSet::NonSemantic) => Ok(Item::None),
+            Item::Instructions(InstructionSet::Lines) => self.debug_line(&w[1..]).map(|()| Item::None),
             _ => match self.module.definition(self.words, w[0], Spv::ExtInstImport) {
                 Some(import) => {
                     Err(Error::unsupported(format!("the instruction set {}", grammar::string(&import[2..]))))
                 }
                 None => Err(is_not(w[0], "an instruction set")),
             },
+        }
+    }
+
+    /// A line that cannot be made out is unknown, since debug information must never stop a shader.
+    fn debug_line(&mut self, w: &[u32]) -> Result<()> {
+        let definition = |id, op| self.module.definition(self.words, id, op);
+        let (source, line) = match *w {
+            [DEBUG_LINE, source, line, ..] => (definition(source, Spv::ExtInst), definition(line, Spv::Constant)),
+            [DEBUG_NO_LINE] => (None, None),
+            _ => return Ok(()),
+        };
+        match source.zip(line) {
+            Some((&[_, _, _, _, DEBUG_SOURCE, file, ..], &[_, _, _, line]))
+                if definition(file, Spv::String).is_some() =>
+            {
+                self.line(file, line)
+            }
+            _ => {
+                self.e.location = Location::default();
+                Ok(())
+            }
         }
     }
 

@@ -103,6 +103,8 @@ pub struct Abi {
     pub flat: u64,
     /// Colour target 1 is the second colour of dual-source blending.
     pub is_dual_source: bool,
+    /// A bit for each colour that is exported as two pairs of halves.
+    pub half_colors: u8,
     /// Whether the first channel of the depth export means anything.
     pub writes_depth: bool,
     /// The registers that the code names, before rounding.
@@ -149,6 +151,7 @@ impl Abi {
         self.parameters.clear();
         self.positions.clear();
         (self.flat, self.is_dual_source, self.writes_depth, self.scratch_sgprs) = (0, false, false, None);
+        self.half_colors = 0;
         self.offsets.clear();
         self.offsets.resize(shader.variables.len(), UNPLACED);
         let key = |&index: &usize| (shader.variables[index].set, shader.variables[index].binding);

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use super::cost::{Cost, Meter};
 use super::isa::{self, Generation, Instruction, Machine, Opcode, Operand, Reg, Traits};
 use crate::error::{Error, Result};
+use crate::ir::Location;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label(u32);
@@ -27,6 +28,8 @@ pub struct Assembler {
     words: Vec<u32>,
     instructions: u32,
     pub meter: Meter,
+    /// Each run of instructions from one source line: where it starts, the line, and how many they are.
+    lines: Vec<(usize, Location, u32)>,
     labels: Vec<usize>,
     branches: Vec<(usize, Label)>,
     /// The additions after `s_getpc_b64`. Their literal starts as an offset into the data.
@@ -43,6 +46,8 @@ pub struct Code {
     pub code_size: u32,
     pub instructions: u32,
     pub cost: Cost,
+    /// Each run of instructions from one source line.
+    pub lines: Vec<(Location, u32)>,
 }
 
 impl Assembler {
@@ -53,6 +58,7 @@ impl Assembler {
             words,
             instructions: 0,
             meter: Meter::default(),
+            lines: Vec::new(),
             labels: Vec::new(),
             branches: Vec::new(),
             data_uses: Vec::new(),
@@ -64,6 +70,14 @@ impl Assembler {
         Label(self.labels.len() as u32 - 1)
     }
 
+    /// Says where in the source the next instructions come from.
+    pub fn locate(&mut self, location: Location) {
+        self.lines.pop_if(|&mut (.., count)| count == 0);
+        if self.lines.last().is_none_or(|&(_, last, _)| last != location) {
+            self.lines.push((self.words.len(), location, 0));
+        }
+    }
+
     /// Puts `label` before the next instruction.
     pub fn bind(&mut self, label: Label) {
         self.labels[label.0 as usize] = self.words.len();
@@ -72,6 +86,7 @@ impl Assembler {
     #[inline]
     pub fn push(&mut self, instruction: &Instruction) -> Result<()> {
         self.instructions += 1;
+        self.lines.last_mut().into_iter().for_each(|(.., count)| *count += 1);
         self.meter.add(instruction, self.machine);
         isa::encode(instruction, self.machine, &mut self.words)
     }
@@ -123,6 +138,7 @@ impl Assembler {
             code_size,
             instructions: self.instructions,
             cost: self.meter.cost(),
+            lines: self.lines.iter().filter(|run| run.2 > 0).map(|&(_, location, count)| (location, count)).collect(),
         })
     }
 
@@ -196,7 +212,16 @@ impl Assembler {
     fn insert(&mut self, at: usize, instructions: &[Instruction], gaps: &mut [usize]) -> Result<()> {
         let mut words = Vec::new();
         instructions.iter().try_for_each(|instruction| isa::encode(instruction, self.machine, &mut words))?;
-        let branches = self.branches.iter_mut().map(|(position, _)| position);
+        self.lines
+            .iter_mut()
+            .rfind(|(start, ..)| *start < at)
+            .into_iter()
+            .for_each(|(.., count)| *count += instructions.len() as u32);
+        let branches = self
+            .branches
+            .iter_mut()
+            .map(|(position, _)| position)
+            .chain(self.lines.iter_mut().map(|(start, ..)| start));
         for position in branches.chain(&mut self.labels).chain(&mut self.data_uses).chain(gaps) {
             if (at..UNBOUND).contains(position) {
                 *position += words.len();

@@ -10,6 +10,7 @@ use super::mir::{Arg, Fence, Inst, Kind, Program};
 use super::scratch;
 use super::waits::{NO_WAIT, Unfinished};
 use crate::error::Result;
+use crate::ir::Location;
 
 /// The most instructions in a clause.
 const MAX_CLAUSE: usize = 63;
@@ -22,10 +23,13 @@ struct Emitter {
     /// By label: its name in the assembler, whether it is a loop's header, and what the branches so far leave unfinished.
     labels: Vec<(Label, bool, Option<Unfinished>)>,
     /// Loads of one kind with nothing between them, which the hardware can be told to issue together.
-    clause: Vec<Instruction>,
+    clause: Vec<(Instruction, Location)>,
+    /// That of the instruction at hand, and if lines are followed, the last that the assembler was told.
+    location: Location,
+    told: Option<Location>,
 }
 
-pub fn emit(program: &Program, abi: &Abi) -> Result<Code> {
+pub fn emit(program: &Program, abi: &Abi, has_lines: bool) -> Result<Code> {
     let mut assembler = SafeAssembler::new(program.machine);
     let labels = (0..program.labels).map(|_| (assembler.label(), false, None)).collect();
     let mut emitter = Emitter {
@@ -34,11 +38,17 @@ pub fn emit(program: &Program, abi: &Abi) -> Result<Code> {
         unfinished: Some(Unfinished::default()),
         labels,
         clause: Vec::new(),
+        location: Location::default(),
+        told: has_lines.then(Location::default),
     };
+    if has_lines {
+        emitter.assembler.locate(Location::default())?;
+    }
     if program.scratch > 0 {
         scratch::prologue(program.machine.generation, abi).iter().try_for_each(|it| emitter.assembler.push(it))?;
     }
     for inst in &program.instructions {
+        emitter.location = inst.location;
         emitter.emit(inst)?;
         if matches!(inst.kind, Kind::LoopHeader | Kind::LoopEnd) {
             emitter.assembler.change_loop_depth(if inst.kind == Kind::LoopHeader { 1 } else { -1 })?;
@@ -114,16 +124,17 @@ impl Emitter {
         self.wait(wait)?;
         self.unfinished.as_mut().expect("a path leads here").issue(&instruction, self.machine);
         let kind = clause_kind(&instruction).filter(|_| hazards::may_join_clause(&instruction, self.machine));
-        if self.clause.last().is_some_and(|last| clause_kind(last) != kind || self.clause.len() == MAX_CLAUSE) {
+        if self.clause.last().is_some_and(|(last, _)| clause_kind(last) != kind || self.clause.len() == MAX_CLAUSE) {
             self.end_clause()?;
         }
         if instruction.opcode == s_endpgm {
             self.unfinished = None;
         }
         if kind.is_none() {
+            self.locate(self.location)?;
             return self.assembler.push(&instruction);
         }
-        self.clause.push(instruction);
+        self.clause.push((instruction, self.location));
         Ok(())
     }
 
@@ -138,10 +149,28 @@ impl Emitter {
     }
 
     fn end_clause(&mut self) -> Result<()> {
+        // Nothing may come between `s_clause` and its first load, for the search for hazards.
+        self.locate(self.clause.first().map_or(self.location, |&(_, location)| location))?;
         if self.clause.len() > 1 {
             self.assembler.push(&Instruction::new(s_clause, &[], &[]).with_immediate(self.clause.len() as i32 - 1))?;
         }
-        self.clause.drain(..).try_for_each(|load| self.assembler.push(&load))
+        for index in 0..self.clause.len() {
+            self.locate(self.clause[index].1)?;
+            self.assembler.push(&self.clause[index].0)?;
+        }
+        self.clause.clear();
+        self.locate(self.location)
+    }
+
+    #[inline]
+    fn locate(&mut self, location: Location) -> Result<()> {
+        match &mut self.told {
+            Some(told) if *told != location => {
+                *told = location;
+                self.assembler.locate(location)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn bind(&mut self, label: usize, is_header: bool) -> Result<()> {

@@ -16,6 +16,7 @@ mod lower;
 mod mir;
 mod occupancy;
 mod peephole;
+mod pressure;
 mod resolve;
 mod schedule;
 mod scratch;
@@ -30,6 +31,7 @@ pub use legalize::legalize;
 pub use lower::{Lowering, rule_filter};
 pub use mir::Program;
 pub use occupancy::wave_size;
+pub use pressure::{Peak, peaks};
 pub use schedule::Scheduler;
 pub use select::{Selection, Source};
 
@@ -110,7 +112,7 @@ pub fn encode(
     wanted: Wanted,
 ) -> Result<Output> {
     let machine = program.machine;
-    let code = emit::emit(program, abi)?;
+    let code = emit::emit(program, abi, !shader.files.is_empty())?;
     let vgprs = occupancy::allocated_vgprs(machine, abi.vgprs);
     let vgprs_with_shared =
         occupancy::allocated_vgprs(machine, vgprs + u16::from(abi.shared_vgprs).next_multiple_of(8) / 2);
@@ -138,6 +140,9 @@ pub fn encode(
         assembly: wanted.assembly.then(|| code.text(SYMBOL)).transpose()?,
         binary: wanted.binary.then(|| elf::object(&code, SYMBOL)).transpose()?,
         executable: wanted.executable.then(|| Executable { code: code.clone(), abi: abi.clone() }),
+        files: shader.files.clone(),
+        lines: code.lines,
+        peaks: Vec::new(),
         code: code.words,
     })
 }

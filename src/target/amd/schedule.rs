@@ -73,7 +73,8 @@ fn is_barrier(inst: &Inst) -> bool {
 
 impl Scheduler {
     pub fn measure_pressure(&mut self, program: &mut Program, uses: &Uses) {
-        program.pressure = if program.loops == 0 { uses.pressure } else { self.ranges.pressure(program) };
+        program.pressure =
+            if program.loops == 0 { uses.pressure } else { self.ranges.peaks(program).map(|(live, _)| live) };
     }
 
     pub fn run(&mut self, shader: &Shader, program: &mut Program) {

@@ -11,7 +11,14 @@ use crate::target::amd::isa::Generation::{self, *};
 use crate::target::amd::isa::tests::llvm_assemble;
 
 fn code(machine: Machine, words: Vec<u32>) -> Code {
-    Code { machine, code_size: 4 * words.len() as u32, words, instructions: 0, cost: Default::default() }
+    Code {
+        machine,
+        code_size: 4 * words.len() as u32,
+        words,
+        instructions: 0,
+        cost: Default::default(),
+        lines: Vec::new(),
+    }
 }
 
 /// The outcome of a program on two waves of 64.

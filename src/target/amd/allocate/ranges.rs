@@ -46,8 +46,8 @@ impl Ranges {
         self.ranges.push(Range { start, end: start + 1, contents: contents.unwrap_or(index), earlier });
     }
 
-    /// By bank, the most dwords that are live at once.
-    pub fn pressure(&mut self, program: &Program) -> [u32; 2] {
+    /// By bank, the most dwords that are live at once, and the first slot where they are.
+    pub fn peaks(&mut self, program: &Program) -> [(u32, u32); 2] {
         self.compute(program);
         let mut changes = vec![[0i32; 2]; program.instructions.len() + 2];
         for (temp, group) in program.temps.iter().enumerate() {
@@ -59,7 +59,9 @@ impl Ranges {
         // In the first slot, the arguments that nothing reads are live too.
         [0, 1].map(|bank| {
             let live = changes.iter().scan(0, |live, change| Some(*live + change[bank]).inspect(|&now| *live = now));
-            live.skip(1).fold(0, i32::max) as u32
+            live.zip(0..)
+                .skip(1)
+                .fold((0, 0), |worst, (live, slot)| if live as u32 > worst.0 { (live as u32, slot) } else { worst })
         })
     }
 

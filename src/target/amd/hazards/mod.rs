@@ -13,6 +13,7 @@ use super::assemble::{Assembler, Code, Label};
 use super::isa::Opcode::{self, *};
 use super::isa::{Extra, Format, Generation, Image, Instruction, Machine, Reg, Type, Wait};
 use crate::error::Result;
+use crate::ir::Location;
 
 /// A set of VGPRs.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -187,6 +188,7 @@ enum Item {
     /// With the wait that goes inside it.
     DataAddress(Reg, Option<Instruction>),
     LoopDepth(i32),
+    Location(Location),
 }
 
 /// An assembler that adds what the generation's hazards call for.
@@ -235,11 +237,16 @@ impl SafeAssembler {
         self.add(Item::LoopDepth(change))
     }
 
+    pub fn locate(&mut self, location: Location) -> Result<()> {
+        self.add(Item::Location(location))
+    }
+
     fn add(&mut self, item: Item) -> Result<()> {
         match (&mut self.held, item) {
             (Some(held), _) => held.push(item),
             (_, Item::Instruction(instruction)) => self.assembler.push(&instruction)?,
             (_, Item::Label(label)) => self.assembler.bind(label),
+            (_, Item::Location(location)) => self.assembler.locate(location),
             (_, Item::LoopDepth(change)) => self.assembler.meter.depth += change,
             (_, Item::Branch(opcode, target)) => self.assembler.branch(opcode, target)?,
             (_, Item::DataAddress(pair, wait)) => self.assembler.data_address(pair, 0, wait.as_ref())?,
@@ -297,7 +304,7 @@ fn separate<T: Tracker>(items: &[Item], labels: usize, machine: Machine) -> Vec<
                     out.push(Item::DataAddress(pair, wait));
                     continue;
                 }
-                Item::LoopDepth(_) => {}
+                Item::LoopDepth(_) | Item::Location(_) => {}
             }
             out.push(item);
         }

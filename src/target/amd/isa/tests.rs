@@ -178,7 +178,14 @@ impl Random {
 fn every_opcode_round_trips_and_agrees_with_llvm() {
     let mut random = Random(1);
     for machine in machines() {
-        let mut code = Code { machine, words: Vec::new(), code_size: 0, instructions: 0, cost: Default::default() };
+        let mut code = Code {
+            machine,
+            words: Vec::new(),
+            code_size: 0,
+            instructions: 0,
+            cost: Default::default(),
+            lines: Vec::new(),
+        };
         let opcodes = Opcode::ALL.iter().filter(|opcode| opcode.exists_on(machine.generation));
         for &opcode in opcodes.filter(|opcode| !opcode.is(Traits::BRANCH)) {
             let (mut spelled, mut words, mut again) = (0, Vec::new(), Vec::new());

@@ -47,7 +47,7 @@ impl Selector<'_> {
             return Err(Error::limit("a workgroup has more than 1024 invocations"));
         }
         let (mut sets, mut push_dwords, mut needs_push_pointer, mut inputs) = (0u32, 0u64, false, [0u8; 64]);
-        let mut has_lds = false;
+        let (mut has_lds, mut passes_id) = (false, true);
         for value in function.values().filter(|&value| self.liveness.is_live(value)) {
             match function.op(value) {
                 Op::Descriptor => {
@@ -69,6 +69,7 @@ impl Selector<'_> {
                     self.interface.varyings |=
                         u64::from(!matches!(location, Slot::POSITION | Slot::POINT_SIZE)) << location;
                 }
+                Op::Output => passes_id &= function.fields::<Slot>(value).location != Slot::PRIMITIVE_ID,
                 _ => {}
             }
         }
@@ -92,8 +93,8 @@ impl Selector<'_> {
             self.push(Inst::copy(Arg::Fixed(Reg::M0), Arg::ONES));
         }
         if stage == Stage::Vertex {
-            // The fragment shader is not known, and may read the primitive's id, which goes last if there is room.
-            let written = self.interface.varyings | 1 << Slot::PRIMITIVE_ID;
+            // A fragment shader that is not known may read the primitive's id, which goes last if there is room.
+            let written = self.interface.varyings | u64::from(passes_id) << Slot::PRIMITIVE_ID;
             self.abi
                 .parameters
                 .extend((0..64).filter(|location| written >> location & 1 != 0).take(Slot::GENERIC.into()));

@@ -15,9 +15,12 @@ use crate::target::amd::mir::{Arg, Bank, Inst};
 impl Selector<'_> {
     pub(super) fn output(&mut self, value: Value) -> Result<()> {
         let (slot, data): (Slot, _) = (self.function.fields(value), self.function.operand(value, 0));
+        let is_half_color = (Slot::HALF_COLORS..Slot::HALF_COLORS + 8).contains(&slot.location) && slot.component < 2;
         let is_exported = match self.shader.stage {
-            Stage::Vertex => slot.location <= Slot::VIEWPORT,
-            Stage::Fragment => slot.location < 8 || (Slot::DEPTH..=Slot::SECOND_COLOR).contains(&slot.location),
+            Stage::Vertex => slot.location <= Slot::VIEWPORT || self.function.op(data) == Op::Undef,
+            Stage::Fragment => {
+                slot.location < 8 || (Slot::DEPTH..Slot::HALF_COLORS).contains(&slot.location) || is_half_color
+            }
             _ => false,
         };
         if !is_exported {
@@ -113,6 +116,12 @@ impl Selector<'_> {
         self.abi.is_dual_source = self.written(Slot::SECOND_COLOR) != [Arg::None; 4];
         let mut colors: SmallVec<[_; 9]> =
             (0..8).map(|location| (export::COLOR + i32::from(location), self.written(location))).collect();
+        for (index, (_, components)) in (0..).zip(&mut colors) {
+            let halves = self.written(Slot::HALF_COLORS + index);
+            if halves != [Arg::None; 4] {
+                (*components, self.abi.half_colors) = (halves, self.abi.half_colors | 1 << index);
+            }
+        }
         let second = self.written(Slot::SECOND_COLOR);
         if self.abi.is_dual_source && self.limits().ngg {
             let [even, odd] = self.colors_by_pixel(colors[0].1, second);
@@ -126,8 +135,12 @@ impl Selector<'_> {
             .filter(|(_, components)| *components != [Arg::None; 4])
             .map(|(target, components)| export_of(target, components))
             .collect();
+        // gfx1100 learns the format from the pipeline's state alone.
+        for color in exports.iter_mut().filter(|it| it.immediate < export::DEPTH && !self.limits().ngg) {
+            color.flags.set(Flags::COMPRESSED, self.abi.half_colors >> color.immediate & 1 != 0);
+        }
         if let Some(last) = exports.last_mut() {
-            last.flags = self.last_export_flags();
+            last.flags |= self.last_export_flags();
         }
         exports
     }

@@ -1,0 +1,159 @@
+//! Tells what a file holds: by its name, and for a source whose name says too little, by its text.
+
+use std::fs;
+use std::path::Path;
+
+use super::load::SOURCE_SIZE_LIMIT;
+use super::recipe::{Language, Recipe, parse_stage};
+use crate::front::glsl::{self, ShaderKind};
+
+pub const EXTENSIONS: &str =
+    ".spv, .foz, .shader_test, .vert, .frag, .comp, .glsl, .hlsl, .wgsl, .wasm, .wat, .wast or .ir";
+pub const OTHER_LANGUAGES: &str = "for another language, give the command that makes SPIR-V in a shadermill.toml";
+
+/// Those of shaders that only a manifest's command can read.
+const FOREIGN: [&str; 11] =
+    ["slang", "metal", "cg", "fx", "usf", "shader", "compute", "gdshader", "sc", "cl", "spvasm"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Spirv,
+    Archive,
+    Script,
+    Ir,
+    Wasm,
+    Wat,
+    Wast,
+    Glsl(ShaderKind),
+    Hlsl(ShaderKind),
+    Wgsl,
+    /// Whatever the recipe's command takes.
+    Command,
+}
+
+/// Why a file is no input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    Excluded,
+    Unlisted,
+    OtherStage,
+    Header,
+    NoStage,
+    OtherLanguage,
+    OtherKind,
+}
+
+impl Reason {
+    /// What follows "3 files".
+    pub fn describe(self) -> String {
+        match self {
+            Self::Excluded => "by --include or --exclude".to_owned(),
+            Self::Unlisted => "that the manifest does not list".to_owned(),
+            Self::OtherStage => "of other stages".to_owned(),
+            Self::Header => "without an entry point, as headers".to_owned(),
+            Self::NoStage => "with no stage in the name or in a #pragma shader_stage; --stage gives one".to_owned(),
+            Self::OtherLanguage => format!("in languages that Shadermill does not read; {OTHER_LANGUAGES}"),
+            Self::OtherKind => "of other kinds".to_owned(),
+        }
+    }
+}
+
+fn has_extension(path: &Path, name: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(name))
+}
+
+fn kind_by_extension(path: &Path) -> Option<ShaderKind> {
+    ShaderKind::ALL.into_iter().find(|kind| has_extension(path, kind.extension()))
+}
+
+fn kind_named(stage: &str) -> Option<ShaderKind> {
+    ShaderKind::ALL.into_iter().find(|kind| kind.name() == stage)
+}
+
+/// The stage that glslc's `#pragma shader_stage(NAME)` gives.
+fn kind_by_pragma(text: &str) -> Option<ShaderKind> {
+    text.lines().find_map(|line| {
+        let pragma = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("pragma")?.trim_start();
+        match pragma.strip_prefix("shader_stage")?.split(['(', ')']).nth(1)?.trim() {
+            "tesscontrol" => Some(ShaderKind::TessellationControl),
+            "tesseval" => Some(ShaderKind::TessellationEvaluation),
+            name => kind_named(parse_stage(name).ok()?.name()),
+        }
+    })
+}
+
+/// Whether a name is followed by a parenthesis somewhere outside a line's comment.
+fn mentions_function(text: &str, name: &str) -> bool {
+    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
+    text.lines().map(|line| line.split("//").next().unwrap_or(line)).any(|code| {
+        code.match_indices(name)
+            .any(|(at, _)| !code[..at].ends_with(is_letter) && code[at + name.len()..].trim_start().starts_with('('))
+    })
+}
+
+impl Format {
+    /// With `is_chosen`, the user has named the file or a glob for it, so `language` holds whatever its name ends in.
+    pub fn of(path: &Path, language: Option<Language>, recipe: &Recipe, is_chosen: bool) -> Result<Self, Reason> {
+        let is = |name: &str| has_extension(path, name);
+        let plain = [
+            ("spv", Self::Spirv),
+            ("foz", Self::Archive),
+            ("shader_test", Self::Script),
+            ("vk_shader_test", Self::Script),
+            ("ir", Self::Ir),
+            ("wasm", Self::Wasm),
+            ("wat", Self::Wat),
+            ("wast", Self::Wast),
+        ];
+        if recipe.command.is_some() {
+            return Ok(Self::Command);
+        } else if let Some((_, format)) = plain.into_iter().find(|(name, _)| is(name)) {
+            return Ok(format);
+        }
+        let own = [("glsl", Language::Glsl), ("hlsl", Language::Hlsl), ("wgsl", Language::Wgsl)]
+            .into_iter()
+            .find(|(name, _)| is(name));
+        let language = match (own, kind_by_extension(path)) {
+            (Some((_, own)), _) => language.filter(|_| is_chosen).unwrap_or(own),
+            (_, Some(_)) => language.unwrap_or(Language::Glsl),
+            _ if is_chosen && let Some(language) = language => language,
+            _ if FOREIGN.into_iter().any(is) => return Err(Reason::OtherLanguage),
+            _ if is_chosen && recipe.is_listed && recipe.stage.is_some() => Language::Glsl,
+            _ => return Err(Reason::OtherKind),
+        };
+        match language {
+            Language::Wgsl => Ok(Self::Wgsl),
+            Language::Glsl => source_kind(path, "main", recipe, is_chosen).map(Self::Glsl),
+            Language::Hlsl => {
+                source_kind(path, recipe.entry.as_deref().unwrap_or("main"), recipe, is_chosen).map(Self::Hlsl)
+            }
+        }
+    }
+
+    pub fn is_source(self) -> bool {
+        matches!(self, Self::Glsl(_) | Self::Hlsl(_) | Self::Wgsl | Self::Command)
+    }
+}
+
+/// A manifest's stage holds over the name, and the name and the pragma over the command line's.
+fn source_kind(path: &Path, entry: &str, recipe: &Recipe, is_chosen: bool) -> Result<ShaderKind, Reason> {
+    let given = recipe.stage.map(|stage| kind_named(stage.name()).ok_or(Reason::OtherStage)).transpose()?;
+    if let Some(kind) = given.filter(|_| recipe.is_listed) {
+        return Ok(kind);
+    }
+    let mut own = kind_by_extension(path).or_else(|| kind_by_extension(Path::new(path.file_stem()?)));
+    let mut is_header = false;
+    if own.is_none() {
+        // Reading a device or a pipe might never end.
+        let is_readable = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= SOURCE_SIZE_LIMIT);
+        let bytes = if is_readable { fs::read(path).unwrap_or_default() } else { Vec::new() };
+        let text = glsl::decode(&bytes);
+        (own, is_header) = (kind_by_pragma(&text), !is_chosen && !mentions_function(&text, entry));
+    }
+    match (own, given) {
+        (Some(own), Some(given)) if own != given => Err(Reason::OtherStage),
+        (Some(own), _) => Ok(own),
+        _ if is_header => Err(Reason::Header),
+        (_, given) => given.ok_or(Reason::NoStage),
+    }
+}
