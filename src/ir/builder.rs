@@ -362,6 +362,11 @@ impl Builder {
             Op::ImageWrite => self.unchanged_since[Space::StorageImage.class()] = value.next(),
             Op::Output => {}
             Op::Terminate | Op::Demote => self.diverge(),
+            // Tracing a ray may deal the invocations out to new subgroups.
+            Op::OpaqueEffect => {
+                self.diverge();
+                self.forget_memory();
+            }
             _ => self.forget_memory(),
         }
         value

@@ -230,7 +230,6 @@ impl Plan {
             let is_constant = |&operand: &Value| function.op(operand).is(Properties::FLOATING);
             // The loop may leave before it gets here, so nothing is hoisted that could fault.
             let is_safe = match op {
-                _ if self.needs_its_guard(function, value) => false,
                 Op::Load => {
                     matches!(
                         function.fields(value),

@@ -108,7 +108,8 @@ impl Optimizer {
             let allowed = loops::Allowed {
                 unroll: enabled("unroll"),
                 closed_forms: enabled("closed_forms"),
-                hoist: enabled("hoist") && !self.has_hoisted,
+                // A driver hoists by its own costs, and makes longer code from SPIR-V where that has been done.
+                hoist: enabled("hoist") && !self.has_hoisted && shader.form != Form::Vector,
                 describe: self.describes_loops,
                 analyzes: |_, _| true,
             };

@@ -95,7 +95,7 @@ fn every_stage_keeps_its_interface_and_the_order_of_its_effects() {
         ("patches.tese", "Store Store"),
         ("cull.task", "ControlBarrier Load EmitMeshTasksEXT Load EmitMeshTasksEXT"),
         ("fans.mesh", "SetMeshOutputsEXT Store Store Store Load Store"),
-        ("camera.rgen", "TraceRayKHR Load Store ExecuteCallableKHR Load"),
+        ("camera.rgen", "TraceRayKHR Load GroupNonUniformBallot Store ExecuteCallableKHR Load"),
         ("slab.rint", "ReportIntersectionKHR Load ReportIntersectionKHR"),
         ("foliage.rahit", "IgnoreIntersectionKHR Load Load Store"),
         ("surface.rchit", "Load Store"),
@@ -247,6 +247,17 @@ fn what_spirv_leaves_undefined_stays_under_its_guard() {
             opcodes(&optimized(&extracted("a.comp", &source)), |name| [opcode, "BranchConditional"].contains(&name));
         assert!(found.contains(&format!("BranchConditional {opcode}")), "{statement} has {found}");
     }
+}
+
+#[test]
+fn a_buffer_is_read_again_after_a_store_by_address() {
+    let source = "#version 450
+        #extension GL_EXT_buffer_reference : require
+        layout(buffer_reference) buffer Word { int word; };
+        layout(binding = 0) buffer B { Word address; int a, b; };
+        void main() { address.word = a + 1; b = a; }";
+    let found = opcodes(&optimized(&extracted("a.comp", source)), |name| matches!(name, "Load" | "Store"));
+    assert_eq!(found, "Load Load Store Load Store ");
 }
 
 #[test]

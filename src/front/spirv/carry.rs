@@ -316,13 +316,18 @@ impl<'a> Translator<'a> {
                     (base, links) = (w[3], links + 1);
                 }
                 Item::Variable(index) => {
-                    let decorations =
-                        self.module.decorations_of(self.words, self.shader.variables[index as usize].source);
+                    let source = self.shader.variables[index as usize].source;
+                    let decorations = self.module.decorations_of(self.words, source);
                     qualifiers = decorations.qualifiers;
                     // These change when the invocation is demoted, or reports a hit.
                     if [BuiltIn::HelperInvocation, BuiltIn::RayTmaxKHR]
                         .iter()
                         .any(|&it| decorations.builtin == Some(it as u32))
+                    {
+                        qualifiers |= Qualifiers::VOLATILE;
+                    }
+                    // Even if it is read-only, it may be written under another name.
+                    if self.module.each_decoration(self.words, source).any(|(_, w)| w[0] == Decoration::Aliased as u32)
                     {
                         qualifiers |= Qualifiers::VOLATILE;
                     }
@@ -383,6 +388,8 @@ impl<'a> Translator<'a> {
             StorageClass::Uniform | StorageClass::StorageBuffer => {
                 (Space::Storage, qualifiers.contains(Qualifiers::NON_WRITABLE))
             }
+            // An address may lead into any storage buffer.
+            StorageClass::PhysicalStorageBuffer => (Space::Storage, false),
             _ => (Space::Interface, false),
         };
         Ok(Access { space, read_only: read_only && !coherent && op == Op::Load, coherent, ..Access::default() })

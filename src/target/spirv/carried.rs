@@ -54,7 +54,8 @@ impl Scribe<'_> {
         if path.is_empty() {
             return base;
         }
-        let chain: Words = [base].into_iter().chain(path.iter().map(|&index| self.integer(index))).collect();
+        let mut chain = Words::from_slice(&[base]);
+        path.iter().for_each(|&index| chain.push(self.integer(index)));
         if !non_uniform {
             return self.shared(Spv::AccessChain, ty, &chain);
         }

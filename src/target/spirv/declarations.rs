@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use spirv::{Capability, Decoration, Op as Spv, StorageClass};
 
 use super::typing::Sort;
-use super::{HEADER_WORDS, Words, instructions, put};
+use super::{HEADER_WORDS, Words, instructions, key, put};
 use crate::error::{Error, Result};
 use crate::ir::{Carried, Type, sign_extend};
 
@@ -21,6 +21,8 @@ pub struct Declarations {
     entry_points: Vec<usize>,
     /// The scalar and vector types.
     numbers: FxHashMap<u32, (Sort, Type)>,
+    /// The few of those that functions have asked for, which most instructions do.
+    asked: Vec<(Sort, Type, u32)>,
     /// Types and constants by their opcode and operands.
     known: FxHashMap<Words, u32>,
     new_globals: Vec<u32>,
@@ -36,7 +38,9 @@ impl Declarations {
     pub fn read(&mut self, carried: &Carried) {
         self.bound = carried.globals[3];
         self.kept.clear();
+        self.kept.resize(carried.globals.len().min(self.bound as usize), false);
         self.numbers.clear();
+        self.asked.clear();
         self.known.clear();
         self.new_globals.clear();
         self.new_decorations.clear();
@@ -48,7 +52,7 @@ impl Declarations {
                 Spv::ExtInstImport if w[2..] == GLSL => self.glsl = Some(w[1]),
                 Spv::TypeBool | Spv::TypeInt | Spv::TypeFloat | Spv::TypeVector => self.read_number_type(op, w),
                 Spv::Constant | Spv::ConstantTrue | Spv::ConstantFalse | Spv::ConstantComposite | Spv::Undef => {
-                    self.known.entry([op as u32, w[1]].iter().chain(&w[3..]).copied().collect()).or_insert(w[2]);
+                    self.known.entry(key(op, w[1], &w[3..])).or_insert(w[2]);
                 }
                 _ => {}
             }
@@ -98,11 +102,13 @@ impl Declarations {
             _ => None,
         };
         self.numbers.extend(number.map(|number| (w[1], number)));
-        self.known.insert([op as u32].iter().chain(&w[2..]).copied().collect(), w[1]);
+        self.known.insert(key(op, 0, &w[2..]), w[1]);
     }
 
     pub fn keep(&mut self, id: u32) {
-        self.kept.resize(self.kept.len().max(id as usize + 1), false);
+        if id as usize >= self.kept.len() {
+            self.kept.resize(id as usize + 1, false);
+        }
         self.kept[id as usize] = true;
     }
 
@@ -123,7 +129,7 @@ impl Declarations {
 
     /// The integers to use where it does not matter: those that need no new type, if any.
     pub fn usual_integer(&self) -> Sort {
-        if self.known.contains_key(&[Spv::TypeInt as u32, 32, 0][..]) { Sort::Unsigned } else { Sort::Signed }
+        if self.known.contains_key(&key(Spv::TypeInt, 0, &[32, 0])) { Sort::Unsigned } else { Sort::Signed }
     }
 
     pub fn glsl(&mut self) -> u32 {
@@ -137,8 +143,7 @@ impl Declarations {
 
     /// A type, or with `ty` a constant.
     pub fn declare(&mut self, op: Spv, ty: Option<u32>, operands: &[u32]) -> u32 {
-        let key: Words = [op as u32].iter().chain(&ty).chain(operands).copied().collect();
-        *self.known.entry(key).or_insert_with(|| {
+        *self.known.entry(key(op, ty.unwrap_or(0), operands)).or_insert_with(|| {
             let head: Words = ty.into_iter().chain([self.bound]).collect();
             put(&mut self.new_globals, op, &head, operands);
             self.bound += 1;
@@ -147,13 +152,18 @@ impl Declarations {
     }
 
     pub fn type_id(&mut self, sort: Sort, ty: Type) -> u32 {
+        if let Some(&(.., id)) = self.asked.iter().find(|known| (known.0, known.1) == (sort, ty)) {
+            return id;
+        }
         let lane = match sort {
             Sort::Token(id) => return id,
             Sort::Bool => self.declare(Spv::TypeBool, None, &[]),
             Sort::Float => self.declare(Spv::TypeFloat, None, &[ty.bits.into()]),
             _ => self.declare(Spv::TypeInt, None, &[ty.bits.into(), (sort == Sort::Signed).into()]),
         };
-        if ty.lanes == 1 { lane } else { self.declare(Spv::TypeVector, None, &[lane, ty.lanes.into()]) }
+        let id = if ty.lanes == 1 { lane } else { self.declare(Spv::TypeVector, None, &[lane, ty.lanes.into()]) };
+        self.asked.push((sort, ty, id));
+        id
     }
 
     /// `pattern` in every lane.
@@ -185,7 +195,7 @@ impl Declarations {
         let specialized = |id| carried.specialized.iter().find(|&&(given, _)| given == id).map(|&(_, bits)| bits);
         let mut at = HEADER_WORDS;
         for (op, w) in instructions(&globals[HEADER_WORDS..]) {
-            if op.is_type() || matches!(op, Spv::Line | Spv::NoLine) {
+            if !self.new_decorations.is_empty() && (op.is_type() || matches!(op, Spv::Line | Spv::NoLine)) {
                 code.append(&mut self.new_decorations);
             }
             let is_wanted = match op {

@@ -77,7 +77,15 @@ struct Scribe<'a> {
 /// Appends an instruction.
 pub fn put(words: &mut Vec<u32>, op: Spv, head: &[u32], rest: &[u32]) {
     words.push(((1 + head.len() + rest.len()) as u32) << 16 | op as u32);
-    words.extend(head.iter().chain(rest));
+    words.extend_from_slice(head);
+    words.extend_from_slice(rest);
+}
+
+/// What tells a pure instruction, a constant or a type from others. A type has 0 for `ty`.
+fn key(op: Spv, ty: u32, operands: &[u32]) -> Words {
+    let mut key = Words::from_slice(&[op as u32, ty]);
+    key.extend_from_slice(operands);
+    key
 }
 
 /// The instructions in words that are known to be well framed.
@@ -221,7 +229,7 @@ impl Scribe<'_> {
 
     /// Emits a pure instruction, unless the same one dominates this place.
     fn shared(&mut self, op: Spv, ty: u32, operands: &[u32]) -> u32 {
-        let key: Words = [op as u32, ty].iter().chain(operands).copied().collect();
+        let key = key(op, ty, operands);
         if let Some(&(id, arm)) = self.out.shared.get(&key)
             && self.out.arm_is_open[arm as usize]
         {

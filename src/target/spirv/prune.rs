@@ -3,6 +3,8 @@
 //! Outside functions a definition comes before its uses, so one backward sweep finds all that is needed. A literal
 //! that is taken for an id only keeps something that could have gone.
 
+use std::ops::Range;
+
 use spirv::{Decoration, Op as Spv};
 
 use super::{HEADER_WORDS, instructions};
@@ -11,8 +13,8 @@ use super::{HEADER_WORDS, instructions};
 #[derive(Default)]
 pub struct Pruner {
     is_used: Vec<bool>,
-    /// Where each instruction outside functions starts.
-    starts: Vec<(Spv, usize)>,
+    /// Each instruction outside functions, with its words and its [`subject`].
+    globals: Vec<(Spv, Range<usize>, Option<u32>)>,
 }
 
 /// The id that must be used for an instruction to stay.
@@ -43,6 +45,7 @@ fn uses(op: Spv, w: &[u32]) -> &[u32] {
             0..0
         }
         Spv::Name | Spv::MemberName | Spv::Decorate | Spv::MemberDecorate => 0..0,
+        Spv::String | Spv::ExtInstImport | Spv::DecorateString | Spv::MemberDecorateString => 0..0,
         _ => 1..w.len(),
     };
     w.get(range).unwrap_or_default()
@@ -60,33 +63,31 @@ impl Pruner {
         self.is_used.clear();
         self.is_used.resize(code[3] as usize, false);
         instructions(functions).for_each(|(op, w)| self.mark(op, w));
-        self.starts.clear();
+        self.globals.clear();
         let mut at = HEADER_WORDS;
         for (op, w) in instructions(&code[HEADER_WORDS..]) {
             if !(strips && is_debug(op)) {
-                self.starts.push((op, at));
+                let subject = subject(op, w);
+                self.globals.push((op, at..at + w.len(), subject));
                 // These may come before what they name.
-                if op == Spv::Decorate || subject(op, w).is_none() {
+                if op == Spv::Decorate || subject.is_none() {
                     self.mark(op, w);
                 }
             }
             at += w.len();
         }
-        let span = |code: &[u32], at: usize| at..at + (code[at] >> 16) as usize;
-        for index in (0..self.starts.len()).rev() {
-            let (op, at) = self.starts[index];
-            let w = &code[span(code, at)];
-            if (op.is_type() || op.is_constant() || op == Spv::Undef) && self.stays(op, w) {
-                self.mark(op, w);
+        for index in (0..self.globals.len()).rev() {
+            let (op, span, subject) = self.globals[index].clone();
+            if subject.is_some() && self.stays(subject) {
+                self.mark(op, &code[span]);
             }
         }
         let mut end = HEADER_WORDS;
-        for &(op, at) in &self.starts {
-            let span = span(code, at);
-            if self.stays(op, &code[span.clone()]) {
+        for (_, span, _) in self.globals.iter().filter(|global| self.stays(global.2)) {
+            if span.start != end {
                 code.copy_within(span.clone(), end);
-                end += span.len();
             }
+            end += span.len();
         }
         code.truncate(end);
     }
@@ -106,7 +107,7 @@ impl Pruner {
         }
     }
 
-    fn stays(&self, op: Spv, w: &[u32]) -> bool {
-        subject(op, w).is_none_or(|id| self.is_used.get(id as usize) == Some(&true))
+    fn stays(&self, subject: Option<u32>) -> bool {
+        subject.is_none_or(|id| self.is_used.get(id as usize) == Some(&true))
     }
 }
