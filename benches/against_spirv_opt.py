@@ -26,7 +26,11 @@ ENTRY_POINT, EXECUTION_MODES, CAPABILITY, FUNCTION, VARIABLE = 15, {16, 331}, 17
 PRIVATE, SPEC_ID = 6, 1
 TYPES, CONSTANTS = range(19, 34), range(41, 53)
 # Where the ids are in a vector, a matrix, an image, a sampled image, two kinds of array, a struct and a pointer.
-PARTS_OF_TYPE = {op: slice(2, 3) for op in (23, 24, 25, 27, 29)} | {28: slice(2, 4), 30: slice(2, None), 32: slice(3, 4)}
+PARTS_OF_TYPE = {op: slice(2, 3) for op in (23, 24, 25, 27, 29)} | {
+    28: slice(2, 4),
+    30: slice(2, None),
+    32: slice(3, 4),
+}
 LAYOUT = "--scalar-block-layout"
 EMPTY_SHADER = "#version 450\nvoid main() {}\n"
 
@@ -99,8 +103,11 @@ def report_peer(scratch: Path, names: list[str], options: argparse.Namespace) ->
     start_up = statistics.median(spirv_opt(empty, scratch / "empty.spv") for _ in range(15))
     theirs = sum(spirv_opt(before / name, peer / name) - start_up for name in names)
     command = runs.compile_command(options, before, scratch / "timed", 1, "--no-cache")
-    ours = statistics.median(runs.execute(command).cpu_seconds for _ in range(3))
-    compiling = sum(row["cpu_us"] or 0 for row in runs.units(scratch / "timed")) / 1e6
+    timings = [
+        (runs.execute(command).cpu_seconds, sum(row["cpu_us"] or 0 for row in runs.units(scratch / "timed")) / 1e6)
+        for _ in range(3)
+    ]
+    ours, compiling = sorted(timings)[1]
     done = [name for name in names if (peer / name).exists()]
     pairs = [(function_instructions(scratch / "after" / name), function_instructions(peer / name)) for name in done]
     print(f"| Function instructions, against spirv-opt | {ratio(pairs)} |")
@@ -121,7 +128,9 @@ def report_aco(scratch: Path, origins: dict[str, str], options: argparse.Namespa
     print(f"| ACO's instructions, against those from the original | {ratio(list(counts.values()))} |", flush=True)
     worst = sorted(counts, key=lambda name: counts[name][1] - counts[name][0])[:3]
     notes = [f"{origins[name]}: ACO: {after[name]['status']}" for name in compiled if name not in counts]
-    return notes + [f"{origins[name]}: ACO makes {counts[name][0]}, from the original {counts[name][1]}" for name in worst]
+    return notes + [
+        f"{origins[name]}: ACO makes {counts[name][0]}, from the original {counts[name][1]}" for name in worst
+    ]
 
 
 def report_driver(scratch: Path, origins: dict[str, str], options: argparse.Namespace) -> list[str]:
@@ -150,11 +159,15 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> None:
     names = [name for name in origins if (after / name).exists()]
     runs.execute(runs.compile_command(options, after, scratch / "again", 2))
     faults = {
-        "Valid, unless the input is not": [name for name in names if not is_valid(after / name) and is_valid(before / name)],
+        "Valid, unless the input is not": [
+            name for name in names if not is_valid(after / name) and is_valid(before / name)
+        ],
         "Same interface": [name for name in names if interface(before / name) != interface(after / name)],
         "Compiles again": [row["file"] for row in runs.units(scratch / "again") if row["status"] != "ok"],
     }
-    print(f"\n## {corpus}\n\n| {len(origins):,} of {len(paths):,} shaders | |\n|---|---:|\n| Written | {len(names):,} |")
+    print(
+        f"\n## {corpus}\n\n| {len(origins):,} of {len(paths):,} shaders | |\n|---|---:|\n| Written | {len(names):,} |"
+    )
     for check, failed in faults.items():
         print(f"| {check} | {len(names) - len(failed):,} |", flush=True)
         notes += [f"{origins[name]}: fails `{check}`" for name in failed]
@@ -174,7 +187,7 @@ def main() -> None:
     parser.add_argument("--sample", type=int, metavar="N", help="take only N shaders of each corpus, by a fixed seed")
     parser.add_argument("--driver-sample", type=int, metavar="N", help="run only N of those on the driver")
     parser.add_argument("--skip", action="append", default=[], choices=["spirv-opt", "aco", "driver"])
-    parser.add_argument("--timeout", type=int, default=30, help="CPU seconds after which ACO gives a shader up")
+    parser.add_argument("--timeout", type=int, default=10, help="CPU seconds after which ACO gives a shader up")
     options = parser.parse_args()
     for program in ["spirv-opt", "spirv-val", "aco-stats", str(options.shadermill)]:
         if not shutil.which(program):
