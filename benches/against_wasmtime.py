@@ -41,7 +41,8 @@ def timed(work: Callable[[], int]) -> Sample:
 
 def compile_times(options: argparse.Namespace, scratch: Path) -> None:
     print(f"{'compile':<24}{'bytes':>10}{'ours':>9}{'peer':>9}{'ratio':>7}")
-    totals, ratios = [0.0, 0.0], []
+    totals = [0.0, 0.0]
+    ratios: list[float] = []
     for module in sorted(options.modules.glob("*.wasm"), key=os.path.getsize):
         code, ours, peer = module.read_bytes(), math.inf, math.inf
         command = [options.shadermill, "compile", module, "--cpu", options.cpu, "-o", scratch / "run", "--force"]

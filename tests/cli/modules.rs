@@ -25,6 +25,12 @@ pub fn has_compiler() -> bool {
     *WORKS
 }
 
+/// The option for the highest level that this machine runs.
+pub fn best_cpu() -> &'static str {
+    let flags = std::fs::read_to_string("/proc/cpuinfo").unwrap();
+    if flags.contains(" avx2") { "--cpu avx2" } else { "--cpu sse4.1" }
+}
+
 #[track_caller]
 fn succeeds(sandbox: &Sandbox, program: &str, arguments: &str) {
     let output =
@@ -42,7 +48,7 @@ fn the_official_tests_pass() {
     spec(SpecVersion::V2).for_each(|file| _ = sandbox.write(&format!("core/{}", file.name), file.contents));
     proposal(Proposal::Simd).for_each(|file| _ = sandbox.write(&format!("simd/{}", file.name), file.contents));
     let both = "Skipped 1: the module needs the multi-memory proposal\n52225 passed, 0 failed, 1 skipped\n";
-    for options in ["-t x86-64 --cpu avx2", "-t x86-32 --cpu sse2", "-t interp"] {
+    for options in [best_cpu(), "-t x86-32 --cpu sse2", "-t interp"] {
         assert_eq!(sandbox.run(&format!("test core simd {options}")).exits(0).stdout, both, "{options}");
     }
     assert_eq!(sandbox.run("test core --cpu sse2").exits(0).stdout, "26710 passed, 0 failed, 0 skipped\n");

@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use crate::modules::has_compiler;
+use crate::modules::{best_cpu, has_compiler};
 use crate::sandbox::Sandbox;
 
 const TYPES: [&str; 5] = ["i32", "i64", "f32", "f64", "v128"];
@@ -244,7 +244,7 @@ fn module(seed: u64) -> String {
         }
         (0..5).for_each(|_| writeln!(text, "(block {})", generator.nested(false, 5)).unwrap());
         for local in
-            (0..locals).filter(|_| fastrand::Rng::bool(&mut generator.random) || locals > 256).collect::<Vec<_>>()
+            (0..locals).filter(|_| generator.random.bool() || locals > 256).collect::<Vec<_>>()
         {
             writeln!(
                 text,
@@ -267,7 +267,7 @@ fn machine_code_equals_the_interpreter() {
         return;
     }
     let (sandbox, count) = (Sandbox::new(), std::env::var("SEEDS").map_or(24, |text| text.parse().unwrap()));
-    for (level, options) in (0..).zip(["--cpu sse2", "--cpu avx2", "-O0"]) {
+    for (level, options) in (0..).zip(["--cpu sse2", best_cpu(), "-O0"]) {
         let seeds = Vec::from_iter((level..count).step_by(3));
         seeds.iter().for_each(|&seed| _ = sandbox.write(&format!("{level}/{seed}.wat"), module(seed)));
         let outcome = sandbox.run(&format!("verify {level} -t x86-64,x86-32 --effort 1 {options}")).exits(0);
