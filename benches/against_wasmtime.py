@@ -6,6 +6,7 @@ Each time is the least of some tries, ours and the peer's in turn. Every checksu
 """
 
 import argparse
+import contextlib
 import math
 import os
 import subprocess
@@ -56,10 +57,22 @@ def compile_times(options: argparse.Namespace, scratch: Path) -> None:
         totals, ratios = [totals[0] + ours, totals[1] + peer], [*ratios, peer / ours]
         print(f"{module.name:<24}{len(code):>10}{ours:>9.3f}{peer:>9.3f}{peer / ours:>7.1f}")
     print(f"Less CPU: {totals[1] / totals[0]:.1f}x in total, {geometric_mean(ratios):.1f}x as the geometric mean")
+    both = [*map(str, command), "--emit", "bin", "-j", "2"]
     # The peak that the kernel reports for a child of this process would include this process's own.
-    measure = ["time", "-f", "%P of a core and %M KiB", *map(str, command), "--emit", "bin", "-j", "2"]
-    usage = subprocess.run(measure, capture_output=True, text=True, check=True).stderr
-    print(f"{module.name} with -j 2: {usage}")
+    peak = subprocess.run(["time", "-f", "%M", *both], capture_output=True, text=True, check=True).stderr
+    print(f"{module.name} with -j 2: {int(peak) >> 10} MiB at most; the two busiest threads do {shares(both)}\n")
+
+
+def shares(command: list[str]) -> str:
+    """How a command's CPU time is split between threads. Unlike the wall time, that shows on a busy machine too."""
+    ticks: dict[str, int] = {}
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with contextlib.suppress(OSError):
+                for thread in Path(f"/proc/{process.pid}/task").iterdir():
+                    ticks[thread.name] = sum(map(int, (thread / "stat").read_text().rpartition(")")[2].split()[11:13]))
+            time.sleep(0.02)
+    return " and ".join(f"{own / max(sum(ticks.values()), 1):.0%}" for own in sorted(ticks.values())[:-3:-1])
 
 
 def peer_program(module: Path) -> Callable[[], Sample]:

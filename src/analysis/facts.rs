@@ -82,6 +82,9 @@ impl Facts {
         self.possible &= low_ones(64 - self.unsigned.1.leading_zeros());
         if self.unsigned.1 <= mask >> 1 {
             self.signed = (self.signed.0.max(self.unsigned.0 as i64), self.signed.1.min(self.unsigned.1 as i64));
+        } else if self.unsigned.0 > mask >> 1 {
+            let (low, high) = (sign_extend(self.unsigned.0, bits), sign_extend(self.unsigned.1, bits));
+            self.signed = (self.signed.0.max(low), self.signed.1.min(high));
         }
         self
     }

@@ -155,6 +155,20 @@ fn each_fusion_is_counted_and_can_be_disabled() {
     assert!(none.is_empty() && plain_size > size);
 }
 
+/// clang counts up to zero, so that the sum of each address wraps.
+#[test]
+fn a_counter_that_ends_at_zero_needs_no_bounds_check() {
+    let sandbox = Sandbox::new();
+    let has_check = |start: i32| {
+        let store = "(i32.store (i32.add (local.get 0) (i32.const 8000)) (local.get 0))";
+        let next = "(br_if 0 (local.tee 0 (i32.add (local.get 0) (i32.const 4))))";
+        let body = format!("(local.set 0 (i32.const {start})) (loop {store} {next})");
+        sandbox.write("a.wat", format!("(module (memory 1) (func (local i32) {body}))"));
+        sandbox.run("show a.wat -t x86-32 --function 0").exits(0).stdout.contains("trap:memory")
+    };
+    assert!(!has_check(-8000) && has_check(-8004));
+}
+
 #[test]
 fn a_loop_that_may_not_end_stays() {
     let sandbox = Sandbox::new();

@@ -243,9 +243,7 @@ fn module(seed: u64) -> String {
             writeln!(text, "(local.set {local} {first})").unwrap();
         }
         (0..5).for_each(|_| writeln!(text, "(block {})", generator.nested(false, 5)).unwrap());
-        for local in
-            (0..locals).filter(|_| generator.random.bool() || locals > 256).collect::<Vec<_>>()
-        {
+        for local in (0..locals).filter(|_| generator.random.bool() || locals > 256).collect::<Vec<_>>() {
             writeln!(
                 text,
                 "({}.store (i32.const {}) (local.get {local}))",
