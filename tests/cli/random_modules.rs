@@ -227,7 +227,7 @@ fn module(seed: u64) -> String {
         Generator { random: fastrand::Rng::with_seed(seed), mixed: 0, locals: 0, open: Vec::new(), earlier: 0 };
     for function in 0..FUNCTIONS {
         // Some have more locals than the front end, and more live values than the allocator, can number.
-        let locals = if seed % 8 == 0 && function == 2 { 400 } else { generator.random.usize(PARAMETERS..40) };
+        let locals = if seed.is_multiple_of(8) && function == 2 { 400 } else { generator.random.usize(PARAMETERS..40) };
         (generator.locals, generator.earlier) = (locals, function);
         generator.mixed = generator.random.usize(PARAMETERS..=locals);
         let declared = Vec::from_iter((PARAMETERS..locals).map(|local| generator.type_of(local))).join(" ");
