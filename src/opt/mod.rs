@@ -108,7 +108,7 @@ impl Optimizer {
             let allowed = loops::Allowed {
                 unroll: enabled("unroll"),
                 closed_forms: enabled("closed_forms"),
-                // A driver hoists by its own costs, and makes longer code from SPIR-V where that has been done.
+                // A driver hoists by its own costs, and what SPIR-V leaves undefined must not leave its loop.
                 hoist: enabled("hoist") && !self.has_hoisted && shader.form != Form::Vector,
                 describe: self.describes_loops,
                 analyzes: |_, _| true,
