@@ -38,8 +38,18 @@ static ROWS: LazyLock<Vec<Option<Row>>> = LazyLock::new(|| {
         rows.resize(rows.len().max(op as usize + 1), None);
         rows[op as usize] = Some(Row { op, has_type, has_result, least_words: 1 + required.count() as u8, operands });
     }
+    rows.resize(rows.len().max(MIXED_DOT as usize + 1), None);
+    rows[MIXED_DOT as usize] = rows[Spv::SDotAccSat as usize];
     rows
 });
+
+/// `OpFDot2MixAcc32VALVE`, which `rspirv` does not know. Its row is that of the integer product of the same shape.
+const MIXED_DOT: u32 = 6916;
+
+#[inline]
+pub fn is_mixed_dot(first_word: u32) -> bool {
+    first_word & 0xffff == MIXED_DOT
+}
 
 impl Grammar {
     pub fn get() -> Grammar {
@@ -56,6 +66,7 @@ impl Grammar {
 /// The name of the instruction that starts with `first_word`.
 pub fn name(first_word: u32) -> String {
     match Grammar::get().row(first_word) {
+        Some(_) if is_mixed_dot(first_word) => "OpFDot2MixAcc32VALVE".into(),
         Some(row) => format!("Op{:?}", row.op),
         None => format!("opcode {}", first_word & 0xffff),
     }

@@ -147,6 +147,9 @@ impl<'a> Translator<'a> {
     /// Translates an instruction that is not control flow.
     #[inline]
     pub fn instruction(&mut self, row: &Row, w: &'a [u32]) -> Result<()> {
+        if grammar::is_mixed_dot(w[0]) {
+            return self.mixed_dot(w);
+        }
         if self.form() == Form::Vector && self.carry(row, w)? {
             return Ok(());
         }

@@ -1,11 +1,13 @@
-//! The arithmetic of two vendors' extensions: AMD's minimum, maximum and median of three, and Intel's integer functions.
+//! The arithmetic of vendors' extensions: AMD's minimum, maximum and median of three, Intel's integer functions, and
+//! Valve's dot product.
 
 use spirv::Op as Spv;
 
 use super::emitter::Emitter;
+use super::item::Item;
 use super::translator::{Translator, require};
-use crate::error::Result;
-use crate::ir::{Op, Value};
+use crate::error::{Error, Result};
+use crate::ir::{Form, Op, Value};
 
 impl Translator<'_> {
     /// A function of `SPV_AMD_shader_trinary_minmax`.
@@ -24,6 +26,29 @@ impl Translator<'_> {
                 e.clamp(max, min, [z, low, high])
             }
         })
+    }
+
+    /// `SPV_VALVE_mixed_float_dot_product`: two pairs of halves, multiplied and added to a float. `w` is the whole
+    /// instruction.
+    pub fn mixed_dot(&mut self, w: &[u32]) -> Result<()> {
+        if self.form() == Form::Vector {
+            return Err(Error::unsupported("it cannot be written as SPIR-V"));
+        }
+        let (ty, id) = (self.type_named(w[1])?, w[2]);
+        self.e.flags = self.flags_of(id);
+        let [a, b, addend] = self.operands(&w[3..])?;
+        let e = &mut self.e;
+        let is_pair = |value| (e.ty(value).bits, e.ty(value).lanes) == (16, 2);
+        require(is_pair(a) && is_pair(b), "its factors are no pairs of 16-bit floats")?;
+        let sum = (0..2).fold(addend, |sum, lane| {
+            let [a, b] = [a, b].map(|pair| {
+                let half = e.extract(pair, lane);
+                e.convert(Op::F2f, 32, half)
+            });
+            let product = e.fmul(a, b);
+            e.fadd(sum, product)
+        });
+        self.define(id, ty, Item::Leaf(sum))
     }
 
     /// An instruction of `SPV_INTEL_shader_integer_functions2`.
