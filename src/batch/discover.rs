@@ -18,6 +18,8 @@ use super::run::is_run;
 use crate::front::fossilize::{self, Pipeline};
 use crate::ir::Stage;
 
+type NamedFiles = Vec<(PathBuf, String)>;
+
 #[derive(Debug)]
 pub struct Input {
     pub path: PathBuf,
@@ -196,7 +198,7 @@ impl Search<'_> {
     }
 
     /// Each file under a folder with its name, and the manifests whose folders were left out.
-    fn walk(&mut self, start: &Path, heeds_manifests: bool) -> Result<(Vec<(PathBuf, String)>, Vec<PathBuf>)> {
+    fn walk(&mut self, start: &Path, heeds_manifests: bool) -> Result<(NamedFiles, Vec<PathBuf>)> {
         let prefix = relative_name(&normalized(start)?, &self.root);
         let (mut files, mut manifests) = (Vec::new(), Vec::new());
         let mut entries = WalkDir::new(start).follow_links(true).into_iter();

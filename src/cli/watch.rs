@@ -172,7 +172,7 @@ impl Watch {
         };
         match inputs.len() {
             0 => return Ok(()),
-            ..=FEW => inputs.iter().try_for_each(|input| show(input, worker.compile(input)?))?,
+            1..=FEW => inputs.iter().try_for_each(|input| show(input, worker.compile(input)?))?,
             _ => for_each_batch(&inputs, start, Worker::compile_all, |batch, outcomes| {
                 batch.iter().zip(outcomes).try_for_each(|(input, outcome)| show(input, outcome))
             })?,

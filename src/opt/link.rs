@@ -48,7 +48,7 @@ fn output(builder: &mut Builder, location: u8, component: u8, data: Value) -> Va
 fn decode(builder: &mut Builder, slot: Slot, layout: Layout) -> Value {
     use Encoding::*;
     let channel =
-        usize::from(if layout.is_bgra && slot.component % 2 == 0 { 2 - slot.component } else { slot.component });
+        usize::from(if layout.is_bgra && slot.component.is_multiple_of(2) { 2 - slot.component } else { slot.component });
     let (offset, bits) = (layout.bits[..channel].iter().sum::<u8>(), layout.bits[channel]);
     if bits == 0 {
         let one = if matches!(layout.encoding, Uint | Sint) { 1 } else { 1f32.to_bits() };

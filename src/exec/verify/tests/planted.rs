@@ -112,7 +112,7 @@ const BUGS: &[(&str, &str, Bug)] = &[
     }),
     ("helper lanes are off", FRAGMENT, |it, _| (it.opcode == s_wqm_b64).then(nothing)),
     ("a discard is lost", FRAGMENT, |it, _| {
-        (it.opcode == s_andn2_b64).then_some(Instruction { opcode: s_or_b64, ..it })
+        (it.opcode == v_cmpx_ngt_f32).then_some(Instruction { opcode: v_cmpx_neq_f32, ..it })
     }),
 ];
 

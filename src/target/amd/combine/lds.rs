@@ -27,7 +27,7 @@ fn pair_form(opcode: Opcode, offsets: [i32; 2]) -> Option<(Opcode, i32)> {
     opcodes.into_iter().zip([4, 256]).find_map(|(opcode, stride)| {
         let stride = stride * i32::from(dwords);
         let fits = offsets.iter().all(|offset| offset % stride == 0 && offset / stride <= MAX_OFFSET);
-        (fits && offsets[0] != offsets[1]).then_some((opcode, offsets[0] / stride | (offsets[1] / stride) << 8))
+        (fits && offsets[0] != offsets[1]).then_some((opcode, (offsets[0] / stride) | ((offsets[1] / stride) << 8)))
     })
 }
 
