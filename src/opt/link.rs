@@ -47,8 +47,11 @@ fn output(builder: &mut Builder, location: u8, component: u8, data: Value) -> Va
 /// One component of an attribute, from the dwords that hold it.
 fn decode(builder: &mut Builder, slot: Slot, layout: Layout) -> Value {
     use Encoding::*;
-    let channel =
-        usize::from(if layout.is_bgra && slot.component.is_multiple_of(2) { 2 - slot.component } else { slot.component });
+    let channel = usize::from(if layout.is_bgra && slot.component.is_multiple_of(2) {
+        2 - slot.component
+    } else {
+        slot.component
+    });
     let (offset, bits) = (layout.bits[..channel].iter().sum::<u8>(), layout.bits[channel]);
     if bits == 0 {
         let one = if matches!(layout.encoding, Uint | Sint) { 1 } else { 1f32.to_bits() };

@@ -139,7 +139,9 @@ impl<'a> Translator<'a> {
                     "GLSL.std.450" => InstructionSet::Glsl,
                     "SPV_AMD_shader_trinary_minmax" => InstructionSet::Trinary,
                     "NonSemantic.DebugPrintf" if self.form() == Form::Vector => InstructionSet::Other,
-                    super::sources::DEBUG_INFO if self.form() == Form::Scalar => InstructionSet::Lines,
+                    name if name.starts_with(super::sources::DEBUG_INFO) && self.form() == Form::Scalar => {
+                        InstructionSet::Lines
+                    }
                     name if name.starts_with("NonSemantic.") || name.contains("DebugInfo") => {
                         InstructionSet::NonSemantic
                     }

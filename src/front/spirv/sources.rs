@@ -5,8 +5,9 @@ use spirv::Op as Spv;
 
 use super::module::instructions;
 
-/// The instruction set, and the numbers of its instructions, that tie code to its source.
-pub const DEBUG_INFO: &str = "NonSemantic.Shader.DebugInfo.100";
+/// The instruction set, and the numbers of its instructions, that tie code to its source. A version ends the set's name,
+/// and each keeps the numbers of the one before.
+pub const DEBUG_INFO: &str = "NonSemantic.Shader.DebugInfo.";
 pub const DEBUG_SOURCE: u32 = 35;
 const DEBUG_SOURCE_CONTINUED: u32 = 102;
 pub const DEBUG_LINE: u32 = 103;
@@ -35,7 +36,7 @@ pub fn embedded_sources(words: &[u32]) -> Vec<(String, String)> {
             (op, [id, text @ ..]) => {
                 if op == Some(Spv::String) {
                     strings.insert(*id, text);
-                } else if op == Some(Spv::ExtInstImport) && bytes(text) == DEBUG_INFO.as_bytes() {
+                } else if op == Some(Spv::ExtInstImport) && bytes(text).starts_with(DEBUG_INFO.as_bytes()) {
                     debug_info = Some(id);
                 }
                 continue;
