@@ -16,7 +16,7 @@ mod registers;
 mod subgroup;
 
 use super::launch::{Certainty, Engine, Fault, Launch, Outcome, WaveStart};
-use crate::ir::{Access, Barrier, Function, ImageAccess, Op, Properties, Scope, Shader, Space, Stage, Value};
+use crate::ir::{Access, Barrier, Flags, Function, ImageAccess, Op, Properties, Scope, Shader, Space, Stage, Value};
 use control::Frame;
 use private::Cells;
 use registers::{Assignment, Lane, Register, lanes_of, split};
@@ -215,7 +215,7 @@ impl Execution<'_> {
             _ if op.is(Properties::CONTROL) => self.control(value),
             Op::Vec => (0..operands.len()).for_each(|index| self.copy((value, index), (operands[index], 0))),
             Op::Extract => self.copy((value, 0), (operands[0], self.function.immediate(value) as usize)),
-            Op::Descriptor => self.copy((value, 0), (operands[0], 0)),
+            Op::Descriptor => self.pick_descriptor(value, operands[0]),
             Op::Load | Op::Store if self.function.fields::<Access>(value).space == Space::Private => {
                 self.private(value)
             }
@@ -251,6 +251,19 @@ impl Execution<'_> {
         let [to, from] = [to, from].map(|(value, component)| self.program.assignment.of(value, component));
         let (to, read) = split(&mut self.wave.registers, to);
         to.assign(read(from), self.wave.active);
+    }
+
+    /// A descriptor is its index. Unless it is marked `NonUniform`, the shader promises that all lanes have the same.
+    fn pick_descriptor(&mut self, value: Value, index: Value) {
+        let register = self.register(index, 0);
+        if !register.is_uniform() && !self.function.flags(value).contains(Flags::NON_UNIFORM) {
+            let known = self.wave.active & !register.poison;
+            let first = lanes_of(known).next().map(|lane| register.bits(lane));
+            if lanes_of(known).any(|lane| Some(register.bits(lane)) != first) {
+                self.doubt("lanes pick different descriptors without NonUniform");
+            }
+        }
+        self.copy((value, 0), (index, 0));
     }
 
     /// Gives each active lane of a scalar what `compute` says.

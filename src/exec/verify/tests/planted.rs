@@ -176,6 +176,7 @@ fn what_cannot_be_judged_is_skipped() {
         ("barrier execution=workgroup memory=workgroup shared=true\n", "", "invocations race"),
         ("flt %5 %6", "flt %5 undef:32", "a branch depends on an undefined value"),
         ("ixor %18 256:32", "ixor %18 512:32", "a load is out of bounds"),
+        ("descriptor 0:32\n", "descriptor %0\n", "lanes pick different descriptors without NonUniform"),
         ("iadd %11 1:32", "imul %11 1:32", "it runs too long"),
     ] {
         let Verdict::Skipped(found) = verdict(&COMPUTE.replace(from, to), |_, _| ()) else { panic!("{reason}") };
