@@ -106,3 +106,26 @@ fn descriptors_past_the_registers_are_loaded_again_and_not_spilled() {
     assert!(row["presched_sgprs"].parse::<u32>().unwrap() > 106 && row["spilled_sgprs"] == "0", "{row:?}");
     assert!(sandbox.run("verify many.comp").exits(0).stdout.ends_with("1 passed, 0 failed, 0 skipped\n"));
 }
+
+#[test]
+fn read_only_memory_is_read_again_if_a_store_may_reach_it() {
+    let loads = |declarations: &str| {
+        let source = format!(
+            "#version 450
+            #extension GL_EXT_spirv_intrinsics : require
+            #extension GL_EXT_buffer_reference : require
+            {declarations}
+            void main() {{ b.y = a.x + 1; b.z = a.x; }}"
+        );
+        let outcome = Sandbox::new().write("a.comp", source).run("show a.comp").exits(0);
+        outcome.stdout.matches("_load_dword ").count()
+    };
+    let bound = "layout(binding = 0) @ readonly buffer A { int x; } a; layout(binding = 1) @ buffer B { int y, z; } b;";
+    assert_eq!(loads(&bound.replace('@', "")), 1);
+    // Decoration 20 is `Aliased`.
+    assert_eq!(loads(&bound.replace('@', "spirv_decorate(20)")), 2);
+    let addressed = "layout(buffer_reference) readonly buffer A { int x; };
+        layout(buffer_reference) buffer B { int y, z; };
+        layout(push_constant) uniform Addresses { A a; B b; };";
+    assert_eq!(loads(addressed), 2);
+}

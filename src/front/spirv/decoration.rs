@@ -49,6 +49,14 @@ bitflags! {
         const VOLATILE = 1 << 10;
         const INVARIANT = 1 << 11;
         const NON_UNIFORM = 1 << 12;
+        const ALIASED = 1 << 13;
+    }
+}
+
+impl Qualifiers {
+    /// Whether nothing writes the memory, under this name or another.
+    pub fn is_unwritten(self) -> bool {
+        self.contains(Self::NON_WRITABLE) && !self.contains(Self::ALIASED)
     }
 }
 
@@ -104,6 +112,7 @@ fn qualifier(decoration: Decoration) -> Qualifiers {
         Decoration::Sample => Qualifiers::SAMPLE,
         Decoration::PerVertexKHR | Decoration::ExplicitInterpAMD => Qualifiers::PER_VERTEX,
         Decoration::NonWritable => Qualifiers::NON_WRITABLE,
+        Decoration::Aliased => Qualifiers::ALIASED,
         Decoration::Coherent => Qualifiers::COHERENT,
         Decoration::Volatile => Qualifiers::VOLATILE,
         Decoration::Invariant => Qualifiers::INVARIANT,

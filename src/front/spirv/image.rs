@@ -122,8 +122,7 @@ impl Translator<'_> {
             other => return Err(Error::unsupported(format!("images of the kind {other:?}"))),
         };
         let coherent = pointer.qualifiers.intersects(Qualifiers::COHERENT | Qualifiers::VOLATILE);
-        let unwritten = pointer.qualifiers.contains(Qualifiers::NON_WRITABLE)
-            || !(self.module.writes_images || self.module.writes_buffers);
+        let unwritten = pointer.qualifiers.is_unwritten() || !(self.module.writes_images || self.module.writes_buffers);
         let (read_only, ImageType { arrayed, multisampled, .. }) = (!image.storage || unwritten && !coherent, image);
         let access = ImageAccess { dimension, arrayed, multisampled, read_only, coherent, ..ImageAccess::default() };
         let mut request = Request { access, image, operands: [Value::NONE; _] };

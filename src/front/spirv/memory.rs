@@ -151,7 +151,8 @@ impl Translator<'_> {
             Space::Shared => Qualifiers::VOLATILE,
             _ => Qualifiers::COHERENT | Qualifiers::VOLATILE,
         });
-        let unwritten = pointer.qualifiers.contains(Qualifiers::NON_WRITABLE)
+        // Another address may lead to the same memory.
+        let unwritten = space != Space::Global && pointer.qualifiers.is_unwritten()
             || !(self.module.writes_buffers || self.module.writes_images);
         let read_only =
             matches!(space, Space::Uniform | Space::Push) || space != Space::Shared && unwritten && !coherent;
