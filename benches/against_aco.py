@@ -134,9 +134,7 @@ def main() -> None:
     parser.add_argument("--timeout", type=int, default=30, help="CPU seconds after which ACO gives a shader up")
     parser.add_argument("--worst", type=int, default=5, help="shaders to list for each measure")
     options = parser.parse_args()
-    for program in ["aco-stats", "time", str(options.shadermill)]:
-        if not shutil.which(program):
-            sys.exit(f"cannot find {program}; see docs/benchmarks.md")
+    runs.require("aco-stats", "time", str(options.shadermill))
     for corpus in options.corpus:
         with tempfile.TemporaryDirectory() as scratch:
             compare(corpus, Path(scratch), options)

@@ -8,7 +8,6 @@ driver, and compares instructions, ACO's instructions and CPU time. Needs the en
 import argparse
 import array
 import random
-import shutil
 import statistics
 import subprocess
 import sys
@@ -189,9 +188,7 @@ def main() -> None:
     parser.add_argument("--skip", action="append", default=[], choices=["spirv-opt", "aco", "driver"])
     parser.add_argument("--timeout", type=int, default=10, help="CPU seconds after which ACO gives a shader up")
     options = parser.parse_args()
-    for program in ["spirv-opt", "spirv-val", "aco-stats", str(options.shadermill)]:
-        if not shutil.which(program):
-            sys.exit(f"cannot find {program}; see docs/benchmarks.md")
+    runs.require("spirv-opt", "spirv-val", "aco-stats", str(options.shadermill))
     for corpus in options.corpus:
         with tempfile.TemporaryDirectory() as scratch:
             compare(corpus, Path(scratch), options)

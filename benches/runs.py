@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -29,6 +30,12 @@ def parser(description: str | None, has_target: bool = True) -> argparse.Argumen
     if has_target:
         parser.add_argument("-t", "--target", default="gfx1030", help="default: gfx1030")
     return parser
+
+
+def require(*programs: str) -> None:
+    for program in programs:
+        if not shutil.which(program):
+            sys.exit(f"cannot find {program}; see docs/benchmarks.md")
 
 
 def compile_command(options: argparse.Namespace, corpus: Path, run: Path, jobs: int, *more: str) -> list[str]:
