@@ -56,8 +56,12 @@ impl Error {
         Self { status: Status::Internal, message: message.into() }
     }
 
+    /// What a panic means for its unit: a bug, unless `work::spend` has stopped the unit.
     #[cold]
     pub fn from_panic(panic: &(dyn std::any::Any + Send)) -> Self {
+        if let Some(error) = panic.downcast_ref::<Error>() {
+            return error.clone();
+        }
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Self::internal(format!("the compiler panicked: {}", message.unwrap_or("no message")))
     }

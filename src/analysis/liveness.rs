@@ -48,6 +48,7 @@ impl Liveness {
     }
 
     pub fn compute(&mut self, function: &Function) {
+        crate::work::spend(function.len());
         self.uses.clear();
         self.uses.resize(function.len(), 0);
         self.lanes.clear();

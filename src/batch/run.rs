@@ -198,6 +198,7 @@ impl RunWriter {
                 ("pass", text(pass.name)),
                 ("wall_us", Cell::Real(Some(pass.nanoseconds as f64 / 1e3))),
                 ("size", Cell::Integer(Some(pass.size))),
+                ("work", Cell::Integer(Some(pass.work.try_into().unwrap_or(u32::MAX)))),
             ]))?;
         }
         for (number, record) in (0..).zip(&row.loops) {

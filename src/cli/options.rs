@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -44,6 +45,9 @@ pub struct CompilerArgs {
     /// Check the IR after every pass, and name the pass that breaks it
     #[arg(long)]
     validate: bool,
+    /// Give a unit that takes longer than this for one target a `limit` row
+    #[arg(long, value_name = "SECONDS", value_parser = parse_timeout)]
+    timeout: Option<f64>,
 }
 
 impl CompilerArgs {
@@ -66,6 +70,7 @@ impl CompilerArgs {
             rules: (!self.rules.is_empty()).then(|| read_rules(&self.rules, LIBRARY).map(Arc::new)).transpose()?,
             wave_size: self.wave,
             cpu: self.cpu,
+            timeout: self.timeout.map(Duration::from_secs_f64),
             ..Options::default()
         };
         if let Some(name) = options.unknown_names().next() {
@@ -88,6 +93,11 @@ pub fn read_rules(paths: &[PathBuf], others: &[(&str, &str)]) -> Result<RuleSet>
     let given = files.iter().map(|(name, text)| (name.as_str(), text.as_str()));
     RuleSet::parse(given.chain(others.iter().copied()))
         .map_err(|diagnostic| anyhow!("{}", diagnostic.trim_start_matches("error: ").trim_end()))
+}
+
+fn parse_timeout(text: &str) -> Result<f64, &'static str> {
+    let is_usable = |&seconds: &f64| seconds > 0.0 && Duration::try_from_secs_f64(seconds).is_ok();
+    text.parse().ok().filter(is_usable).ok_or("expected a number of seconds above 0, such as 10 or 0.5")
 }
 
 /// The value stays text, because only the shader knows the constant's type.

@@ -144,6 +144,7 @@ impl Pass<'_> {
         if !set.tree.may_match(builder.function(), op, operands, self.setting.phase == Phase::Late) {
             return None;
         }
+        crate::work::spend(1);
         let mut best: Option<(u32, Match)> = None;
         set.tree.search(builder.function(), op, operands, &mut |path, trail| {
             if best.as_ref().is_none_or(|&(best, _)| path < best)
@@ -173,6 +174,7 @@ impl Pass<'_> {
     fn check(&mut self, builder: &Builder, path: u32, op: Op, ty: Type, trail: &Trail) -> Option<Match> {
         let (path, function) = (&self.set.tree.paths[path as usize], builder.function());
         let rule = &self.set.rules[path.rule as usize];
+        crate::work::spend(1);
         let is_in_phase = match rule.phase {
             Phase::Main => self.setting.phase != Phase::Early,
             Phase::Lowering => self.setting.phase == Phase::Late,

@@ -18,6 +18,7 @@ use crate::ir::module::{Module, environment};
 use crate::ir::{self, Function};
 use crate::target::x86::{self, Figures, Image, Layout, Machine, Thunk, Width};
 use crate::target::{Output, Statistics};
+use crate::work::Deadline;
 use worker::{Finished, PASSES, Task, Worker};
 
 /// Waking another thread does not pay for less code than this.
@@ -45,6 +46,7 @@ struct Job<'a> {
     machine: Machine,
     module: &'a Module,
     layout: Layout,
+    deadline: Option<Deadline>,
 }
 
 /// A module after every pass.
@@ -96,10 +98,10 @@ impl ModuleCompiler {
         let machine = Machine { width, cpu: options.cpu };
         let thunks = if options.front_end_only { Vec::new() } else { Thunk::all(&module) };
         tasks.extend(thunks.iter().copied().map(Task::Thunk));
-        let results =
-            self.spread(&Job { options, machine, module: &module, layout: Layout::new(machine, &module) }, &tasks);
+        let (layout, deadline) = (Layout::new(machine, &module), options.deadline());
+        let results = self.spread(&Job { options, machine, module: &module, layout, deadline }, &tasks);
 
-        let mut passes = Vec::from(PASSES.map(|name| PassRecord { name, nanoseconds: 0, size: 0 }));
+        let mut passes = Vec::from(PASSES.map(|name| PassRecord { name, nanoseconds: 0, size: 0, work: 0 }));
         let mut firings = vec![0; x86::FUSION_NAMES.len() + options.rule_set().rules.len()];
         self.idle.lock().expect("no panic escapes").iter_mut().for_each(|it| it.hand_over(&mut passes, &mut firings));
         let (mut functions, mut codes) = (Vec::new(), Vec::new());
@@ -124,11 +126,15 @@ impl ModuleCompiler {
             let idle = self.idle.lock().expect("no panic escapes").pop();
             let (mut worker, mut done) = (idle.unwrap_or_else(|| Worker::new(job.options)), Vec::new());
             while let Some(&index) = order.get(taken.fetch_add(1, Ordering::Relaxed)) {
-                let result = guarded(|| worker.compile(job, tasks[index]));
-                if result.as_ref().is_err_and(|error| error.status == crate::error::Status::Internal) {
+                let result = job
+                    .deadline
+                    .map_or(Ok(()), Deadline::check)
+                    .map(|()| guarded(|| crate::work::metered(job.deadline, || worker.compile(job, tasks[index]))));
+                // A pass that was cut short leaves its buffers in any state.
+                if let Ok(Err(_)) = result {
                     worker = Worker::new(job.options);
                 }
-                done.push((index, result));
+                done.push((index, result.flatten()));
             }
             results.lock().expect("no panic escapes").append(&mut done);
             self.idle.lock().expect("no panic escapes").push(worker);

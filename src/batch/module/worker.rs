@@ -13,6 +13,7 @@ use crate::ir::{self, Builder, Function};
 use crate::opt::{LoopRecord, Optimizer};
 use crate::rules::{Phase, Rewriter, Setting, Traits};
 use crate::target::x86::{self, Code, Fusions, Thunk, Width};
+use crate::work;
 
 pub const PASSES: [&str; 5] = ["read", "optimize", "select", "allocate", "assemble"];
 
@@ -43,7 +44,8 @@ pub struct Worker {
     function: Function,
     liveness: Liveness,
     backend: x86::Backend,
-    totals: [(u64, u32); PASSES.len()],
+    /// By pass: time, size and work.
+    totals: [(u64, u32, u64); PASSES.len()],
 }
 
 impl Worker {
@@ -65,8 +67,9 @@ impl Worker {
 
     /// Adds this worker's share to the module's. `firings` has each fusion, then each rule.
     pub fn hand_over(&mut self, passes: &mut [PassRecord], firings: &mut [u32]) {
-        for (pass, (nanoseconds, size)) in passes.iter_mut().zip(std::mem::take(&mut self.totals)) {
+        for (pass, (nanoseconds, size, work)) in passes.iter_mut().zip(std::mem::take(&mut self.totals)) {
             (pass.nanoseconds, pass.size) = (pass.nanoseconds + nanoseconds, pass.size + size);
+            pass.work += work;
         }
         let fusions = (0..).zip(std::mem::take(&mut self.backend.selection.fusions.counts));
         let rules = self.rewriter().into_iter().flat_map(Rewriter::take_firings);
@@ -77,11 +80,15 @@ impl Worker {
     }
 
     pub fn compile(&mut self, job: &Job, task: Task) -> Result<Finished> {
-        let Job { options, machine, module, layout } = *job;
+        let Job { options, machine, module, layout, .. } = *job;
         let (started, mut clock, mut finished) = (thread_time(), Instant::now(), Finished::default());
+        let mut spent = 0;
         let mut close = |worker: &mut Self, pass: usize, size: usize| {
+            work::spend(size);
             let (total, now) = (&mut worker.totals[pass], Instant::now());
-            *total = (total.0 + (now - std::mem::replace(&mut clock, now)).as_nanos() as u64, total.1 + size as u32);
+            total.0 += (now - std::mem::replace(&mut clock, now)).as_nanos() as u64;
+            total.1 += size as u32;
+            total.2 += work::spent() - std::mem::replace(&mut spent, work::spent());
         };
         if let Some(rewriter) = self.rewriter() {
             let allows: fn(_, _, _) -> _ = match machine.width {

@@ -24,6 +24,7 @@ use crate::rules::{Phase, Rewriter, Traits};
 use crate::target::amd::{self, abi::Abi};
 use crate::target::spirv::Writer;
 use crate::target::{Output, Target};
+use crate::work;
 use resources::{Job, Tools};
 use shared::Optimized;
 
@@ -87,7 +88,8 @@ impl Compiler {
 
     /// Compiles one unit, which `shared` belongs to. A panic costs that unit alone.
     pub fn compile_sharing(&mut self, input: Input, target: Target, shared: &mut Shared) -> Compiled {
-        catch_unwind(AssertUnwindSafe(|| self.run(input, target, shared))).unwrap_or_else(|panic| {
+        let run = || work::metered(self.options.deadline(), || self.run(input, target, shared));
+        catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
             // A schedule that a panic has escaped from skips systems on its next run.
             *self = Self::new(self.options.clone());
             Compiled::failed(Error::from_panic(&*panic))
@@ -96,6 +98,11 @@ impl Compiler {
 
     /// Optimizes all entry points of a SPIR-V module into one module.
     pub fn optimize_module(mut self, words: &[u32]) -> crate::error::Result<Vec<u32>> {
+        let run = || work::metered(self.options.deadline(), || self.optimize_entry_points(words));
+        catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+    }
+
+    fn optimize_entry_points(&mut self, words: &[u32]) -> crate::error::Result<Vec<u32>> {
         let mut writer = Writer::default();
         writer.start(self.options.strip);
         let entries = spirv::entry_points(words)?;
@@ -103,6 +110,7 @@ impl Compiler {
             let place = |error: Error| if entries.len() > 1 { error.at(&entry.name) } else { error };
             self.read(Input::Spirv(words, index), Target::Spirv);
             self.optimize.run(&mut self.world);
+            self.world.resource_mut::<Job>().passes.clear();
             self.world.resource_mut::<Job>().failure.take().map_or(Ok(()), Err).map_err(place)?;
             let entity = self.world.entity(self.function);
             let (shader, function, liveness) = entity.components::<(&Shader, &Function, &Liveness)>();
@@ -174,6 +182,7 @@ impl Compiler {
         let mut job = self.world.resource_mut::<Job>();
         (job.target, job.pass_started) = (target, Instant::now());
         job.passes.clone_from(&optimized.passes);
+        work::spend(optimized.passes.iter().map(|pass| pass.work as usize).sum());
         job.snapshots.clone_from(&optimized.snapshots);
         let mut tools = self.world.resource_mut::<Tools>();
         tools.optimizer.loops.clone_from(&optimized.loops);

@@ -1,6 +1,7 @@
 //! The choices that hold for a whole run.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::ir::Shader;
 use crate::rules::RuleSet;
@@ -9,6 +10,7 @@ use crate::target::amd::{
     isa::{Generation, Machine},
 };
 use crate::target::x86;
+use crate::work::Deadline;
 
 /// How to compile.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +50,8 @@ pub struct Options {
     pub link: bool,
     /// Fills in `Output::peaks`.
     pub pressure: bool,
+    /// How long one unit may take for one target, by the wall clock.
+    pub timeout: Option<Duration>,
 }
 
 impl Options {
@@ -73,6 +77,11 @@ impl Options {
     pub(super) fn machine(&self, generation: Generation, shader: &Shader) -> Machine {
         let asked = self.wave_size.filter(|_| generation.limits().wave32);
         Machine { generation, wave_size: asked.unwrap_or_else(|| amd::wave_size(generation, shader)) }
+    }
+
+    /// For a unit that starts now.
+    pub fn deadline(&self) -> Option<Deadline> {
+        self.timeout.map(Deadline::after)
     }
 
     pub fn runs(&self, pass: &str) -> bool {

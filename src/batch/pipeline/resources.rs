@@ -14,6 +14,7 @@ use crate::rules::{Phase, Rewriter, Setting, Traits};
 use crate::target::amd::{self, isa::Machine};
 use crate::target::spirv::{self as spirv_target, Writer};
 use crate::target::{Output, Target};
+use crate::work;
 
 /// The unit under way.
 #[derive(Resource)]
@@ -49,7 +50,9 @@ impl Job {
     ) {
         let started = std::mem::replace(&mut self.pass_started, Instant::now());
         let nanoseconds = (self.pass_started - started).as_nanos() as u64;
-        self.passes.push(PassRecord { name: pass, nanoseconds, size: size as u32 });
+        work::spend(size);
+        let work = work::spent() - self.passes.iter().map(|earlier| earlier.work).sum::<u64>();
+        self.passes.push(PassRecord { name: pass, nanoseconds, size: size as u32, work });
         self.failure = result.err();
         if self.failure.is_none() && self.options.snapshots {
             self.snapshots.push(Snapshot { pass, program: program() });

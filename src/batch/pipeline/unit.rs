@@ -27,6 +27,8 @@ pub struct PassRecord {
     pub nanoseconds: u64,
     /// The instructions after it, dead ones included.
     pub size: u32,
+    /// Its steps, as [`crate::work`] counts them.
+    pub work: u64,
 }
 
 /// The program after one pass.

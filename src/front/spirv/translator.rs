@@ -126,6 +126,7 @@ impl<'a> Translator<'a> {
 
     #[inline]
     pub fn charge(&mut self, work: u32) -> Result<()> {
+        crate::work::spend(work as usize);
         self.work += u64::from(work);
         if self.work + self.e.function().len() as u64 > MAX_WORK {
             return Err(Error::limit(format!("the shader has over {MAX_WORK} instructions after inlining")));

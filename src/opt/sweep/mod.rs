@@ -7,6 +7,7 @@ use super::Plan;
 use crate::analysis::Liveness;
 use crate::error::{Error, Result};
 use crate::ir::{Access, Builder, Form, Function, Op, Properties, Shader, Space, Value, Values};
+use crate::work;
 use control::Frame;
 
 /// The most instructions that a function may grow to.
@@ -64,13 +65,15 @@ impl Sweep {
         // Uses that go through a variable are not counted.
         builder.knows_uses = plan.promotion.is_empty();
         let mut copier = Copier { sweep: self, shader, old: function, liveness, plan, builder, cursor: Value(0) };
-        let mut operands = Vec::with_capacity(16);
+        let (mut operands, mut run_start) = (Vec::with_capacity(16), Value(0));
         while copier.cursor < function.end() {
             let value = copier.cursor;
             let op = function.op(value);
             copier.cursor = value.next();
             if op.is(Properties::CONTROL) {
+                work::spend(copier.cursor.index() - run_start.index());
                 copier.control(value);
+                run_start = copier.cursor;
                 if copier.builder.function().len() > MAX_INSTRUCTIONS {
                     return Err(Error::limit(format!("the shader grows past {MAX_INSTRUCTIONS} instructions")));
                 }
@@ -80,6 +83,7 @@ impl Sweep {
                 copier.instruction(value, &mut operands, rewrite);
             }
         }
+        work::spend(function.len() - run_start.index());
         builder.finish(function);
         Ok(())
     }
