@@ -18,6 +18,7 @@ mod report;
 mod rules;
 mod stats;
 mod target;
+mod text_table;
 mod work;
 
 pub use cli::main;

@@ -2,6 +2,7 @@
 
 mod command;
 pub mod discover;
+pub mod floor;
 mod format;
 pub mod link;
 pub mod load;

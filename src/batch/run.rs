@@ -36,10 +36,10 @@ pub struct Row<'a> {
     pub stage: &'static str,
     pub target: Target,
     input_hash: Option<u64>,
-    cpu_time: Option<Duration>,
+    pub cpu_time: Option<Duration>,
     /// The code's hash and figures.
     pub outcome: Result<(u64, Statistics), Error>,
-    passes: Vec<PassRecord>,
+    pub passes: Vec<PassRecord>,
     functions: Vec<FunctionRecord>,
     /// The source files, and the instructions of each line.
     files: Vec<String>,

@@ -5,28 +5,25 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
-use super::options::CompilerArgs;
-use super::summary::{Summary, plural};
+use super::inputs::{CorpusArgs, progress_bar};
+use super::run_args::RunArgs;
+use super::summary::{FAILURES_SHOWN_PER_STATUS, Summary, plural};
 use super::watch::Watch;
 use crate::batch::discover::{Input, discover};
 use crate::batch::link::Linker;
 use crate::batch::load::Loader;
 use crate::batch::pipeline::Options;
-use crate::batch::run::{FORMAT_VERSION, Row, RunWriter, write_code};
+use crate::batch::run::{Row, RunWriter, write_code};
 use crate::batch::sources::Sources;
 use crate::batch::units::UnitCompiler;
 use crate::batch::workers::for_each_batch;
 use crate::exec::verify::Settings;
 use crate::target::Target;
-
-/// The `units` table has the rest.
-const FAILURES_SHOWN_PER_STATUS: usize = 10;
 
 const EXAMPLES: &str = "Examples:
   shadermill compile datasets/shaders
@@ -40,20 +37,6 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    #[command(flatten)]
-    corpus: CorpusArgs,
-    /// What to compile for; may be repeated [default: gfx1030 for shaders, x86-64 for modules]
-    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
-    targets: Vec<Target>,
-    /// The folder to leave the run in
-    #[arg(short, long, value_name = "RUN", default_value = "run")]
-    output: PathBuf,
-    /// A name for the run in reports and dashboards, such as a commit's
-    #[arg(long, value_name = "NAME")]
-    label: Option<String>,
-    /// Replace the run that is there
-    #[arg(long)]
-    force: bool,
     /// Also write each unit's code under RUN/code
     #[arg(long, value_name = "FORM", value_delimiter = ',')]
     emit: Vec<Form>,
@@ -64,9 +47,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "verify")]
     watch: bool,
     #[command(flatten)]
-    compiler: CompilerArgs,
-    #[command(flatten)]
-    source: SourceArgs,
+    run: RunArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize)]
@@ -86,13 +67,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         assembly: args.emit.contains(&Form::Asm),
         binary: args.emit.contains(&Form::Bin),
         snapshots: args.emit.contains(&Form::Ir),
-        ..args.compiler.options(&args.targets)?
+        ..args.run.compiler.options(&args.run.targets)?
     });
-    let mut targets = args.targets.clone();
-    targets.sort_unstable();
-    targets.dedup();
-    let corpus = args.corpus.discover()?;
-    let mut run = RunWriter::create(&args.output, args.force)?;
+    let targets = args.run.distinct_targets();
+    let corpus = args.run.corpus.discover()?;
+    let mut run = RunWriter::create(&args.run.output, args.run.force)?;
 
     let mut watch = args.watch.then(Watch::default);
     let progress = progress_bar(&corpus);
@@ -100,7 +79,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut instructions: BTreeMap<Target, u64> = targets.iter().map(|&target| (target, 0)).collect();
     for_each_batch(
         &corpus.inputs,
-        || Worker::new(args.source.loader(), &options, &targets, Some(args.output.clone())),
+        || Worker::new(args.run.source.loader(), &options, &targets, Some(args.run.output.clone())),
         Worker::compile_all,
         |batch, outcomes| {
             if let Some(watch) = &mut watch {
@@ -108,14 +87,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             }
             for row in outcomes.iter().flat_map(|outcome| &outcome.rows) {
                 run.push(row)?;
-                let total = instructions.entry(row.target).or_default();
-                match &row.outcome {
-                    Ok((_, statistics)) => {
-                        summary.ok += 1;
-                        *total += u64::from(statistics.instructions);
-                    }
-                    Err(error) => summary.fail(row.file, &row.label(targets.len() > 1), error),
-                }
+                summary.count(row, targets.len() > 1);
+                *instructions.entry(row.target).or_default() +=
+                    row.outcome.as_ref().map_or(0, |(_, statistics)| u64::from(statistics.instructions));
             }
             progress.inc(batch.iter().map(|input| input.size).sum());
             Ok(())
@@ -123,43 +97,40 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     )?;
     progress.finish_and_clear();
     let seconds = started.elapsed().as_secs_f64();
-    run.finish(manifest(args, &corpus.budgets, &Vec::from_iter(instructions.keys().copied()), &summary, seconds))?;
+    let mut manifest =
+        args.run.manifest(&corpus.budgets, &Vec::from_iter(instructions.keys().copied()), &summary, seconds);
+    manifest["emit"] = json!(args.emit);
+    run.finish(manifest)?;
 
-    let unshown = summary.print_failures();
-    if unshown > 0 {
-        eprintln!(
-            "... and {unshown} more, in the status and message columns of {}",
-            args.output.join("units").display()
-        );
-    }
+    summary.print_failures_of_run(&args.run.output);
     let mut out = io::stdout().lock();
     let (units, files) = (plural(summary.total(), "unit"), plural(corpus.files, "file"));
     writeln!(out, "{units} from {files} in {seconds:.2} s: {}", summary.counts())?;
     for (target, count) in instructions {
         writeln!(out, "{}: {count} instructions", target.name())?;
     }
-    writeln!(out, "{}Wrote {}", corpus.describe_ignored(), args.output.display())?;
+    writeln!(out, "{}Wrote {}", corpus.describe_ignored(), args.run.output.display())?;
     drop(out);
     if let Some(watch) = watch {
-        let options = Arc::new(args.compiler.options(&args.targets)?);
-        let CorpusArgs { inputs, root, selection, .. } = &args.corpus;
-        let start = || Worker::new(Loader::new(&args.source.options(), false), &options, &targets, None);
+        let options = Arc::new(args.run.compiler.options(&args.run.targets)?);
+        let CorpusArgs { inputs, root, selection, .. } = &args.run.corpus;
+        let start = || Worker::new(Loader::new(&args.run.source.options(), false), &options, &targets, None);
         return watch.run(corpus, || discover(inputs, root, selection), start).map(|()| ExitCode::SUCCESS);
     }
     let verification = super::verify::Job {
         corpus: &corpus,
-        source: &args.source,
+        source: &args.run.source,
         targets: &targets,
         options: &options,
         settings: Settings { seed: 0, effort: 2 },
-        reproducers: &args.output.join("mismatches"),
+        reproducers: &args.run.output.join("mismatches"),
         verbose: false,
-        strict: args.corpus.strict,
+        strict: args.run.corpus.strict,
     };
     if args.verify && !verification.run()? {
         return Ok(ExitCode::FAILURE);
     }
-    Ok(summary.exit_code(args.corpus.strict))
+    Ok(summary.exit_code(args.run.corpus.strict))
 }
 
 /// What one input came to.
@@ -180,7 +151,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    fn new(loader: Loader, options: &Arc<Options>, targets: &[Target], run: Option<PathBuf>) -> Self {
+    pub fn new(loader: Loader, options: &Arc<Options>, targets: &[Target], run: Option<PathBuf>) -> Self {
         let (linker, compiler) = (Linker::new(options), UnitCompiler::new(options.clone()));
         Worker { loader, linker, compiler, targets: targets.to_vec(), run }
     }
@@ -206,29 +177,4 @@ impl Worker {
     pub fn compile_all<'a>(&mut self, batch: &'a [Input]) -> Result<Vec<Outcome<'a>>> {
         batch.iter().map(|input| self.compile(input)).collect()
     }
-}
-
-fn manifest(args: &Args, budgets: &[String], targets: &[Target], summary: &Summary, seconds: f64) -> serde_json::Value {
-    let paths = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>();
-    let source = args.source.options();
-    let mut options = json!(args.compiler);
-    options["include_paths"] = json!(paths(&source.include_paths));
-    options["defines"] = json!(source.defines);
-    json!({
-        "format_version": FORMAT_VERSION,
-        "tool_version": env!("CARGO_PKG_VERSION"),
-        "label": args.label,
-        "inputs": paths(&args.corpus.inputs),
-        "root": args.corpus.root.display().to_string(),
-        "targets": targets.iter().map(|target| target.name()).collect::<Vec<_>>(),
-        "options": options,
-        "budgets": budgets,
-        "emit": args.emit,
-        "cache": !args.source.no_cache,
-        "machine": { "os": std::env::consts::OS, "arch": std::env::consts::ARCH, "threads": rayon::current_num_threads() },
-        "finished_unix_time": SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
-        "wall_seconds": seconds,
-        "units": summary.total(),
-        "units_ok": summary.ok,
-    })
 }

@@ -1,6 +1,5 @@
 //! The arguments that every command over shaders shares.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -46,7 +45,8 @@ pub struct CorpusArgs {
     pub root: PathBuf,
     /// Number of threads [default: one for each core]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    jobs: Option<u16>,
+    #[arg(action = clap::ArgAction::Set)]
+    pub jobs: Vec<u16>,
     /// Exit with 1 for unsupported shaders too
     #[arg(long)]
     pub strict: bool,
@@ -57,18 +57,22 @@ pub struct CorpusArgs {
 impl CorpusArgs {
     /// Starts the threads and finds the shaders.
     pub fn discover(&self) -> Result<Corpus> {
-        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(self.jobs.map_or_else(cores, usize::from))
-            .stack_size(16 << 20)
-            .build_global()
-            .context("cannot start the threads")?;
+        let count = self.jobs.iter().copied().max().unwrap_or_else(cores);
+        threads(count).build_global().context("cannot start the threads")?;
         let corpus = discover(&self.inputs, &self.root, &self.selection)?;
         for warning in &corpus.warnings {
             eprintln!("warning: {warning}");
         }
         Ok(corpus)
     }
+}
+
+pub fn cores() -> u16 {
+    std::thread::available_parallelism().map_or(1, |count| count.get().try_into().unwrap_or(u16::MAX))
+}
+
+pub fn threads(count: u16) -> rayon::ThreadPoolBuilder {
+    rayon::ThreadPoolBuilder::new().num_threads(count.into()).stack_size(16 << 20)
 }
 
 /// A bar that counts bytes of input, which tells the time left better than files do when the largest come first.

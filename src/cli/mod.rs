@@ -2,7 +2,9 @@
 
 #[cfg(not(feature = "report"))]
 mod absent;
+mod bench;
 mod compile;
+mod completions;
 #[cfg(feature = "report")]
 mod dashboard;
 mod extract;
@@ -14,6 +16,7 @@ mod query;
 #[cfg(feature = "report")]
 mod report;
 mod rules;
+mod run_args;
 mod show;
 mod summary;
 mod test;
@@ -49,6 +52,8 @@ enum Command {
     Extract(extract::Args),
     Opt(opt::Args),
     Rules(rules::Args),
+    Bench(bench::Args),
+    Completions(completions::Args),
     #[command(name = glsl::HELPER_COMMAND, hide = true)]
     Helper,
     #[command(name = vulkan::HELPER_COMMAND, hide = true)]
@@ -70,6 +75,8 @@ pub fn main() -> ExitCode {
         Command::Extract(args) => extract::run(&args),
         Command::Opt(args) => opt::run(&args),
         Command::Rules(args) => rules::run(&args),
+        Command::Bench(args) => bench::run(&args),
+        Command::Completions(args) => completions::run(&args),
         Command::Driver => vulkan::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
         Command::Helper => glsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
     };

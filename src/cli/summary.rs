@@ -1,8 +1,13 @@
 //! Counts outcomes, and turns them into the closing lines and the exit code.
 
+use std::path::Path;
 use std::process::ExitCode;
 
+use crate::batch::run::Row;
 use crate::error::{Error, Status};
+
+/// Of a run, whose `units` table has the rest.
+pub const FAILURES_SHOWN_PER_STATUS: usize = 10;
 
 const STATUSES: [Status; 4] = [Status::Internal, Status::Invalid, Status::Limit, Status::Unsupported];
 
@@ -29,6 +34,13 @@ impl Summary {
         }
     }
 
+    pub fn count(&mut self, row: &Row, with_target: bool) {
+        match &row.outcome {
+            Ok(_) => self.ok += 1,
+            Err(error) => self.fail(row.file, &row.label(with_target), error),
+        }
+    }
+
     pub fn total(&self) -> usize {
         self.ok + self.failed.iter().sum::<usize>()
     }
@@ -38,6 +50,13 @@ impl Summary {
         let lines = self.examples.concat();
         lines.iter().for_each(|line| eprintln!("{line}"));
         self.total() - self.ok - lines.len()
+    }
+
+    pub fn print_failures_of_run(&self, run: &Path) {
+        let unshown = self.print_failures();
+        if unshown > 0 {
+            eprintln!("... and {unshown} more, in the status and message columns of {}", run.join("units").display());
+        }
     }
 
     /// `7 ok, 1 invalid`

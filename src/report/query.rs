@@ -17,8 +17,8 @@ use polars::sql::SQLContext;
 
 use super::frame::to_arrow;
 use super::key::printable;
-use super::render::Table;
 use super::run::Run;
+use crate::text_table::Table;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {

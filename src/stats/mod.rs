@@ -2,9 +2,11 @@
 
 mod schema;
 mod table;
+mod throughput;
 
 pub use schema::{FUNCTIONS, LINES, LOOPS, PASSES, RULES, UNITS};
 pub use table::{Cell, TableWriter};
+pub use throughput::{Rounds, Scale, Throughput, quantile};
 
 use crate::target::Statistics;
 

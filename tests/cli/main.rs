@@ -2,6 +2,7 @@
 
 mod amd;
 mod bad_input;
+mod bench;
 mod browser;
 mod combines;
 mod compile;

@@ -38,6 +38,7 @@ mod translator;
 mod types;
 mod vendor;
 
+pub use module::instructions;
 pub use sources::embedded_sources;
 pub use specialize::{Constant, specialize, specialize_named};
 

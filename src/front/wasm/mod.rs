@@ -44,6 +44,17 @@ impl Body<'_> {
     }
 }
 
+/// How many operators the function bodies have. Nothing is validated.
+pub fn count_operators(bytes: &[u8]) -> u64 {
+    let count = |payload| match payload {
+        wasmparser::Payload::CodeSectionEntry(body) => {
+            body.get_operators_reader().map_or(0, |operators| operators.into_iter().map_while(Result::ok).count())
+        }
+        _ => 0,
+    };
+    wasmparser::Parser::new(0).parse_all(bytes).map_while(Result::ok).map(count).sum::<usize>() as u64
+}
+
 /// The binary form of a module's text.
 pub fn assemble(text: &str) -> Result<Vec<u8>> {
     let encode = || wast::parser::parse::<wast::Wat>(&wast::parser::ParseBuffer::new(text)?)?.encode();

@@ -1,17 +1,15 @@
 //! A report as text, as Markdown or as JSON, and what the first two share.
 
 mod markdown;
-mod table;
 mod text;
 
 use std::fmt;
 use std::io::{self, Write};
 
-pub use table::Table;
-
 use super::blame::{Cause, Culprit, Evidence};
 use super::compare::{Comparison, Report};
 use super::summary::{Change, Delta, Summary, Verdict};
+use crate::text_table::Table;
 
 /// Beside a shader, and in a ranking. JSON has all.
 const CAUSES_SHOWN: usize = 3;

@@ -1,0 +1,74 @@
+//! The arguments of the commands that leave a run, and what `run.json` says of them.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use serde_json::json;
+
+use super::inputs::{CorpusArgs, SourceArgs};
+use super::options::CompilerArgs;
+use super::summary::Summary;
+use crate::batch::run::FORMAT_VERSION;
+use crate::target::Target;
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    /// What to compile for; may be repeated [default: gfx1030 for shaders, x86-64 for modules]
+    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
+    pub targets: Vec<Target>,
+    /// The folder to leave the run in
+    #[arg(short, long, value_name = "RUN", default_value = "run")]
+    pub output: PathBuf,
+    /// A name for the run in reports and dashboards, such as a commit's
+    #[arg(long, value_name = "NAME")]
+    pub label: Option<String>,
+    /// Replace the run that is there
+    #[arg(long)]
+    pub force: bool,
+    #[command(flatten)]
+    pub corpus: CorpusArgs,
+    #[command(flatten)]
+    pub compiler: CompilerArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+}
+
+impl RunArgs {
+    pub fn distinct_targets(&self) -> Vec<Target> {
+        let mut targets = self.targets.clone();
+        targets.sort_unstable();
+        targets.dedup();
+        targets
+    }
+
+    pub fn manifest(
+        &self,
+        budgets: &[String],
+        targets: &[Target],
+        summary: &Summary,
+        seconds: f64,
+    ) -> serde_json::Value {
+        let paths = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>();
+        let source = self.source.options();
+        let mut options = json!(self.compiler);
+        options["include_paths"] = json!(paths(&source.include_paths));
+        options["defines"] = json!(source.defines);
+        json!({
+            "format_version": FORMAT_VERSION,
+            "tool_version": env!("CARGO_PKG_VERSION"),
+            "label": self.label,
+            "inputs": paths(&self.corpus.inputs),
+            "root": self.corpus.root.display().to_string(),
+            "targets": targets.iter().map(|target| target.name()).collect::<Vec<_>>(),
+            "options": options,
+            "budgets": budgets,
+            "emit": [],
+            "cache": !self.source.no_cache,
+            "machine": { "os": std::env::consts::OS, "arch": std::env::consts::ARCH, "threads": rayon::current_num_threads() },
+            "finished_unix_time": SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
+            "wall_seconds": seconds,
+            "units": summary.total(),
+            "units_ok": summary.ok,
+        })
+    }
+}
