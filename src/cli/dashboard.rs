@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::summary::plural;
 use crate::batch::write_file;
-use crate::report::{Side, align, dashboard};
+use crate::report::{Side, add_work, align, dashboard};
 use crate::stats::UNITS;
 
 const EXAMPLES: &str = "Examples:
@@ -44,7 +44,14 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let opened: Vec<_> = args.runs.par_iter().map(|path| Side::open(path, &args.table)).collect();
+    let open = |path: &PathBuf| {
+        let mut side = Side::open(path, &args.table)?;
+        if args.table == UNITS.name {
+            add_work(&mut side, false)?;
+        }
+        Ok(side)
+    };
+    let opened: Vec<_> = args.runs.par_iter().map(open).collect();
     let mut sides = opened.into_iter().collect::<Result<Vec<_>>>()?;
     if args.by_time {
         sides.sort_by_key(|side| side.run().map(|run| run.manifest.finished_unix_time));

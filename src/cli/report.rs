@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use crate::report::render::{self, Format, Style};
-use crate::report::{Gate, Run, Settings, Side, align, compare};
+use crate::report::{Gate, Run, Settings, Side, add_work, align, compare, is_work};
 use crate::stats::UNITS;
 use crate::target::Target;
 
@@ -16,6 +16,7 @@ const EXAMPLES: &str = "Gates:
   any:vgprs:+8           some shader's rose by more than 8
   any:waves_per_simd     some shader's got worse at all
   'ui/**:vgprs<=64'      a budget: each matching shader must meet it, new ones too
+  'work.*:+2%'           some pass of the compiler took over 2% more steps
   lost                   a shader stopped compiling, which trips every other gate as well
 
 Examples:
@@ -67,7 +68,7 @@ pub struct Args {
     /// Take this folder off the front of file names; may be repeated
     #[arg(long, value_name = "DIR")]
     strip_prefix: Vec<String>,
-    /// Do not look for the rules and passes behind the changes
+    /// Do not look for the rules and passes behind the changes, or at the passes' work
     #[arg(long)]
     no_blame: bool,
     #[arg(long, default_value = "text")]
@@ -89,7 +90,15 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         args.after.is_some() || args.targets.len() == 2 || only_budgets,
         "give a second run to compare with, or two targets with -t, or only budgets with --fail-on"
     );
-    let open = |path: &PathBuf| Side::open(path, &args.table);
+    let mut named = gates.iter().filter_map(Gate::measure).chain(args.measurements.iter().map(String::as_str));
+    let wants_work = args.table == UNITS.name && (!args.no_blame || named.any(is_work));
+    let open = |path: &PathBuf| {
+        let mut side = Side::open(path, &args.table)?;
+        if wants_work {
+            add_work(&mut side, true)?;
+        }
+        Ok(side)
+    };
     let (before, after) = rayon::join(|| open(&args.before), || args.after.as_ref().map(open));
     // The process ends with the report, and freeing millions of names one by one would only delay that.
     let sides = [before].into_iter().chain(after).collect::<Result<Vec<_>>>()?.leak();

@@ -14,6 +14,7 @@ use super::gate::{Gate, Outcome};
 use super::input::{CODE_HASH, CPU_TIME, INPUT_HASH, Measure, Side, Source, WAVE_SIZE};
 use super::key::Key;
 use super::pairs::{Lost, Pairs, ROW, Selection, later, later_name, never};
+use super::speed::{Throughput, Work, compare_throughput, compare_work};
 use super::summary::{AFTER, BEFORE, Delta, IS_FIRST, Summary, aggregate};
 
 const LOOPS: &str = "loops";
@@ -41,6 +42,8 @@ pub struct Report<'a> {
     /// What may make the comparison unfair.
     pub warnings: Vec<String>,
     pub comparisons: Vec<Comparison<'a>>,
+    /// Empty unless both sides are runs of `bench`.
+    pub throughput: Vec<Throughput>,
 }
 
 #[derive(Serialize)]
@@ -63,6 +66,8 @@ pub struct Comparison<'a> {
     /// Other code with the same figures.
     pub code_only: Vec<Recoded<'a>>,
     pub cpu_seconds: Option<Delta>,
+    /// For each pass, and then in all.
+    pub work: Vec<Work<'a>>,
     pub blame: Blame<'a>,
     pub gates: Vec<Outcome<'a>>,
 }
@@ -108,7 +113,12 @@ pub fn compare<'a>(before: &'a Side, after: &'a Side, settings: &Settings) -> Re
         ensure!(has_measures, "{} and {} have no measure in common", before.name, after.name);
     }
     let passed = !comparisons.iter().flat_map(|comparison| &comparison.gates).any(|outcome| outcome.tripped);
-    Ok(Report { before: &before.name, after: &after.name, passed, warnings, comparisons })
+    let throughput = compare_throughput(before, after);
+    let instructions = |side: &Side| Some(side.run()?.manifest.bench.as_ref()?.input_instructions);
+    if !throughput.is_empty() && (instructions(before), before.targets()) != (instructions(after), after.targets()) {
+        warnings.push("the runs have other inputs or targets, so their throughputs do not compare".to_owned());
+    }
+    Ok(Report { before: &before.name, after: &after.name, passed, warnings, comparisons, throughput })
 }
 
 /// Other options are often the point of a comparison, so they are no error.
@@ -119,7 +129,7 @@ pub fn differing_options(before: &Side, after: &Side) -> Vec<String> {
         let new = other.get(name).filter(|&new| new != old)?;
         Some(format!("the runs have different options: {name} is {old} in {} and {new} in {}", before.name, after.name))
     };
-    one.iter().filter(|(name, _)| *name != "validate").filter_map(describe).collect()
+    one.iter().filter(|(name, _)| !["validate", "timeout"].contains(&name.as_str())).filter_map(describe).collect()
 }
 
 fn nothing_in_common(before: &Side, after: &Side, settings: &Settings) -> String {
@@ -152,7 +162,7 @@ impl<'a> Comparison<'a> {
         let implied = Some(&Gate::Lost).filter(|_| !settings.gates.is_empty());
         let gates = settings.gates.iter().filter(|gate| !matches!(gate, Gate::Lost)).chain(implied);
         let gates = gates.filter_map(|gate| gate.check(&pairs).transpose()).collect::<Result<_>>()?;
-        let (shared, cpu_seconds) = (pairs.shared.height(), cpu_seconds(&pairs)?);
+        let (shared, cpu_seconds, work) = (pairs.shared.height(), cpu_seconds(&pairs)?, compare_work(&pairs)?);
 
         let is_first = first_copies(&pairs)?;
         let distinct = is_first.iter().filter(|&&is_first| is_first).count();
@@ -198,6 +208,7 @@ impl<'a> Comparison<'a> {
             lost: pairs.lost,
             gained: pairs.gained,
             cpu_seconds,
+            work,
             blame,
             gates,
         })

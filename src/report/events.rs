@@ -27,6 +27,7 @@ pub struct Kind {
 
 pub const FIRINGS: Kind = Kind { table: RULES.name, name: "rule", value: "firings" };
 pub const PASS_SIZES: Kind = Kind { table: PASSES.name, name: "pass", value: "size" };
+pub const PASS_WORK: Kind = Kind { table: PASSES.name, name: "pass", value: "work" };
 pub const PASS_TIMES: Kind = Kind { table: PASSES.name, name: "pass", value: "wall_us" };
 
 #[derive(Clone, Copy, PartialEq)]

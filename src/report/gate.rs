@@ -15,6 +15,7 @@ use super::input::Measure;
 use super::key::Key;
 use super::pairs::{Pairs, ROW, later};
 use super::render::figure;
+use super::speed::pass_of;
 use super::summary::{AFTER, BEFORE, changes, totals, worsening};
 
 /// A total has as many offenders as shaders were hurt. The report's lists have the rest.
@@ -167,6 +168,7 @@ impl Gate {
     pub(super) fn check<'a>(&self, pairs: &Pairs<'a>) -> Result<Option<Outcome<'a>>> {
         let measure = self.measure().and_then(|name| pairs.after.side.measures.iter().find(|each| each.is_named(name)));
         let found = match (self, measure) {
+            (Self::Limit(limit), _) if pass_of(&limit.measure) == Some("*") => limit.check_each_pass(pairs)?,
             (Self::Limit(limit), Some(measure)) if pairs.have(&measure.name) => limit.check(pairs, measure)?,
             (Self::Budget(budget), Some(measure)) => budget.check(pairs, measure)?,
             (Self::Lost, _) => Some(stopped_compiling(pairs)),
@@ -192,6 +194,21 @@ fn stopped_compiling<'a>(pairs: &Pairs<'a>) -> Findings<'a> {
 }
 
 impl Limit {
+    fn check_each_pass<'a>(&self, pairs: &Pairs<'a>) -> Result<Option<Findings<'a>>> {
+        let (mut checked, mut details, mut all) = (0, Vec::new(), Vec::new());
+        let is_pass = |measure: &&Measure| pass_of(&measure.name).is_some() && pairs.have(&measure.name);
+        for measure @ Measure { name, .. } in pairs.after.side.measures.iter().filter(is_pass) {
+            let Some((detail, offenders)) = self.check(pairs, measure)? else { continue };
+            checked += 1;
+            details.extend((!offenders.is_empty()).then(|| format!("{name} {detail}")));
+            all.extend(
+                offenders.into_iter().map(|each| Offender { detail: format!("{name} {}", each.detail), ..each }),
+            );
+        }
+        let detail = if details.is_empty() { format!("{checked} passes within the limit") } else { details.join("; ") };
+        Ok((checked > 0).then_some((detail, all)))
+    }
+
     fn check<'a>(&self, pairs: &Pairs<'a>, measure: &Measure) -> Result<Option<Findings<'a>>> {
         if self.sign.is_some_and(|sign| sign != measure.worse()) && self.allowed != 0.0 {
             let (better, sign) = if measure.higher_is_better { ("higher", '-') } else { ("lower", '+') };

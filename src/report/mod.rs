@@ -17,6 +17,7 @@ mod pairs;
 pub mod query;
 pub mod render;
 mod run;
+mod speed;
 mod summary;
 mod targets;
 
@@ -24,3 +25,4 @@ pub use compare::{Settings, compare};
 pub use gate::{Budget, Gate};
 pub use input::{Side, align};
 pub use run::Run;
+pub use speed::{add_work, is_work};

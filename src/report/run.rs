@@ -16,6 +16,7 @@ use serde_json::Value;
 
 use super::frame::from_arrow;
 use crate::batch::run::{FORMAT_VERSION, MANIFEST, is_run, parts, tables};
+use crate::stats::Throughput;
 
 /// Enough to spread the cost of a batch, and few enough to stay in the cache.
 const ROWS_PER_BATCH: usize = 16 * 1024;
@@ -30,6 +31,8 @@ pub struct Manifest {
     pub units: usize,
     /// Those of the manifests that were compiled.
     pub budgets: Vec<String>,
+    /// Only `bench` writes it.
+    pub bench: Option<Throughput>,
     inputs: Vec<PathBuf>,
     root: PathBuf,
     parts: BTreeMap<String, usize>,
@@ -94,6 +97,13 @@ impl Run {
             })?;
         }
         Ok(whole.expect("a table has a part, and a part has a batch"))
+    }
+
+    pub fn has_column(&self, table: &str, column: &str) -> Result<bool> {
+        let path = &self.parts(table)?[0];
+        let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new());
+        Ok(metadata.with_context(|| format!("{} is damaged", path.display()))?.schema().index_of(column).is_ok())
     }
 
     pub fn disables(&self, name: &str) -> bool {

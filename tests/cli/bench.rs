@@ -59,3 +59,42 @@ fn completions_offer_flags_and_targets_and_no_hidden_command() {
         assert!(!script.stdout.contains("helper"), "{shell}");
     }
 }
+
+#[cfg(feature = "report")]
+#[test]
+fn more_work_in_one_pass_trips_a_gate_and_equal_work_does_not() {
+    let sandbox = corpus();
+    for run in ["-o lean --disable rules", "-o full"] {
+        sandbox.run(&format!("bench in -j 1 --repeats 2 {run}")).exits(0);
+    }
+    sandbox.run("compile in -j 2 -o again").exits(0);
+    let same = sandbox.run("report full again -c --fail-on any:work --fail-on work.*").exits(0).prints("No changes");
+    assert!(!same.stdout.contains("Work by pass") && !same.stdout.contains("units/s"), "{}", same.stdout);
+
+    let work = |run: &str| -> u64 {
+        let passes = sandbox.table(&format!("{run}/passes")).into_iter();
+        passes.filter(|row| row["pass"] == "lower").map(|row| row["work"].parse::<u64>().unwrap()).sum()
+    };
+    let change = format!("work.lower total {} -> {}", work("lean"), work("full"));
+    sandbox
+        .run("report lean full --fail-on work.*:+5%")
+        .exits(1)
+        .prints("Work by pass")
+        .prints("units/s")
+        .complains(&change);
+    sandbox.run("report lean full --no-blame --fail-on work.lower:+5%").exits(1);
+    sandbox
+        .run("report lean full --fail-on work.read:+1000% --fail-on work:+1000% --format markdown")
+        .exits(0)
+        .prints("Work by");
+    sandbox.run("report full lean -m work.lower --fail-on work.lower").exits(0).prints("work.lower helped");
+    sandbox.run("report lean full --fail-on work.nothing").exits(2).complains("work.select");
+
+    sandbox.run("dashboard lean full -o page.html").exits(0);
+    let script =
+        r#"return [texts("figure:has(.main-svg) h3"), texts("label").map((text) => text.split(" ")[0])].flat();"#;
+    let Some(seen) = crate::browser::browse(&sandbox, "page.html", script) else { return };
+    for text in ["Work by pass", "Change in work", "Throughput", "work"] {
+        assert!(seen.as_array().unwrap().contains(&text.into()), "{text}: {seen}");
+    }
+}

@@ -252,11 +252,6 @@ function activityChart(view, names, totals, unit, scale) {
   );
 }
 
-function passChart(view) {
-  const chart = DATA.compiler && activityChart(view, DATA.compiler.passes, DATA.compiler.times, "ms", 1e-3);
-  return chart && { title: "Time by pass", note: "Milliseconds over all shaders of a run.", ...chart };
-}
-
 function firingChart(view) {
   const chart = DATA.compiler && activityChart(view, DATA.compiler.rules, DATA.compiler.firings, "firings", 1);
   return chart && { title: "Rule firings", note: "The busiest rules, over all shaders of a run.", ...chart };

@@ -1,11 +1,12 @@
-//! What the compiler did in each run: time by pass, and the rules that fired.
+//! What the compiler did in each run: time and work by pass, and the rules that fired.
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Blob;
 use super::history::History;
-use crate::report::events::{self, Event, FIRINGS, Names, PASS_TIMES, Units, by_unit};
+use crate::report::events::{self, Event, FIRINGS, Names, PASS_TIMES, PASS_WORK, Units, by_unit};
+use crate::report::speed::WORK;
 
 pub struct Activity {
     /// Sums by run, target and name.
@@ -17,6 +18,7 @@ pub struct Activity {
 pub fn gather(history: &History) -> Result<Activity> {
     let (rules, passes) = (Names::default(), Names::default());
     let (mut firings, mut times, mut of_changed) = (Vec::new(), Vec::new(), Vec::new());
+    let mut work = Vec::new();
     let has_changed: Vec<bool> = (0..history.keys.len()).map(|shader| history.has_changed(shader)).collect();
     let sum = |events: &[Event]| {
         let mut totals = vec![Vec::new(); history.targets.len()];
@@ -42,6 +44,7 @@ pub fn gather(history: &History) -> Result<Activity> {
         let mut fired = fired?;
         firings.push(sum(&fired));
         times.push(timed?);
+        work.push(sum(&if side.has(WORK) { events::read(run, PASS_WORK, &units, &passes)? } else { Vec::new() }));
         fired.retain(|event| has_changed[event.unit as usize]);
         fired.shrink_to_fit();
         of_changed.push(fired);
@@ -56,6 +59,12 @@ pub fn gather(history: &History) -> Result<Activity> {
     };
     Ok(Activity {
         blobs: lists.iter().enumerate().map(blob).collect(),
-        totals: json!({ "rules": rules.into_list(), "passes": passes.into_list(), "firings": firings, "times": times }),
+        totals: json!({
+            "rules": rules.into_list(),
+            "passes": passes.into_list(),
+            "firings": firings,
+            "times": times,
+            "work": work,
+        }),
     })
 }

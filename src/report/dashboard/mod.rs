@@ -69,6 +69,7 @@ pub fn build(sides: &[Side], assembly_limit: u64) -> Result<Page> {
             "name": side.name,
             "time": manifest.map(|manifest| manifest.finished_unix_time),
             "options": manifest.map(|manifest| &manifest.options),
+            "scaling": manifest.and_then(|manifest| Some(&manifest.bench.as_ref()?.scaling)),
         })
     };
     let (mut data, blobs) = history.describe();
@@ -92,6 +93,7 @@ pub fn build(sides: &[Side], assembly_limit: u64) -> Result<Page> {
         include_str!("overview.js"),
         include_str!("plot.js"),
         include_str!("charts.js"),
+        include_str!("speed.js"),
         include_str!("trends.js"),
         include_str!("table.js"),
         include_str!("shader.js"),

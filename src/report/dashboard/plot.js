@@ -83,7 +83,12 @@ async function drawCharts(view, measure, isCurrent) {
         () =>
           distributionChart(view, each, title),
     ),
-    ...(view.isPair ? [applicationChart, passChart, firingChart] : [passChart, firingChart]),
+    ...(view.isPair ? [applicationChart] : []),
+    throughputChart,
+    passChart,
+    workChart,
+    workChangeChart,
+    firingChart,
   ];
   const charts = [];
   for (const make of measure ? makers : []) charts.push(await make(view, measure));

@@ -28,7 +28,7 @@ const HIGHER_IS_BETTER: [&str; 5] = ["waves", "threads", "max_waves", "maxwaves"
 pub struct Measure {
     pub name: String,
     pub higher_is_better: bool,
-    /// A time differs in every run, so it is compared only when it is asked for.
+    /// Time and work say nothing about the code, so they are compared only when they are asked for.
     pub is_time: bool,
     pub meaning: String,
 }

@@ -23,11 +23,12 @@ pub fn write(out: &mut dyn Write, report: &Report, style: Style) -> io::Result<(
             folded(out, &format!("{} by application", summary.name), &summary.application_table(), "")?;
             folded(out, &format!("What differs where {} changed", summary.name), &summary.suspect_table(), CAVEAT)?;
         }
+        folded(out, "Work by pass", &comparison.work_table(), "")?;
         if !style.summary_only {
             lists(out, comparison)?;
         }
     }
-    Ok(())
+    folded(out, "Throughput", &report.throughput_table(), "")
 }
 
 /// Keeps text from becoming markup, a link or a mention.

@@ -111,7 +111,34 @@ fn describe_verdict(verdict: Verdict, measure: &str) -> String {
     }
 }
 
+impl Report<'_> {
+    fn throughput_table(&self) -> Table {
+        let mut table = Table::new([">threads", ">units/s before", ">after", ">change", ">spread", ">peak MB"]);
+        table.rows.extend(self.throughput.iter().map(|each| {
+            let megabytes = |peak: Delta| format!("{:.0} -> {:.0}", peak.before / 1e6, peak.after / 1e6);
+            vec![
+                each.threads.to_string(),
+                figure(each.units_per_second.before),
+                figure(each.units_per_second.after),
+                signed_percent(each.units_per_second),
+                percent(each.spread),
+                each.peak_memory_bytes.map(megabytes).unwrap_or_default(),
+            ]
+        }));
+        table
+    }
+}
+
 impl Comparison<'_> {
+    /// The passes whose work changed.
+    fn work_table(&self) -> Table {
+        let mut table = Table::new(["<measure", ">before", ">after", ">change"]);
+        table.rows.extend(self.work.iter().filter(|work| work.total.before != work.total.after).map(|work| {
+            vec![work.name.to_owned(), figure(work.total.before), figure(work.total.after), signed_percent(work.total)]
+        }));
+        table
+    }
+
     fn title(&self) -> String {
         let targets = [self.before_target, self.after_target];
         let mut names: Vec<_> = targets.into_iter().filter(|name| !name.is_empty()).collect();

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use super::{CAVEAT, Style, describe_causes, describe_verdict, figure, percent};
+use super::{CAVEAT, Style, Table, describe_causes, describe_verdict, figure, percent};
 use crate::report::compare::{Comparison, Report};
 use crate::report::summary::{Delta, Group, Summary};
 
@@ -32,9 +32,18 @@ pub fn write(out: &mut dyn Write, report: &Report, style: Style) -> io::Result<(
         }
         writeln!(out, "{}", comparison.population().join("\n"))?;
         comparison.measures.iter().try_for_each(|summary| breakdown(out, summary))?;
+        titled(out, "Work by pass", &comparison.work_table())?;
         gates(out, comparison)?;
     }
-    Ok(())
+    titled(out, "Throughput", &report.throughput_table())
+}
+
+fn titled(out: &mut dyn Write, title: &str, table: &Table) -> io::Result<()> {
+    if table.rows.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\n{title}:")?;
+    table.write_text(out, "  ")
 }
 
 fn is_spill(summary: &Summary) -> bool {
@@ -127,13 +136,9 @@ fn spread(out: &mut dyn Write, titles: [&str; 2], group: &Group, other: &Group) 
 }
 
 fn breakdown(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
-    if !summary.applications.is_empty() {
-        writeln!(out, "\n{} by application:", summary.name)?;
-        summary.application_table().write_text(out, "  ")?;
-    }
+    titled(out, &format!("{} by application", summary.name), &summary.application_table())?;
+    titled(out, &format!("What differs where {} changed", summary.name), &summary.suspect_table())?;
     if !summary.suspects.is_empty() {
-        writeln!(out, "\nWhat differs where {} changed:", summary.name)?;
-        summary.suspect_table().write_text(out, "  ")?;
         writeln!(out, "{}", CAVEAT.replace(". ", ".\n"))?;
     }
     Ok(())
