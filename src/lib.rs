@@ -1,9 +1,26 @@
-//! Shadermill is a batch optimizing compiler for shader corpora.
+//! Shadermill is a batch optimizing compiler for shaders and WebAssembly.
 //!
-//! The command line is the product; see the README and `docs/`. The library offers one part of it,
-//! [`optimize_spirv`], for build scripts.
+//! The command line does corpora, source languages and reports; see the README. The library compiles what is in memory:
+//!
+//! - [`Compiler`] takes SPIR-V to AMD machine code or SPIR-V, and WebAssembly to x86, with the code's figures.
+//! - [`optimize_spirv`] optimizes a whole module, in place of spirv-opt.
+//!
+//! ```
+//! use shadermill::{Compiler, Options, Target};
+//!
+//! let empty_module = b"\0asm\x01\0\0\0";
+//! let units = Compiler::new(&Options::default()).compile("empty.wasm", empty_module, Target::X86_64)?;
+//! assert!(units[0].binary.starts_with(b"\x7fELF"));
+//! assert_eq!(units[0].statistics["instructions"], 0);
+//! # Ok::<(), shadermill::Error>(())
+//! ```
+//!
+//! With `default-features = false` the crate leaves out the reports, and builds much sooner.
+
+#![warn(missing_docs)]
 
 mod analysis;
+mod api;
 mod batch;
 mod cli;
 mod error;
@@ -21,41 +38,7 @@ mod target;
 mod text_table;
 mod work;
 
-pub use cli::main;
-
-/// How [`optimize_spirv`] works. The default keeps names and lines, and leaves specialization constants open.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct SpirvOptions {
-    /// Drops names, lines and source text.
-    pub strip: bool,
-    /// Keeps every floating-point result as the source computes it.
-    pub exact_float: bool,
-    /// Values for specialization constants by their ids, such as `64`, `0.5` or `true`.
-    pub specialize: Vec<(u32, String)>,
-}
-
-/// Optimizes the bytes of a SPIR-V module, as `shadermill opt` does. All entry points and the interface are kept.
-///
-/// It starts no thread and no process.
-///
-/// ```no_run
-/// let module = std::fs::read("shader.spv")?;
-/// let optimized = shadermill::optimize_spirv(&module, &shadermill::SpirvOptions::default())?;
-/// std::fs::write("small.spv", optimized)?;
-/// # Ok::<(), Box<dyn std::error::Error + Send + Sync>>(())
-/// ```
-///
-/// # Errors
-///
-/// If the module is invalid, is past a limit or uses what Shadermill lacks. The message names the cause and its place.
-pub fn optimize_spirv(
-    module: &[u8],
-    options: &SpirvOptions,
-) -> Result<Vec<u8>, Box<dyn std::error::Error + Send + Sync>> {
-    let (SpirvOptions { strip, exact_float, specialize }, mut words) = (options.clone(), Vec::new());
-    batch::load::decode_spirv(module, &mut words)?;
-    let options = batch::pipeline::Options { strip, exact_float, specialization: specialize, ..Default::default() };
-    let optimized = batch::pipeline::Compiler::new(options.into()).optimize_module(&words)?;
-    Ok(bytemuck::cast_slice(&optimized).to_vec())
-}
+pub use api::{Compiler, Error, Options, Status, Target, Unit, optimize_spirv};
+/// For `src/main.rs` alone.
+#[doc(hidden)]
+pub use cli::main as __main;

@@ -1,6 +1,8 @@
+//! The `shadermill` program.
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    shadermill::main()
+    shadermill::__main()
 }

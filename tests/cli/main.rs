@@ -13,6 +13,7 @@ mod driver;
 mod fossilize;
 mod generations;
 mod glsl;
+mod library;
 mod lines;
 mod link;
 mod loops;

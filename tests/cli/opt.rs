@@ -214,7 +214,7 @@ fn the_spellings_of_spirv_opt_pipes_and_the_library_agree() {
     let mut piped = Command::new(env!("CARGO_BIN_EXE_shadermill"));
     piped.args(["opt", "--strip", "-O", "-", "-o", "-"]).stdin(File::open(sandbox.path("in.spv")).unwrap());
     assert_eq!(piped.output().unwrap().stdout, sandbox.read("plain.spv"));
-    let mut options = shadermill::SpirvOptions::default();
+    let mut options = shadermill::Options::default();
     options.strip = true;
     assert_eq!(shadermill::optimize_spirv(&sandbox.read("in.spv"), &options).unwrap(), sandbox.read("plain.spv"));
     assert!(shadermill::optimize_spirv(b"text", &options).unwrap_err().to_string().contains("not SPIR-V"));
