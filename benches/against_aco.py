@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs Shadermill beside RADV/ACO on each corpus, and prints their costs and their code's figures as Markdown.
+"""Times Shadermill beside RADV/ACO on each corpus, and prints the ratios and ACO's worst cases as Markdown.
 
 Both get the same SPIR-V files. Only shaders that both compile at the same wave size are compared; the rest are listed.
 Shadermill's time is the CPU time of its whole process. ACO's is that of creating each pipeline in a warm process.
@@ -7,57 +7,20 @@ Needs the environment of install-peers.
 """
 
 import argparse
-import csv
 import math
 import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
+import aco
 import runs
 from runs import Row
 
-FAMILIES = {
-    "gfx600": "tahiti",
-    "gfx700": "bonaire",
-    "gfx803": "polaris10",
-    "gfx900": "vega10",
-    "gfx1010": "navi10",
-    "gfx1030": "navi21",
-    "gfx1100": "navi31",
-}
-MEASURES = ["instructions", "code_size", "vgprs", "spilled_vgprs", "spilled_sgprs", "waves_per_simd"]
+WORST_CASES = 3
 
 
-def run_aco(folder: Path, options: argparse.Namespace) -> dict[str, Row]:
-    paths = "".join(f"{path.relative_to(folder)}\n" for path in sorted(folder.rglob("*.spv")))
-    family = options.family or FAMILIES.get(options.target, options.target)
-    command = ["aco-stats", "-f", family, "-r", str(options.aco_repeats), "-t", str(options.timeout)]
-    result = subprocess.run(command, input=paths, cwd=folder, capture_output=True, text=True)
-    if result.returncode != 0:
-        sys.exit(f"aco-stats failed:\n{result.stderr}")
-    return {row["path"]: row for row in csv.DictReader(result.stdout.splitlines())}
-
-
-def pair_up(ours: list[Row], theirs: dict[str, Row]) -> tuple[list[tuple[Row, Row]], list[str]]:
-    """The shaders that can be compared, and a line for each that cannot."""
-    pairs, others = [], []
-    entry_points = Counter(row["file"] for row in ours)
-    for row in sorted(ours, key=lambda row: str(row["file"])):
-        peer = theirs.get(row["file"], {"status": "not run"})
-        if entry_points[row["file"]] > 1:
-            others.append(f"{row['file']}: aco-stats compiles only the first of its entry points")
-        elif reason := runs.why_not_comparable(row, peer):
-            others.append(f"{row['file']}: {reason}")
-        else:
-            pairs.append((row, peer))
-    return pairs, others
-
-
-def report_speed(common: Path, scratch: Path, theirs: dict[str, Row], options: argparse.Namespace) -> None:
+def speed(common: Path, scratch: Path, theirs: dict[str, Row], options: argparse.Namespace) -> list[str]:
     def command(name: str, jobs: int) -> list[str]:
         shutil.rmtree(scratch / name, ignore_errors=True)
         return runs.compile_command(options, common, scratch / name, jobs, "--no-cache")
@@ -76,68 +39,69 @@ def report_speed(common: Path, scratch: Path, theirs: dict[str, Row], options: a
     overhead_us = (cpu_seconds * 1e6 - sum(row["cpu_us"] for row in rows)) / len(rows)
     peer_us = [float(theirs[row["file"]]["cpu_us"]) for row in rows]
     ratios = [peer / (row["cpu_us"] + overhead_us) for peer, row in zip(peer_us, rows, strict=True)]
-    print("| Cost | |\n|---|---:|")
-    print(f"| ACO's CPU time | {sum(peer_us) / 1e6:.3f} s |")
-    print(f"| Shadermill's CPU time | {cpu_seconds:.3f} s |")
-    print(f"| ... of it outside the compiler, per shader | {overhead_us:.1f} µs |")
-    print(f"| Ratio of totals | {sum(peer_us) / 1e6 / cpu_seconds:.1f}x |")
-    print(f"| Median ratio | {statistics.median(ratios):.1f}x |")
-    print(f"| Scaling: `-j 2` against two `-j 1` processes | {min(side_by_side) / 2 / min(threaded):.0%} |")
-    print(f"| Peak memory at `-j 2` | {peak_megabytes:.0f} MB |\n")
+    return [
+        f"{sum(peer_us) / 1e6:.2f}",
+        f"{cpu_seconds:.3f}",
+        f"{overhead_us * len(rows) / 1e6 / cpu_seconds:.0%}",
+        f"{sum(peer_us) / 1e6 / cpu_seconds:.1f}x",
+        f"{statistics.median(ratios):.1f}x",
+        f"{min(side_by_side) / 2 / min(threaded):.0%}",
+        f"{peak_megabytes:.0f}",
+    ]
 
 
-def report_code(pairs: list[tuple[Row, Row]], listed: int) -> None:
-    print("| Measure | Shadermill | ACO | Ratio of totals | Median ratio |\n|---|---:|---:|---:|---:|")
-    worst = []
-    for measure in MEASURES:
-        values = [(int(row[measure]), int(peer[measure]), row["file"]) for row, peer in pairs if peer[measure]]
-        ours, theirs = sum(value[0] for value in values), sum(value[1] for value in values)
-        ratios = [own / peer for own, peer, _ in values if peer]
-        total, median = (f"{ours / theirs:.3f}", f"{statistics.median(ratios):.3f}") if ratios else ("-", "-")
-        print(f"| {measure} | {ours:,} | {theirs:,} | {total} | {median} |")
-        if measure in ("instructions", "vgprs", "spilled_vgprs"):
-            behind = [value for value in values if value[0] > value[1]]
-            behind.sort(key=lambda value: (value[0] / value[1] if value[1] else math.inf, value[0]), reverse=True)
-            worst += [f"{measure}: {own} against {peer} in {file}" for own, peer, file in behind[:listed]]
-    print_list("Furthest behind ACO", worst, len(worst))
+def worst_cases(ours: list[Row], theirs: dict[str, Row], timeout: int) -> list[list[str]]:
+    """All that ACO gave up or crashed on, and its slowest others if they took a second."""
+
+    def seconds(row: Row) -> float:
+        peer = theirs[row["file"]]
+        return math.inf if peer["status"] in ("timeout", "crash") else float(peer["cpu_us"] or 0) / 1e6
+
+    slow = sorted((row for row in ours if seconds(row) >= 1), key=lambda row: (-seconds(row), row["file"]))
+    cases = []
+    for row in slow[: sum(seconds(row) == math.inf for row in slow) + WORST_CASES]:
+        endings = {"timeout": f"Stopped at {timeout} s", "crash": "Crashes"}
+        peer = endings.get(theirs[row["file"]]["status"], f"{seconds(row):.1f} s")
+        own = f"{row['cpu_us'] / 1e3:.1f} ms" if row["status"] == "ok" else row["status"]
+        cases.append([f"`{row['file'].removesuffix('.spv')}`", peer, own])
+    return cases
 
 
-def print_list(title: str, lines: list[str], limit: int) -> None:
-    if lines:
-        rest = [f"and {len(lines) - limit} more"] if len(lines) > limit else []
-        print(f"\n{title}:\n", *(f"- {line}" for line in lines[:limit] + rest), sep="\n")
-
-
-def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> None:
+def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> tuple[list[str], list[list[str]]]:
+    """The corpus's row, and those of its worst cases."""
     spirv, common = scratch / "spirv", scratch / "common"
     unread = runs.extract(options, corpus, spirv)
-    runs.execute(runs.compile_command(options, spirv, scratch / "all", 2))
-    theirs = run_aco(spirv, options)
-    pairs, others = pair_up(runs.units(scratch / "all"), theirs)
-    others += unread
-    print(f"\n## {corpus}\n\n{len(pairs):,} shaders compared, {len(others):,} not.\n")
-    if pairs:
-        for row, _ in pairs:
-            (common / row["file"]).parent.mkdir(parents=True, exist_ok=True)
-            (spirv / row["file"]).rename(common / row["file"])
-        report_speed(common, scratch, theirs, options)
-        report_code(pairs, options.worst)
-    print_list("Not compared", others, 10 * options.worst)
+    runs.execute(runs.compile_command(options, spirv, scratch / "all", 1, "--no-cache"))
+    peer = aco.Aco(options.target, options.timeout, options.aco_repeats, keep=options.keep, reuses=False)
+    peer.surveys = options.keep is not None
+    ours, theirs = runs.units(scratch / "all"), peer.compile(spirv)
+    pairs, others = aco.pair_up(ours, theirs)
+    runs.note(f"Not compared in {corpus.name}", others + unread)
+    for row, _ in pairs:
+        (common / row["file"]).parent.mkdir(parents=True, exist_ok=True)
+        (spirv / row["file"]).rename(common / row["file"])
+    figures = speed(common, scratch, theirs, options) if pairs else ["-"] * 7
+    cases = [[corpus.name, *case] for case in worst_cases(ours, theirs, options.timeout)]
+    return [corpus.name, f"{len(pairs):,} of {len(ours):,}", *figures], cases
 
 
 def main() -> None:
-    parser = runs.parser(__doc__)
-    parser.add_argument("corpus", type=Path, nargs="+", help="a folder of shaders in any form that Shadermill reads")
-    parser.add_argument("--family", help="Mesa's name for the chip; by default one of the target's generation")
-    parser.add_argument("--repeats", type=int, default=3, help="runs of Shadermill, of which the fastest counts")
-    parser.add_argument("--aco-repeats", type=int, default=3, help="the same for each shader in ACO")
-    parser.add_argument("--timeout", type=int, default=30, help="CPU seconds after which ACO gives a shader up")
-    parser.add_argument("--worst", type=int, default=5, help="shaders to list for each measure")
+    parser = runs.parser(__doc__, has_corpora=True)
+    parser.add_argument("--repeats", type=int, default=5, help="runs of Shadermill, of which the fastest counts")
+    parser.add_argument("--aco-repeats", type=int, default=1, help="the same for each shader in ACO, after one untimed")
+    parser.add_argument("--timeout", type=int, default=10, help="CPU seconds after which ACO gives a shader up")
+    parser.add_argument("--keep", type=Path, help="a folder to leave ACO's figures in, for code_quality.py")
     options = parser.parse_args()
     runs.require("aco-stats", "time", str(options.shadermill))
+    rows, cases = [], []
     for corpus in options.corpus:
         with tempfile.TemporaryDirectory() as scratch:
-            compare(corpus, Path(scratch), options)
+            row, worst = compare(corpus, Path(scratch), options)
+        rows.append(row)
+        cases += worst
+    titles = ["Corpus", "Shaders", "ACO, s", "Shadermill, s", "Outside the compiler", "Ratio of totals", "Median ratio"]
+    runs.print_table([*titles, "Scaling", "Peak MB"], rows)
+    runs.print_table(["Corpus", "ACO's worst cases", "ACO", "Shadermill"], cases, texts=2)
 
 
 if __name__ == "__main__":

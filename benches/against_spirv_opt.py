@@ -2,12 +2,13 @@
 """Runs `-t spirv` beside `spirv-opt -O` on each corpus, and prints the figures as Markdown.
 
 It checks that the outputs are valid, keep their interface, compile again and agree with the originals on a Vulkan
-driver, and compares instructions, ACO's instructions and CPU time. Needs the environment of install-peers.
+driver, and compares instructions, ACO's instructions and CPU time. Each file must have one entry point. Needs the
+environment of install-peers.
 """
 
 import argparse
 import array
-import random
+import os
 import statistics
 import subprocess
 import sys
@@ -16,9 +17,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import runs
-from against_aco import print_list, run_aco
+from aco import Aco
 
 Instruction = tuple[int, ...]
+# One corpus's column of the table.
+Figures = dict[str, str]
 
 NAMES, LINES, DECORATIONS = {5, 6}, {8, 317}, {71, 72}
 ENTRY_POINT, EXECUTION_MODES, CAPABILITY, FUNCTION, VARIABLE = 15, {16, 331}, 17, 54, 59
@@ -78,27 +81,20 @@ def spirv_opt(source: Path, output: Path) -> float:
     return runs.execute(["spirv-opt", "-O", LAYOUT, str(source), "-o", str(output)]).cpu_seconds
 
 
-def extract(source: Path, folder: Path, options: argparse.Namespace) -> list[Path]:
-    command = [options.shadermill, "extract", source, "--root", source if source.is_dir() else source.parent]
-    runs.execute([str(part) for part in [*command, "-o", folder]])
-    return sorted(folder.rglob("*.spv"))
-
-
-def sample(paths: list[Path], count: int | None) -> list[Path]:
-    return random.Random(0).sample(paths, min(len(paths), len(paths) if count is None else count))
-
-
 def ratio(pairs: list[tuple[int, int]]) -> str:
+    if not pairs:
+        return "-"
     ours, theirs = (sum(side) for side in zip(*pairs, strict=True))
-    median, more = statistics.median(a / b for a, b in pairs), sum(a > b for a, b in pairs)
-    return f"{ours:,} / {theirs:,} = {ours / theirs:.3f}; median {median:.3f}; more in {more} of {len(pairs)}"
+    return f"{ours / theirs:.3f} / {statistics.median(a / b for a, b in pairs):.3f}"
 
 
-def report_peer(scratch: Path, names: list[str], options: argparse.Namespace) -> None:
+def report_peer(scratch: Path, names: list[str], options: argparse.Namespace) -> Figures:
     before, peer = scratch / "before", scratch / "peer"
     peer.mkdir()
-    (scratch / "empty.comp").write_text(EMPTY_SHADER)
-    empty = extract(scratch / "empty.comp", scratch / "empty", options)[0]
+    (scratch / "source").mkdir()
+    (scratch / "source/empty.comp").write_text(EMPTY_SHADER)
+    runs.extract(options, scratch / "source", scratch / "empty")
+    empty = next((scratch / "empty").iterdir())
     start_up = statistics.median(spirv_opt(empty, scratch / "empty.spv") for _ in range(15))
     theirs = sum(spirv_opt(before / name, peer / name) - start_up for name in names)
     command = runs.compile_command(options, before, scratch / "timed", 1, "--no-cache")
@@ -109,46 +105,53 @@ def report_peer(scratch: Path, names: list[str], options: argparse.Namespace) ->
     ours, compiling = sorted(timings)[1]
     done = [name for name in names if (peer / name).exists()]
     pairs = [(function_instructions(scratch / "after" / name), function_instructions(peer / name)) for name in done]
-    print(f"| Function instructions, against spirv-opt | {ratio(pairs)} |")
-    print(f"| CPU of spirv-opt, less {start_up * 1e3:.1f} ms for each start | {theirs:.3f} s |")
-    print(f"| CPU of Shadermill's whole process | {ours:.3f} s: {theirs / ours:.1f}x less |")
-    print(f"| ... in the compiler alone | {compiling:.3f} s: {theirs / compiling:.1f}x less |", flush=True)
+    return {
+        "Function instructions, to spirv-opt's": ratio(pairs),
+        "Shaders with more than spirv-opt's": str(sum(own > peer for own, peer in pairs)),
+        "spirv-opt without its start-ups, s": f"{theirs:.2f}",
+        "Shadermill's whole process, s": f"{ours:.3f}",
+        "Less CPU": f"{theirs / ours:.0f}x",
+        "The same, for the compiler alone": f"{theirs / compiling:.0f}x",
+    }
 
 
-def report_aco(scratch: Path, origins: dict[str, str], options: argparse.Namespace) -> list[str]:
-    settings = argparse.Namespace(target="gfx1030", family=None, aco_repeats=1, timeout=options.timeout)
-    before, after = (run_aco(scratch / side, settings) for side in ("before", "after"))
+def report_aco(scratch: Path, origins: dict[str, str], options: argparse.Namespace) -> Figures:
+    peer = Aco("gfx1030", options.timeout, jobs=os.cpu_count() or 1)
+    before, after = (peer.compile(scratch / side) for side in ("before", "after"))
     compiled = [name for name, row in after.items() if before[name]["status"] == "ok"]
     counts = {
         name: (int(after[name]["instructions"]), int(before[name]["instructions"]))
         for name in compiled
         if after[name]["status"] == "ok"
     }
-    print(f"| ACO's instructions, against those from the original | {ratio(list(counts.values()))} |", flush=True)
     worst = sorted(counts, key=lambda name: counts[name][1] - counts[name][0])[:3]
-    notes = [f"{origins[name]}: ACO: {after[name]['status']}" for name in compiled if name not in counts]
-    return notes + [
-        f"{origins[name]}: ACO makes {counts[name][0]}, from the original {counts[name][1]}" for name in worst
-    ]
+    notes = [f"{origins[name]}: {after[name]['status']}" for name in compiled if name not in counts]
+    notes += [f"{origins[name]}: {counts[name][0]}, from the original {counts[name][1]}" for name in worst]
+    runs.note("What ACO does worst with", notes)
+    return {
+        "ACO's instructions, to those from the original": ratio(list(counts.values())),
+        "Shaders that ACO compiles both ways": f"{len(counts):,}",
+    }
 
 
-def report_driver(scratch: Path, origins: dict[str, str], options: argparse.Namespace) -> list[str]:
-    chosen = [path.name for path in sample(sorted((scratch / "before").iterdir()), options.driver_sample)]
+def report_driver(scratch: Path, origins: dict[str, str], options: argparse.Namespace) -> Figures:
+    chosen = [path.name for path in runs.sample(sorted((scratch / "before").iterdir()), options.driver_sample)]
     command = [options.shadermill, "verify", "-t", "spirv", "-o", scratch / "mismatches", *chosen]
     result = subprocess.run(command, cwd=scratch / "before", capture_output=True, text=True)
     if result.returncode not in (0, 1):
         sys.exit(result.stderr)
     *notes, totals = result.stdout.splitlines()
-    print(f"| On the driver | {totals} |")
-    return [" ".join(origins.get(word, word) for word in note.split(" ")) for note in notes]
+    runs.note("On the driver", [" ".join(origins.get(word, word) for word in note.split(" ")) for note in notes])
+    return {"On the driver": totals}
 
 
-def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> None:
-    before, after, paths = scratch / "before", scratch / "after", extract(corpus, scratch / "all", options)
+def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> Figures:
+    before, after = scratch / "before", scratch / "after"
+    runs.extract(options, corpus, scratch / "all")
     before.mkdir()
     after.mkdir()
     origins = {}
-    for index, path in enumerate(sample(paths, options.sample)):
+    for index, path in enumerate(sorted((scratch / "all").rglob("*.spv"))):
         origins[f"{index}.spv"] = str(path.relative_to(scratch / "all"))
         path.rename(before / f"{index}.spv")
     runs.execute(runs.compile_command(options, before, scratch / "run", 2, "--emit", "bin"))
@@ -164,34 +167,34 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> None:
         "Same interface": [name for name in names if interface(before / name) != interface(after / name)],
         "Compiles again": [row["file"] for row in runs.units(scratch / "again") if row["status"] != "ok"],
     }
-    print(
-        f"\n## {corpus}\n\n| {len(origins):,} of {len(paths):,} shaders | |\n|---|---:|\n| Written | {len(names):,} |"
-    )
+    figures = {"Shaders": f"{len(origins):,}", "Written": f"{len(names):,}"}
     for check, failed in faults.items():
-        print(f"| {check} | {len(names) - len(failed):,} |", flush=True)
+        figures[check] = f"{len(names) - len(failed):,}"
         notes += [f"{origins[name]}: fails `{check}`" for name in failed]
+    runs.note(f"Faults in {corpus.name}", notes)
     if "spirv-opt" not in options.skip:
-        report_peer(scratch, names, options)
+        figures |= report_peer(scratch, names, options)
     if "aco" not in options.skip:
-        notes += report_aco(scratch, origins, options)
+        figures |= report_aco(scratch, origins, options)
     if "driver" not in options.skip:
-        notes += report_driver(scratch, origins, options)
-    print_list("Notes", notes, 40)
+        figures |= report_driver(scratch, origins, options)
+    return figures
 
 
 def main() -> None:
-    parser = runs.parser(__doc__, has_target=False)
+    parser = runs.parser(__doc__, has_target=False, has_corpora=True)
     parser.set_defaults(target="spirv")
-    parser.add_argument("corpus", type=Path, nargs="+", help="a folder of shaders, each with one entry point")
-    parser.add_argument("--sample", type=int, metavar="N", help="take only N shaders of each corpus, by a fixed seed")
     parser.add_argument("--driver-sample", type=int, metavar="N", help="run only N of those on the driver")
     parser.add_argument("--skip", action="append", default=[], choices=["spirv-opt", "aco", "driver"])
     parser.add_argument("--timeout", type=int, default=10, help="CPU seconds after which ACO gives a shader up")
     options = parser.parse_args()
     runs.require("spirv-opt", "spirv-val", "aco-stats", str(options.shadermill))
+    columns = []
     for corpus in options.corpus:
         with tempfile.TemporaryDirectory() as scratch:
-            compare(corpus, Path(scratch), options)
+            columns.append(compare(corpus, Path(scratch), options))
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    runs.print_table(["", *(corpus.name for corpus in options.corpus)], rows)
 
 
 if __name__ == "__main__":

@@ -41,12 +41,13 @@ def timed(work: Callable[[], int]) -> Sample:
 
 
 def compile_times(options: argparse.Namespace, scratch: Path) -> None:
-    print(f"{'compile':<24}{'bytes':>10}{'ours':>9}{'peer':>9}{'ratio':>7}")
+    rows = []
     totals = [0.0, 0.0]
     ratios: list[float] = []
     for module in sorted(options.modules.glob("*.wasm"), key=os.path.getsize):
         code, ours, peer = module.read_bytes(), math.inf, math.inf
         command = [options.shadermill, "compile", module, "--cpu", options.cpu, "-o", scratch / "run", "--force"]
+        command.append("--no-cache")
         for _ in range(options.tries if len(code) < 4 << 20 else 1):
             ours = min(ours, runs.execute([*map(str, command), "-j", "1"]).cpu_seconds)
             if (unit := runs.units(scratch / "run")[0])["status"] != "ok":
@@ -55,12 +56,15 @@ def compile_times(options: argparse.Namespace, scratch: Path) -> None:
             wasmtime.Module(engine(), code)
             peer = min(peer, time.process_time() - started)
         totals, ratios = [totals[0] + ours, totals[1] + peer], [*ratios, peer / ours]
-        print(f"{module.name:<24}{len(code):>10}{ours:>9.3f}{peer:>9.3f}{peer / ours:>7.1f}")
-    print(f"Less CPU: {totals[1] / totals[0]:.1f}x in total, {geometric_mean(ratios):.1f}x as the geometric mean")
+        rows.append([module.stem, f"{len(code):,}", f"{ours:.3f}", f"{peer:.3f}", f"{peer / ours:.1f}x"])
+    rows.append(
+        ["Total, and geometric mean", "", "", "", f"{totals[1] / totals[0]:.1f}x, {geometric_mean(ratios):.1f}x"]
+    )
+    runs.print_table(["Compiling", "Bytes", "Shadermill, s", "Cranelift, s", "Less CPU"], rows)
     both = [*map(str, command), "--emit", "bin", "-j", "2"]
     # The peak that the kernel reports for a child of this process would include this process's own.
     peak = subprocess.run(["time", "-f", "%M", *both], capture_output=True, text=True, check=True).stderr
-    print(f"{module.name} with -j 2: {int(peak) >> 10} MiB at most; the two busiest threads do {shares(both)}\n")
+    print(f"At `-j 2`, {module.stem} takes {int(peak) >> 10} MiB at most, and the threads do {shares(both)}.\n")
 
 
 def shares(command: list[str]) -> str:
@@ -138,8 +142,7 @@ def run_times(options: argparse.Namespace, scratch: Path) -> None:
         flags = ["--target=wasm32-wasi", "-mexec-model=reactor", "-O2", "-msimd128"]
         subprocess.run(["clang-19", *flags, source, "-o", module], check=True)
         cases.append((source.stem, module, peer_program(module), [str(ROUNDS)]))
-    print(f"{'run':<12}{'x86-64':>9}{'peer':>9}{'ratio':>7}{'x86-32':>9}")
-    ratios = []
+    rows, ratios = [], []
     for name, module, peer, arguments in cases:
         wide, narrow = (ours(options, module, bits, scratch / f"{name}-{bits}", *arguments) for bits in (64, 32))
         tries = [[run() for run in (wide, peer, narrow)] for _ in range(options.tries)]
@@ -147,8 +150,9 @@ def run_times(options: argparse.Namespace, scratch: Path) -> None:
             sys.exit(f"{name}: the checksums differ: {tries[0]}")
         best = [min(seconds for _, seconds in samples) for samples in zip(*tries, strict=True)]
         ratios.append(best[0] / best[1])
-        print(f"{name:<12}{best[0]:>9.3f}{best[1]:>9.3f}{ratios[-1]:>7.2f}{best[2]:>9.3f}")
-    print(f"Run time: {geometric_mean(ratios):.2f}x the peer's, as the geometric mean")
+        rows.append([name, f"{best[0]:.3f}", f"{best[1]:.3f}", f"{ratios[-1]:.2f}", f"{best[2]:.3f}"])
+    rows.append(["Geometric mean", "", "", f"{geometric_mean(ratios):.2f}", ""])
+    runs.print_table(["Running", "x86-64, s", "Cranelift, s", "Ratio", "x86-32, s"], rows)
 
 
 def main() -> None:

@@ -134,7 +134,7 @@ def benchmark(options: argparse.Namespace, scratch: Path) -> None:
         runs.execute(runs.compile_command(options, options.corpus, scratch / "small", 2, *more))
         enlarge(scratch / "small", run, options.units)
     rows = {table.name: pyarrow.parquet.read_table(table, columns=[]).num_rows for table in after.glob("*/")}
-    print("Rows of a run:", ", ".join(f"{count:,} {table}" for table, count in sorted(rows.items())), "\n")
+    print(f"Each run has {rows['units']:,} units, {rows['passes']:,} rows of passes and {rows['rules']:,} of rules.\n")
 
     print("| Command | Seconds | CPU seconds | Peak MB | Plain Python: seconds | Peak MB | Ratio of times |")
     print("|---|---:|---:|---:|---:|---:|---:|")
@@ -147,7 +147,6 @@ def benchmark(options: argparse.Namespace, scratch: Path) -> None:
             f"| `{' '.join(['report', *flags])}` | {ours[0]:.2f} | {ours[1]:.2f} | {ours[2]:.0f} "
             f"| {theirs[0]:.1f} | {theirs[2]:.0f} | {theirs[0] / ours[0]:.0f}x |"
         )
-    print("\n" + ", ".join(figures(scratch / "ours")[:3]))
     wall, _, peak = measure([options.shadermill, "dashboard", before, after, "-o", page], scratch / "ours", 1)
     print(f"\nThe dashboard is {page.stat().st_size / 1e6:.1f} MB, and takes {wall:.1f} s and {peak:.0f} MB to write.")
     table, visible, charts, filtered = time_page(page, options.repeats)

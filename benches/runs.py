@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,8 @@ import pyarrow.parquet
 
 Row = dict[str, Any]
 
+NOTES_SHOWN = 20
+
 
 @dataclass
 class Cost:
@@ -21,7 +24,7 @@ class Cost:
     wall_seconds: float
 
 
-def parser(description: str | None, has_target: bool = True) -> argparse.ArgumentParser:
+def parser(description: str | None, has_target: bool = True, has_corpora: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     default = Path(__file__).resolve().parent.parent / "target/release/shadermill"
     parser.add_argument(
@@ -29,13 +32,16 @@ def parser(description: str | None, has_target: bool = True) -> argparse.Argumen
     )
     if has_target:
         parser.add_argument("-t", "--target", default="gfx1030", help="default: gfx1030")
+    if has_corpora:
+        parser.add_argument("corpus", type=Path, nargs="+", help="a folder of shaders in any form Shadermill reads")
+        parser.add_argument("--sample", type=int, metavar="N", help="only N shaders of each corpus, by a fixed seed")
     return parser
 
 
 def require(*programs: str) -> None:
     for program in programs:
         if not shutil.which(program):
-            sys.exit(f"cannot find {program}; see docs/benchmarks.md")
+            sys.exit(f"cannot find {program}; see docs/performance.md")
 
 
 def compile_command(options: argparse.Namespace, corpus: Path, run: Path, jobs: int, *more: str) -> list[str]:
@@ -62,19 +68,31 @@ def units(run: Path) -> list[Row]:
 
 
 def extract(options: argparse.Namespace, corpus: Path, folder: Path) -> list[str]:
-    """Writes a corpus as SPIR-V, and gives a line for each shader that it could not."""
+    """Writes a corpus or its `--sample` as SPIR-V, and gives a line for each shader that it could not."""
     command = [options.shadermill, "extract", corpus, "--root", corpus, "-o", folder]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode not in (0, 1):
         sys.exit(result.stderr)
+    paths = sorted(folder.rglob("*.spv"))
+    for path in set(paths) - set(sample(paths, getattr(options, "sample", None))):
+        path.unlink()
     return result.stderr.splitlines()
 
 
-def why_not_comparable(ours: Row, aco: Row) -> str | None:
-    if ours["status"] != "ok":
-        return f"Shadermill: {ours['status']}: {ours['message']}"
-    if aco["status"] != "ok":
-        return f"ACO: {aco['status']}"
-    if ours["wave_size"] != int(aco["wave_size"]):
-        return f"wave{ours['wave_size']} against ACO's wave{aco['wave_size']}"
-    return None
+def sample(paths: list[Path], count: int | None) -> list[Path]:
+    return paths if count is None or count >= len(paths) else random.Random(0).sample(paths, count)
+
+
+def print_table(titles: list[str], rows: list[list[str]], texts: int = 1) -> None:
+    """Prints Markdown, if there are rows. The first `texts` columns stand to the left."""
+    if rows:
+        rule = "|" + "---|" * texts + "---:|" * (len(titles) - texts)
+        title, *lines = (f"| {' | '.join(cells)} |" for cells in [titles, *rows])
+        print(title, rule, *lines, "", sep="\n", flush=True)
+
+
+def note(title: str, lines: list[str]) -> None:
+    """What goes with a table and is no part of it, on stderr."""
+    if lines:
+        rest = [f"and {len(lines) - NOTES_SHOWN} more"] if len(lines) > NOTES_SHOWN else []
+        print(f"{title}:", *(f"- {line}" for line in lines[:NOTES_SHOWN] + rest), sep="\n", file=sys.stderr)
