@@ -34,13 +34,9 @@ impl Divergence {
                     self.divergent[value.index()] = self.diverges(function, liveness, value);
                 }
             }
-            let is_stale = |phi: Value| {
-                function.op(phi) == Op::Phi
-                    && liveness.is_live(phi)
-                    && !self.is_divergent(phi)
-                    && self.diverges(function, liveness, phi)
-            };
-            if !again && !function.values().any(is_stale) {
+            let is_stale =
+                |phi: Value| liveness.is_live(phi) && !self.is_divergent(phi) && self.diverges(function, liveness, phi);
+            if !again && !function.loop_phis().any(is_stale) {
                 return;
             }
         }
@@ -51,7 +47,7 @@ impl Divergence {
         around.take_while(|&opening| opening != target).any(|opening| self.is_divergent(opening))
     }
 
-    #[inline]
+    #[inline(always)]
     fn diverges(&self, function: &Function, liveness: &Liveness, value: Value) -> bool {
         let inherits = || function.operands(value).iter().any(|&operand| self.is_divergent(operand));
         match function.op(value) {

@@ -1,8 +1,8 @@
 //! Emits instructions, and simplifies each as it arrives.
 
 use super::control::Nesting;
-use super::function::Instruction;
-use super::numbering::Numbering;
+use super::function::{Instruction, Row};
+use super::numbering::{Entry, Numbering};
 use super::{
     Access, Denormals, Flags, Form, Function, ImageAccess, Location, Op, Packed, Properties, Shader, Space, Type,
     Value, Values, evaluate, float,
@@ -13,11 +13,11 @@ pub trait Simplifier: std::any::Any + Send + Sync {
     /// Offers a replacement, made with `builder`, for an arithmetic instruction that is about to be emitted.
     ///
     /// Its flags are `builder.flags`. Its operands are not all constant, and a commutative op has
-    /// its constant second.
-    fn simplify(&mut self, builder: &mut Builder, op: Op, ty: Type, operands: &[Value]) -> Option<Value>;
+    /// its constant second. They are filled up with `NONE`.
+    fn simplify(&mut self, builder: &mut Builder, op: Op, ty: Type, operands: [Value; 3]) -> Option<Value>;
 
-    /// A new function begins, so what was known about the old one's values is void.
-    fn reset(&mut self, shader: &Shader);
+    /// A new function begins, so what was known about the old one's values is void. Says whether it has any rule for it.
+    fn reset(&mut self, shader: &Shader) -> bool;
 }
 
 /// The only way to make a function.
@@ -38,6 +38,7 @@ pub struct Builder {
     pub simplifier: Option<Box<dyn Simplifier>>,
     pub(super) function: Function,
     pub(super) nesting: Nesting,
+    simplifies: bool,
     form: Form,
     denormals: Denormals,
     numbering: Numbering,
@@ -78,9 +79,7 @@ impl Builder {
         (self.flags, self.location, self.knows_uses) = Default::default();
         self.unchanged_since = [Value(0); CLASSES];
         self.converged_since = Value(0);
-        if let Some(simplifier) = &mut self.simplifier {
-            simplifier.reset(shader);
-        }
+        self.simplifies = self.simplifier.as_mut().is_some_and(|simplifier| simplifier.reset(shader));
     }
 
     /// Hands the function over, and keeps the buffers of the one that it replaces.
@@ -124,14 +123,19 @@ impl Builder {
     }
 
     /// Emits any instruction but a phi or control flow. An instruction without a result has the type `VOID`.
+    #[inline]
     pub fn emit(&mut self, op: Op, ty: Type, operands: &[Value], immediate: u64) -> Value {
         debug_assert!(op != Op::Phi && !op.is(Properties::CONTROL));
         if ty.lanes > 1 && self.form == Form::Scalar && op.is(Properties::LANEWISE) {
-            return self.scalarize(op, ty, operands, immediate);
+            self.scalarize(op, ty, operands, immediate)
+        } else if op.is(Properties::ARITHMETIC) {
+            self.arithmetic(op, ty, operands)
+        } else {
+            self.emit_other(op, ty, operands, immediate)
         }
-        if op.is(Properties::ARITHMETIC) {
-            return self.arithmetic(op, ty, operands);
-        }
+    }
+
+    fn emit_other(&mut self, op: Op, ty: Type, operands: &[Value], immediate: u64) -> Value {
         let instruction = Instruction { op, ty, flags: self.flags.on(op), immediate, operands };
         match op {
             Op::Vec => self.vector(operands),
@@ -144,6 +148,7 @@ impl Builder {
                 self.number(instruction, unchanged.max(converged))
             }
             Op::Terminate | Op::Demote if self.function.constant(operands[0]) == Some(0) => Value::NONE,
+            _ if op.is(Properties::FLOATING) => self.floating(op, ty, immediate),
             _ if op.is(Properties::PURE) => self.number(instruction, Value(0)),
             _ if op.is(Properties::CONVERGENT) => self.number(instruction, self.converged_since),
             _ => self.effect(instruction),
@@ -233,26 +238,33 @@ impl Builder {
     }
 
     /// One lane of a vector. A scalar is returned as it is.
-    #[inline]
+    #[inline(always)]
     pub fn extract(&mut self, vector: Value, lane: u8) -> Value {
+        match self.function.op(vector) {
+            _ if self.ty(vector).lanes == 1 => vector,
+            Op::Vec => self.function.operand(vector, lane.into()),
+            _ => self.extract_from_whole(vector, lane),
+        }
+    }
+
+    fn extract_from_whole(&mut self, vector: Value, lane: u8) -> Value {
         let ty = self.ty(vector);
         match self.function.op(vector) {
-            _ if ty.lanes == 1 => vector,
-            Op::Vec => self.function.operand(vector, lane.into()),
             op @ (Op::Const | Op::Undef) => self.floating(op, ty.lane(), self.function.immediate(vector)),
             _ => {
-                let (flags, immediate) = (Flags::empty(), lane.into());
-                self.number(
-                    Instruction { op: Op::Extract, ty: ty.lane(), flags, immediate, operands: &[vector] },
-                    Value(0),
-                )
+                let row = Row::plain(Op::Extract, ty.lane(), Flags::empty(), [vector, Value::NONE, Value::NONE], 1);
+                self.number_row(Row { immediate: lane.into(), ..row }, Value(0))
             }
         }
     }
 
     /// Every lane of a value.
     pub fn lanes(&mut self, vector: Value) -> Values {
-        (0..self.ty(vector).lanes).map(|lane| self.extract(vector, lane)).collect()
+        let mut lanes = Values::new();
+        for lane in 0..self.ty(vector).lanes {
+            lanes.push(self.extract(vector, lane));
+        }
+        lanes
     }
 
     fn scalarize(&mut self, op: Op, ty: Type, operands: &[Value], immediate: u64) -> Value {
@@ -267,58 +279,74 @@ impl Builder {
         self.vector(&lanes[..ty.lanes.into()])
     }
 
+    #[inline(never)]
     fn arithmetic(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
         self.arithmetic_with(op, ty, operands, |builder, operands| {
+            if !builder.simplifies {
+                return None;
+            }
             let mut simplifier = builder.simplifier.take()?;
             let replacement = simplifier.simplify(builder, op, ty, operands);
-            builder.simplifier = Some(simplifier);
+            // It is `None`, and asking would take a test.
+            std::mem::forget(builder.simplifier.replace(simplifier));
             replacement
         })
     }
 
     /// Emits an arithmetic op, unless it folds or `simplify` has a replacement for it.
-    #[inline]
+    ///
+    /// `simplify` gets the operands filled up with `NONE`.
+    #[inline(always)]
     pub fn arithmetic_with(
         &mut self,
         op: Op,
         ty: Type,
         given: &[Value],
-        simplify: impl FnOnce(&mut Self, &[Value]) -> Option<Value>,
+        simplify: impl FnOnce(&mut Self, [Value; 3]) -> Option<Value>,
     ) -> Value {
-        let mut buffer = [Value::NONE; 3];
-        let mut constants = [0; 3];
-        let mut constant_mask = 0u32;
-        for (index, &operand) in given.iter().enumerate() {
-            buffer[index] = operand;
-            if let Some(constant) = self.function.constant(operand) {
-                constants[index] = constant;
-                constant_mask |= 1 << index;
-            }
+        let is_constant = |value| self.function.op(value) == Op::Const;
+        let (mut operands, may_fold) = match *given {
+            [a] => ([a, Value::NONE, Value::NONE], true),
+            [a, b] => ([a, b, Value::NONE], is_constant(b)),
+            _ => ([given[0], given[1], given[2]], is_constant(given[1])),
+        };
+        let first_is_constant = is_constant(operands[0]);
+        if (first_is_constant && may_fold || ty.lanes > 1 || matches!(op, Op::Bcsel | Op::U2u | Op::I2i | Op::F2f))
+            && let Some(folded) = self.fold(op, ty, given)
+        {
+            return folded;
         }
-        if constant_mask + 1 == 1 << given.len() {
-            if let Some(result) = evaluate(op, ty.bits, self.ty(given[0]).bits, constants, self.denormals) {
-                return self.constant(ty, result);
-            }
-        } else if ty.lanes > 1 && given.iter().all(|&operand| self.is_constant_vector(operand)) {
-            return self.scalarize(op, ty, given, 0);
+        // A constant goes second, and of two others the younger one.
+        if op.is(Properties::COMMUTATIVE) && (first_is_constant, operands[0]) > (may_fold, operands[1]) {
+            operands.swap(0, 1);
         }
-        match op {
-            Op::Bcsel if constant_mask & 1 != 0 => return given[2 - constants[0] as usize],
-            Op::Bcsel if given[1] == given[2] => return given[1],
-            Op::Bcsel if self.optimizing && self.function.op(given[2]) == Op::Undef => return given[1],
-            Op::Bcsel if self.optimizing && self.function.op(given[1]) == Op::Undef => return given[2],
-            Op::U2u | Op::I2i | Op::F2f if self.ty(given[0]) == ty => return given[0],
-            _ => {}
-        }
-        if op.is(Properties::COMMUTATIVE) && (constant_mask & 1, buffer[0]) > (constant_mask >> 1 & 1, buffer[1]) {
-            buffer.swap(0, 1);
-        }
-        let operands = &buffer[..given.len()];
         let flags = self.flags;
         let replacement = simplify(self, operands);
         self.flags = flags;
-        replacement.unwrap_or_else(|| {
-            self.number(Instruction { op, ty, flags: flags.on(op), immediate: 0, operands }, Value(0))
+        match replacement {
+            Some(replacement) => replacement,
+            None => self.number_row(Row::plain(op, ty, flags.on(op), operands, given.len()), Value(0)),
+        }
+    }
+
+    /// What an arithmetic op comes to without any rule.
+    fn fold(&mut self, op: Op, ty: Type, given: &[Value]) -> Option<Value> {
+        let constant = |index: usize| given.get(index).map_or(Some(0), |&operand| self.function.constant(operand));
+        let first = constant(0);
+        if let (Some(a), Some(b), Some(c)) = (first, constant(1), constant(2)) {
+            if let Some(result) = evaluate(op, ty.bits, self.ty(given[0]).bits, [a, b, c], self.denormals) {
+                return Some(self.constant(ty, result));
+            }
+        } else if ty.lanes > 1 && given.iter().all(|&operand| self.is_constant_vector(operand)) {
+            return Some(self.scalarize(op, ty, given, 0));
+        }
+        Some(match op {
+            Op::Bcsel if let Some(condition) = first => given[2 - condition as usize],
+            Op::Bcsel if given[1] == given[2] => given[1],
+            Op::Bcsel if self.optimizing && self.function.op(given[2]) == Op::Undef => given[1],
+            Op::Bcsel if self.optimizing && self.function.op(given[1]) == Op::Undef => given[2],
+            Op::U2u | Op::I2i | Op::F2f if self.ty(given[0]) == ty => given[0],
+            _ => return None,
         })
     }
 
@@ -382,27 +410,52 @@ impl Builder {
         self.converged_since = self.function.end();
     }
 
-    #[inline]
+    #[inline(never)]
     fn floating(&mut self, op: Op, ty: Type, immediate: u64) -> Value {
-        self.number(Instruction { op, ty, flags: Flags::empty(), immediate, operands: &[] }, Value(0))
+        let row = Row { op, count: 0, ty, flags: Flags::empty(), immediate, operands: [Value::NONE; 4] };
+        match self.numbering.find_row(&self.function, row) {
+            (_, Some(same)) => same,
+            (entry, None) => self.push_numbered(entry, row),
+        }
     }
 
     /// Emits the instruction, unless the same one is visible and no older than `since`.
-    #[inline]
+    #[inline(never)]
     fn number(&mut self, instruction: Instruction, since: Value) -> Value {
-        let (entry, same) = self.numbering.find(&self.function, instruction);
-        if let Some(same) = same
-            && (instruction.op.is(Properties::FLOATING)
-                || self.optimizing && same >= since && self.nesting.is_visible(same))
-        {
-            return same;
+        if let Some(row) = Row::new(instruction) {
+            return self.number_row(row, since);
         }
-        let value = self.push(instruction);
+        match self.numbering.find_long(&self.function, instruction) {
+            (_, Some(same)) if self.may_reuse(same, since) => same,
+            (entry, _) => {
+                let value = self.push(instruction);
+                self.numbering.set(entry, value);
+                value
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn number_row(&mut self, row: Row, since: Value) -> Value {
+        match self.numbering.find_row(&self.function, row) {
+            (_, Some(same)) if self.may_reuse(same, since) => same,
+            (entry, _) => self.push_numbered(entry, row),
+        }
+    }
+
+    #[inline(always)]
+    fn may_reuse(&self, same: Value, since: Value) -> bool {
+        self.optimizing && same >= since && self.nesting.is_visible(same)
+    }
+
+    #[inline(always)]
+    fn push_numbered(&mut self, entry: Entry, row: Row) -> Value {
+        self.nesting.place_next_value();
+        let value = self.function.push_row(row, self.location);
         self.numbering.set(entry, value);
         value
     }
 
-    #[inline]
     pub(super) fn push(&mut self, instruction: Instruction) -> Value {
         self.nesting.place_next_value();
         self.function.push(instruction, self.location)

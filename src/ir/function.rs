@@ -1,4 +1,4 @@
-//! The columns of a function.
+//! The instructions of a function.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use bitflags::bitflags;
 
 use super::{Link, Op, Packed, Properties};
 
-/// An instruction and its result: a position in a function's columns.
+/// An instruction and its result: a position in a function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(pub u32);
 
@@ -35,6 +35,7 @@ impl fmt::Debug for Value {
 
 /// The bit size (1, 8, 16, 32 or 64) and lane count (1 to 16) of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C, align(2))]
 pub struct Type {
     pub bits: u8,
     pub lanes: u8,
@@ -108,12 +109,27 @@ impl Flags {
     /// Those of the flags that mean something on `op`.
     #[inline]
     pub fn on(self, op: Op) -> Flags {
-        self & match op {
-            Op::Iadd | Op::Isub | Op::Imul | Op::Ishl => Flags::NO_UNSIGNED_WRAP | Flags::RELAXED,
+        const MEANINGFUL: [Flags; Op::ALL.len()] = {
+            let (mut table, mut index) = ([Flags::empty(); Op::ALL.len()], 0);
+            while index < table.len() {
+                table[index] = Flags::meaningful_on(Op::ALL[index]);
+                index += 1;
+            }
+            table
+        };
+        self & MEANINGFUL[op as usize]
+    }
+
+    const fn meaningful_on(op: Op) -> Flags {
+        match op {
+            Op::Iadd | Op::Isub | Op::Imul | Op::Ishl => Flags::NO_UNSIGNED_WRAP.union(Flags::RELAXED),
             Op::Descriptor => Flags::NON_UNIFORM,
             Op::Opaque | Op::OpaqueConvergent | Op::OpaqueEffect => Flags::all(),
-            _ if op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT) => Flags::FAST_FLOAT | Flags::RELAXED,
-            _ if op.is(Properties::ARITHMETIC) || op == Op::Image => Flags::RELAXED,
+            Op::Image => Flags::RELAXED,
+            _ if op.is(Properties::FLOAT_OPERANDS.union(Properties::FLOAT_RESULT)) => {
+                Flags::FAST_FLOAT.union(Flags::RELAXED)
+            }
+            _ if op.is(Properties::ARITHMETIC) => Flags::RELAXED,
             _ => Flags::empty(),
         }
     }
@@ -142,17 +158,54 @@ impl Location {
     }
 }
 
-/// A function's instructions, as columns indexed by [`Value`].
+/// The operands that a row holds itself.
+const INLINE: usize = 4;
+/// The count of a row whose operands are in `Function::long_lists`.
+const LONG: u8 = u8::MAX;
+
+/// All that makes two instructions the same. Whoever reads one of these fields reads most of them, so they share half a
+/// cache line and one bounds check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, align(32))]
+pub(super) struct Row {
+    pub op: Op,
+    pub count: u8,
+    pub ty: Type,
+    pub flags: Flags,
+    pub immediate: u64,
+    /// Filled up with `NONE`. Of a long list, its start and its end.
+    pub operands: [Value; INLINE],
+}
+
+impl Row {
+    /// `None` if the operands do not fit.
+    #[inline(always)]
+    pub fn new(Instruction { op, ty, flags, immediate, operands }: Instruction) -> Option<Row> {
+        const NONE: Value = Value::NONE;
+        let inline = match *operands {
+            [] => [NONE; INLINE],
+            [a] => [a, NONE, NONE, NONE],
+            [a, b] => [a, b, NONE, NONE],
+            [a, b, c] => [a, b, c, NONE],
+            [a, b, c, d] => [a, b, c, d],
+            _ => return None,
+        };
+        Some(Row { op, count: operands.len() as u8, ty, flags, immediate, operands: inline })
+    }
+
+    /// A row without an immediate. The operands are filled up with `NONE`.
+    #[inline(always)]
+    pub fn plain(op: Op, ty: Type, flags: Flags, [a, b, c]: [Value; 3], count: usize) -> Row {
+        Row { op, count: count as u8, ty, flags, immediate: 0, operands: [a, b, c, Value::NONE] }
+    }
+}
+
+/// A function's instructions, indexed by [`Value`].
 #[derive(Clone, Debug, Default, Component)]
 pub struct Function {
-    ops: Vec<Op>,
-    types: Vec<Type>,
-    flags: Vec<Flags>,
-    immediates: Vec<u64>,
+    rows: Vec<Row>,
     locations: Vec<Location>,
-    /// Where each instruction's operands start and end in `operands`.
-    operand_ranges: Vec<(u32, u32)>,
-    operands: Vec<Value>,
+    long_lists: Vec<Value>,
     /// The control instructions, in order. A phi finds its marker here, without a walk past all the other phis.
     markers: Vec<Value>,
 }
@@ -160,37 +213,49 @@ pub struct Function {
 impl Function {
     #[inline]
     pub fn len(&self) -> usize {
-        self.ops.len()
+        self.rows.len()
     }
 
     /// The position after the last instruction.
     #[inline]
     pub fn end(&self) -> Value {
-        Value(self.ops.len() as u32)
+        Value(self.rows.len() as u32)
     }
 
+    #[inline]
     pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
-        (0..self.ops.len() as u32).map(Value)
+        (0..self.rows.len() as u32).map(Value)
+    }
+
+    /// The markers and breaks, in order.
+    #[inline]
+    pub fn markers(&self) -> &[Value] {
+        &self.markers
+    }
+
+    #[inline]
+    pub(super) fn row(&self, value: Value) -> &Row {
+        &self.rows[value.index()]
     }
 
     #[inline]
     pub fn op(&self, value: Value) -> Op {
-        self.ops[value.index()]
+        self.row(value).op
     }
 
     #[inline]
     pub fn ty(&self, value: Value) -> Type {
-        self.types[value.index()]
+        self.row(value).ty
     }
 
     #[inline]
     pub fn flags(&self, value: Value) -> Flags {
-        self.flags[value.index()]
+        self.row(value).flags
     }
 
     #[inline]
     pub fn immediate(&self, value: Value) -> u64 {
-        self.immediates[value.index()]
+        self.row(value).immediate
     }
 
     /// The immediate, as the structure that the value's op keeps there.
@@ -211,8 +276,17 @@ impl Function {
 
     #[inline]
     pub fn operands(&self, value: Value) -> &[Value] {
-        let (start, end) = self.operand_ranges[value.index()];
-        &self.operands[start as usize..end as usize]
+        let row = self.row(value);
+        match row.operands.get(..row.count.into()) {
+            Some(inline) => inline,
+            None => &self.long_lists[row.operands[0].index()..row.operands[1].index()],
+        }
+    }
+
+    /// The operands of an instruction that has at most four, filled up with `NONE`.
+    #[inline]
+    pub fn few_operands(&self, value: Value) -> [Value; INLINE] {
+        self.row(value).operands
     }
 
     #[inline]
@@ -242,6 +316,11 @@ impl Function {
             .filter(|&value| self.op(value) == Op::Phi)
     }
 
+    /// The phis at the heads of all loops: the only values that use later ones.
+    pub fn loop_phis(&self) -> impl Iterator<Item = Value> + '_ {
+        self.markers.iter().filter(|&&marker| self.op(marker) == Op::Loop).flat_map(|&opening| self.phis(opening))
+    }
+
     /// The last marker or `break` before a value. For a phi, the marker that it follows.
     pub fn marker_before(&self, value: Value) -> Option<Value> {
         self.markers[..self.markers.partition_point(|&marker| marker < value)].last().copied()
@@ -261,43 +340,42 @@ impl Function {
     /// Notes a range in a phi's immediate, if it fits there.
     pub fn set_range(&mut self, phi: Value, (least, greatest): (u64, u64)) {
         if greatest < u32::MAX.into() {
-            self.immediates[phi.index()] = least << 32 | (greatest + 1);
+            self.rows[phi.index()].immediate = least << 32 | (greatest + 1);
         }
     }
 
     /// Takes permissions away from every instruction.
     pub fn clear_flags(&mut self, flags: Flags) {
-        self.flags.iter_mut().for_each(|own| own.remove(flags));
+        self.rows.iter_mut().for_each(|row| row.flags.remove(flags));
     }
 
     /// Empties the function and keeps its buffers.
     pub fn clear(&mut self) {
-        self.ops.clear();
-        self.types.clear();
-        self.flags.clear();
-        self.immediates.clear();
+        self.rows.clear();
         self.locations.clear();
-        self.operand_ranges.clear();
-        self.operands.clear();
+        self.long_lists.clear();
         self.markers.clear();
     }
 
-    #[inline]
     pub(super) fn push(&mut self, instruction: Instruction, location: Location) -> Value {
+        let row = Row::new(instruction).unwrap_or_else(|| {
+            let Instruction { op, ty, flags, immediate, operands } = instruction;
+            let start = Value(self.long_lists.len() as u32);
+            self.long_lists.extend_from_slice(operands);
+            let operands = [start, Value(self.long_lists.len() as u32), Value::NONE, Value::NONE];
+            Row { op, count: LONG, ty, flags, immediate, operands }
+        });
+        if row.op.is(Properties::CONTROL) {
+            self.markers.push(self.end());
+        }
+        self.push_row(row, location)
+    }
+
+    /// The row must not be a marker's.
+    #[inline(always)]
+    pub(super) fn push_row(&mut self, row: Row, location: Location) -> Value {
         let value = self.end();
-        let start = self.operands.len() as u32;
-        // Operand lists are short: a loop beats the call that `extend_from_slice` makes.
-        for &operand in instruction.operands {
-            self.operands.push(operand);
-        }
-        self.operand_ranges.push((start, self.operands.len() as u32));
-        if instruction.op.is(Properties::CONTROL) {
-            self.markers.push(value);
-        }
-        self.ops.push(instruction.op);
-        self.types.push(instruction.ty);
-        self.flags.push(instruction.flags);
-        self.immediates.push(instruction.immediate);
+        self.rows.push(row);
         self.locations.push(location);
         value
     }
@@ -314,15 +392,18 @@ impl Function {
     }
 
     pub(super) fn set_link(&mut self, marker: Value, link: Link) {
-        self.immediates[marker.index()] = link.pack();
+        self.rows[marker.index()].immediate = link.pack();
     }
 
     pub(super) fn set_operand(&mut self, value: Value, index: usize, operand: Value) {
-        self.operands[self.operand_ranges[value.index()].0 as usize + index] = operand;
+        match &mut self.rows[value.index()] {
+            Row { count: LONG, operands, .. } => self.long_lists[operands[0].index() + index] = operand,
+            row => row.operands[index] = operand,
+        }
     }
 }
 
-/// One row of the columns: all that makes two instructions the same.
+/// An instruction that is not in a function yet.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Instruction<'a> {
     pub op: Op,

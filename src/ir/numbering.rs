@@ -1,6 +1,6 @@
 //! The hash table behind value numbering.
 
-use super::function::Instruction;
+use super::function::{Instruction, Row};
 use super::{Function, Value};
 
 /// The latest value of each distinct instruction. Whether that value may be reused is the builder's business.
@@ -24,17 +24,36 @@ impl Numbering {
         self.filled = 0;
     }
 
-    #[inline]
-    pub fn find(&self, function: &Function, instruction: Instruction) -> (Entry, Option<Value>) {
-        let hash = hash(instruction);
-        let mask = self.entries.len() - 1;
+    #[inline(always)]
+    pub fn find_row(&self, function: &Function, row: Row) -> (Entry, Option<Value>) {
+        let words = words(&row);
+        let is_same = |value| {
+            let other = self::words(function.row(value));
+            (other[0] ^ words[0]) | (other[1] ^ words[1]) | (other[2] ^ words[2]) | (other[3] ^ words[3]) == 0
+        };
+        let hash = fold(words[0] ^ 0x243f_6a88_85a3_08d3, words[2] ^ 0x1319_8a2e_0370_7344)
+            .wrapping_add(fold(words[1] ^ 0xa409_3822_299f_31d0, words[3] ^ 0x082e_fa98_ec4e_6c89));
+        self.probe(hash, is_same)
+    }
+
+    /// For an instruction with more operands than a row holds.
+    pub fn find_long(&self, function: &Function, instruction: Instruction) -> (Entry, Option<Value>) {
+        let Instruction { op, immediate, operands, .. } = instruction;
+        let mix = |state: u64, word: u64| fold(state ^ word, 0x9e37_79b9_7f4a_7c15);
+        let hash = operands.iter().fold(mix(op as u64, immediate), |state, operand| mix(state, operand.0.into()));
+        self.probe(hash, |value| function.instruction(value) == instruction)
+    }
+
+    #[inline(always)]
+    fn probe(&self, hash: u64, is_same: impl Fn(Value) -> bool) -> (Entry, Option<Value>) {
+        let (hash, mask) = ((hash >> 32) as u32 ^ hash as u32, self.entries.len() - 1);
         let mut index = hash as usize & mask;
         loop {
             let (other_hash, value) = self.entries[index];
             if value == Value::NONE {
                 return (Entry { index, hash }, None);
             }
-            if other_hash == hash && function.instruction(value) == instruction {
+            if other_hash == hash && is_same(value) {
                 return (Entry { index, hash }, Some(value));
             }
             index = (index + 1) & mask;
@@ -66,11 +85,21 @@ impl Numbering {
     }
 }
 
-#[inline]
-fn hash(instruction: Instruction) -> u32 {
-    let mix = |state: u64, word: u64| (state.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let Instruction { op, ty, immediate, operands, .. } = instruction;
-    let head = mix(mix(0, op as u64 | u64::from(ty.bits) << 8 | u64::from(ty.lanes) << 16), immediate);
-    let state = operands.iter().fold(head, |state, operand| mix(state, operand.0.into()));
-    (mix(state, 0) >> 32) as u32
+#[inline(always)]
+fn words(row: &Row) -> [u64; 4] {
+    let pair = |low: Value, high: Value| u64::from(low.0) | u64::from(high.0) << 32;
+    let ty = u64::from(row.ty.bits) | u64::from(row.ty.lanes) << 8;
+    let [a, b, c, d] = row.operands;
+    [
+        row.op as u64 | u64::from(row.count) << 8 | ty << 16 | u64::from(row.flags.bits()) << 32,
+        row.immediate,
+        pair(a, b),
+        pair(c, d),
+    ]
+}
+
+#[inline(always)]
+fn fold(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
+    product as u64 ^ (product >> 64) as u64
 }

@@ -45,7 +45,6 @@ pub enum Size {
 
 struct Row {
     name: &'static str,
-    properties: Properties,
     operands: &'static [Size],
     result: Size,
 }
@@ -81,9 +80,11 @@ macro_rules! ops {
             pub const ALL: &[Op] = &[$(Op::$variant),*];
         }
 
+        /// Apart from the rest of the table, since every pass reads it for every instruction.
+        const PROPERTIES: [Properties; Op::ALL.len()] = [$(Properties::from_bits_retain($properties)),*];
+
         static TABLE: [Row; Op::ALL.len()] = [$(Row {
             name: $name,
-            properties: Properties::from_bits_retain($properties),
             operands: &[$($($operand),*)?],
             result: [$($result,)? ANY][0],
         }),*];
@@ -355,8 +356,8 @@ impl Op {
 
     /// Whether the op has any of `properties`.
     #[inline]
-    pub fn is(self, properties: Properties) -> bool {
-        TABLE[self as usize].properties.intersects(properties)
+    pub const fn is(self, properties: Properties) -> bool {
+        PROPERTIES[self as usize].intersects(properties)
     }
 
     /// The operand sizes of an arithmetic op.

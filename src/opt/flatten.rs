@@ -13,12 +13,21 @@ impl Plan {
     pub(super) fn flatten(&mut self, function: &Function, liveness: &Liveness) {
         // The cost so far of each construct around the current one, then of the current one.
         let (mut outer, mut cost) = (Vec::new(), 0u32);
-        for value in function.values() {
-            let op = function.op(value);
+        let mut since = Value(0);
+        for &marker in function.markers() {
+            for value in (since.0..marker.0).map(Value) {
+                if outer.is_empty() || cost == FORBIDDEN {
+                    break;
+                } else if liveness.is_live(value) {
+                    cost = cost.saturating_add(self.cost(function, value));
+                }
+            }
+            since = marker.next();
+            let op = function.op(marker);
             match op {
                 Op::If | Op::Block | Op::Loop => outer.push(std::mem::take(&mut cost)),
                 Op::EndIf | Op::EndBlock | Op::EndLoop => {
-                    let opening = function.link(value).target;
+                    let opening = function.link(marker).target;
                     let budget = match function.link(opening).hint {
                         Hint::None => BUDGET,
                         Hint::Always => FORBIDDEN - 1,
@@ -33,8 +42,8 @@ impl Plan {
                     }
                     cost = cost.saturating_add(outer.pop().expect("the function is valid"));
                 }
-                _ if outer.is_empty() || cost == FORBIDDEN || !liveness.is_live(value) => {}
-                _ => cost = cost.saturating_add(self.cost(function, value)),
+                _ if liveness.is_live(marker) => cost = FORBIDDEN,
+                _ => {}
             }
         }
     }

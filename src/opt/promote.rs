@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Plan;
 use crate::analysis::Liveness;
-use crate::ir::{Access, Builder, Form, Function, Op, Packed, Shader, Space, Type, Value};
+use crate::ir::{Access, Builder, Form, Function, Op, Packed, Properties, Shader, Space, Type, Value};
 
 /// The bytes of the largest array that an unknown index selects from. A larger one stays in memory.
 const MAX_SELECTED_BYTES: u32 = 128;
@@ -58,7 +58,7 @@ pub(super) struct Promotion {
 }
 
 /// The variable that a load or store accesses, if it is private.
-#[inline]
+#[inline(always)]
 fn private_variable(function: &Function, value: Value) -> Option<usize> {
     let is_access = matches!(function.op(value), Op::Load | Op::Store | Op::Atomic);
     (is_access && function.fields::<Access>(value).space == Space::Private)
@@ -77,7 +77,9 @@ impl Plan {
     pub(super) fn promote(&mut self, shader: &Shader, function: &Function, liveness: &Liveness, indexing: Indexing) {
         let promotion = &mut self.promotion;
         promotion.clear();
-        promotion.classify(shader, function, liveness, indexing);
+        if shader.variables.iter().any(|variable| variable.space == Space::Private) {
+            promotion.classify(shader, function, liveness, indexing);
+        }
         if !promotion.is_empty() {
             promotion.assign_cells(shader, function);
             promotion.find_carried(shader, function, liveness);
@@ -163,7 +165,10 @@ impl Promotion {
         self.variables.clear();
         self.variables.resize(shader.variables.len(), State::Unused);
         self.cells.resize(shader.variables.len(), UNTOUCHED);
-        for value in function.values().filter(|&value| liveness.is_live(value)) {
+        for value in function.values() {
+            if function.op(value).is(Properties::ARITHMETIC | Properties::FLOATING) || !liveness.is_live(value) {
+                continue;
+            }
             let Some(index) = private_variable(function, value) else {
                 // An opaque instruction may do anything with a variable that it is given.
                 if matches!(function.op(value), Op::Opaque | Op::OpaqueConvergent | Op::OpaqueEffect) {

@@ -10,9 +10,7 @@ use crate::ir::{Function, Op, Properties, Value};
 impl Plan {
     pub(super) fn restructure(&mut self, function: &Function, liveness: &Liveness) {
         let mut ifs = Vec::new();
-        for opening in
-            function.values().filter(|&value| function.op(value).is(Properties::CONTROL) && liveness.is_live(value))
-        {
+        for &opening in function.markers().iter().filter(|&&marker| liveness.is_live(marker)) {
             match function.op(opening) {
                 Op::Block if find_absorbing_ifs(function, liveness, opening, &mut ifs) => {
                     self.set(opening, Action::Dissolve);

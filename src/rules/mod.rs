@@ -13,7 +13,7 @@ mod smt;
 mod syntax;
 mod tree;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use codespan_reporting::diagnostic::{Diagnostic, Label};
 use codespan_reporting::files::SimpleFile;
@@ -49,8 +49,9 @@ pub const LIBRARY: &[(&str, &str)] = library![
 #[derive(Debug, Default)]
 pub struct RuleSet {
     pub rules: Vec<Rule>,
-    tree: tree::Tree,
-    has_early_rules: bool,
+    paths: Vec<tree::Path>,
+    /// For the early, the main and the late phase, each made when it is first needed.
+    trees: [OnceLock<tree::Tree>; 3],
 }
 
 /// What is wrong with a rule, and the bytes of its line that show it.
@@ -66,6 +67,17 @@ impl RuleSet {
             Arc::new(RuleSet::parse(LIBRARY.iter().copied()).unwrap_or_else(|fault| panic!("{fault}")))
         });
         SET.clone()
+    }
+
+    /// The rules that run in a phase.
+    #[inline]
+    fn tree(&self, phase: Phase) -> &tree::Tree {
+        let runs = |path: &tree::Path| match self.rules[path.rule as usize].phase {
+            Phase::Main => phase != Phase::Early,
+            Phase::Lowering => phase == Phase::Late,
+            own => own == phase,
+        };
+        self.trees[phase as usize].get_or_init(|| tree::Tree::new(&self.paths, runs))
     }
 
     /// Reads files, given as name and text. The error is a diagnostic that points at the place.
@@ -84,8 +96,7 @@ impl RuleSet {
                         });
                     }
                     sizes::solve(&mut rule)?;
-                    set.tree.insert(set.rules.len() as u32, &rule)?;
-                    set.has_early_rules |= rule.phase == Phase::Early;
+                    tree::add_paths(&mut set.paths, set.rules.len() as u32, &rule)?;
                     set.rules.push(rule);
                     Ok(())
                 });

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use super::RuleSet;
 use super::constants::has_short_magic;
 use super::rule::{Condition, NodeId, Phase, Predicate, Rule, Term, Traits};
-use super::syntax::MAX_NODES;
-use super::tree::Trail;
+use super::tree::{Slots, Tree};
 use crate::analysis::{Facts, FloatFacts, Knowledge};
 use crate::error::{Error, Result};
-use crate::ir::{Builder, Flags, Op, Properties, Shader, Simplifier, Stage, Type, Value, Values, sign_extend};
+use crate::ir::{Builder, Flags, Op, Properties, Shader, Simplifier, Stage, Type, Value, sign_extend};
 
 /// How deeply replacements may be rewritten in their turn, and how many one instruction may set off.
 const MAX_DEPTH: usize = 200;
@@ -18,7 +17,7 @@ const MAX_FIRINGS: u32 = 10_000;
 /// Where in the pipeline a rewriter is.
 #[derive(Clone, Copy)]
 pub struct Setting {
-    /// `Late` stands for the lowering sweep.
+    /// `Late` stands for the lowering sweep. A change counts from the builder's next function on.
     pub phase: Phase,
     pub traits: Traits,
     /// Whether a replacement may have an op, given the size of its result and of its first operand.
@@ -35,7 +34,9 @@ pub struct Rewriter {
 struct State {
     disabled: Vec<bool>,
     knowledge: Knowledge,
-    has_position: bool,
+    slots: Slots,
+    /// Those of the target and of the shader.
+    traits: Traits,
     /// By rule, and the rules where that is not zero.
     firings: Vec<u32>,
     fired: Vec<u32>,
@@ -48,14 +49,15 @@ struct State {
 /// The simplifier proper, apart from the rule set that it borrows.
 struct Pass<'a> {
     set: &'a RuleSet,
-    setting: Setting,
+    tree: &'a Tree,
+    setting: &'a Setting,
     state: &'a mut State,
 }
 
 /// A match: the value at each node of the pattern.
-struct Match {
-    values: [Value; MAX_NODES],
-    root: NodeId,
+struct Match<'a> {
+    slots: &'a Slots,
+    slot_of_node: &'a [u8],
     ty: Type,
     /// What all matched float ops permit.
     flags: Flags,
@@ -109,132 +111,165 @@ impl Rewriter {
 }
 
 impl Simplifier for Rewriter {
-    fn simplify(&mut self, builder: &mut Builder, op: Op, ty: Type, operands: &[Value]) -> Option<Value> {
-        if self.setting.phase == Phase::Early && !self.set.has_early_rules || self.state.runaway.is_some() {
-            return None;
-        }
+    fn simplify(&mut self, builder: &mut Builder, op: Op, ty: Type, operands: [Value; 3]) -> Option<Value> {
         self.state.firings_left = MAX_FIRINGS;
-        Pass { set: &self.set, setting: self.setting, state: &mut self.state }.rewrite(builder, op, ty, operands)
+        let (set, setting) = (&*self.set, &self.setting);
+        Pass { set, tree: set.tree(setting.phase), setting, state: &mut self.state }.rewrite(builder, op, ty, operands)
     }
 
-    fn reset(&mut self, shader: &Shader) {
+    fn reset(&mut self, shader: &Shader) -> bool {
         self.state.knowledge.reset(shader);
-        self.state.has_position = !matches!(shader.stage, Stage::Fragment | Stage::Compute);
+        let has_position = !matches!(shader.stage, Stage::Fragment | Stage::Compute);
+        self.state.traits = self.setting.traits | if has_position { Traits::empty() } else { Traits::NO_POSITION };
+        !self.set.tree(self.setting.phase).is_empty()
     }
 }
 
-impl Match {
+impl Match<'_> {
+    #[inline]
+    fn value(&self, node: NodeId) -> Value {
+        self.slots.get(self.slot_of_node[node])
+    }
+
+    #[inline]
     fn size(&self, builder: &Builder, node: NodeId) -> u8 {
-        if node == self.root { self.ty.bits } else { builder.ty(self.values[node]).bits }
+        match self.value(node) {
+            Value::NONE => self.ty.bits,
+            value => builder.ty(value).bits,
+        }
     }
 
+    #[inline]
     fn constant(&self, builder: &Builder, rule: &Rule, node: NodeId) -> Option<u64> {
-        let bits_of = |node: NodeId| builder.function().constant(self.values[node]);
-        rule.evaluate(node, &|node| self.size(builder, node), &bits_of, builder.denormals())
+        let bits_of = |node: NodeId| builder.function().constant(self.value(node));
+        match rule.nodes[node].term {
+            Term::Variable(first) => bits_of(first),
+            _ => rule.evaluate(node, &|node| self.size(builder, node), &bits_of, builder.denormals()),
+        }
     }
 
+    #[inline]
     fn size_of(&self, builder: &Builder, rule: &Rule, node: NodeId) -> u8 {
         rule.nodes[node].size.resolve(|node| self.size(builder, node))
     }
 }
 
 impl Pass<'_> {
-    fn rewrite(&mut self, builder: &mut Builder, op: Op, ty: Type, operands: &[Value]) -> Option<Value> {
-        let set = self.set;
-        if !set.tree.may_match(builder.function(), op, operands, self.setting.phase == Phase::Late) {
+    #[inline(always)]
+    fn rewrite(&mut self, builder: &mut Builder, op: Op, ty: Type, operands: [Value; 3]) -> Option<Value> {
+        let (mut at, mut best) = (self.tree.root(op), (u32::MAX, Flags::empty()));
+        self.state.slots.start(operands);
+        while let Some(path) =
+            self.tree.next_path(&self.set.paths, builder.function(), &mut self.state.slots, &mut at, best.0)
+        {
+            if let Some(flags) = self.check(builder, path, op, ty) {
+                best = (path, flags);
+            }
+        }
+        if best.0 == u32::MAX { None } else { self.fire(builder, best.0, ty, best.1) }
+    }
+
+    /// Checks all that the tree has not: sizes, permissions and conditions. Gives what all matched float ops permit.
+    #[inline(never)]
+    fn check(&mut self, builder: &Builder, path: u32, op: Op, ty: Type) -> Option<Flags> {
+        let (path, function) = (&self.set.paths[path as usize], builder.function());
+        let (rule, State { traits, disabled, slots, knowledge, .. }) =
+            (&self.set.rules[path.rule as usize], &mut *self.state);
+        crate::work::spend(1);
+        if !traits.contains(rule.traits) || disabled[path.rule as usize] {
             return None;
         }
-        crate::work::spend(1);
-        let mut best: Option<(u32, Match)> = None;
-        set.tree.search(builder.function(), op, operands, &mut |path, trail| {
-            if best.as_ref().is_none_or(|&(best, _)| path < best)
-                && let Some(found) = self.check(builder, path, op, ty, trail)
-            {
-                best = Some((path, found));
+        let (mut flags, mut has_floats) = (Flags::all(), false);
+        let mut meet = |op: Op, own: Flags| {
+            let is_float = op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT);
+            flags &= if is_float { own } else { own | Flags::FAST_FLOAT };
+            has_floats |= is_float;
+        };
+        meet(op, builder.flags.on(op));
+        for &[slot, _] in &path.inner {
+            meet(function.op(slots.get(slot)), function.flags(slots.get(slot)));
+        }
+        flags &= if has_floats { Flags::FAST_FLOAT | Flags::RELAXED } else { Flags::RELAXED };
+        if !flags.contains(rule.permissions) {
+            return None;
+        }
+        let found = Match { slots, slot_of_node: &path.slots, ty, flags };
+        for condition in &rule.free_sizes {
+            if found.size(builder, condition.0) & condition.1 == 0 {
+                return None;
             }
-        });
-        let (path, found) = best?;
-        let index = set.tree.paths[path as usize].rule;
-        let state = &mut *self.state;
+        }
+        for condition in &rule.conditions {
+            if !holds(knowledge, builder, rule, condition, &found)? {
+                return None;
+            }
+        }
+        for (id, node) in rule.nodes.iter().enumerate().skip(rule.pattern + 1) {
+            let size = |id| found.size_of(builder, rule, id);
+            match node.term {
+                Term::Op(op) if !node.is_constant && !(self.setting.allows)(op, size(id), size(node.operands[0])) => {
+                    return None;
+                }
+                Term::Function(_) => _ = found.constant(builder, rule, id)?,
+                _ => {}
+            }
+        }
+        Some(flags)
+    }
+
+    /// Builds the replacement of a path that has matched the operands in the first slots.
+    #[inline(never)]
+    fn fire(&mut self, builder: &mut Builder, path: u32, ty: Type, flags: Flags) -> Option<Value> {
+        let (path, state) = (&self.set.paths[path as usize], &mut *self.state);
+        let index = path.rule;
         if state.active.len() == MAX_DEPTH || state.firings_left == 0 || state.runaway.is_some() {
             state.runaway.get_or_insert_with(|| state.active.clone());
             return None;
         }
         state.firings_left -= 1;
-        state.fired.extend((state.firings[index as usize] == 0).then_some(index));
+        if state.firings[index as usize] == 0 {
+            state.fired.push(index);
+        }
         state.firings[index as usize] += 1;
         state.active.push(index);
-        let rule = &set.rules[index as usize];
+        // The walk has gone on since the match, and the replacement's own ops will be walked too.
+        let mut slots = Slots::default();
+        slots.start([1, 2, 3].map(|slot| state.slots.get(slot)));
+        for &[slot, operands] in &path.inner {
+            slots.open(builder.function(), slots.get(slot), operands);
+        }
+        let (rule, found) =
+            (&self.set.rules[index as usize], Match { slots: &slots, slot_of_node: &path.slots, ty, flags });
         let replacement = self.build(builder, rule, rule.replacement, &found);
         self.state.active.pop();
         Some(replacement)
     }
 
-    /// Checks all that the tree has not: sizes, permissions and conditions.
-    fn check(&mut self, builder: &Builder, path: u32, op: Op, ty: Type, trail: &Trail) -> Option<Match> {
-        let (path, function) = (&self.set.tree.paths[path as usize], builder.function());
-        let rule = &self.set.rules[path.rule as usize];
-        crate::work::spend(1);
-        let is_in_phase = match rule.phase {
-            Phase::Main => self.setting.phase != Phase::Early,
-            Phase::Lowering => self.setting.phase == Phase::Late,
-            phase => self.setting.phase == phase,
-        };
-        let traits = self.setting.traits | if self.state.has_position { Traits::empty() } else { Traits::NO_POSITION };
-        if !is_in_phase || !traits.contains(rule.traits) || self.state.disabled[path.rule as usize] {
-            return None;
+    #[inline(always)]
+    fn build(&mut self, builder: &mut Builder, rule: &Rule, id: NodeId, found: &Match) -> Value {
+        match rule.nodes[id].term {
+            Term::Variable(first) => found.value(first),
+            _ => self.build_new(builder, rule, id, found),
         }
-        let mut found = Match { values: [Value::NONE; MAX_NODES], root: rule.pattern, ty, flags: Flags::all() };
-        for (&node, &value) in path.nodes.iter().zip(trail) {
-            found.values[usize::from(node)] = value;
-        }
-        let mut has_floats = false;
-        for (node, &value) in rule.nodes[..=rule.pattern].iter().zip(&found.values) {
-            let Term::Op(inner) = node.term else { continue };
-            let flags = if value == Value::NONE { builder.flags.on(op) } else { function.flags(value) };
-            let is_float = inner.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT);
-            found.flags &= if is_float { flags } else { flags | Flags::FAST_FLOAT };
-            has_floats |= is_float;
-        }
-        found.flags &= if has_floats { Flags::FAST_FLOAT | Flags::RELAXED } else { Flags::RELAXED };
-        let is_allowed = |id: NodeId| match rule.nodes[id].term {
-            Term::Op(op) if !rule.nodes[id].is_constant => (self.setting.allows)(
-                op,
-                found.size_of(builder, rule, id),
-                found.size_of(builder, rule, rule.nodes[id].operands[0]),
-            ),
-            _ => true,
-        };
-        let is_match = found.flags.contains(rule.permissions)
-            && rule.free_sizes.iter().all(|&(node, sizes)| found.size(builder, node) & sizes != 0)
-            && rule
-                .conditions
-                .iter()
-                .all(|condition| holds(&mut self.state.knowledge, builder, rule, condition, &found) == Some(true))
-            && (rule.pattern + 1..rule.nodes.len()).all(is_allowed)
-            && (rule.pattern + 1..rule.nodes.len()).all(|id| {
-                !matches!(rule.nodes[id].term, Term::Function(_)) || found.constant(builder, rule, id).is_some()
-            });
-        is_match.then_some(found)
     }
 
-    fn build(&mut self, builder: &mut Builder, rule: &Rule, id: NodeId, found: &Match) -> Value {
+    fn build_new(&mut self, builder: &mut Builder, rule: &Rule, id: NodeId, found: &Match) -> Value {
         let (node, ty) = (&rule.nodes[id], Type::new(found.size_of(builder, rule, id), found.ty.lanes));
-        let constant = node.is_constant.then(|| found.constant(builder, rule, id)).flatten();
-        match (node.term, constant) {
-            (Term::Variable(first), _) => found.values[first],
-            (_, Some(bits)) => builder.constant(ty, bits),
-            (Term::Op(op), None) => {
-                let operands: Values =
-                    node.operands.iter().map(|&operand| self.build(builder, rule, operand, found)).collect();
-                builder.flags = found.flags;
-                builder.arithmetic_with(op, ty, &operands, |builder, operands| self.rewrite(builder, op, ty, operands))
-            }
-            _ => unreachable!("the match was checked"),
+        if let Some(bits) = node.is_constant.then(|| found.constant(builder, rule, id)).flatten() {
+            return builder.constant(ty, bits);
         }
+        let Term::Op(op) = node.term else { unreachable!("the match was checked") };
+        let mut operands = [Value::NONE; 3];
+        for (value, &operand) in operands.iter_mut().zip(&node.operands) {
+            *value = self.build(builder, rule, operand, found);
+        }
+        builder.flags = found.flags;
+        let operands = &operands[..node.operands.len()];
+        builder.arithmetic_with(op, ty, operands, |builder, operands| self.rewrite(builder, op, ty, operands))
     }
 }
 
+#[inline(always)]
 fn holds(
     knowledge: &mut Knowledge,
     builder: &Builder,
@@ -243,10 +278,10 @@ fn holds(
     found: &Match,
 ) -> Option<bool> {
     let (function, first) = (builder.function(), condition.arguments[0]);
-    let bits = found.size_of(builder, rule, first);
+    let bits = || found.size_of(builder, rule, first);
     let value = |index: usize| {
         if let Term::Variable(node) = rule.nodes[condition.arguments[index]].term {
-            Some(found.values[node])
+            Some(found.value(node))
         } else {
             None
         }
@@ -255,7 +290,7 @@ fn holds(
     let mut facts = |index: usize| {
         value(index)
             .map(|value| knowledge.facts(function, value))
-            .or_else(|| Some(Facts::constant(constant(index)?, bits)))
+            .or_else(|| Some(Facts::constant(constant(index)?, bits())))
     };
     let mut is_float = |wanted: FloatFacts| Some(facts(0)?.float.contains(wanted));
     Some(match condition.predicate {
@@ -267,11 +302,11 @@ fn holds(
         Predicate::Holds => constant(0)? != 0,
         Predicate::IsPow2 => constant(0)?.is_power_of_two(),
         Predicate::IsLowMask => constant(0).map(|mask| mask != 0 && mask & mask.wrapping_add(1) == 0)?,
-        Predicate::HasShortMagic => has_short_magic(constant(0)?, bits),
+        Predicate::HasShortMagic => has_short_magic(constant(0)?, bits()),
         Predicate::Below => facts(0)?.unsigned.1 < constant(1)?,
         Predicate::AtLeast => facts(0)?.unsigned.0 >= constant(1)?,
-        Predicate::SignedBelow => facts(0)?.signed.1 < sign_extend(constant(1)?, bits),
-        Predicate::SignedAtLeast => facts(0)?.signed.0 >= sign_extend(constant(1)?, bits),
+        Predicate::SignedBelow => facts(0)?.signed.1 < sign_extend(constant(1)?, bits()),
+        Predicate::SignedAtLeast => facts(0)?.signed.0 >= sign_extend(constant(1)?, bits()),
         Predicate::Disjoint => facts(0)?.possible & facts(1)?.possible == 0,
         Predicate::HasBits => !facts(0)?.ones & constant(1)? == 0,
         Predicate::SingleUse => builder.has_one_use(value(0)?),

@@ -3,80 +3,106 @@
 //! A pattern is a path: its nodes in preorder, once for each order of its commutative operands.
 //! Matching walks the paths that the instruction and its operands allow, so its cost follows what
 //! could match and not how many rules there are.
+//!
+//! Paths that start alike have their values in the same *slots*, and where the walk goes on after a
+//! branch is done is known beforehand. So the tree is a list of steps with jumps, and needs no stack.
 
 use smallvec::SmallVec;
 
 use super::Fault;
-use super::rule::{NodeId, Phase, Rule, Term};
-use crate::ir::{Function, Op, Properties, Value, float, sign_extend};
+use super::constants::fits;
+use super::rule::{NodeId, Rule, Term};
+use super::syntax::MAX_NODES;
+use crate::ir::{Function, Op, Properties, Type, Value, float};
 
 /// The most orders of operands that one pattern may have.
 const MAX_ORDERS: usize = 256;
-const NOWHERE: u32 = 0;
+/// The step after the last.
+const DONE: u32 = u32::MAX;
+
+/// The values that a walk has met. The root is not emitted yet: its slot is the first, and holds `NONE`.
+///
+/// It is a power of two long, so that an index needs no check.
+pub struct Slots([Value; 2 * MAX_NODES]);
 
 /// What a value must be for a path to go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Symbol {
-    Op(Op),
+    Anything,
+    Constant,
     Integer(i128),
     /// The bits of a double, so that 0.0 and -0.0 differ.
     Float(u64),
-}
-
-#[derive(Debug, Default)]
-struct State {
-    /// A bit for each op that has an edge, to spare most searches.
-    ops: u128,
-    has_integers: bool,
-    has_floats: bool,
-    /// Sorted.
-    edges: Vec<(Symbol, u32)>,
-    on_constant: u32,
-    on_anything: u32,
-    /// The paths that end here.
-    ends: Vec<u32>,
+    Op(Op),
 }
 
 /// One order of a pattern.
 #[derive(Debug)]
 pub struct Path {
     pub rule: u32,
-    pub nodes: SmallVec<[u8; 16]>,
-    /// The places along it where a variable stands twice.
+    /// Each node in preorder with its slot, and the first slot of its operands.
+    visits: Vec<(Symbol, u8, u8)>,
+    /// By node.
+    pub slots: SmallVec<[u8; 16]>,
+    /// The slots of the ops below the root, and of their operands.
+    pub inner: SmallVec<[[u8; 2]; 4]>,
+    /// The slots where a variable stands twice.
     repeats: SmallVec<[[u8; 2]; 4]>,
 }
 
-/// What an instruction's operands must be like for any pattern of its op to have a chance.
-#[derive(Clone, Copy, Debug, Default)]
-struct Filter {
-    /// For each operand, a bit for each op that some pattern starts by asking for there.
-    ops: [u128; 3],
-    if_repeated: bool,
-    always: bool,
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    /// Goes on by the op in a slot, as `Tree::jumps` says from `table` on, with its operands in the slots from `operands` on.
+    Switch {
+        slot: u8,
+        operands: u8,
+        table: u32,
+    },
+    /// Tests the constant in a slot against one of `Tree::literals`.
+    Equals {
+        slot: u8,
+        literal: u32,
+        then: u32,
+        otherwise: u32,
+    },
+    Accept {
+        path: u32,
+        next: u32,
+    },
 }
 
+/// The tree of one phase's rules.
 #[derive(Debug)]
 pub struct Tree {
-    /// State 0 is where no edge leads.
-    states: Vec<State>,
-    /// By op, the state after it at the root.
-    roots: Vec<u32>,
-    /// By op, without and with the rules of the lowering sweep.
-    filters: Vec<[Filter; 2]>,
-    pub paths: Vec<Path>,
+    /// By op, the first step.
+    roots: [u32; Op::ALL.len()],
+    steps: Vec<Step>,
+    jumps: Vec<u32>,
+    /// By the logarithm of a size, the bits that a literal has there.
+    literals: Vec<[Option<u64>; 8]>,
 }
 
-/// The values along a path. The root is not emitted yet, and is `NONE`.
-pub type Trail = SmallVec<[Value; 16]>;
-
-impl Default for Tree {
+impl Default for Slots {
     fn default() -> Self {
-        Tree {
-            states: vec![State::default()],
-            roots: vec![NOWHERE; Op::ALL.len()],
-            filters: vec![Default::default(); Op::ALL.len()],
-            paths: Vec::new(),
-        }
+        Slots([Value::NONE; 2 * MAX_NODES])
+    }
+}
+
+impl Slots {
+    #[inline]
+    pub fn get(&self, slot: u8) -> Value {
+        self.0[usize::from(slot) % (2 * MAX_NODES)]
+    }
+
+    #[inline]
+    pub fn start(&mut self, operands: [Value; 3]) {
+        self.0[1..4].copy_from_slice(&operands);
+    }
+
+    /// Puts the operands of an arithmetic op in the slots from `first` on, and anything in those after them.
+    #[inline]
+    pub fn open(&mut self, function: &Function, value: Value, first: u8) {
+        self.0[usize::from(first).min(MAX_NODES)..][..4].copy_from_slice(&function.few_operands(value));
     }
 }
 
@@ -105,153 +131,150 @@ fn orders(rule: &Rule, id: NodeId) -> Vec<SmallVec<[u8; 16]>> {
     all
 }
 
-impl Tree {
-    pub fn insert(&mut self, index: u32, rule: &Rule) -> Result<(), Fault> {
-        let (root, orders) = (&rule.nodes[rule.pattern], orders(rule, rule.pattern));
-        let (Term::Op(op), ..=MAX_ORDERS) = (root.term, orders.len()) else {
-            return Err(Fault {
-                span: root.span.clone(),
-                message: format!("the operands can be in more than {MAX_ORDERS} orders"),
-            });
-        };
-        for nodes in orders {
-            let mut state = follow(&mut self.roots[op as usize], self.states.len());
-            for node in nodes[1..].iter().map(|&id| &rule.nodes[usize::from(id)]) {
-                self.states.resize_with(self.states.len().max(state + 1), State::default);
-                let (count, from) = (self.states.len(), &mut self.states[state]);
-                let edge = match node.term {
-                    Term::Op(op) => from.edge(Symbol::Op(op)),
-                    Term::Integer(integer) => from.edge(Symbol::Integer(integer)),
-                    Term::Float(number) => from.edge(Symbol::Float(number.to_bits())),
-                    _ if node.is_constant => &mut from.on_constant,
-                    _ => &mut from.on_anything,
-                };
-                state = follow(edge, count);
-            }
-            self.states.resize_with(self.states.len().max(state + 1), State::default);
-            self.states[state].ends.push(self.paths.len() as u32);
-            let place = |id: NodeId| nodes.iter().position(|&other| usize::from(other) == id).map(|place| place as u8);
-            let repeat = |id: NodeId| {
-                if let Term::Variable(first) = rule.nodes[id].term { Some([place(first)?, place(id)?]) } else { None }
+/// Adds the paths of a rule.
+pub fn add_paths(paths: &mut Vec<Path>, index: u32, rule: &Rule) -> Result<(), Fault> {
+    let (root, orders) = (&rule.nodes[rule.pattern], orders(rule, rule.pattern));
+    if orders.len() > MAX_ORDERS || !matches!(root.term, Term::Op(_)) {
+        let message = format!("the operands can be in more than {MAX_ORDERS} orders");
+        return Err(Fault { span: root.span.clone(), message });
+    }
+    paths.extend(orders.iter().map(|order| Path::new(index, rule, order)));
+    Ok(())
+}
+
+impl Path {
+    fn new(index: u32, rule: &Rule, order: &[u8]) -> Path {
+        let (mut slots, mut inner) = (SmallVec::from_elem(0, order.len()), SmallVec::new());
+        let (mut visits, mut ahead, mut free) = (Vec::with_capacity(order.len()), SmallVec::<[u8; 16]>::new(), 1);
+        for &id in order {
+            let (node, slot) = (&rule.nodes[usize::from(id)], ahead.pop().unwrap_or(0));
+            let symbol = match node.term {
+                Term::Op(op) => Symbol::Op(op),
+                Term::Integer(integer) => Symbol::Integer(integer),
+                Term::Float(number) => Symbol::Float(number.to_bits()),
+                _ if node.is_constant => Symbol::Constant,
+                _ => Symbol::Anything,
             };
-            let repeats: SmallVec<_> =
-                (0..rule.pattern).filter_map(repeat).filter(|[first, again]| first != again).collect();
-            let mut operands = root.operands.clone();
-            operands.sort_by_key(|&id| place(id));
-            let asked = operands.iter().enumerate().filter_map(|(index, &id)| match rule.nodes[id].term {
-                Term::Op(op) => Some((index, op)),
-                _ => rule.nodes[id].is_constant.then_some((index, Op::Const)),
-            });
-            // An op is rarer than a constant, and an earlier operand rarer than a later one.
-            let asked = asked.min_by_key(|&(_, op)| op == Op::Const);
-            for filter in
-                &mut self.filters[op as usize][usize::from(matches!(rule.phase, Phase::Late | Phase::Lowering))..]
-            {
-                match asked {
-                    Some((index, op)) => filter.ops[index] |= 1 << op as u32,
-                    None if repeats.is_empty() => filter.always = true,
-                    None => filter.if_repeated = true,
+            slots[usize::from(id)] = slot;
+            visits.push((symbol, slot, free));
+            if slot != 0 && !node.operands.is_empty() {
+                inner.push([slot, free]);
+            }
+            ahead.extend((free..free + node.operands.len() as u8).rev());
+            free += node.operands.len() as u8;
+        }
+        let repeat = |id: NodeId| match rule.nodes[id].term {
+            Term::Variable(first) if first != id => Some([slots[first], slots[id]]),
+            _ => None,
+        };
+        let repeats = (0..rule.pattern).filter_map(repeat).collect();
+        Path { rule: index, visits, slots, inner, repeats }
+    }
+}
+
+impl Tree {
+    /// The tree of those of the paths that are wanted.
+    pub fn new(paths: &[Path], is_wanted: impl Fn(&Path) -> bool) -> Tree {
+        let mut tree =
+            Tree { roots: [DONE; Op::ALL.len()], steps: Vec::new(), jumps: Vec::new(), literals: Vec::new() };
+        let mut wanted: Vec<_> = (0..).zip(paths).filter(|(_, path)| is_wanted(path)).collect();
+        wanted.sort_by(|(_, a), (_, b)| a.visits.cmp(&b.visits));
+        for group in wanted.chunk_by(|(_, a), (_, b)| a.visits[0] == b.visits[0]) {
+            if let (Symbol::Op(op), ..) = group[0].1.visits[0] {
+                tree.roots[op as usize] = tree.add(group, 1, DONE);
+            }
+        }
+        tree
+    }
+
+    /// Adds the steps for sorted paths that agree before `position`, with `next` to follow. Gives the first.
+    fn add(&mut self, paths: &[(u32, &Path)], position: usize, mut next: u32) -> u32 {
+        let Some(&(_, slot, operands)) = paths[0].1.visits.get(position) else {
+            return paths.iter().rev().fold(next, |next, &(path, _)| self.push(Step::Accept { path, next }));
+        };
+        let mut edges = SmallVec::<[(Op, u32); 8]>::new();
+        // A constant may be several literals at once, and any constant besides.
+        let mut on_constant = None;
+        for group in paths.chunk_by(|(_, a), (_, b)| a.visits[position] == b.visits[position]) {
+            match group[0].1.visits[position].0 {
+                Symbol::Anything => next = self.add(group, position + 1, next),
+                Symbol::Constant => on_constant = Some(self.add(group, position + 1, next)),
+                Symbol::Op(op) => edges.push((op, self.add(group, position + 1, next))),
+                symbol => {
+                    let otherwise = on_constant.unwrap_or(next);
+                    let then = self.add(group, position + 1, otherwise);
+                    let literal = self.literals.len() as u32;
+                    self.literals.push(std::array::from_fn(|log2| literal_bits(symbol, 1 << log2)));
+                    on_constant = Some(self.push(Step::Equals { slot, literal, then, otherwise }));
                 }
             }
-            self.paths.push(Path { rule: index, nodes, repeats });
         }
-        Ok(())
-    }
-
-    /// A quick test that most instructions fail.
-    #[inline]
-    pub fn may_match(&self, function: &Function, op: Op, operands: &[Value], is_late: bool) -> bool {
-        let filter = &self.filters[op as usize][usize::from(is_late)];
-        let is_asked_for = |(&operand, ops): (&Value, &u128)| {
-            ops.checked_shr(function.op(operand) as u32).is_some_and(|ops| ops & 1 != 0)
-        };
-        let is_repeated = || {
-            operands.len() > 1
-                && (operands[0] == operands[1] || operands.get(2).is_some_and(|third| operands[..2].contains(third)))
-        };
-        filter.always || operands.iter().zip(&filter.ops).any(is_asked_for) || filter.if_repeated && is_repeated()
-    }
-
-    /// Calls `visit` with each path whose shape an instruction has.
-    #[inline]
-    pub fn search(&self, function: &Function, op: Op, operands: &[Value], visit: &mut impl FnMut(u32, &Trail)) {
-        if self.roots[op as usize] != NOWHERE {
-            let mut ahead: Trail = operands.iter().rev().copied().collect();
-            self.walk(function, self.roots[op as usize], &mut ahead, &mut Trail::from_slice(&[Value::NONE]), visit);
+        edges.extend(on_constant.map(|step| (Op::Const, step)));
+        if edges.is_empty() {
+            return next;
         }
+        let table = self.jumps.len();
+        self.jumps.resize(table + Op::ALL.len(), next);
+        edges.into_iter().for_each(|(op, step)| self.jumps[table + op as usize] = step);
+        self.push(Step::Switch { slot, operands, table: table as u32 })
     }
 
-    /// `ahead` is a stack of the values still to look at, and is left as it was.
-    fn walk(
+    fn push(&mut self, step: Step) -> u32 {
+        self.steps.push(step);
+        self.steps.len() as u32 - 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// Where the walk for an op starts.
+    #[inline]
+    pub fn root(&self, op: Op) -> u32 {
+        self.roots[op as usize]
+    }
+
+    /// Walks on from the step `at` to the next path before `limit` whose shape the instruction has.
+    #[inline(always)]
+    pub fn next_path(
         &self,
+        paths: &[Path],
         function: &Function,
-        state: u32,
-        ahead: &mut Trail,
-        trail: &mut Trail,
-        visit: &mut impl FnMut(u32, &Trail),
-    ) {
-        let state = &self.states[state as usize];
-        let Some(value) = ahead.pop() else {
-            let agrees = |&[first, again]: &[u8; 2]| trail[usize::from(first)] == trail[usize::from(again)];
-            return state
-                .ends
-                .iter()
-                .filter(|&&path| self.paths[path as usize].repeats.iter().all(agrees))
-                .for_each(|&path| visit(path, trail));
-        };
-        trail.push(value);
-        let (op, height) = (function.op(value), ahead.len());
-        let mut next = [state.on_anything, NOWHERE, NOWHERE, NOWHERE, NOWHERE];
-        if let Some(bits) = function.constant(value) {
-            let size = function.ty(value).bits;
-            next[1] = state.on_constant;
-            if state.has_integers || state.has_floats {
-                let signed = sign_extend(bits, size);
-                if state.has_integers {
-                    next[2] = state.find(Symbol::Integer(bits.into()));
-                    next[3] = if signed < 0 { state.find(Symbol::Integer(signed.into())) } else { NOWHERE };
+        slots: &mut Slots,
+        at: &mut u32,
+        limit: u32,
+    ) -> Option<u32> {
+        loop {
+            *at = match *self.steps.get(*at as usize)? {
+                Step::Switch { slot, operands, table } => {
+                    let value = slots.get(slot);
+                    slots.open(function, value, operands);
+                    self.jumps[table as usize + function.op(value) as usize]
                 }
-                if state.has_floats && size >= 16 {
-                    next[4] = state.find(Symbol::Float(float::decode(bits, size).to_bits()));
+                Step::Equals { slot, literal, then, otherwise } => {
+                    let value = slots.get(slot);
+                    let bits = self.literals[literal as usize][function.ty(value).bits.trailing_zeros() as usize % 8];
+                    if bits == Some(function.immediate(value)) { then } else { otherwise }
                 }
-            }
-        } else if op.is(Properties::ARITHMETIC) && state.ops >> op as u32 & 1 != 0 {
-            ahead.extend(function.operands(value).iter().rev().copied());
-            self.walk(function, state.find(Symbol::Op(op)), ahead, trail, visit);
-            ahead.truncate(height);
+                Step::Accept { path, next } => {
+                    let agrees = |&[first, again]: &[u8; 2]| slots.get(first) == slots.get(again);
+                    if path < limit && paths[path as usize].repeats.iter().all(agrees) {
+                        *at = next;
+                        return Some(path);
+                    }
+                    next
+                }
+            };
         }
-        for state in next.into_iter().filter(|&state| state != NOWHERE) {
-            self.walk(function, state, ahead, trail, visit);
-        }
-        trail.pop();
-        ahead.push(value);
     }
 }
 
-/// The state that an edge leads to. A new edge leads to `fresh`.
-fn follow(edge: &mut u32, fresh: usize) -> usize {
-    if *edge == NOWHERE {
-        *edge = fresh as u32;
-    }
-    *edge as usize
-}
-
-impl State {
-    #[inline]
-    fn find(&self, symbol: Symbol) -> u32 {
-        self.edges.binary_search_by_key(&symbol, |&(symbol, _)| symbol).map_or(NOWHERE, |index| self.edges[index].1)
-    }
-
-    fn edge(&mut self, symbol: Symbol) -> &mut u32 {
-        match symbol {
-            Symbol::Op(op) => self.ops |= 1 << op as u32,
-            Symbol::Integer(_) => self.has_integers = true,
-            Symbol::Float(_) => self.has_floats = true,
-        }
-        let index = self.edges.binary_search_by_key(&symbol, |&(symbol, _)| symbol).unwrap_or_else(|index| {
-            self.edges.insert(index, (symbol, NOWHERE));
-            index
-        });
-        &mut self.edges[index].1
+/// The constant of a size that a literal matches, if any does.
+fn literal_bits(symbol: Symbol, size: u8) -> Option<u64> {
+    match (symbol, size) {
+        (Symbol::Integer(integer), ..=64) => fits(integer, size).then(|| integer as u64 & Type::scalar(size).mask()),
+        (Symbol::Float(double), 16..=64) => Some(float::encode(f64::from_bits(double), size))
+            .filter(|&bits| float::decode(bits, size).to_bits() == double),
+        _ => None,
     }
 }

@@ -43,7 +43,7 @@ pub struct Loop<'a> {
 
 /// The opening marker of each live loop, outer ones first.
 pub fn loops<'a>(function: &'a Function, liveness: &'a Liveness) -> impl DoubleEndedIterator<Item = Value> + 'a {
-    function.values().filter(|&value| function.op(value) == Op::Loop && liveness.is_live(value))
+    function.markers().iter().copied().filter(|&value| function.op(value) == Op::Loop && liveness.is_live(value))
 }
 
 impl Induction {

@@ -6,7 +6,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use crate::ir::{Builder, Flags, Op, Properties, Type, Value, Values};
+use crate::ir::{Builder, Flags, Op, Properties, Size, Type, Value, Values};
 
 pub struct Emitter<'a> {
     builder: &'a mut Builder,
@@ -62,6 +62,16 @@ impl<'a> Emitter<'a> {
     /// An arithmetic op. Scalar operands are spread over the lanes.
     #[inline]
     pub fn op(&mut self, op: Op, operands: &[Value]) -> Value {
+        if let (&[a, b], [Size::T, Size::T], Size::T) = (operands, op.operand_sizes(), op.result_size())
+            && let ty @ Type { bits: 32, .. } = self.ty(a)
+            && ty == self.ty(b)
+        {
+            return self.builder.emit(op, ty, operands, 0);
+        }
+        self.any_op(op, operands)
+    }
+
+    fn any_op(&mut self, op: Op, operands: &[Value]) -> Value {
         let shared = op.shared_size(|index| self.ty(operands[index]).bits);
         let mut fits = match shared {
             0 | 4 => false,
@@ -117,7 +127,10 @@ impl<'a> Emitter<'a> {
 
     /// The vector of what `lane` gives for each number below `count`, which must not be 0.
     pub fn vector_of(&mut self, count: u8, mut lane: impl FnMut(&mut Self, u32) -> Value) -> Value {
-        let lanes: Values = (0..count.into()).map(|index| lane(self, index)).collect();
+        let mut lanes = Values::new();
+        for index in 0..count.into() {
+            lanes.push(lane(self, index));
+        }
         self.vector(&lanes)
     }
 
@@ -151,11 +164,12 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn extract_dynamic(&mut self, vector: Value, index: Value) -> Value {
-        let lanes = self.lanes(vector);
-        match self.function().constant(index) {
-            Some(lane) => lanes[(lane as usize).min(lanes.len() - 1)],
-            None => self.choose(&lanes, index),
+        if let Some(lane) = self.function().constant(index) {
+            let last = self.ty(vector).lanes - 1;
+            return self.builder.extract(vector, lane.min(last.into()) as u8);
         }
+        let lanes = self.lanes(vector);
+        self.choose(&lanes, index)
     }
 
     pub fn insert_dynamic(&mut self, vector: Value, scalar: Value, index: Value) -> Value {

@@ -139,11 +139,11 @@ impl<'a> Translator<'a> {
                     return self.discard(Op::Terminate).map(|()| Step::Close);
                 }
                 Spv::Unreachable => return Ok(Step::Close),
-                Spv::IgnoreIntersectionKHR | Spv::TerminateRayKHR | Spv::EmitMeshTasksEXT => {
-                    return self.instruction(row, w).map(|()| Step::Close);
-                }
                 Spv::Label | Spv::FunctionEnd => return Err(Error::invalid("the block before it has no end")),
                 _ => self.instruction(row, w)?,
+            }
+            if matches!(row.op, Spv::IgnoreIntersectionKHR | Spv::TerminateRayKHR | Spv::EmitMeshTasksEXT) {
+                return Ok(Step::Close);
             }
             at += w.len();
         }
@@ -409,6 +409,9 @@ impl<'a> Translator<'a> {
                     return Err(Error::unsupported(format!("%{function} is linked from another module")));
                 }
                 _ => self.instruction(row, w)?,
+            }
+            if matches!(row.op, Spv::IgnoreIntersectionKHR | Spv::TerminateRayKHR | Spv::EmitMeshTasksEXT) {
+                return Ok(Step::Close);
             }
             next += w.len();
         };

@@ -148,7 +148,7 @@ impl Translator<'_> {
     }
 
     /// Gives `id` its meaning, which must be of the type `ty`.
-    #[inline]
+    #[inline(always)]
     pub fn define(&mut self, id: u32, ty: TypeRef, item: Item) -> Result<()> {
         let info = &self.types[ty];
         let fits = match item {
@@ -159,22 +159,37 @@ impl Translator<'_> {
         require(fits && !self.e.mistyped, "its operands and result do not fit each other")?;
         self.items.entry_mut(id).item = item;
         if self.module.is_marked(id, Marks::ESCAPES) {
-            self.items.entry_mut(id).spill = self.next_field() + 1;
-            for value in self.items.values(item) {
-                self.spill(value);
-            }
+            self.keep_for_later(id, item);
         }
         Ok(())
     }
 
+    #[cold]
+    fn keep_for_later(&mut self, id: u32, item: Item) {
+        self.items.entry_mut(id).spill = self.next_field() + 1;
+        for value in self.items.values(item) {
+            self.spill(value);
+        }
+    }
+
     /// What `id` stands for, made of values that are visible here.
-    #[inline]
+    #[inline(always)]
     pub fn item(&mut self, id: u32) -> Result<Item> {
+        let is_visible = |value: Value| value == Value::NONE || self.e.is_visible(value);
+        match self.items.entry(id).item {
+            item @ Item::Leaf(value) if self.e.is_visible(value) => Ok(item),
+            item @ Item::Pointer(index) if self.items.pointers[index as usize].values().into_iter().all(is_visible) => {
+                Ok(item)
+            }
+            _ => self.item_slowly(id),
+        }
+    }
+
+    fn item_slowly(&mut self, id: u32) -> Result<Item> {
         let item = self.items.entry(id).item;
         let is_visible = |&value: &Value| value == Value::NONE || self.e.is_visible(value);
         let visible = match item {
-            Item::Leaf(value) => self.e.is_visible(value),
-            Item::Pointer(index) => self.items.pointers[index as usize].values().iter().all(is_visible),
+            Item::Leaf(_) | Item::Pointer(_) => false,
             Item::Aggregate { count, .. } => {
                 self.work += u64::from(count / 16);
                 self.is_constant(id) || self.items.values(item).iter().all(|&value| self.e.is_visible(value))

@@ -41,11 +41,11 @@ impl Translator<'_> {
         let mut leaves = Values::new();
         self.charge_leaves(pointer.ty)?;
         self.each_stored_leaf(pointer, &mut |this, leaf| {
-            let lanes = this.pieces(leaf)?.into_iter().map(|piece| {
-                let (base, place, access) = this.address(&piece)?;
-                Ok(this.load_leaf(this.types[piece.ty].leaf, base, place, access))
-            });
-            let lanes = lanes.collect::<Result<Values>>()?;
+            let mut lanes = Values::new();
+            for piece in &this.pieces(leaf)? {
+                let (base, place, access) = this.address(piece)?;
+                lanes.push(this.load_leaf(this.types[piece.ty].leaf, base, place, access));
+            }
             leaves.push(if lanes.len() == 1 { lanes[0] } else { this.e.vector(&lanes) });
             Ok(())
         })?;
@@ -64,6 +64,9 @@ impl Translator<'_> {
             return Ok(());
         }
         apply_memory_operands(&mut pointer, &w[2..]);
+        if let Item::Leaf(value) = self.item(w[1])? {
+            return self.store(&pointer, &[value]);
+        }
         let leaves = self.leaves(w[1])?;
         self.store(&pointer, &leaves)
     }

@@ -78,16 +78,20 @@ pub enum Index {
 }
 
 impl Translator<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn pointer(&mut self, id: u32) -> Result<Pointer> {
         match self.item(id)? {
             Item::Pointer(index) => Ok(self.items.pointers[index as usize]),
-            Item::Leaf(base) => match self.types[self.type_of(id)?].kind {
-                Kind::Pointer(StorageClass::PhysicalStorageBuffer, pointee) => {
-                    Ok(Pointer { base, align_log2: 0, ..Pointer::new(self.type_named(pointee)?, Root::Global, 0) })
-                }
-                _ => Err(is_not(id, "a pointer")),
-            },
+            Item::Leaf(base) => self.pointer_to_address(id, base),
+            _ => Err(is_not(id, "a pointer")),
+        }
+    }
+
+    fn pointer_to_address(&self, id: u32, base: Value) -> Result<Pointer> {
+        match self.types[self.type_of(id)?].kind {
+            Kind::Pointer(StorageClass::PhysicalStorageBuffer, pointee) => {
+                Ok(Pointer { base, align_log2: 0, ..Pointer::new(self.type_named(pointee)?, Root::Global, 0) })
+            }
             _ => Err(is_not(id, "a pointer")),
         }
     }

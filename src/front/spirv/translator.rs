@@ -47,6 +47,11 @@ pub fn require(condition: bool, rule: &str) -> Result<()> {
     if condition { Ok(()) } else { Err(Error::invalid(rule)) }
 }
 
+#[cold]
+fn too_large() -> Error {
+    Error::limit(format!("the shader has over {MAX_WORK} instructions after inlining"))
+}
+
 /// The permissions that an `FPFastMathMode` grants.
 pub fn fast_math_flags(mode: u32) -> Flags {
     let mode = FPFastMathMode::from_bits_truncate(mode);
@@ -124,18 +129,18 @@ impl<'a> Translator<'a> {
         self.options.form
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn charge(&mut self, work: u32) -> Result<()> {
         crate::work::spend(work as usize);
         self.work += u64::from(work);
         if self.work + self.e.function().len() as u64 > MAX_WORK {
-            return Err(Error::limit(format!("the shader has over {MAX_WORK} instructions after inlining")));
+            return Err(too_large());
         }
         Ok(())
     }
 
     /// The instruction at `at`, which becomes the one in hand.
-    #[inline]
+    #[inline(always)]
     pub fn fetch(&mut self, at: usize) -> Result<(&'static Row, &'a [u32])> {
         let row = self.words.get(at).and_then(|&word| self.grammar.row(word));
         let row = row.ok_or_else(|| Error::invalid("the module is truncated"))?;
@@ -146,7 +151,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Translates an instruction that is not control flow.
-    #[inline]
+    #[inline(always)]
     pub fn instruction(&mut self, row: &Row, w: &'a [u32]) -> Result<()> {
         if grammar::is_mixed_dot(w[0]) {
             return self.mixed_dot(w);
@@ -160,7 +165,11 @@ impl<'a> Translator<'a> {
         }
         let (ty, id) = (self.type_named(w[1])?, w[2]);
         self.e.flags = self.flags_of(id);
-        let item = self.expression(row.op, ty, id, &w[3..])?;
+        // One in three instructions is a load.
+        let item = match row.op {
+            Spv::Load => self.load_instruction(id, &w[3..])?,
+            op => self.expression(op, ty, id, &w[3..])?,
+        };
         self.define(id, ty, item)
     }
 

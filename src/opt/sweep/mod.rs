@@ -65,7 +65,7 @@ impl Sweep {
         // Uses that go through a variable are not counted.
         builder.knows_uses = plan.promotion.is_empty();
         let mut copier = Copier { sweep: self, shader, old: function, liveness, plan, builder, cursor: Value(0) };
-        let (mut operands, mut run_start) = (Vec::with_capacity(16), Value(0));
+        let (mut many, mut run_start) = (Vec::new(), Value(0));
         while copier.cursor < function.end() {
             let value = copier.cursor;
             let op = function.op(value);
@@ -78,9 +78,15 @@ impl Sweep {
                     return Err(Error::limit(format!("the shader grows past {MAX_INSTRUCTIONS} instructions")));
                 }
             } else if liveness.is_live(value) && op != Op::Phi && !op.is(Properties::FLOATING) {
-                operands.clear();
-                operands.extend(function.operands(value).iter().map(|&operand| copier.get(operand)));
-                copier.instruction(value, &mut operands, rewrite);
+                let (old, mut few) = (function.operands(value), [Value::NONE; 4]);
+                let operands = few.get_mut(..old.len()).unwrap_or_else(|| {
+                    many.resize(old.len(), Value::NONE);
+                    &mut many
+                });
+                for (new, &old) in operands.iter_mut().zip(old) {
+                    *new = copier.get(old);
+                }
+                copier.instruction(value, operands, rewrite);
             }
         }
         work::spend(function.len() - run_start.index());
@@ -91,14 +97,19 @@ impl Sweep {
 
 impl Copier<'_> {
     /// The new value of an old one. Floating values are copied when they are first needed.
-    #[inline]
+    #[inline(always)]
     fn get(&mut self, value: Value) -> Value {
-        let mapped = &mut self.sweep.map[value.index()];
-        if *mapped == Value::NONE {
-            debug_assert!(self.old.op(value).is(Properties::FLOATING), "{value:?} is used before it is copied");
-            *mapped = Sweep::copy(self.builder, self.old, value, &[]);
+        match self.sweep.map[value.index()] {
+            Value::NONE => self.copy_floating(value),
+            mapped => mapped,
         }
-        *mapped
+    }
+
+    #[inline(never)]
+    fn copy_floating(&mut self, value: Value) -> Value {
+        debug_assert!(self.old.op(value).is(Properties::FLOATING), "{value:?} is used before it is copied");
+        self.sweep.map[value.index()] = Sweep::copy(self.builder, self.old, value, &[]);
+        self.sweep.map[value.index()]
     }
 
     #[inline]
@@ -114,6 +125,7 @@ impl Copier<'_> {
         let old = self.old;
         (self.builder.flags, self.builder.location) = (old.flags(value), old.location(value));
         let special = match old.op(value) {
+            op if op != Op::Imul && op.is(Properties::PURE) => None,
             Op::Load | Op::Store if self.plan.promotion.covers(old, value) => {
                 Some(self.plan.promotion.access(self.shader, old, value, operands, &mut self.sweep.cells, self.builder))
             }

@@ -100,7 +100,7 @@ impl Meter {
         );
 
         let cycles = cycles(instruction, unit, machine);
-        let weight = LOOP_WEIGHT.pow(self.depth.min(MAX_WEIGHED_DEPTH) as u32);
+        let weight: u64 = 1 << (LOOP_WEIGHT.ilog2() * self.depth.min(MAX_WEIGHED_DEPTH) as u32);
         self.clock += cycles;
         self.busy[unit as usize] += weight * cycles;
         self.latency += weight * cycles;
@@ -116,7 +116,9 @@ impl Meter {
         } else if LATENCIES[unit as usize] > 0 {
             let counters = instruction.counters(machine.generation);
             for (ends, counter) in self.ends.iter_mut().zip([Counters::VM, Counters::EXP, Counters::LGKM]) {
-                ends.extend(counters.contains(counter).then_some((self.clock + LATENCIES[unit as usize], weight)));
+                if counters.contains(counter) {
+                    ends.push_back((self.clock + LATENCIES[unit as usize], weight));
+                }
             }
         }
     }

@@ -138,11 +138,12 @@ impl Emitter {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait(&mut self, wait: Wait) -> Result<()> {
-        if wait == NO_WAIT {
-            return Ok(());
-        }
+        if wait == NO_WAIT { Ok(()) } else { self.emit_wait(wait) }
+    }
+
+    fn emit_wait(&mut self, wait: Wait) -> Result<()> {
         self.end_clause()?;
         self.unfinished.as_mut().expect("a path leads here").wait(wait);
         self.assembler.push(&Instruction::new(s_waitcnt, &[], &[]).with_immediate(wait.pack(self.machine.generation)))

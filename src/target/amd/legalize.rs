@@ -105,8 +105,22 @@ fn has_short_form_with_literal(inst: &Inst, index: usize, generation: Generation
 }
 
 /// The first source that must be copied, and the bank that it can go to.
-#[inline]
+#[inline(always)]
 fn illegal_source(inst: &Inst, generation: Generation) -> Option<(usize, Bank)> {
+    // One SGPR is always legal, and so is one constant where there is room for a literal and it is not for a mask.
+    let constant_is_free = generation.limits().vop3_literal && inst.opcode.sources().last() != Some(&Type::Mask);
+    let mut suspects = 0;
+    for source in &inst.sources {
+        suspects += match *source {
+            Arg::None => 0,
+            Arg::Temp(temp, _) => u8::from(temp.bank() == Bank::Scalar),
+            _ => 2 - u8::from(constant_is_free),
+        };
+    }
+    if suspects > 1 { first_illegal_source(inst, generation) } else { None }
+}
+
+fn first_illegal_source(inst: &Inst, generation: Generation) -> Option<(usize, Bank)> {
     let is_vector = match inst.opcode.format() {
         Format::Valu | Format::Vop3p => true,
         Format::Sop2 | Format::Sopc => false,
@@ -192,7 +206,7 @@ pub fn legalize(program: &mut Program) {
             }
             other => other.unwrap_or(*inst),
         };
-        if inst.kind != Kind::Real && inst.kind != Kind::Copy || inst.writes_exec() {
+        if !recent.is_empty() && (inst.kind != Kind::Real && inst.kind != Kind::Copy || inst.writes_exec()) {
             recent.clear();
         }
         while let Some((mut index, mut bank)) = illegal_source(&inst, machine.generation) {
@@ -226,8 +240,14 @@ pub fn legalize(program: &mut Program) {
             };
             replace(&mut inst, index, source, copy);
         }
+        // What is copied is a constant or one dword.
         if !recent.is_empty() {
-            recent.retain(|(from, ..)| !from.temps().any(|temp| inst.definitions().any(|written| written == temp)));
+            inst.for_each_definition(|written| {
+                let is_stale = |&(from, ..): &(Arg, Arg, usize)| from == Arg::Temp(written, 1);
+                if recent.iter().any(is_stale) {
+                    recent.retain(|entry| !is_stale(entry));
+                }
+            });
         }
         if let Some(kept) = inst.kept().filter(|&kept| kept != inst.results[0]) {
             program.instructions.push(Inst { location: inst.location, ..Inst::copy(inst.results[0], kept) });

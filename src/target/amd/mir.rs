@@ -219,15 +219,25 @@ impl Inst {
     }
 
     /// Calls `visit` with each temp that is read.
-    #[inline]
+    #[inline(always)]
     pub fn for_each_use(&self, scattered: &[Temp], mut visit: impl FnMut(Temp)) {
-        for source in self.sources {
-            match source {
-                Arg::Temp(..) => source.temps().for_each(&mut visit),
-                Arg::Scattered(start, length) => {
-                    scattered[start as usize..][..length.into()].iter().copied().for_each(&mut visit)
+        for source in &self.sources {
+            if let Arg::Temp(first, length) = *source {
+                for_each_in_run(first, length, &mut visit);
+            } else if let Arg::Scattered(start, length) = *source {
+                for &temp in &scattered[start as usize..][..length.into()] {
+                    visit(temp);
                 }
-                _ => {}
+            }
+        }
+    }
+
+    /// What `definitions` gives, in a form that compiles to less.
+    #[inline(always)]
+    pub fn for_each_definition(&self, mut visit: impl FnMut(Temp)) {
+        for result in &self.results {
+            if let Arg::Temp(first, length) = *result {
+                for_each_in_run(first, length, &mut visit);
             }
         }
     }
@@ -235,6 +245,20 @@ impl Inst {
     #[inline]
     pub fn definitions(&self) -> impl Iterator<Item = Temp> + use<> {
         self.results[0].temps().chain(self.results[1].temps())
+    }
+}
+
+/// Most runs are one temp long, and none is empty.
+#[inline(always)]
+fn for_each_in_run(mut temp: Temp, length: u8, visit: &mut impl FnMut(Temp)) {
+    debug_assert!(length > 0);
+    let end = temp.0 + u32::from(length);
+    loop {
+        visit(temp);
+        temp.0 += 1;
+        if temp.0 >= end {
+            break;
+        }
     }
 }
 
@@ -333,7 +357,11 @@ impl Program {
     pub fn rewrite(&mut self, mut rewrite: impl FnMut(&mut Program, &Inst)) {
         self.spare.clear();
         let old = std::mem::replace(&mut self.instructions, std::mem::take(&mut self.spare));
-        old.iter().filter(|inst| inst.kind != Kind::Removed).for_each(|inst| rewrite(self, inst));
+        for inst in &old {
+            if inst.kind != Kind::Removed {
+                rewrite(self, inst);
+            }
+        }
         self.spare = old;
     }
 

@@ -12,21 +12,23 @@ pub fn resolve(program: &mut Program, allocation: &Allocation, first_shared_vgpr
     for inst in program.instructions.iter_mut().filter(|inst| inst.kind != Kind::Removed) {
         let is_wide =
             matches!(inst.results[0], Arg::Temp(_, 2)) || inst.results[0] == Arg::EXEC && machine.wave_size == 64;
-        for arg in inst.results.iter_mut().chain(&mut inst.sources) {
-            match *arg {
-                Arg::Temp(temp, _) => *arg = Arg::Fixed(allocation.register(temp)),
-                Arg::Shared(index) => *arg = Arg::Fixed(Reg::vgpr(first_shared_vgpr + u16::from(index))),
-                Arg::Scattered(start, length) => {
-                    let temps = &program.scattered[start as usize..][..length.into()];
-                    let rest = std::array::from_fn(|index| {
-                        temps.get(index + 1).map_or(0, |&temp| allocation.register(temp).0 as u8)
-                    });
-                    if let Extra::Image(image) = &mut inst.extra {
-                        image.scattered = Some(rest);
-                    }
-                    *arg = Arg::Fixed(allocation.register(temps[0]));
-                }
-                _ => {}
+        let mut place = |arg: &mut Arg| {
+            if let Arg::Temp(temp, _) = *arg {
+                *arg = Arg::Fixed(allocation.register(temp));
+            } else if let Arg::Shared(index) = *arg {
+                *arg = Arg::Fixed(Reg::vgpr(first_shared_vgpr + u16::from(index)));
+            }
+        };
+        inst.results.iter_mut().for_each(&mut place);
+        inst.sources.iter_mut().for_each(&mut place);
+        if let Extra::Image(image) = &mut inst.extra {
+            for arg in &mut inst.sources {
+                let Arg::Scattered(start, length) = *arg else { continue };
+                let temps = &program.scattered[start as usize..][..length.into()];
+                image.scattered = Some(std::array::from_fn(|index| {
+                    temps.get(index + 1).map_or(0, |&temp| allocation.register(temp).0 as u8)
+                }));
+                *arg = Arg::Fixed(allocation.register(temps[0]));
             }
         }
         match inst.kind {
@@ -42,7 +44,8 @@ pub fn resolve(program: &mut Program, allocation: &Allocation, first_shared_vgpr
                 };
             }
             Kind::Real => {
-                inst.sources[inst.opcode.sources().len()..].fill(Arg::None);
+                let own = inst.opcode.sources().len();
+                inst.sources = std::array::from_fn(|index| if index < own { inst.sources[index] } else { Arg::None });
                 shorten(inst, machine, &mut program.combines);
             }
             _ => {}

@@ -10,7 +10,7 @@ use bevy_ecs::component::Component;
 use super::allocate::Ranges;
 use super::dead::Uses;
 use super::isa::{Flags, Format, Opcode, Traits};
-use super::mir::{Bank, Inst, Kind, Notes, Program};
+use super::mir::{Arg, Bank, Inst, Kind, Notes, Program};
 use super::occupancy;
 use crate::ir::Shader;
 
@@ -42,8 +42,11 @@ pub struct Scheduler {
     /// The position of each instruction, in the order so far.
     order: Vec<u32>,
     next_order: Vec<u32>,
+    roles: Vec<Role>,
     batch: Vec<Entry>,
-    /// By temp, the number of the batch that last wrote it and the index there.
+    /// Whether any load of the batch goes up.
+    has_moved: bool,
+    /// By temp, twice the number of the batch that last wrote it, plus one if the writer waits, and the index there.
     writers: Vec<(u32, u32)>,
     batch_number: u32,
     pending: Vec<usize>,
@@ -54,21 +57,44 @@ pub struct Scheduler {
     most_descriptors: u32,
 }
 
-fn is_load(inst: &Inst, bank: Bank) -> bool {
-    let format = inst.opcode.format();
-    match bank {
-        Bank::Scalar => format == Format::Smem,
-        Bank::Vector => {
-            let is_lds = format == Format::Ds && inst.opcode.is(Traits::LOAD) || format == Format::Ldsdir;
-            (format.is_vector_memory() || is_lds) && !inst.has_effect()
-        }
+bitflags::bitflags! {
+    /// What the scheduler asks about every instruction.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    struct Role: u8 {
+        /// Nothing may cross it.
+        const BARRIER = 1 << 0;
+        const SCALAR_LOAD = 1 << 1;
+        const VECTOR_LOAD = 1 << 2;
+        const STORE = 1 << 3;
+        const LDS = 1 << 4;
+        const READS_SCC = 1 << 5;
+        const REMOVED = 1 << 6;
     }
 }
 
-/// Whether nothing may cross an instruction.
-fn is_barrier(inst: &Inst) -> bool {
-    let is_store = inst.opcode.is(Traits::STORE) && inst.kind == Kind::Real;
-    inst.has_effect() && !is_store || inst.kind == Kind::Define || inst.flags.contains(Flags::GLC)
+impl Role {
+    #[inline]
+    fn of(inst: &Inst) -> Role {
+        let (format, mut role) = (inst.opcode.format(), Role::empty());
+        if inst.kind == Kind::Removed {
+            return Role::REMOVED;
+        }
+        role.set(Role::READS_SCC, inst.opcode.is(Traits::READS_SCC));
+        if inst.kind == Kind::Real && format == Format::Valu && matches!(inst.results[0], Arg::Temp(..)) {
+            role.set(Role::BARRIER, inst.opcode.is(Traits::WRITES_EXEC));
+            return role;
+        }
+        role.set(Role::STORE, inst.opcode.is(Traits::STORE));
+        role.set(Role::LDS, format == Format::Ds);
+        let (has_effect, is_store) = (inst.has_effect(), role.contains(Role::STORE) && inst.kind == Kind::Real);
+        if has_effect && !is_store || inst.kind == Kind::Define || inst.flags.contains(Flags::GLC) {
+            return role | Role::BARRIER;
+        }
+        let is_lds_load = format == Format::Ds && inst.opcode.is(Traits::LOAD) || format == Format::Ldsdir;
+        role.set(Role::SCALAR_LOAD, format == Format::Smem);
+        role.set(Role::VECTOR_LOAD, (format.is_vector_memory() || is_lds_load) && !has_effect);
+        role
+    }
 }
 
 impl Scheduler {
@@ -88,12 +114,13 @@ impl Scheduler {
         ];
 
         self.order.clear();
-        self.order.extend(
-            (0..)
-                .zip(&program.instructions)
-                .filter(|(_, inst)| inst.kind != Kind::Removed)
-                .map(|(position, _)| position),
-        );
+        self.roles.clear();
+        self.roles.extend(program.instructions.iter().map(Role::of));
+        for (position, &role) in (0..).zip(&self.roles) {
+            if role != Role::REMOVED {
+                self.order.push(position);
+            }
+        }
         self.writers.clear();
         self.writers.resize(program.temps.len(), (0, 0));
         self.batch_number = 1;
@@ -105,67 +132,72 @@ impl Scheduler {
     }
 
     fn gather(&mut self, program: &Program, bank: Bank, budget: u32) {
+        let wanted = if bank == Bank::Vector { Role::VECTOR_LOAD } else { Role::SCALAR_LOAD };
+        let is_wanted = |&position: &u32| self.roles[position as usize].contains(wanted);
+        let Some(last_load) = self.order.iter().rposition(is_wanted) else { return };
         let order = std::mem::take(&mut self.order);
         // The dwords that the batch loads, and whether it stores to LDS and to other memory.
         let (mut dwords, mut has_stored) = (0, [false; 2]);
-        for &position in &order {
-            let inst = &program.instructions[position as usize];
-            let (is_lds, is_barrier) = (usize::from(inst.opcode.format() == Format::Ds), is_barrier(inst));
-            let (is_load, mut waits) = (is_load(inst, bank) && !is_barrier, false);
+        for &position in &order[..=last_load] {
+            let (inst, role) = (&program.instructions[position as usize], self.roles[position as usize]);
+            let (is_lds, is_load) = (usize::from(role.contains(Role::LDS)), role.contains(wanted));
+            let (mut waits, mut size) = (false, 0);
             if dwords > 0 {
-                inst.for_each_use(&program.scattered, |temp| {
-                    waits |= self.writer(temp.index()).is_some_and(|index| self.batch[index].waits)
-                });
-                waits |= inst.opcode.is(Traits::READS_SCC) && self.batch.last().is_some_and(|entry| entry.waits);
+                let (writers, waiting) = (&self.writers[..], self.batch_number << 1 | 1);
+                inst.for_each_use(&program.scattered, |temp| waits |= writers[temp.index()].0 == waiting);
+                waits |= role.contains(Role::READS_SCC) && self.batch.last().is_some_and(|entry| entry.waits);
             }
-            // Until it is issued, a load holds the registers of its address, and then those of its result.
-            let mut address = 0;
-            if is_load {
-                inst.for_each_use(&program.scattered, |temp| {
-                    let moves = self.writer(temp.index()).is_some_and(|index| self.batch[index].place == Place::Rest);
-                    address += u32::from(moves && temp.bank() == bank)
-                });
-            }
-            let size = address.max(inst.definitions().count() as u32);
-            let is_full = dwords > 0
-                && (dwords + size > budget + 4 || self.descriptors + 12 > self.max_descriptors && self.descriptors > 0);
-            let is_stuck = is_load
-                && (waits
-                    || is_full
-                    || bank == Bank::Vector && has_stored[is_lds] && !inst.notes.contains(Notes::READ_ONLY));
+            let is_stuck = is_load && {
+                size = self.size_of_load(program, inst, bank);
+                let is_full = dwords > 0
+                    && (dwords + size > budget + 4
+                        || self.descriptors + 12 > self.max_descriptors && self.descriptors > 0);
+                waits || is_full || bank == Bank::Vector && has_stored[is_lds] && !inst.notes.contains(Notes::READ_ONLY)
+            };
             // What sets SCC stays right before what reads it.
             let is_long = self.batch.len() >= MAX_BATCH
-                && !inst.opcode.is(Traits::READS_SCC)
+                && !role.contains(Role::READS_SCC)
                 && inst.opcode != Opcode::v_interp_p2_f32;
-            if is_barrier || is_stuck || is_long {
+            if role.contains(Role::BARRIER) || is_stuck || is_long {
                 self.end_batch();
                 (dwords, has_stored, waits) = (0, [false; 2], false);
             }
-            if is_barrier {
+            if role.contains(Role::BARRIER) {
                 self.next_order.push(position);
                 continue;
             }
             let moves = is_load && self.bring_up_address(program, inst, bank);
             dwords += if moves { size } else { 0 };
-            has_stored[is_lds] |= inst.opcode.is(Traits::STORE);
-            for temp in inst.definitions() {
-                self.writers[temp.index()] = (self.batch_number, self.batch.len() as u32);
-            }
-            self.batch.push(Entry {
-                position,
-                place: if moves { Place::Load } else { Place::Rest },
-                waits: waits || is_load,
-            });
+            has_stored[is_lds] |= role.contains(Role::STORE);
+            waits |= is_load;
+            let (writers, writer) =
+                (&mut self.writers[..], (self.batch_number << 1 | u32::from(waits), self.batch.len() as u32));
+            inst.for_each_definition(|temp| writers[temp.index()] = writer);
+            self.has_moved |= moves;
+            self.batch.push(Entry { position, place: if moves { Place::Load } else { Place::Rest }, waits });
         }
         self.end_batch();
+        self.next_order.extend_from_slice(&order[last_load + 1..]);
         self.order = std::mem::replace(&mut self.next_order, order);
         self.next_order.clear();
+    }
+
+    /// Until it is issued, a load holds the registers of its address, and then those of its result.
+    fn size_of_load(&self, program: &Program, load: &Inst, bank: Bank) -> u32 {
+        let (mut address, mut result) = (0, 0);
+        load.for_each_use(&program.scattered, |temp| {
+            let moves = temp.bank() == bank
+                && self.writer(temp.index()).is_some_and(|index| self.batch[index].place == Place::Rest);
+            address += u32::from(moves)
+        });
+        load.for_each_definition(|_| result += 1);
+        address.max(result)
     }
 
     #[inline]
     fn writer(&self, temp: usize) -> Option<usize> {
         let (number, index) = self.writers[temp];
-        (number == self.batch_number).then_some(index as usize)
+        (number >> 1 == self.batch_number).then_some(index as usize)
     }
 
     /// Moves what a load needs to the front of the batch, if it can move. A scalar load takes only scalar work along.
@@ -211,16 +243,24 @@ impl Scheduler {
         for &index in needed.iter().filter(|_| can_move) {
             self.batch[index].place = Place::Address;
             let inst = &program.instructions[self.batch[index].position as usize];
-            self.descriptors +=
-                if bank == Bank::Vector && is_load(inst, Bank::Scalar) { inst.definitions().count() as u32 } else { 0 };
+            self.descriptors += if bank == Bank::Vector && inst.opcode.format() == Format::Smem {
+                inst.definitions().count() as u32
+            } else {
+                0
+            };
         }
         self.pending = needed;
         can_move
     }
 
     fn end_batch(&mut self) {
-        for place in [Place::Address, Place::Load, Place::Rest] {
-            self.next_order.extend(self.batch.iter().filter(|entry| entry.place == place).map(|entry| entry.position));
+        let first = if std::mem::take(&mut self.has_moved) { 0 } else { 2 };
+        for &place in &[Place::Address, Place::Load, Place::Rest][first..] {
+            for entry in &self.batch {
+                if entry.place == place {
+                    self.next_order.push(entry.position);
+                }
+            }
         }
         self.batch.clear();
         self.most_descriptors = self.most_descriptors.max(std::mem::take(&mut self.descriptors));

@@ -34,12 +34,21 @@ struct Pending {
 #[derive(Clone, Default)]
 pub struct Unfinished {
     pending: SmallVec<[Pending; 16]>,
+    /// The `footprint` of all that is pending, and perhaps of more.
+    footprint: u64,
     lds_writes: bool,
     stores: bool,
 }
 
 /// A wait for nothing.
 pub const NO_WAIT: Wait = Wait { vm: u8::MAX, exp: u8::MAX, lgkm: u8::MAX };
+
+/// A hash of a run of registers. Runs that overlap have a bit in common.
+#[inline]
+fn footprint(first: Reg, dwords: u8) -> u64 {
+    // VGPRs start in the middle, so that low ones are told from low SGPRs.
+    (!(u64::MAX << dwords.min(63))).rotate_left(u32::from(first.0 + (first.0 >> 8 << 5)))
+}
 
 impl Pending {
     fn add_to(self, wait: &mut Wait) {
@@ -73,6 +82,9 @@ impl Unfinished {
             return wait;
         }
         let mut touch = |first: Reg, dwords: u8, is_write: bool| {
+            if footprint(first, dwords) & self.footprint == 0 {
+                return;
+            }
             for pending in &self.pending {
                 let overlaps = first.0 < pending.first.0 + u16::from(pending.dwords)
                     && pending.first.0 < first.0 + u16::from(dwords);
@@ -120,6 +132,11 @@ impl Unfinished {
     pub fn wait(&mut self, wait: Wait) {
         self.pending.retain(|pending| pending.survives(wait));
         self.lds_writes &= wait.lgkm != 0;
+        self.find_footprint();
+    }
+
+    fn find_footprint(&mut self) {
+        self.footprint = self.pending.iter().fold(0, |all, pending| all | footprint(pending.first, pending.dwords));
     }
 
     #[inline]
@@ -139,7 +156,10 @@ impl Unfinished {
         self.lds_writes |= queue == Queue::Lds && writes_memory;
         self.stores |= queue != Queue::Lds && writes_memory && instruction.results[0].is_none();
         self.age(queue, machine);
-        let add = |first, dwords| self.pending.push(Pending { queue, first, dwords, younger: 0 });
+        let add = |first, dwords| {
+            self.footprint |= footprint(first, dwords);
+            self.pending.push(Pending { queue, first, dwords, younger: 0 })
+        };
         if queue == Queue::Export {
             instruction.for_each_read(machine, add)
         } else {
@@ -153,6 +173,7 @@ impl Unfinished {
             let data = Pending { queue: Queue::StoreData, first, dwords, younger: 0 };
             self.pending.retain(|pending| !pending.same_registers(data));
             self.pending.push(data);
+            self.footprint |= footprint(first, dwords);
         }
     }
 
@@ -179,6 +200,7 @@ impl Unfinished {
                 None => self.pending.push(theirs),
             }
         }
+        self.footprint |= other.footprint;
         self.lds_writes |= other.lds_writes;
         self.stores |= other.stores;
     }

@@ -7,8 +7,11 @@ use crate::target::amd::mir::{Arg, Inst, Kind, Notes, Program};
 
 /// Drops each restore of exec that only another one, or the end of the wave, follows. Tells whether there was any.
 pub(super) fn drop_needless_restores(program: &mut Program) -> bool {
+    if program.labels == 0 {
+        return false;
+    }
     let (mut is_exec_needed, mut has_dropped) = (true, false);
-    for inst in program.instructions.iter_mut().rev().filter(|_| program.labels > 0) {
+    for inst in program.instructions.iter_mut().rev() {
         match inst.kind {
             Kind::Removed | Kind::Label | Kind::LoopEnd | Kind::Define | Kind::Keep => {}
             Kind::Copy if inst.results[0] == Arg::EXEC && inst.sources[0] != Arg::EXEC => {

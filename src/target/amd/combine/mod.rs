@@ -61,9 +61,12 @@ impl View<'_> {
     /// Whether an operand holds the same wherever it can be read.
     #[inline]
     fn is_stable(&self, source: Arg) -> bool {
+        let is_stable = |temp: Temp| self.labels[temp.index()] != SEVERAL || self.temps[temp.index()].is_phi;
         match source {
             Arg::Fixed(_) | Arg::Shared(_) => false,
-            _ => source.temps().all(|temp| self.labels[temp.index()] != SEVERAL || self.temps[temp.index()].is_phi),
+            Arg::Temp(temp, 1) => is_stable(temp),
+            Arg::Temp(..) => source.temps().all(is_stable),
+            _ => true,
         }
     }
 
@@ -239,16 +242,17 @@ impl Combiner {
                 exec_copy =
                     if inst.kind == Kind::Copy && inst.results[0] == Arg::EXEC { inst.sources[0] } else { Arg::None };
                 self.halves.clear();
-            } else if inst.results[0] == exec_copy {
+            } else if exec_copy != Arg::None && inst.results[0] == exec_copy {
                 exec_copy = Arg::None;
             }
-            for temp in inst.definitions() {
-                let is_only = !uses.is_rewritten(temp) && !program.temps[temp.index()].stays;
+            let (labels, temps) = (&mut self.labels[..], &program.temps[..]);
+            inst.for_each_definition(|temp| {
+                let is_only = !uses.is_rewritten(temp) && !temps[temp.index()].stays;
                 // The second step of an interpolation is the only one that anything reads.
                 let is_final = inst.opcode == v_interp_p2_f32;
-                let is_value = matches!(inst.kind, Kind::Real | Kind::Copy) && !program.temps[temp.index()].is_phi;
-                self.labels[temp.index()] = if (is_only || is_final) && is_value { position as u32 } else { SEVERAL };
-            }
+                let is_value = matches!(inst.kind, Kind::Real | Kind::Copy) && !temps[temp.index()].is_phi;
+                labels[temp.index()] = if (is_only || is_final) && is_value { position as u32 } else { SEVERAL };
+            });
             if !generation.limits().wave32 {
                 give_results_a_place(program, position);
             }
@@ -263,8 +267,12 @@ fn is_arithmetic(inst: &Inst) -> bool {
 #[inline]
 fn find_combine<'a>(user: &Inst, view: &'a View, combines: &mut Combines) -> Option<(Combine, Inst, Producer<'a>)> {
     let (generation, candidates) = (view.generation, &*CANDIDATES);
-    for producer in (0..user.opcode.sources().len()).filter_map(|operand| view.producer(user, operand)) {
-        let mut left = candidates[user.opcode as usize][0] & candidates[producer.inst.opcode as usize][1];
+    let as_user = candidates[user.opcode as usize][0];
+    for (operand, source) in user.sources.iter().enumerate().take(user.opcode.sources().len()) {
+        let Arg::Temp(temp, _) = source else { continue };
+        let Some(inst) = view.earlier.get(view.labels[temp.index()] as usize) else { continue };
+        let mut left = as_user & candidates[inst.opcode as usize][1];
+        let Some(producer) = (left != 0).then(|| view.producer(user, operand)).flatten() else { continue };
         while left != 0 {
             let index = left.trailing_zeros() as usize;
             left &= left - 1;

@@ -89,16 +89,24 @@ fn align_at(align_log2: u8, distance: u32) -> u8 {
     align_log2.min(distance.trailing_zeros() as u8)
 }
 
+/// Whether an instruction is an access, or one that accesses may have to stay on one side of.
+#[inline]
+fn orders_accesses(function: &Function, liveness: &Liveness, value: Value) -> bool {
+    let op = function.op(value);
+    !op.is(Properties::PURE) && (op.is(Properties::CONTROL) || liveness.is_live(value))
+}
+
 impl Windows {
     pub fn find(&mut self, shader: &Shader, function: &Function, liveness: &Liveness, merging: bool) {
         self.knowledge.reset(shader);
         self.members.clear();
-        self.windows.resize(function.len(), Window::default());
+        self.held.clear();
+        self.windows.resize(function.len().max(self.windows.len()), Window::default());
         let (mut last_marker, mut last_effect) = (0, 0);
-        for value in
-            function.values().filter(|&value| liveness.is_live(value) || function.op(value).is(Properties::CONTROL))
-        {
+        let mut has_stores = false;
+        for value in function.values().filter(|&value| orders_accesses(function, liveness, value)) {
             let op = function.op(value);
+            has_stores |= op == Op::Store;
             if op.is(Properties::CONTROL) {
                 (last_marker, last_effect) = (value.0, value.0);
             } else if op.is(Properties::EFFECT) {
@@ -123,7 +131,9 @@ impl Windows {
                 });
             }
         }
-        self.find_store_windows(function, liveness, merging);
+        if has_stores {
+            self.find_store_windows(function, liveness, merging);
+        }
         self.members.sort_unstable_by_key(|member| (member.key, member.window.start, member.access));
         let mut rest = self.members.as_slice();
         while !rest.is_empty() {
@@ -137,11 +147,8 @@ impl Windows {
 
     /// Stores to one place can pass each other if they don't overlap, and can pass accesses to other kinds of memory.
     fn find_store_windows(&mut self, function: &Function, liveness: &Liveness, merging: bool) {
-        self.held.clear();
         let mut runs: [SmallVec<[Member; 16]>; 3] = Default::default();
-        for value in
-            function.values().filter(|&value| liveness.is_live(value) || function.op(value).is(Properties::CONTROL))
-        {
+        for value in function.values().filter(|&value| orders_accesses(function, liveness, value)) {
             let (op, access): (_, Access) = (function.op(value), function.fields(value));
             if op != Op::Store {
                 match op {

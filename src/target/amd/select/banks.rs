@@ -28,18 +28,14 @@ impl Banks {
             for value in function.values().filter(|&value| liveness.is_live(value)) {
                 self.vector[value.index()] = self.needs_vector(source, value);
             }
-            let is_stale = |phi| {
-                function.op(phi) == Op::Phi
-                    && liveness.is_live(phi)
-                    && self.is_vector(phi) != self.needs_vector(source, phi)
-            };
-            if !function.values().any(is_stale) {
+            let is_stale = |phi| liveness.is_live(phi) && self.is_vector(phi) != self.needs_vector(source, phi);
+            if !function.loop_phis().any(is_stale) {
                 return;
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn needs_vector(&self, source: Source, value: Value) -> bool {
         let function = source.function;
         let inherits = || function.operands(value).iter().any(|&operand| self.is_vector(operand));

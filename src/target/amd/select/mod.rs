@@ -85,7 +85,7 @@ impl Selection {
         program.reset(machine);
         abi.reset(shader)?;
         self.banks.compute(source, machine.generation);
-        self.starts.resize(function.len(), 0);
+        self.starts.resize(function.len().max(self.starts.len()), 0);
         self.dwords.clear();
         self.scopes.clear();
         self.pointers.clear();
@@ -135,13 +135,19 @@ impl Selector<'_> {
         match function.op(value) {
             op if op.is(Properties::ARITHMETIC) => return self.arithmetic(value),
             Op::Vec => {
-                let dwords: Args = operands.iter().flat_map(|&lane| self.dwords(lane)).collect();
-                self.define(value, &dwords);
+                self.define(value, &[]);
+                for &lane in operands {
+                    for half in 0..self.width(lane) {
+                        self.state.dwords.push(self.dword(lane, half));
+                    }
+                }
             }
             Op::Extract => {
                 let width = self.width(value);
-                let dwords = self.dwords(operands[0]);
-                self.define(value, &dwords[function.immediate(value) as usize * width..][..width]);
+                self.define(value, &[]);
+                for half in 0..width {
+                    self.state.dwords.push(self.dword(operands[0], function.immediate(value) as usize * width + half));
+                }
             }
             Op::Descriptor => self.select_descriptor(value),
             Op::BufferSize => self.buffer_size(value),
@@ -197,16 +203,20 @@ impl Selector<'_> {
     #[inline]
     fn define(&mut self, value: Value, dwords: &[Arg]) {
         self.state.starts[value.index()] = self.state.dwords.len() as u32;
-        self.state.dwords.extend(dwords.iter().copied());
+        for &dword in dwords {
+            self.state.dwords.push(dword);
+        }
     }
 
     /// Makes `value` the dwords of a run.
     fn define_run(&mut self, value: Value, run: Arg) {
         self.state.starts[value.index()] = self.state.dwords.len() as u32;
-        self.state.dwords.extend(run.temps().map(|temp| Arg::Temp(temp, 1)));
+        for temp in run.temps() {
+            self.state.dwords.push(Arg::Temp(temp, 1));
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn dword(&self, value: Value, index: usize) -> Arg {
         match self.function.op(value) {
             Op::Undef => Arg::ZERO,
@@ -230,7 +240,10 @@ impl Selector<'_> {
     }
 
     fn dwords(&self, value: Value) -> Args {
-        (0..self.width(value)).map(|index| self.dword(value, index)).collect()
+        if self.function.op(value).is(Properties::FLOATING) {
+            return (0..self.width(value)).map(|index| self.dword(value, index)).collect();
+        }
+        Args::from_slice(&self.state.dwords[self.state.starts[value.index()] as usize..][..self.width(value)])
     }
 
     /// Dwords as one run in `bank`, copied there unless they are one already.
