@@ -10,31 +10,55 @@ const UNASSIGNED: u16 = u16::MAX;
 /// A lane mask that lives no longer than this prefers vcc, which the short encodings need.
 const MAX_VCC_LIFE: u32 = 12;
 
-/// A set of the registers of one bank.
-#[derive(Clone, Copy, Default)]
-struct Set([u128; 2]);
+/// The registers that one word of [`Taken`] stands for.
+const PLANE: u16 = u32::BITS as u16;
+/// All registers of a bank, and room for a web that reaches past the last.
+const PLANES: usize = 256 / PLANE as usize + 2;
+/// More spans than this are merged before they are walked. The copies of one value can overlap by the thousand.
+const FEW_SPANS: usize = 8;
 
-impl Set {
+/// Slots in which a web needs the register at `offset` from its lowest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Span {
+    offset: u16,
+    start: u32,
+    end: u32,
+}
+
+/// The registers of one bank that are taken: for each run of 32, a word for each slot. A plane that has nothing taken
+/// is empty, so most shaders touch one.
+#[derive(Default)]
+struct Taken {
+    planes: [Vec<u32>; PLANES],
+    slots: usize,
+}
+
+impl Taken {
+    fn reset(&mut self, slots: usize) {
+        self.planes.iter_mut().for_each(Vec::clear);
+        self.slots = slots;
+    }
+
+    /// The places in a plane where the lowest register of a web with these spans cannot go.
     #[inline]
-    fn union(self, other: Set) -> Set {
-        Set([self.0[0] | other.0[0], self.0[1] | other.0[1]])
-    }
-
-    fn only(index: u16) -> Set {
-        Set(if index < 128 { [1 << index, 0] } else { [0, 1 << (index - 128)] })
-    }
-
-    fn contains(self, index: u16) -> bool {
-        self.0[usize::from(index / 128)] >> (index % 128) & 1 != 0
+    fn blocked(&self, plane: usize, spans: &[Span]) -> u32 {
+        let any = |plane: usize, span: &Span| {
+            let slots = self.planes[plane].get(span.start as usize..span.end as usize).unwrap_or_default();
+            slots.iter().fold(0, |all, slot| all | slot)
+        };
+        spans.iter().fold(0, |blocked, span| {
+            let above = if span.offset == 0 { 0 } else { any(plane + 1, span) << (PLANE - span.offset) };
+            blocked | any(plane, span) >> span.offset | above
+        })
     }
 
     #[inline]
-    fn shifted_down(self, count: u32) -> Set {
-        if count == 0 { self } else { Set([self.0[0] >> count | self.0[1] << (128 - count), self.0[1] >> count]) }
-    }
-
-    fn first_absent(self) -> u16 {
-        (if self.0[0] == u128::MAX { 128 + self.0[1].trailing_ones() } else { self.0[0].trailing_ones() }) as u16
+    fn take(&mut self, index: u16, start: u32, end: u32) {
+        let plane = &mut self.planes[usize::from(index / PLANE)];
+        if plane.is_empty() {
+            plane.resize(self.slots, 0);
+        }
+        plane[start as usize..end as usize].iter_mut().for_each(|slot| *slot |= 1 << (index % PLANE));
     }
 }
 
@@ -51,8 +75,10 @@ pub struct Assignment {
     /// By temp, the index in its bank.
     registers: Vec<u16>,
     hints: Vec<Hint>,
-    /// By bank and slot, the registers that are taken.
-    taken: [Vec<Set>; 2],
+    /// By bank.
+    taken: [Taken; 2],
+    /// Those of the web that is being placed.
+    spans: Vec<Span>,
     pub used: [u16; 2],
 }
 
@@ -67,14 +93,14 @@ impl Assignment {
     pub fn run(&mut self, program: &Program, ranges: &Ranges, webs: &Webs, limits: [u16; 2]) -> Result<(), Bank> {
         self.registers.clear();
         self.registers.resize(program.temps.len(), UNASSIGNED);
-        for taken in &mut self.taken {
-            taken.clear();
-            taken.resize(program.instructions.len() + 2, Set::default());
-        }
+        self.taken.iter_mut().for_each(|taken| taken.reset(program.instructions.len() + 2));
         self.used = [0; 2];
         self.find_hints(program);
         for &(temp, reg) in &program.arguments {
-            self.take(ranges, temp.bank(), temp.index(), reg.0 % 256);
+            self.registers[temp.index()] = reg.0 % 256;
+            for range in ranges.of(temp.index()) {
+                self.take(temp.bank(), reg.0 % 256, range.start, range.end);
+            }
         }
         for is_wide_turn in [true, false] {
             for (root, web) in webs.nodes.iter().enumerate() {
@@ -122,27 +148,45 @@ impl Assignment {
         }
     }
 
-    fn place(&mut self, ranges: &Ranges, webs: &Webs, root: usize, bank: Bank, limit: u16) -> Option<()> {
-        let web = webs.nodes[root];
-        let (width, align) = ((web.high - web.low + 1) as u16, i16::from(web.align));
-        // The places where the web's lowest register cannot go.
-        let mut blocked = Set::default();
+    /// Fills in `spans`, and gives the length of the longest range.
+    #[inline]
+    fn find_spans(&mut self, ranges: &Ranges, webs: &Webs, root: usize) -> u32 {
+        self.spans.clear();
         let mut life = 0;
         for (temp, offset) in webs.members(root) {
             for range in ranges.of(temp) {
-                let slots = &self.taken[bank as usize][range.start as usize..range.end as usize];
-                let taken = slots.iter().fold(Set::default(), |all, &slot| all.union(slot));
-                blocked = blocked.union(taken.shifted_down((offset - web.low) as u32));
+                let offset = (offset - webs.nodes[root].low) as u16;
+                self.spans.push(Span { offset, start: range.start, end: range.end });
                 life = life.max(range.end - range.start);
             }
         }
+        if self.spans.len() > FEW_SPANS {
+            self.spans.sort_unstable();
+            self.spans.dedup_by(|next, last| {
+                let touches = next.offset == last.offset && next.start <= last.end;
+                last.end = if touches { last.end.max(next.end) } else { last.end };
+                touches
+            });
+        }
+        life
+    }
+
+    fn place(&mut self, ranges: &Ranges, webs: &Webs, root: usize, bank: Bank, limit: u16) -> Option<()> {
+        let life = self.find_spans(ranges, webs, root);
         if life == 0 {
             return Some(());
         }
-        if align > 1 {
-            let aligned = if align == 2 { u128::MAX / 3 } else { u128::MAX / 15 };
-            blocked.0[0] |= !(aligned << web.low.rem_euclid(align));
-        }
+        let web = webs.nodes[root];
+        let width = (web.high - web.low + 1) as u16;
+        let misaligned = match web.align {
+            1 => 0,
+            2 => !((u32::MAX / 3) << web.low.rem_euclid(2)),
+            _ => !((u32::MAX / 15) << web.low.rem_euclid(4)),
+        };
+        let (taken, spans, mut known) = (&self.taken[bank as usize], &self.spans, [None; PLANES]);
+        let mut free_in = |plane: u16| {
+            !*known[usize::from(plane)].get_or_insert_with(|| misaligned | taken.blocked(plane.into(), spans))
+        };
         let hinted = webs.members(root).find_map(|(temp, offset)| {
             let start = match self.hints[temp] {
                 Hint::Vcc if life <= MAX_VCC_LIFE && width <= 2 => Reg::VCC.0,
@@ -151,26 +195,28 @@ impl Assignment {
                     .filter(|&start| start <= limit - width)?,
                 _ => return None,
             };
-            Some(start).filter(|&start| !blocked.contains(start))
+            Some(start).filter(|&start| free_in(start / PLANE) >> (start % PLANE) & 1 != 0)
         });
-        let start = hinted.or_else(|| Some(blocked.first_absent()).filter(|&start| start + width <= limit))?;
+        let start = hinted.or_else(|| {
+            let (plane, free) =
+                (0..limit.div_ceil(PLANE)).map(|plane| (plane, free_in(plane))).find(|&(_, free)| free != 0)?;
+            Some(plane * PLANE + free.trailing_zeros() as u16).filter(|&start| start + width <= limit)
+        })?;
         for (temp, offset) in webs.members(root) {
-            self.take(ranges, bank, temp, start + (offset - web.low) as u16);
+            self.registers[temp] = start + (offset - web.low) as u16;
+        }
+        for index in 0..self.spans.len() {
+            let span = self.spans[index];
+            self.take(bank, start + span.offset, span.start, span.end);
         }
         Some(())
     }
 
     #[inline]
-    fn take(&mut self, ranges: &Ranges, bank: Bank, temp: usize, index: u16) {
-        self.registers[temp] = index;
-        let register = Set::only(index);
-        for range in ranges.of(temp) {
-            for slot in &mut self.taken[bank as usize][range.start as usize..range.end as usize] {
-                *slot = slot.union(register);
-            }
-            if bank == Bank::Vector || index < Reg::VCC.0 {
-                self.used[bank as usize] = self.used[bank as usize].max(index + 1);
-            }
+    fn take(&mut self, bank: Bank, index: u16, start: u32, end: u32) {
+        self.taken[bank as usize].take(index, start, end);
+        if bank == Bank::Vector || index < Reg::VCC.0 {
+            self.used[bank as usize] = self.used[bank as usize].max(index + 1);
         }
     }
 }

@@ -17,6 +17,7 @@ pub use ranges::Ranges;
 use super::isa::Reg;
 use super::mir::{Bank, Program, Temp};
 use crate::error::{Error, Result};
+use crate::work;
 
 /// Each round of spilling aims this many registers lower, to make up for fragmentation.
 const MARGIN_PER_ROUND: u16 = 6;
@@ -49,6 +50,7 @@ impl Allocation {
         self.spilled = [0; 2];
         let mut rounds = [0; 2];
         loop {
+            work::spend(program.instructions.len());
             self.ranges.compute(program);
             self.webs.coalesce(program, &self.ranges);
             let Err(bank) = self.assignment.run(program, &self.ranges, &self.webs, limits) else { return Ok(()) };

@@ -134,18 +134,29 @@ fn choose(program: &Program, ranges: &Ranges, recipes: &Recipes, bank: Bank, goa
     all.sort_unstable();
 
     let (mut chosen, mut is_chosen) = (Vec::new(), vec![false; program.temps.len()]);
-    let mut live: Vec<(u32, usize)> = Vec::new();
-    for &(start, end, group) in &all {
+    // The live ranges by their ends, and those that could be spilled by their worth. Both keep what has been chosen.
+    let (mut ending, mut candidates) = (BinaryHeap::<Reverse<(u32, usize)>>::new(), BinaryHeap::new());
+    let (mut live, mut live_of_group) = (0, vec![0usize; program.temps.len()]);
+    for (order, &(start, end, group)) in all.iter().enumerate() {
+        while let Some(&Reverse((_, ended))) = ending.peek().filter(|&&Reverse((end, _))| end <= start) {
+            ending.pop();
+            if !is_chosen[ended] {
+                live_of_group[ended] -= 1;
+                live -= 1;
+            }
+        }
         if !is_chosen[group] {
-            live.push((end, group));
+            live_of_group[group] += 1;
+            live += 1;
+            ending.push(Reverse((end, group)));
+            if !program.temps[group].stays && end > start + 1 {
+                candidates.push((256 * life[group] / moves[group].max(1), order));
+            }
         }
-        if live.len() > goal.into() {
-            live.retain(|&(end, _)| end > start);
-        }
-        if live.len() > goal.into() {
-            let candidates = live.iter().filter(|&&(end, group)| !program.temps[group].stays && end > start + 1);
-            if let Some(&(_, best)) = candidates.max_by_key(|&&(_, group)| 256 * life[group] / moves[group].max(1)) {
-                live.retain(|&(_, group)| group != best);
+        if live > goal.into() {
+            let mut best_first = std::iter::from_fn(|| candidates.pop()).map(|(_, order)| all[order]);
+            if let Some((.., best)) = best_first.find(|&(_, end, group)| !is_chosen[group] && end > start + 1) {
+                live -= live_of_group[best];
                 is_chosen[best] = true;
                 chosen.push(best);
             }
