@@ -63,8 +63,14 @@ fn check(spent: u64) {
     };
     match verdict {
         Ok(()) => NEXT_CHECK.set((spent + STEPS_PER_CHECK).min(BUDGET + 1)),
-        Err(error) => resume_unwind(Box::new(error)),
+        Err(error) => stop(error),
     }
+}
+
+/// Ends the unit at a limit, from a place that has no way to fail.
+#[cold]
+pub fn stop(error: Error) -> ! {
+    resume_unwind(Box::new(error))
 }
 
 /// The steps since [`metered`] began.

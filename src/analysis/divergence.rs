@@ -1,13 +1,26 @@
 //! Which values can differ between the active lanes of a wave, and where lanes part.
 
+use std::collections::BinaryHeap;
+
 use bevy_ecs::component::Component;
 
 use super::Liveness;
 use crate::ir::{Access, Builtin, Function, Op, Reduction, Scan, Space, SystemValue, Value};
+use crate::work;
+
+const NONE: u32 = u32::MAX;
 
 #[derive(Default, Component)]
 pub struct Divergence {
     divergent: Vec<bool>,
+    /// By value, its latest entry in `users`.
+    last_user: Vec<u32>,
+    /// A uniform instruction that depends on a uniform value, and that value's entry before this one.
+    users: Vec<(Value, u32)>,
+    /// What may have turned divergent.
+    stale: Vec<Value>,
+    /// Divergent constructs whose breaks are still to be looked at.
+    constructs: BinaryHeap<Value>,
 }
 
 impl Divergence {
@@ -21,30 +34,76 @@ impl Divergence {
     pub fn compute(&mut self, function: &Function, liveness: &Liveness) {
         self.divergent.clear();
         self.divergent.resize(function.len(), false);
-        // Facts flow backwards along back edges, and from a break to the blocks that earlier breaks cross.
+        let mut has_exits = false;
+        for value in function.values().filter(|&value| liveness.is_live(value)) {
+            has_exits |= matches!(function.op(value), Op::Loop | Op::Block);
+            self.divergent[value.index()] = self.diverges(function, liveness, value);
+        }
+        if has_exits {
+            self.settle(function, liveness);
+        }
+    }
+
+    /// Follows what one forward pass cannot see: back edges, and breaks that part the lanes of the construct they leave.
+    fn settle(&mut self, function: &Function, liveness: &Liveness) {
+        self.find_users(function, liveness);
         loop {
-            let mut again = false;
-            for value in function.values().filter(|&value| liveness.is_live(value)) {
-                if function.op(value) == Op::Break {
-                    let target = function.link(value).target;
-                    if !self.is_divergent(target) && self.parts_lanes(liveness, value, target) {
-                        (self.divergent[target.index()], again) = (true, true);
-                    }
-                } else if !self.is_divergent(value) {
-                    self.divergent[value.index()] = self.diverges(function, liveness, value);
+            while let Some(value) = self.stale.pop() {
+                if !self.is_divergent(value) && self.diverges(function, liveness, value) {
+                    self.mark(function, value);
                 }
             }
-            let is_stale =
-                |phi: Value| liveness.is_live(phi) && !self.is_divergent(phi) && self.diverges(function, liveness, phi);
-            if !again && !function.loop_phis().any(is_stale) {
-                return;
+            // Inner constructs go first, so that the walk of an outer one can step over them.
+            let Some(opening) = self.constructs.pop() else { return };
+            let (mut value, closing) = (opening.next(), function.closing(opening));
+            while value < closing {
+                work::spend(1);
+                match function.op(value) {
+                    Op::If | Op::Block | Op::Loop if self.is_divergent(value) => value = function.closing(value),
+                    Op::Break if liveness.is_live(value) => {
+                        let target = function.link(value).target;
+                        if target < opening && !self.is_divergent(target) {
+                            self.mark(function, target);
+                        }
+                    }
+                    _ => {}
+                }
+                value = value.next();
             }
         }
     }
 
-    fn parts_lanes(&self, liveness: &Liveness, exit: Value, target: Value) -> bool {
-        let around = std::iter::successors(Some(liveness.parent(exit)), |&inner| Some(liveness.parent(inner)));
-        around.take_while(|&opening| opening != target).any(|opening| self.is_divergent(opening))
+    fn find_users(&mut self, function: &Function, liveness: &Liveness) {
+        self.last_user.clear();
+        self.last_user.resize(function.len(), NONE);
+        self.users.clear();
+        self.stale.clear();
+        self.constructs.clear();
+        for value in function.values().filter(|&value| liveness.is_live(value)) {
+            let op = function.op(value);
+            if self.is_divergent(value) {
+                self.constructs.extend((op == Op::If).then_some(value));
+                continue;
+            }
+            let construct = (op == Op::Phi).then(|| liveness.parent(value));
+            self.stale.extend(construct.map(|_| value));
+            for source in function.operands(value).iter().copied().chain(construct) {
+                let earlier = std::mem::replace(&mut self.last_user[source.index()], self.users.len() as u32);
+                self.users.push((value, earlier));
+            }
+        }
+    }
+
+    fn mark(&mut self, function: &Function, value: Value) {
+        self.divergent[value.index()] = true;
+        if matches!(function.op(value), Op::If | Op::Block | Op::Loop) {
+            self.constructs.push(value);
+        }
+        let mut entry = self.last_user[value.index()];
+        while let Some(&(user, earlier)) = self.users.get(entry as usize) {
+            self.stale.push(user);
+            entry = earlier;
+        }
     }
 
     #[inline(always)]

@@ -6,6 +6,29 @@
 
 use super::function::Instruction;
 use super::{Builder, Flags, Form, Hint, Link, Op, Packed, Properties, Type, Value, Values};
+use crate::error::Error;
+use crate::work;
+
+/// The constructs that may be open at once. esbuild nests 3,289.
+const MAX_NESTING: usize = 100_000;
+/// The values that all edges of a function together may carry. Variables times constructs grows as a square.
+const MAX_MERGED: usize = 4_000_000;
+
+/// Ends a unit that has this many constructs open, if that is too many.
+#[inline]
+pub fn check_nesting(depth: usize) {
+    if depth > MAX_NESTING {
+        work::stop(Error::limit(format!("control flow nests over {MAX_NESTING} deep")));
+    }
+}
+
+/// Ends a unit whose edges carry this many values, if that is too many.
+#[inline]
+pub fn check_merged(values: usize) {
+    if values > MAX_MERGED {
+        work::stop(Error::limit(format!("control flow merges over {MAX_MERGED} values")));
+    }
+}
 
 /// An open block or loop, to break out of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +44,8 @@ pub(super) struct Nesting {
     arm_is_open: Vec<bool>,
     arm: u32,
     unreachable: bool,
+    /// The values in all rows so far.
+    merged: usize,
 }
 
 #[derive(Default)]
@@ -42,7 +67,7 @@ impl Nesting {
         self.arm_of_value.clear();
         self.arm_is_open.clear();
         self.arm_is_open.push(true);
-        (self.depth, self.arm, self.unreachable) = (0, 0, false);
+        (self.depth, self.arm, self.unreachable, self.merged) = (0, 0, false, 0);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,6 +93,12 @@ impl Nesting {
     fn close_arm(&mut self) {
         self.arm_is_open[self.arm as usize] = false;
         self.arm = self.frames[self.depth - 1].outer_arm;
+    }
+
+    fn count_row(&mut self, values: usize) {
+        work::spend(values);
+        self.merged += values;
+        check_merged(self.merged);
     }
 
     fn top(&mut self) -> &mut Frame {
@@ -110,6 +141,7 @@ impl Builder {
     pub fn begin_loop(&mut self, hint: Hint, carried: &mut [Value]) -> Label {
         let mut entry = Vec::new();
         self.split_into(carried, &mut entry);
+        self.nesting.count_row(entry.len());
         let label = self.open(Op::Loop, &[], hint);
         self.forget_memory();
         for value in &mut entry {
@@ -187,6 +219,7 @@ impl Builder {
         frame.rows.clear();
         frame.widths.clear();
         nesting.depth += 1;
+        check_nesting(nesting.depth);
         nesting.open_arm();
         Label(nesting.depth as u32 - 1)
     }
@@ -221,6 +254,7 @@ impl Builder {
         if !self.is_reachable() {
             return;
         }
+        self.nesting.count_row(row.len());
         let mut frame = std::mem::take(&mut self.nesting.frames[depth]);
         if frame.edges == 0 {
             frame.widths.extend(row.iter().map(|&value| self.width(value)));

@@ -52,7 +52,7 @@ mod validate;
 pub use bits::Bits;
 pub use builder::{Builder, Simplifier};
 pub use carried::{Carried, Part, Template};
-pub use control::Label;
+pub use control::{Label, check_merged, check_nesting};
 pub use evaluate::{evaluate, sign_extend};
 pub use formats::{ColorTarget, Encoding, Formats, Layout};
 pub use function::{Flags, Function, Location, Type, Value};

@@ -4,6 +4,7 @@ use super::{Action, Plan};
 use crate::analysis::Liveness;
 use crate::analysis::induction::{Class, Count, Expr, Loop, Trips, loops};
 use crate::ir::{Access, Form, Function, Hint, Op, Properties, Shader, Space, Type, Value, text};
+use crate::work;
 
 /// Without a hint, the most trips, and the most work in all of them, that are unrolled.
 const MAX_TRIPS: u64 = 32;
@@ -19,6 +20,8 @@ const SPIRV_LOOP_COST: u64 = 12;
 const MAX_SIZE: u64 = 60_000;
 /// The values that may be hoisted out of one loop. Each holds a register throughout.
 const MAX_HOISTED: usize = 12;
+/// A loop with more levels of loops than this inside it is left alone, since each level reads all that is inside it.
+const MAX_LEVELS: u32 = 12;
 
 /// What became of one loop.
 #[derive(Clone, Debug)]
@@ -46,33 +49,52 @@ pub(super) struct Allowed {
 }
 
 /// The live instructions of a loop, and what they are like.
+#[derive(Clone, Copy, Default)]
 struct Body {
     cost: u64,
     has_effects: bool,
-    has_loops: bool,
+    /// How deep loops nest inside it.
+    levels: u32,
 }
 
-fn survey(function: &Function, liveness: &Liveness, opening: Value) -> Body {
-    let mut body = Body { cost: 0, has_effects: false, has_loops: false };
-    for value in (opening.0 + 1..function.closing(opening).0).map(Value).filter(|&value| liveness.is_live(value)) {
-        let op = function.op(value);
-        body.cost += match op {
-            Op::Const
-            | Op::Undef
-            | Op::Variable
-            | Op::Vec
-            | Op::Extract
-            | Op::Phi
-            | Op::Descriptor
-            | Op::Fneg
-            | Op::Fabs => 0,
-            Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => 16,
-            _ => 1,
-        };
-        body.has_effects |= op.is(Properties::EFFECT) || op == Op::Load && function.fields::<Access>(value).coherent;
-        body.has_loops |= op == Op::Loop;
+/// Each live loop that is wanted, or is inside one that is, in program order.
+fn survey(function: &Function, liveness: &Liveness, is_wanted: fn(&Function, Value) -> bool) -> Vec<(Value, Body)> {
+    let (mut bodies, mut open) = (Vec::<(Value, Body)>::new(), Vec::new());
+    let (mut body, mut surveyed_until) = (Body::default(), Value(0));
+    for outermost in loops(function, liveness) {
+        if outermost < surveyed_until || !is_wanted(function, outermost) {
+            continue;
+        }
+        surveyed_until = function.closing(outermost);
+        for value in (outermost.0..=surveyed_until.0).map(Value) {
+            let op = function.op(value);
+            if op == Op::EndLoop && liveness.is_live(function.link(value).target) {
+                let (index, outer): (usize, Body) = open.pop().expect("the function is valid");
+                bodies[index].1 = body;
+                body.cost += outer.cost;
+                (body.has_effects, body.levels) =
+                    (body.has_effects | outer.has_effects, outer.levels.max(body.levels + 1));
+            } else if liveness.is_live(value) {
+                body.cost += cost(op);
+                body.has_effects |=
+                    op.is(Properties::EFFECT) || op == Op::Load && function.fields::<Access>(value).coherent;
+                if op == Op::Loop {
+                    open.push((bodies.len(), std::mem::take(&mut body)));
+                    bodies.push((value, body));
+                }
+            }
+        }
     }
-    body
+    bodies
+}
+
+fn cost(op: Op) -> u64 {
+    match op {
+        Op::Const | Op::Undef | Op::Variable | Op::Vec | Op::Extract | Op::Phi | Op::Descriptor => 0,
+        Op::Fneg | Op::Fabs => 0,
+        Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => 16,
+        _ => 1,
+    }
 }
 
 impl Plan {
@@ -87,23 +109,30 @@ impl Plan {
         allowed: Allowed,
         records: &mut Vec<LoopRecord>,
     ) -> usize {
-        let is_wanted = |&opening: &Value| (allowed.analyzes)(function, opening);
-        let openings: Vec<Value> = loops(function, liveness).rev().filter(is_wanted).collect();
-        if openings.is_empty() {
+        let mut bodies = survey(function, liveness, allowed.analyzes);
+        bodies.retain(|&(opening, _)| (allowed.analyzes)(function, opening));
+        if bodies.is_empty() {
             return 0;
         }
         let mut induction = std::mem::take(&mut self.induction);
         induction.reset(shader, function);
         let mut size = function.values().filter(|&value| liveness.is_live(value)).count() as u64;
         let (mut ranges, mut staying, mut vanishing, mut last_changed) = (Vec::new(), Vec::new(), 0, Value::NONE);
-        for &opening in &openings {
+        for &(opening, body) in bodies.iter().rev() {
             // Its body is about to change, and its cost with it.
             if last_changed < function.closing(opening) || self.action(opening) != Action::Keep {
                 last_changed = opening;
                 continue;
             }
+            let (line, cost) = (function.location(opening).line(), body.cost as u32);
+            if body.levels > MAX_LEVELS {
+                let (kind, decision) = (Count::Unknown.kind(), "kept: too many levels of loops are inside it");
+                staying.push(LoopRecord { line, kind, trips: None, cost, decision, description: String::new() });
+                continue;
+            }
+            work::spend(function.closing(opening).index() - opening.index());
             let mut analysis = induction.analyze(shader, function, liveness, opening);
-            let (trips, body) = (analysis.trips(), survey(function, liveness, opening));
+            let trips = analysis.trips();
             let phis = Vec::from(analysis.phis());
             ranges.extend(phis.iter().filter_map(|&phi| Some((phi, analysis.range(phi, trips.count)?))));
             let (action, decision) = match allowed.closed_forms
@@ -125,10 +154,10 @@ impl Plan {
                 }
             };
             let record = LoopRecord {
-                line: function.location(opening).line(),
+                line,
                 kind: trips.count.kind(),
                 trips: if let Count::Guess(guess) = trips.count { Some(guess) } else { trips.count.most() },
-                cost: body.cost as u32,
+                cost,
                 decision,
                 description: if allowed.describe {
                     describe(&mut analysis, function, trips.count)
@@ -156,9 +185,11 @@ impl Plan {
         records.extend(staying.into_iter().rev());
         self.induction = induction;
         if allowed.hoist && vanishing == 0 {
-            openings.iter().rev().for_each(|&opening| self.hoist(function, liveness, opening));
+            let analyzed = bodies.iter().filter(|(_, body)| body.levels <= MAX_LEVELS);
+            analyzed.for_each(|&(opening, _)| self.hoist(function, liveness, opening));
         }
         self.last_values.sort_unstable();
+        self.reduced.sort_by_key(|&(opening, ..)| opening);
         ranges.into_iter().for_each(|(phi, range)| function.set_range(phi, range));
         vanishing
     }
@@ -304,7 +335,7 @@ fn choose_unrolling(
     };
     let cost = count.saturating_mul(body.cost);
     // Copies of an inner loop only make the code longer, unless they free an array or its bounds.
-    let is_worth_it = !body.has_loops
+    let is_worth_it = body.levels == 0
         || hint == Hint::Always
         || indexes_array
         || count <= 1

@@ -43,7 +43,7 @@ pub struct Plan {
     pub(super) hoisted: Vec<(Value, Value)>,
     /// Phis after loops, with their closed forms, sorted.
     pub(super) last_values: Vec<(Value, Expr)>,
-    /// A loop, a value in it that becomes a variable of its own, and that variable's start and step.
+    /// A loop, a value in it that becomes a variable of its own, and that variable's start and step. Sorted by loop.
     pub(super) reduced: Vec<(Value, Value, [Expr; 2])>,
 }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Plan;
 use crate::analysis::Liveness;
-use crate::ir::{Access, Builder, Form, Function, Op, Packed, Properties, Shader, Space, Type, Value};
+use crate::ir::{Access, Builder, Form, Function, Op, Packed, Properties, Shader, Space, Type, Value, check_merged};
 
 /// The bytes of the largest array that an unknown index selects from. A larger one stays in memory.
 const MAX_SELECTED_BYTES: u32 = 128;
@@ -266,6 +266,7 @@ impl Promotion {
                     self.carried.push((around, index));
                     around = liveness.parent(around);
                 }
+                check_merged(self.carried.len());
                 cell.last_store = access;
             }
         }

@@ -3,9 +3,12 @@
 //! `block { if c { a; break } b }` becomes `if c { a } else { b }`. That is how early returns and
 //! switches lose their blocks, and it needs neither flags nor copies of code.
 
+use rustc_hash::FxHashSet;
+
 use super::{Action, Plan};
 use crate::analysis::Liveness;
 use crate::ir::{Function, Op, Properties, Value};
+use crate::work;
 
 impl Plan {
     pub(super) fn restructure(&mut self, function: &Function, liveness: &Liveness) {
@@ -47,12 +50,14 @@ pub(super) fn is_invariant(function: &Function, phi: Value) -> bool {
 fn find_absorbing_ifs(function: &Function, liveness: &Liveness, block: Value, ifs: &mut Vec<Value>) -> bool {
     ifs.clear();
     let mut later_break = Value::NONE;
+    let mut idle_ends = FxHashSet::default();
     for exit in liveness.breaks(block) {
         let mut around = liveness.parent(exit);
         // An `if` that reaches the later break was seen from there, with all around it.
         while around != block && (later_break == Value::NONE || function.closing(around) < later_break) {
             let closing = function.closing(around);
-            let copies_code = || function.link(closing).edge == 2 && !ends_block(function, liveness, closing, block);
+            let mut copies_code =
+                || function.link(closing).edge == 2 && !ends_block(function, liveness, closing, block, &mut idle_ends);
             if function.op(around) != Op::If || copies_code() {
                 return false;
             }
@@ -65,13 +70,26 @@ fn find_absorbing_ifs(function: &Function, liveness: &Liveness, block: Value, if
 }
 
 /// Whether nothing is left to do between `marker` and the end of `block`.
-fn ends_block(function: &Function, liveness: &Liveness, marker: Value, block: Value) -> bool {
+///
+/// `idle_ends` has the ends of `if`s that earlier calls have passed. The caller stops at the first `false`.
+fn ends_block(
+    function: &Function,
+    liveness: &Liveness,
+    marker: Value,
+    block: Value,
+    idle_ends: &mut FxHashSet<Value>,
+) -> bool {
+    if idle_ends.contains(&marker) {
+        return true;
+    }
     let mut value = marker;
     loop {
+        work::spend(1);
         value = value.next();
         match function.op(value) {
+            Op::EndIf if !idle_ends.insert(value) => return true,
             Op::Break | Op::EndBlock if function.link(value).target == block => return true,
-            Op::Else => value = function.link(value).target,
+            Op::Else => value = Value(function.link(value).target.0 - 1),
             Op::If | Op::Block | Op::Loop if !liveness.is_live(value) => value = function.closing(value),
             op if op == Op::Phi || op.is(Properties::FLOATING) || !liveness.is_live(value) => {}
             _ => return false,

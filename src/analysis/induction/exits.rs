@@ -5,6 +5,7 @@ use super::trips::Count;
 use super::{Class, Expr, Loop, Node, solve};
 use crate::analysis::Facts;
 use crate::ir::{Op, sign_extend};
+use crate::work;
 
 /// How many trips are run when there is no closed form.
 const MAX_SIMULATED: u64 = 1024;
@@ -210,6 +211,7 @@ impl Loop<'_> {
         // A state that comes back is found by comparing with the one at the last power of two.
         let (expressions, mut landmark) = (&self.state.expressions, state.clone());
         for trip in 0..MAX_SIMULATED {
+            work::spend(1 + updates.len());
             let leaf = |leaf| state.get(needed.iter().position(|&index| self.phis[index] == leaf)?).copied();
             if expressions.evaluate(condition, &leaf)? == u64::from(wanted) {
                 return Some(Count::Exact(trip));

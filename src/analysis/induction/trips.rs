@@ -3,6 +3,9 @@
 use super::{Expr, Loop};
 use crate::ir::{Access, Op, Properties, Space, Value, sign_extend};
 
+/// How many exits of one loop are solved. The others count as not understood.
+const MAX_EXITS: usize = 32;
+
 /// How many times a loop takes its back edge: n for `for (i = 0; i < n; i++)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Count {
@@ -61,7 +64,7 @@ impl Loop<'_> {
             let target = function.link(value).target;
             match function.op(value) {
                 Op::Break if target > opening => skipped_until = skipped_until.max(function.closing(target)),
-                Op::Break => {
+                Op::Break if exits.len() < MAX_EXITS => {
                     let guard = liveness.parent(value);
                     let mut around = std::iter::successors(Some(guard), |&inner| Some(liveness.parent(inner)))
                         .take_while(|&outer| outer != opening)
@@ -82,7 +85,7 @@ impl Loop<'_> {
                         function.op(guard) == Op::If && target == opening && self.holds_only(guard, value)
                     }));
                 }
-                Op::Terminate | Op::Demote | Op::OpaqueEffect => {
+                Op::Break | Op::Terminate | Op::Demote | Op::OpaqueEffect => {
                     counts.push(Count::Unknown);
                     exits.push(None);
                 }

@@ -1,8 +1,9 @@
 //! The walk over structured control flow, which also inlines calls.
 //!
-//! Each open construct and call is a frame on an explicit stack, so nesting has no limit of its
-//! own. A label that ends a frame remembers which; a branch to it closes the frame or breaks out.
+//! Each open construct and call is a frame on an explicit stack, so nothing recurses.
+//! A label that ends a frame remembers which; a branch to it closes the frame or breaks out.
 
+use rustc_hash::FxHashMap;
 use spirv::{LoopControl, Op as Spv, SelectionControl};
 
 use super::item::{Item, is_not};
@@ -14,6 +15,9 @@ use super::translator::{Translator, require};
 use super::types::{Kind, TypeRef};
 use crate::error::{Error, Result};
 use crate::ir::{Flags, Hint, Label, Location, Op, Stage, Type, Value};
+
+/// A phi with more edges than this gets an index, since each edge looks for its own.
+const FEW_EDGES: usize = 32;
 
 /// What the walk does next.
 #[derive(Clone, Copy)]
@@ -84,19 +88,31 @@ pub struct Flow {
     call: usize,
     serial: u32,
     calls: u32,
+    /// From the word offset of a phi with many edges and a block to the value that comes from there.
+    wide_phis: FxHashMap<usize, FxHashMap<u32, u32>>,
 }
 
 impl Flow {
     pub fn clear(&mut self) {
         self.frames.clear();
         self.cases.clear();
+        self.wide_phis.clear();
         (self.block, self.call, self.serial, self.calls) = (0, 0, 0, 0);
+    }
+
+    /// The id that the phi at `at` takes from the block in hand, given its pairs of a value and a block.
+    fn incoming(&mut self, at: usize, pairs: &[[u32; 2]]) -> Option<u32> {
+        if pairs.len() <= FEW_EDGES {
+            return pairs.iter().find(|&&[_, block]| block == self.block).map(|&[value, _]| value);
+        }
+        let by_block = || pairs.iter().map(|&[value, block]| (block, value)).collect();
+        self.wide_phis.entry(at).or_insert_with(by_block).get(&self.block).copied()
     }
 
     /// Whether running off the end of the current arm leads to the end of this frame's.
     pub fn is_innermost(&self, frame: usize) -> bool {
         let is_fork = |frame: &Frame| matches!(frame.construct, Construct::Selection { .. }) && frame.merge == 0;
-        self.frames[frame + 1..].iter().rev().all(is_fork)
+        self.frames[frame + 1..].iter().rev().inspect(|_| crate::work::spend(1)).all(is_fork)
     }
 }
 
@@ -343,11 +359,12 @@ impl<'a> Translator<'a> {
         while self.words.get(at).is_some_and(|&word| {
             [Spv::Phi, Spv::Line, Spv::NoLine, Spv::ExtInst].map(|op| op as u32).contains(&(word & 0xffff))
         }) {
-            let (row, w) = self.fetch(at)?;
+            let (row, w) = self.peek(at)?;
+            self.charge(1)?;
             if row.op == Spv::Phi {
-                let pair = w[3..].chunks_exact(2).find(|pair| pair[1] == self.flow.block);
+                let value = self.flow.incoming(at, w[3..].as_chunks().0);
                 let leaves =
-                    self.leaves(pair.ok_or_else(|| Error::invalid("it lacks a value for one of its edges"))?[0])?;
+                    self.leaves(value.ok_or_else(|| Error::invalid("it lacks a value for one of its edges"))?)?;
                 let variable = self.phi_variable(self.type_named(w[1])?, w[2])?;
                 self.store(&variable, &leaves)?;
             }

@@ -110,6 +110,7 @@ impl Privates {
 
     /// Drops the stores that wait for fields from `first_field` on.
     pub fn abandon(&mut self, first_field: u32) {
+        crate::work::spend(self.waiting.len() / 8);
         self.waiting.retain(|&cell| {
             let cell = &mut self.cells[cell as usize];
             cell.waiting &= cell.field < first_field;

@@ -4,6 +4,8 @@
 //! whose condition takes in its own. The run of cases with the default goes last, where its last
 //! case needs no test.
 
+use rustc_hash::FxHashMap;
+
 use super::flow::{Construct, Step, unstructured};
 use super::translator::{Translator, require};
 use crate::error::Result;
@@ -31,21 +33,23 @@ impl Translator<'_> {
         require(ty.lanes == 1 && ty.bits > 1, "its selector is not an integer")?;
         self.start_of(merge)?;
         self.e.flags = Flags::empty();
-        let mut cases: Vec<Case> = Vec::new();
+        let (mut cases, mut positions) = (Vec::<Case>::new(), FxHashMap::default());
         for pair in w[2..].chunks_exact(if ty.bits == 64 { 3 } else { 2 }) {
             let (label, high) = (pair[pair.len() - 1], if ty.bits == 64 { pair[1] } else { 0 });
-            self.charge(1 + cases.len() as u32 / 64)?;
+            self.charge(1)?;
             if label != default {
                 let condition = self.e.op_constant(Op::Ieq, selector, u64::from(pair[0]) | u64::from(high) << 32);
-                match cases.iter_mut().rfind(|case| case.label == label) {
+                let position = *positions.entry(label).or_insert(cases.len());
+                match cases.get_mut(position) {
                     Some(case) => case.condition = self.e.ior(case.condition, condition),
                     None => cases.push(Case { label, condition }),
                 }
             }
         }
+        positions.insert(default, cases.len());
         cases.push(Case { label: default, condition: Value::NONE });
         let first = self.flow.cases.len();
-        self.order_cases(&cases)?;
+        self.order_cases(&cases, &positions)?;
         cases.iter().try_for_each(|case| self.pass_phis(case.label))?;
         let block = self.begin_block();
         self.push_frame(
@@ -62,10 +66,10 @@ impl Translator<'_> {
     }
 
     /// Adds the cases, of which the default is last, in runs that fall through.
-    fn order_cases(&mut self, cases: &[Case]) -> Result<()> {
+    fn order_cases(&mut self, cases: &[Case], positions: &FxHashMap<u32, usize>) -> Result<()> {
         let default = cases.len() - 1;
         let falls_to = |case: &Case| self.module.id(case.label).falls_to;
-        let position = |label| cases.iter().position(|case| case.label == label);
+        let position = |label| positions.get(&label).copied();
         let next: Vec<_> =
             cases.iter().map(|case| Some(falls_to(case)).filter(|&label| label != 0).and_then(position)).collect();
         let mut is_head = vec![true; cases.len()];
@@ -78,10 +82,12 @@ impl Translator<'_> {
         }
         runs.sort_by_key(|run| run.contains(&default));
         for run in runs {
-            let mut before = Value::NONE;
+            let (mut before, mut is_past_default) = (Value::NONE, false);
             for (position, &index) in run.iter().enumerate() {
                 let later = &run[position + 1..];
-                before = if run[..=position].contains(&default) {
+                is_past_default |= index == default;
+                before = if is_past_default {
+                    self.charge(later.len() as u32)?;
                     // Only the cases that are still to come can turn control away.
                     let always = self.e.constant(Type::BOOL, 1);
                     later.iter().fold(always, |all, &later| {
@@ -93,7 +99,6 @@ impl Translator<'_> {
                 } else {
                     self.e.ior(before, cases[index].condition)
                 };
-                self.charge(later.len() as u32 / 64)?;
                 self.flow.cases.push(Case { label: cases[index].label, condition: before });
             }
         }

@@ -142,11 +142,18 @@ impl<'a> Translator<'a> {
     /// The instruction at `at`, which becomes the one in hand.
     #[inline(always)]
     pub fn fetch(&mut self, at: usize) -> Result<(&'static Row, &'a [u32])> {
+        let (row, w) = self.peek(at)?;
+        self.charge(1 + w.len() as u32 / 16)?;
+        Ok((row, w))
+    }
+
+    /// The same, for a caller that does not read all its words.
+    #[inline]
+    pub fn peek(&mut self, at: usize) -> Result<(&'static Row, &'a [u32])> {
         let row = self.words.get(at).and_then(|&word| self.grammar.row(word));
         let row = row.ok_or_else(|| Error::invalid("the module is truncated"))?;
         let w = module::instruction_at(self.words, at);
         self.at = at;
-        self.charge(1 + w.len() as u32 / 16)?;
         Ok((row, w))
     }
 

@@ -5,7 +5,7 @@
 
 use wasmparser::Operator;
 
-use crate::ir::Bits;
+use crate::ir::{Bits, check_nesting};
 
 /// Where a local is kept.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -116,6 +116,7 @@ impl Survey {
             match operator {
                 Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } => {
                     self.open.push(self.constructs.len() as u32);
+                    check_nesting(self.open.len());
                     let is_loop = matches!(operator, Operator::Loop { .. });
                     self.constructs.push(Construct { is_loop, ..Construct::default() });
                 }

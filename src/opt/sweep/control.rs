@@ -16,6 +16,8 @@ pub(super) struct Frame {
     /// The opening marker in the old function.
     pub opening: Value,
     pub kind: Kind,
+    /// The depth of the frame of the innermost loop, which may be this one. Outside loops, `u32::MAX`.
+    pub innermost_loop: u32,
 }
 
 pub(super) enum Kind {
@@ -91,6 +93,7 @@ impl Copier<'_> {
                 Kind::Second { action: Action::Flatten, condition, .. } => self.builder.op(Op::Inot, &[condition]),
                 _ => break,
             };
+            crate::work::spend(1);
             let always = self.builder.function().constant(condition) == Some(1);
             condition = if always { taken } else { self.builder.op(Op::Iand, &[condition, taken]) };
         }
@@ -101,7 +104,11 @@ impl Copier<'_> {
         if self.old.op(opening) != Op::If {
             self.sweep.map[opening.index()] = Value(self.sweep.frames.len() as u32);
         }
-        self.sweep.frames.push(Frame { opening, kind });
+        let innermost_loop = match kind {
+            Kind::Loop(..) | Kind::Peeled(..) => self.sweep.frames.len() as u32,
+            _ => self.sweep.frames.last().map_or(u32::MAX, |outer| outer.innermost_loop),
+        };
+        self.sweep.frames.push(Frame { opening, kind, innermost_loop });
     }
 
     fn enter_if(&mut self, opening: Value) {
@@ -170,7 +177,7 @@ impl Copier<'_> {
     fn leave_if(&mut self, opening: Value) {
         let row = self.exit_row(opening, self.sweep.map[opening.index()].0);
         match self.sweep.frames.last() {
-            Some(Frame { opening: framed, kind: Kind::First { action, .. } | Kind::Second { action, .. } })
+            Some(Frame { opening: framed, kind: Kind::First { action, .. } | Kind::Second { action, .. }, .. })
                 if *framed == opening && *action != Action::Absorb =>
             {
                 self.end_arm(row)
@@ -183,7 +190,7 @@ impl Copier<'_> {
     ///
     /// In an absorbing `if` the row is that of its dissolved block.
     pub(super) fn end_arm(&mut self, mut row: Values) {
-        while let Some(Frame { opening, kind }) = self.sweep.frames.pop() {
+        while let Some(Frame { opening, kind, .. }) = self.sweep.frames.pop() {
             match kind {
                 Kind::First { action, condition, then_first, cells } => {
                     for (cell, value) in self.plan.promotion.carried(opening).zip(cells) {

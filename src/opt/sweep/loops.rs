@@ -25,7 +25,8 @@ impl Copier<'_> {
         }
         let mut row = self.header_row(opening, edge);
         let own = row.len();
-        let reduced = || plan.reduced.iter().filter(|&&(other, ..)| other == opening);
+        let reduced = &plan.reduced[plan.reduced.partition_point(|&(other, ..)| other < opening)..];
+        let reduced = || reduced.iter().take_while(|&&(other, ..)| other == opening);
         let steps: Values = reduced().map(|&(.., [_, step])| self.emit_expression(step)).collect();
         row.extend(reduced().map(|&(.., [start, _])| self.emit_expression(start)));
 
@@ -90,17 +91,24 @@ impl Copier<'_> {
 
     /// Whether an `if` is the exit test of a loop that is being repeated, in a copy that cannot leave.
     pub(super) fn is_dropped_exit_test(&self, test: Value) -> bool {
-        let innermost = self.sweep.frames.iter().rev().find(|frame| {
-            !matches!(frame.kind, Kind::Block(_) | Kind::Dissolved | Kind::Second { action: Action::Absorb, .. })
-        });
-        let Some(&Frame { opening, kind: Kind::Loop(_, copies_left, _) }) = innermost else { return false };
+        let frames = self.frames_of_loop();
+        let Some(&Frame { opening, kind: Kind::Loop(_, copies_left, _), .. }) = frames.first() else { return false };
+        let is_passed = |frame: &Frame| {
+            matches!(frame.kind, Kind::Block(_) | Kind::Dissolved | Kind::Second { action: Action::Absorb, .. })
+        };
         matches!(self.plan.action(opening), Action::Repeat(copies, exit) if exit == test && copies_left + 1 < copies)
+            && frames[1..].iter().all(is_passed)
+    }
+
+    /// The frame of the innermost loop and those inside it, or none outside loops.
+    fn frames_of_loop(&self) -> &[Frame] {
+        let frames = &self.sweep.frames;
+        frames.last().and_then(|frame| frames.get(frame.innermost_loop as usize..)).unwrap_or_default()
     }
 
     /// The `break` in an `if`, if this is the last copy of a loop and so all lanes that get here take it.
     pub(super) fn certain_exit(&self, test: Value) -> Option<Value> {
-        let innermost =
-            self.sweep.frames.iter().rfind(|frame| matches!(frame.kind, Kind::Loop(..) | Kind::Peeled(..)))?;
+        let innermost = self.frames_of_loop().first()?;
         match (&innermost.kind, self.plan.action(innermost.opening)) {
             (Kind::Peeled(_, 0), Action::Unroll(_, exit)) if exit != Value::NONE => {
                 (self.liveness.parent(exit) == test).then_some(exit)

@@ -2,10 +2,13 @@
 
 use std::fmt::Write;
 
+use rustc_hash::FxHashMap;
+
 use super::cost::{Cost, Meter};
 use super::isa::{self, Generation, Instruction, Machine, Opcode, Operand, Reg, Traits};
 use crate::error::{Error, Result};
 use crate::ir::Location;
+use crate::work;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label(u32);
@@ -19,8 +22,10 @@ impl Label {
 
 const UNBOUND: usize = usize::MAX;
 
-/// How far one hop of a long jump goes, in dwords. It leaves room for the other jumps' hops.
-const HOP: usize = 24_000;
+/// In a program with a branch that is too long to encode, an *island* of `s_branch`es stands every so many dwords.
+const HOP: usize = 12_000;
+/// The branches in one island. A hop and the islands at both its ends must be within the reach of a branch.
+const MAX_ISLAND: usize = 10_000;
 
 /// Positions are in dwords.
 pub struct Assembler {
@@ -148,46 +153,69 @@ impl Assembler {
 
     /// Inserts instructions until every branch can be encoded.
     fn relax(&mut self) -> Result<()> {
-        let mut gaps = Vec::new();
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for index in 0..self.branches.len() {
-                let (at, label) = self.branches[index];
-                let distance = self.distance(at, label);
-                if i16::try_from(distance).is_err() {
-                    self.add_hop(index, &mut gaps)?;
-                    changed = true;
-                } else if distance == 0x3f && self.machine.generation == Generation::Gfx1010 {
-                    // This generation mishandles exactly this offset.
-                    self.insert(at + 1, &[Instruction::new(Opcode::s_nop, &[], &[])], &mut gaps)?;
-                    changed = true;
-                }
+        loop {
+            let distances = || self.branches.iter().map(|&(at, label)| (at, self.distance(at, label)));
+            if distances().any(|(_, distance)| i16::try_from(distance).is_err()) {
+                self.add_islands()?;
+                continue;
             }
+            // This generation mishandles exactly this offset.
+            let is_gfx1010 = self.machine.generation == Generation::Gfx1010;
+            let mishandled = distances().filter(|&(_, distance)| is_gfx1010 && distance == 0x3f);
+            let nop = Instruction::new(Opcode::s_nop, &[], &[]);
+            let mut nops = Vec::from_iter(mishandled.map(|(at, _)| (at + 1, nop)));
+            if nops.is_empty() {
+                return Ok(());
+            }
+            nops.sort_unstable_by_key(|&(at, _)| at);
+            self.insert(&nops)?;
         }
-        Ok(())
     }
 
-    /// Sends a far branch to an `s_branch` on its way, which other code steps over. That needs no register.
-    fn add_hop(&mut self, index: usize, gaps: &mut Vec<usize>) -> Result<()> {
-        if gaps.is_empty() {
-            *gaps = self.gaps()?;
+    /// Sends each long branch from island to island, which other code steps over. That needs no register.
+    fn add_islands(&mut self) -> Result<()> {
+        let mut places = self.gaps()?;
+        places.dedup_by(|next, last| *next < *last + HOP);
+        // For each island, the label that each of its branches goes on to, and that branch's own.
+        let mut islands: Vec<Vec<(Label, Label)>> = vec![Vec::new(); places.len()];
+        let mut landings = FxHashMap::default();
+        for index in 0..self.branches.len() {
+            let (from, mut target) = self.branches[index];
+            let to = self.labels[target.index()];
+            let [start, end] = [from, to].map(|position| places.partition_point(|&place| place <= position));
+            let crossed = if from.abs_diff(to) > HOP { start.abs_diff(end) } else { 0 };
+            work::spend(crossed);
+            for island in (0..crossed).map(|step| if to > from { end - 1 - step } else { end + step }) {
+                target = *landings.entry((island, target.0)).or_insert_with(|| {
+                    let landing = self.label();
+                    islands[island].push((target, landing));
+                    landing
+                });
+                if islands[island].len() > MAX_ISLAND {
+                    return Err(Error::limit(format!("long branches to over {MAX_ISLAND} labels pass one place")));
+                }
+            }
+            self.branches[index].1 = target;
         }
-        let (from, target) = self.branches[index];
-        let wanted = if self.distance(from, target) > 0 { from + HOP } else { from - HOP };
-        let at = gaps[gaps.partition_point(|&gap| gap < wanted).min(gaps.len() - 1)];
-        if self.branches.len() > self.words.len() / 2 && self.branches.len() > HOP {
-            return Err(Error::limit("the program has too many branches of over 128 KiB"));
-        }
-        let branch = Instruction::new(Opcode::s_branch, &[], &[]);
         // On gfx1010, a branch between LDS and buffer accesses is a hazard without this wait.
-        let hop = [Instruction::new(Opcode::s_waitcnt_vscnt, &[], &[]), branch, branch];
-        let hop = &hop[usize::from(self.machine.generation != Generation::Gfx1010)..];
-        self.insert(at, hop, gaps)?;
-        let (landing, past) = (self.label(), self.label());
-        let end = at + hop.len();
-        (self.labels[landing.0 as usize], self.labels[past.0 as usize]) = (end - 1, end);
-        self.branches[index].1 = landing;
-        self.branches.extend([(end - 2, past), (end - 1, target)]);
+        let is_gfx1010 = self.machine.generation == Generation::Gfx1010;
+        let wait = is_gfx1010.then(|| Instruction::new(Opcode::s_waitcnt_vscnt, &[], &[]));
+        let (mut added, mut skips) = (Vec::new(), Vec::new());
+        for (&place, hops) in places.iter().zip(&islands).filter(|(_, hops)| !hops.is_empty()) {
+            added.extend(wait.map(|wait| (place, wait)));
+            skips.push((place + added.len(), hops));
+            added.extend(std::iter::repeat_n((place, Instruction::new(Opcode::s_branch, &[], &[])), 1 + hops.len()));
+        }
+        self.insert(&added)?;
+        for (skip, hops) in skips {
+            let past = self.label();
+            self.labels[past.index()] = skip + 1 + hops.len();
+            self.branches.push((skip, past));
+            for (at, &(onward, landing)) in (skip + 1..).zip(hops) {
+                self.labels[landing.index()] = at;
+                self.branches.push((at, onward));
+            }
+        }
         Ok(())
     }
 
@@ -209,27 +237,29 @@ impl Assembler {
         Ok(gaps)
     }
 
-    fn insert(&mut self, at: usize, instructions: &[Instruction], gaps: &mut [usize]) -> Result<()> {
-        let mut words = Vec::new();
-        instructions.iter().try_for_each(|instruction| isa::encode(instruction, self.machine, &mut words))?;
-        self.lines
-            .iter_mut()
-            .rfind(|(start, ..)| *start < at)
-            .into_iter()
-            .for_each(|(.., count)| *count += instructions.len() as u32);
-        let branches = self
-            .branches
-            .iter_mut()
-            .map(|(position, _)| position)
-            .chain(self.lines.iter_mut().map(|(start, ..)| start));
-        for position in branches.chain(&mut self.labels).chain(&mut self.data_uses).chain(gaps) {
-            if (at..UNBOUND).contains(position) {
-                *position += words.len();
+    /// Puts each instruction, which is of one dword, in front of what is at its position. The positions are sorted.
+    fn insert(&mut self, added: &[(usize, Instruction)]) -> Result<()> {
+        work::spend(self.words.len());
+        let (mut words, mut copied) = (Vec::with_capacity(self.words.len() + added.len()), 0);
+        for (at, instruction) in added {
+            words.extend_from_slice(&self.words[std::mem::replace(&mut copied, *at)..*at]);
+            isa::encode(instruction, self.machine, &mut words)?;
+            self.meter.add(instruction, self.machine);
+            if let Some(run) = self.lines.partition_point(|(start, ..)| start < at).checked_sub(1) {
+                self.lines[run].2 += 1;
             }
         }
-        self.instructions += instructions.len() as u32;
-        instructions.iter().for_each(|instruction| self.meter.add(instruction, self.machine));
-        self.words.splice(at..at, words);
+        words.extend_from_slice(&self.words[copied..]);
+        debug_assert_eq!(words.len(), self.words.len() + added.len());
+        self.words = words;
+        self.instructions += added.len() as u32;
+        let (branches, lines) =
+            (self.branches.iter_mut().map(|it| &mut it.0), self.lines.iter_mut().map(|it| &mut it.0));
+        for position in branches.chain(lines).chain(&mut self.labels).chain(&mut self.data_uses) {
+            if *position != UNBOUND {
+                *position += added.partition_point(|(at, _)| at <= position);
+            }
+        }
         Ok(())
     }
 }

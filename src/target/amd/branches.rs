@@ -38,15 +38,14 @@ pub fn simplify(program: &mut Program) {
     for branch in program.instructions.iter().filter(|inst| inst.kind == Kind::Branch) {
         references[branch.immediate as usize] += 1;
     }
+    let is_code = |next: &&Inst| !matches!(next.kind, Kind::Removed | Kind::Label | Kind::LoopEnd);
+    let mut exec_is_dead = false;
     for position in (0..program.instructions.len()).rev() {
         let (inst, later) = program.instructions[position..].split_first_mut().expect("the position is in range");
-        let is_code = |next: &&Inst| !matches!(next.kind, Kind::Removed | Kind::Label | Kind::LoopEnd);
-        if sets_exec(inst)
-            && later
-                .iter()
-                .find(is_code)
-                .is_some_and(|next| sets_exec(next) && next.opcode == whole_mask || next.opcode == s_endpgm)
-        {
+        if let Some(next) = later.first().filter(is_code) {
+            exec_is_dead = sets_exec(next) && next.opcode == whole_mask || next.opcode == s_endpgm;
+        }
+        if exec_is_dead && sets_exec(inst) {
             inst.kind = Kind::Removed;
         }
         if inst.kind != Kind::Branch {
@@ -54,7 +53,7 @@ pub fn simplify(program: &mut Program) {
         }
         let is_target = |next: &Inst| next.kind == Kind::Label && next.immediate == inst.immediate;
         // What the branch skips, if that is little.
-        let passed = later.iter().enumerate().take_while(|(_, next)| !is_target(next));
+        let passed = later.iter().take(4 * MAX_UNSKIPPED).enumerate().take_while(|(_, next)| !is_target(next));
         let mut skipped = passed
             .filter(|(_, next)| is_code(next) || next.kind == Kind::Label && references[next.immediate as usize] > 0);
         let skipped: smallvec::SmallVec<[usize; 16]> =

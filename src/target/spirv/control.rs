@@ -34,6 +34,8 @@ pub struct Frame {
     /// Of an `if`, the label of its second arm if that is written; of a loop, its header.
     label: u32,
     outer_arm: u32,
+    /// The depths of the innermost loop and the innermost switch, either of which may be this frame.
+    breakable: [Option<usize>; 2],
     edges: Vec<Edge>,
     /// Of a loop, the word offsets of its continue target and of each phi's operands for the back edge.
     continue_target: usize,
@@ -128,11 +130,18 @@ impl Scribe<'_> {
 
     fn push_frame(&mut self, opening: Value, merge: u32, label: u32) {
         let (edges, back_edges) = Default::default();
+        let mut breakable = self.out.frames.last().map_or([None; 2], |outer| outer.breakable);
+        if let op @ (Op::Loop | Op::Block) = self.function.op(opening)
+            && merge != 0
+        {
+            breakable[usize::from(op == Op::Block)] = Some(self.out.frames.len());
+        }
         self.out.frames.push(Frame {
             opening,
             merge,
             label,
             outer_arm: self.arm,
+            breakable,
             edges,
             continue_target: 0,
             back_edges,
@@ -170,9 +179,8 @@ impl Scribe<'_> {
 
     /// Notes an edge from this block that is bound for the frame at `target`, and gives the label of its first hop.
     fn hop(&mut self, target: usize, ids: Words) -> u32 {
-        let frames = &self.out.frames[target..];
-        let innermost = |op| frames.iter().rposition(|frame| self.function.op(frame.opening) == op && frame.merge != 0);
-        let depth = target + innermost(Op::Loop).or_else(|| innermost(Op::Block)).unwrap_or(0);
+        let breakable = self.out.frames[self.out.frames.len() - 1].breakable;
+        let depth = breakable.into_iter().flatten().find(|&depth| depth >= target).unwrap_or(target);
         self.out.frames[depth].edges.push(Edge { from: self.block.label, target, ids });
         self.out.frames[depth].merge
     }
@@ -329,6 +337,7 @@ impl Scribe<'_> {
         for &target in &targets {
             let phis =
                 self.phis(self.function.closing(self.out.frames.get(target).map_or(opening, |frame| frame.opening)));
+            crate::work::spend(edges.len() * (1 + phis.len()));
             let merged =
                 phis.iter().enumerate().map(|(column, &phi)| {
                     let ty = self.phi_type(phi);

@@ -4,11 +4,15 @@
 //! are taken out of what it saved. No code runs with an empty exec, where a scalar loop might never
 //! end: whenever exec may have emptied, a branch skips to the next place where lanes are waiting.
 
-use super::boolean::{AND, AND_NOT, AND_SAVE_EXEC};
+use super::boolean::{AND, AND_NOT, AND_SAVE_EXEC, OR};
 use super::{Args, Selector};
 use crate::ir::{Op, Properties, Value};
 use crate::target::amd::isa::Opcode::{self, *};
 use crate::target::amd::mir::{Arg, Bank, Inst, Kind};
+use crate::work;
+
+/// A break across more constructs than this is *far*. Taking its lanes out of each would make the code grow as a square.
+const MAX_CROSSED: usize = 16;
 
 /// An open construct.
 pub struct Scope {
@@ -19,6 +23,12 @@ pub struct Scope {
     condition: Arg,
     /// Whether lanes have left across it.
     has_escapes: bool,
+    /// Of a divergent block or loop with far breaks, the lanes that have taken one.
+    gone: Option<Arg>,
+    /// The depths of the constructs that far breaks inside it lead to.
+    far_targets: Vec<usize>,
+    /// The depth of the innermost divergent construct, which may be this one.
+    divergent_depth: Option<usize>,
     /// The label at the end of the current arm, and that after the construct.
     next: u32,
     end: u32,
@@ -41,7 +51,11 @@ impl Selector<'_> {
     }
 
     pub(super) fn is_in_divergent_scope(&self) -> bool {
-        self.state.scopes.iter().any(|scope| scope.saved.is_some())
+        self.divergent_scope().is_some()
+    }
+
+    fn divergent_scope(&self) -> Option<&Scope> {
+        Some(&self.state.scopes[self.state.scopes.last()?.divergent_depth?])
     }
 
     /// Selects a marker or a break, and gives the last instruction that it has dealt with.
@@ -80,7 +94,20 @@ impl Selector<'_> {
 
     fn open(&mut self, opening: Value, saved: Option<Arg>, condition: Arg) {
         let end = self.program.label();
-        self.state.scopes.push(Scope { opening, saved, condition, has_escapes: false, next: end, end, header: end });
+        let scopes = &mut self.state.scopes;
+        let divergent_depth = saved.map(|_| scopes.len()).or_else(|| scopes.last()?.divergent_depth);
+        scopes.push(Scope {
+            opening,
+            saved,
+            condition,
+            has_escapes: false,
+            gone: None,
+            far_targets: Vec::new(),
+            divergent_depth,
+            next: end,
+            end,
+            header: end,
+        });
     }
 
     /// The live instructions between two markers.
@@ -153,6 +180,11 @@ impl Selector<'_> {
         self.make_phis(self.function.closing(opening));
         let saved = self.divergence.is_divergent(opening).then(|| self.save_exec());
         self.open(opening, saved, Arg::None);
+        if saved.is_some() && self.liveness.breaks(opening).any(|exit| self.is_far(exit)) {
+            let gone = self.new_mask();
+            self.push(Inst::copy(gone, Arg::ZERO));
+            self.scope().gone = Some(gone);
+        }
         if self.function.op(opening) == Op::Loop {
             self.make_phis(opening);
             self.edge(opening, 0, Arg::None);
@@ -169,6 +201,7 @@ impl Selector<'_> {
         let scope = self.state.scopes.pop().expect("a construct is open");
         self.bind(Kind::Label, scope.end);
         self.define_phis(closing);
+        self.settle_far_breaks(&scope);
         if self.function.link(closing).edge == 0 {
             self.skip_ahead(s_branch);
         } else if let Some(saved) = scope.saved {
@@ -181,8 +214,7 @@ impl Selector<'_> {
 
     /// Branches to the next place where lanes may be waiting.
     pub(super) fn skip_ahead(&mut self, opcode: Opcode) {
-        let waiting = self.state.scopes.iter().rev().find(|scope| scope.saved.is_some());
-        let label = waiting.map(|scope| scope.next).unwrap_or_else(|| self.exit_label());
+        let label = self.divergent_scope().map(|scope| scope.next).unwrap_or_else(|| self.exit_label());
         self.branch(opcode, label);
     }
 
@@ -192,11 +224,47 @@ impl Selector<'_> {
 
     /// Takes lanes out of the constructs from `depth` inwards.
     pub(super) fn escape(&mut self, depth: usize, lanes: Arg) {
+        work::spend(self.state.scopes.len() - depth);
         for index in depth..self.state.scopes.len() {
             self.state.scopes[index].has_escapes = true;
             if let Some(saved) = self.state.scopes[index].saved {
                 self.set_mask(saved, AND_NOT, &[saved, lanes]);
             }
+        }
+    }
+
+    fn is_far(&self, exit: Value) -> bool {
+        let target = self.function.link(exit).target;
+        let around = std::iter::successors(Some(exit), |&inner| Some(self.liveness.parent(inner))).skip(1);
+        around.take_while(|&outer| outer != target).nth(MAX_CROSSED).is_some()
+    }
+
+    /// Takes lanes out of the constructs that a break crosses, or if it is far leaves that to their ends.
+    fn escape_by(&mut self, exit: Value, depth: usize, lanes: Arg) {
+        let Some(gone) = self.state.scopes[depth].gone.filter(|_| self.is_far(exit)) else {
+            return self.escape(depth + 1, lanes);
+        };
+        self.set_mask(gone, OR, &[gone, lanes]);
+        self.note_far_break(depth);
+    }
+
+    fn note_far_break(&mut self, depth: usize) {
+        let is_crossed = depth + 1 < self.state.scopes.len();
+        let scope = self.scope();
+        if is_crossed && !scope.far_targets.contains(&depth) {
+            scope.has_escapes = true;
+            scope.far_targets.push(depth);
+        }
+    }
+
+    /// Takes the lanes that have left by far breaks out of what a construct that is ending saved.
+    fn settle_far_breaks(&mut self, ending: &Scope) {
+        work::spend(ending.far_targets.len().pow(2));
+        for &depth in &ending.far_targets {
+            if let Some((saved, gone)) = ending.saved.zip(self.state.scopes[depth].gone) {
+                self.set_mask(saved, AND_NOT, &[saved, gone]);
+            }
+            self.note_far_break(depth);
         }
     }
 
@@ -208,7 +276,7 @@ impl Selector<'_> {
         if self.state.scopes[depth].saved.is_none() {
             return self.branch(s_branch, self.state.scopes[depth].end);
         }
-        self.escape(depth + 1, Arg::EXEC);
+        self.escape_by(exit, depth, Arg::EXEC);
         self.skip_ahead(s_branch);
     }
 
@@ -224,7 +292,7 @@ impl Selector<'_> {
         }
         let lanes = self.mask_op(AND, &[self.get(condition), Arg::EXEC]);
         self.edge(closing, link.edge, lanes);
-        self.escape(depth + 1, lanes);
+        self.escape_by(exit, depth, lanes);
         self.remove_from_exec(condition);
         self.skip_ahead(s_cbranch_execz);
     }

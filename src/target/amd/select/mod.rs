@@ -35,6 +35,8 @@ pub use memory::has_atomic;
 
 /// How long a copy of a scalar in a VGPR is kept for another use.
 const BROADCAST_REUSE_DISTANCE: usize = 16;
+/// The phis of a construct are copied on each of its edges, and a discard changes each mask that is saved around it.
+const MAX_INSTRUCTIONS: usize = 4_000_000;
 
 type Args = SmallVec<[Arg; 8]>;
 
@@ -118,6 +120,9 @@ impl Selection {
                     Some(place) => error.at(place),
                     None => error,
                 })?;
+            }
+            if selector.program.instructions.len() > MAX_INSTRUCTIONS {
+                return Err(Error::limit(format!("the shader has over {MAX_INSTRUCTIONS} machine instructions")));
             }
             value = value.next();
             selector.leave_whole_quad_mode(value);
