@@ -31,6 +31,7 @@ mod report_inputs;
 mod rules;
 mod sandbox;
 mod script;
+mod shapes;
 mod show;
 mod spirv;
 mod verify;
