@@ -88,7 +88,7 @@ def check(corpus: Path, scratch: Path, options: argparse.Namespace) -> bool:
     one, two = scratch / "one", scratch / "two"
     wave = ["--wave", options.wave] if options.wave else []
     for jobs, run in enumerate((one, two), start=1):
-        runs.execute(runs.compile_command(options, corpus, run, jobs, "--emit", "asm,bin", *wave))
+        runs.execute(runs.compile_command(options, corpus, run, jobs, "--emit", "asm,bin", "--no-cache", *wave))
     rows = runs.units(one)
     compiled = sum(row["status"] == "ok" for row in rows)
     paths = sorted(one.glob("code/**/*.s"))

@@ -131,7 +131,7 @@ def time_page(page: Path, repeats: int) -> tuple[float, ...]:
 def benchmark(options: argparse.Namespace, scratch: Path) -> None:
     before, after, page = scratch / "before", scratch / "after", scratch / "page.html"
     for run, more in (before, ["--disable", options.rule]), (after, []):
-        runs.execute(runs.compile_command(options, options.corpus, scratch / "small", 2, *more))
+        runs.execute(runs.compile_command(options, options.corpus, scratch / "small", 2, "--no-cache", *more))
         enlarge(scratch / "small", run, options.units)
     rows = {table.name: pyarrow.parquet.read_table(table, columns=[]).num_rows for table in after.glob("*/")}
     print(f"Each run has {rows['units']:,} units, {rows['passes']:,} rows of passes and {rows['rules']:,} of rules.\n")

@@ -40,7 +40,7 @@ def count_instructions(command: list[str], scratch: Path) -> int:
 
 def measure(corpus: Path, scratch: Path, options: Namespace) -> str:
     def command(folder: Path, *more: str) -> list[str]:
-        return runs.compile_command(options, folder, scratch / "run", 1, *more)
+        return runs.compile_command(options, folder, scratch / "run", 1, "--no-cache", *more)
 
     def emitted(*more: str) -> int:
         runs.execute(command(corpus, *more))

@@ -32,13 +32,15 @@ pub struct Helper {
     name: &'static str,
     command: &'static str,
     time_limit: Duration,
+    /// The user's, which can only shorten that.
+    pub timeout: Option<Duration>,
     variable: Option<(&'static str, &'static str)>,
     process: Option<Process>,
 }
 
 impl Helper {
     pub fn new(name: &'static str, command: &'static str, time_limit: Duration) -> Self {
-        Self { name, command, time_limit, variable: None, process: None }
+        Self { name, command, time_limit, timeout: None, variable: None, process: None }
     }
 
     /// Sets a variable in the process's environment.
@@ -59,7 +61,7 @@ impl Helper {
                 Ok(reply)
             }
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
-                Err(Error::limit(format!("{name} took more than {} seconds", self.time_limit.as_secs())))
+                Err(too_slow(name, self.time_limit, self.timeout))
             }
             Err(error) if error.kind() == ErrorKind::InvalidData => {
                 Err(Error::invalid(format!("cannot pass the shader to {name}: {error}")))
@@ -73,7 +75,9 @@ impl Helper {
 
     fn start(&self) -> io::Result<Process> {
         let (socket, other_end) = UnixStream::pair()?;
-        socket.set_read_timeout(Some(self.time_limit))?;
+        socket.set_read_timeout(Some(
+            self.time_limit.min(self.timeout.unwrap_or(Duration::MAX)).max(Duration::from_micros(1)),
+        ))?;
         let child = Command::new(std::env::current_exe()?)
             .arg(self.command)
             .envs(self.variable)
@@ -83,6 +87,14 @@ impl Helper {
             .spawn()?;
         Ok(Process { child, socket })
     }
+}
+
+/// The failure of a program that has passed the shorter of its own limit and `--timeout`.
+pub fn too_slow(program: &str, limit: Duration, timeout: Option<Duration>) -> Error {
+    Error::limit(match timeout.filter(|&timeout| timeout < limit) {
+        Some(timeout) => format!("{program} takes longer than the --timeout of {} s", timeout.as_secs_f64()),
+        None => format!("{program} took more than {} seconds", limit.as_secs()),
+    })
 }
 
 struct Process {

@@ -22,6 +22,7 @@
 mod analysis;
 mod api;
 mod batch;
+mod cache;
 mod cli;
 mod error;
 mod exec;

@@ -10,6 +10,7 @@ use super::load::SPIRV_SIZE_LIMIT;
 use super::recipe::{Command, Recipe};
 use crate::error::{Error, Result};
 use crate::front::glsl;
+use crate::helper::too_slow;
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(2);
@@ -33,7 +34,13 @@ fn fill(argument: &str, single: &[(&str, String)], repeated: &[(&str, Vec<String
 }
 
 /// The SPIR-V that the command makes of a file.
-pub fn run(command: &Command, input: &Path, recipe: &Recipe, options: &glsl::Options) -> Result<Vec<u8>> {
+pub fn run(
+    command: &Command,
+    input: &Path,
+    recipe: &Recipe,
+    options: &glsl::Options,
+    timeout: Option<Duration>,
+) -> Result<Vec<u8>> {
     if !command.is_trusted {
         let manifest = command.manifest.display();
         return Err(Error::unsupported(format!(
@@ -41,10 +48,17 @@ pub fn run(command: &Command, input: &Path, recipe: &Recipe, options: &glsl::Opt
         )));
     }
     let program = &command.arguments[0];
-    start(command, input, recipe, options).map_err(|error| Error::invalid(format!("cannot run {program}: {error}")))?
+    start(command, input, recipe, options, timeout)
+        .map_err(|error| Error::invalid(format!("cannot run {program}: {error}")))?
 }
 
-fn start(command: &Command, input: &Path, recipe: &Recipe, options: &glsl::Options) -> io::Result<Result<Vec<u8>>> {
+fn start(
+    command: &Command,
+    input: &Path,
+    recipe: &Recipe,
+    options: &glsl::Options,
+    timeout: Option<Duration>,
+) -> io::Result<Result<Vec<u8>>> {
     let scratch = tempfile::tempdir()?;
     let [output, printed, errors] = ["output.spv", "printed", "errors"].map(|name| scratch.path().join(name));
     // An absolute path can't be taken for a flag.
@@ -70,10 +84,10 @@ fn start(command: &Command, input: &Path, recipe: &Recipe, options: &glsl::Optio
     let status = loop {
         match child.try_wait()? {
             Some(status) => break status,
-            None if started.elapsed() < TIME_LIMIT => thread::sleep(POLL),
+            None if started.elapsed() < TIME_LIMIT.min(timeout.unwrap_or(TIME_LIMIT)) => thread::sleep(POLL),
             None => {
                 child.kill().and_then(|()| child.wait())?;
-                return Ok(Err(Error::limit(format!("{program} took more than {} seconds", TIME_LIMIT.as_secs()))));
+                return Ok(Err(too_slow(program, TIME_LIMIT, timeout)));
             }
         }
     };

@@ -12,36 +12,16 @@ use walkdir::WalkDir;
 
 pub use super::format::Format;
 use super::format::{EXTENSIONS, OTHER_LANGUAGES, Reason};
+pub use super::input::Input;
+use super::input::{Origin, measure};
 use super::manifest::{self, Manifest};
 use super::recipe::{Language, Recipe};
-use super::run::is_run;
-use crate::front::fossilize::{self, Pipeline};
+use super::run::{Shard, is_run};
+use crate::front::fossilize;
 use crate::ir::Stage;
 
-type NamedFiles = Vec<(PathBuf, String)>;
-
-#[derive(Debug)]
-pub struct Input {
-    pub path: PathBuf,
-    /// The path from the root, with `/` between its parts: the `file` of every table.
-    pub name: String,
-    pub format: Format,
-    pub size: u64,
-    /// Each pipeline of an archive is an input, with an equal share of its size.
-    pub pipeline: Option<Pipeline>,
-    /// Each variant of a file is an input too.
-    pub recipe: Arc<Recipe>,
-}
-
-impl Input {
-    pub fn variant(&self) -> String {
-        self.pipeline.as_ref().map_or_else(|| self.recipe.variant.clone(), Pipeline::variant)
-    }
-
-    fn key(&self) -> (&str, &str, Option<Stage>, Option<&str>) {
-        (&self.name, &self.recipe.variant, self.recipe.stage, self.recipe.entry.as_deref())
-    }
-}
+/// A file's name, and where it was found.
+type Found = (String, Arc<Origin>);
 
 #[derive(Debug, Default)]
 pub struct Corpus {
@@ -56,6 +36,8 @@ pub struct Corpus {
     pub budgets: Vec<String>,
     /// The folders that were searched, and the manifests.
     pub searched: Vec<PathBuf>,
+    /// A digest of when each file was written.
+    pub modified: u64,
 }
 
 /// Which of the files are wanted.
@@ -118,12 +100,10 @@ pub fn discover(paths: &[PathBuf], root: &Path, selection: &Selection) -> Result
             false => bail!("found no shaders\n{}", corpus.describe_ignored().trim_end()),
         }
     }
-    corpus.inputs.par_iter_mut().for_each(|input| {
-        input.size = fs::metadata(&input.path).map_or(0, |metadata| metadata.len());
-    });
+    corpus.modified = measure(&mut corpus.inputs);
     corpus.inputs.par_sort_by(|a, b| b.size.cmp(&a.size).then_with(|| a.key().cmp(&b.key())));
     corpus.inputs.dedup_by(|a, b| a.key() == b.key());
-    corpus.files = corpus.inputs.chunk_by(|a, b| a.name == b.name).count();
+    corpus.count_files();
     corpus.warn_of_twins();
     corpus.split_archives();
     Ok(corpus)
@@ -137,28 +117,30 @@ impl Search<'_> {
                 bail!("{}: the name of a shader must end in {EXTENSIONS}; {OTHER_LANGUAGES}", path.display())
             }
             Err(Reason::NoStage) => bail!("{}: a source {}", path.display(), Reason::NoStage.describe()),
-            format => self.add(path.to_owned(), name, 0, format, self.recipe.clone()),
+            format => self.add(alone(path, name), 0, format, self.recipe.clone()),
         }
         Ok(())
     }
 
     /// A manifest that is found speaks for the folder that it is in.
     fn folder(&mut self, start: &Path) -> Result<()> {
-        let (files, manifests) = self.walk(start, true)?;
         let skipped = relative_name(&normalized(start)?, &self.root).len();
-        for (path, name) in files {
-            let format = Format::of(&path, self.selection.language, &self.recipe, false);
-            self.add(path, name, skipped, format, self.recipe.clone());
-        }
+        let manifests = self.walk(start, true, |search, path, found| {
+            let format = Format::of(path, search.selection.language, &search.recipe, false);
+            search.add(found, skipped, format, search.recipe.clone());
+        })?;
         manifests.iter().try_for_each(|path| self.manifest(path, false))
     }
 
     fn manifest(&mut self, path: &Path, is_named: bool) -> Result<()> {
         let manifest = Manifest::read(path, is_named)?;
         let prefix = relative_name(&normalized(&manifest.root)?, &self.root);
-        let (files, _) = self.walk(&manifest.root, false)?;
-        let within = Vec::from_iter(files.iter().map(|(_, name)| name[prefix.len()..].trim_start_matches('/')));
-        for ((path, name), listed) in files.iter().zip(manifest.list(&within)?) {
+        let mut files = Vec::new();
+        self.walk(&manifest.root, false, |_, _, found| files.push(found))?;
+        let within = Vec::from_iter(files.iter().map(|(name, _)| name[prefix.len()..].trim_start_matches('/')));
+        let listed = manifest.list(&within)?;
+        for ((name, origin), listed) in files.into_iter().zip(listed) {
+            let path = &origin.path_of(&name);
             if listed.is_empty() && path.file_name() != manifest.path.file_name() {
                 *self.corpus.ignored.entry(Reason::Unlisted).or_default() += 1;
             }
@@ -184,8 +166,7 @@ impl Search<'_> {
                     }),
                 };
                 self.add(
-                    path.clone(),
-                    name.clone(),
+                    (name.clone(), origin.clone()),
                     prefix.len(),
                     is_wanted.then_some(format).ok_or(Reason::OtherStage),
                     recipe,
@@ -197,10 +178,15 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Each file under a folder with its name, and the manifests whose folders were left out.
-    fn walk(&mut self, start: &Path, heeds_manifests: bool) -> Result<(NamedFiles, Vec<PathBuf>)> {
-        let prefix = relative_name(&normalized(start)?, &self.root);
-        let (mut files, mut manifests) = (Vec::new(), Vec::new());
+    /// Hands over each file under a folder, and gives the manifests whose folders were left out.
+    fn walk(
+        &mut self,
+        start: &Path,
+        heeds_manifests: bool,
+        mut each: impl FnMut(&mut Self, &Path, Found),
+    ) -> Result<Vec<PathBuf>> {
+        let mut name = relative_name(&normalized(start)?, &self.root);
+        let (origin, mut manifests) = (Arc::new(Origin { path: start.to_owned(), named: name.len() }), Vec::new());
         let mut entries = WalkDir::new(start).follow_links(true).into_iter();
         while let Some(entry) = entries.next() {
             let path = match entry {
@@ -227,30 +213,27 @@ impl Search<'_> {
                     }
                 },
             };
-            let mut name = prefix.clone();
-            push_name(&mut name, &path.as_os_str().as_encoded_bytes()[start.as_os_str().len()..]);
-            files.push((path, name));
+            let rest = &path.as_os_str().as_encoded_bytes()[start.as_os_str().len()..];
+            name.truncate(origin.named);
+            push_name(&mut name, rest);
+            // A name with bytes spelled out does not lead back to its file.
+            let found =
+                if str::from_utf8(rest).is_ok() { (name.clone(), origin.clone()) } else { alone(&path, name.clone()) };
+            each(self, &path, found);
         }
         manifests.sort();
         self.corpus.searched.push(start.to_owned());
-        Ok((files, manifests))
+        Ok(manifests)
     }
 
     /// The first `skipped` bytes of the name are the folder that was searched.
-    fn add(
-        &mut self,
-        path: PathBuf,
-        name: String,
-        skipped: usize,
-        format: Result<Format, Reason>,
-        recipe: Arc<Recipe>,
-    ) {
+    fn add(&mut self, (name, origin): Found, skipped: usize, format: Result<Format, Reason>, recipe: Arc<Recipe>) {
         let spellings = [&name, name[skipped..].trim_start_matches('/'), name.rsplit('/').next().unwrap_or(&name)];
         let [included, excluded] =
             self.globs.each_ref().map(|globs| !globs.is_empty() && spellings.iter().any(|it| globs.is_match(it)));
         let is_wanted = !excluded && (included || self.globs[0].is_empty());
         match format.and_then(|format| is_wanted.then_some(format).ok_or(Reason::Excluded)) {
-            Ok(format) => self.corpus.inputs.push(Input { path, name, format, size: 0, pipeline: None, recipe }),
+            Ok(format) => self.corpus.inputs.push(Input { name, origin, format, size: 0, pipeline: None, recipe }),
             // The variants of a file come together, and it counts once.
             Err(_) if self.last_ignored == name => {}
             Err(reason) => {
@@ -262,6 +245,16 @@ impl Search<'_> {
 }
 
 impl Corpus {
+    pub fn keep_shard(&mut self, shard: Shard) {
+        shard.select(&mut self.inputs);
+        self.count_files();
+    }
+
+    /// The inputs of one file stand together.
+    fn count_files(&mut self) {
+        self.files = self.inputs.chunk_by(|a, b| a.name == b.name).count();
+    }
+
     /// A line for each reason.
     pub fn describe_ignored(&self) -> String {
         let line = |(reason, &count): (&Reason, &usize)| {
@@ -276,6 +269,9 @@ impl Corpus {
         let of = |is_kind: fn(Format) -> bool| {
             self.inputs.iter().filter(move |input| is_kind(input.format)).map(|input| input.name.as_str())
         };
+        if of(|format| format == Format::Spirv).next().is_none() {
+            return;
+        }
         let sources: HashSet<&str> = of(Format::is_source).flat_map(|name| [name, &name[..stem(name)]]).collect();
         let twins =
             Vec::from_iter(of(|format| format == Format::Spirv).filter(|name| sources.contains(&name[..stem(name)])));
@@ -289,24 +285,32 @@ impl Corpus {
     /// An archive that cannot be read stays as it is, and gets a row that says why.
     fn split_archives(&mut self) {
         let archives: Vec<Input> = self.inputs.extract_if(.., |input| input.format == Format::Archive).collect();
+        if archives.is_empty() {
+            return;
+        }
         for archive in archives {
-            let Ok(index) = fossilize::index(&archive.path, archive.size) else {
+            let Ok(index) = fossilize::index(&archive.path(), archive.size) else {
                 self.inputs.push(archive);
                 continue;
             };
             self.warnings.extend(index.warning.map(|warning| format!("{}: {warning}", archive.name)));
             let size = archive.size / index.pipelines.len() as u64;
             self.inputs.extend(index.pipelines.into_iter().map(|pipeline| Input {
-                path: archive.path.clone(),
                 name: archive.name.clone(),
+                origin: archive.origin.clone(),
                 format: Format::Archive,
                 size,
-                pipeline: Some(pipeline),
+                pipeline: Some(pipeline.into()),
                 recipe: archive.recipe.clone(),
             }));
         }
         self.inputs.sort_by_key(|input| std::cmp::Reverse(input.size));
     }
+}
+
+fn alone(path: &Path, name: String) -> Found {
+    let origin = Origin { path: path.to_owned(), named: name.len() };
+    (name, origin.into())
 }
 
 /// The absolute path without `.` and `..`. Links stay, so a corpus behind one keeps the names that the user sees.

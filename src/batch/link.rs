@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::discover::Input;
 use super::load::Module;
 use super::pipeline::{Options, Program};
+use super::reuse::Reuse;
 use super::units::{Unit, UnitCompiler, units};
 use crate::error::Error;
 use crate::front::fossilize::Pipeline;
@@ -15,13 +16,16 @@ use crate::target::Target;
 pub struct Linker {
     /// With `--link`, a compiler that stops after the optimizer.
     analyzer: Option<UnitCompiler>,
+    pub reuse: Option<Arc<Reuse>>,
+    /// Keeps stages apart, for an input whose analysis is known to crash.
+    pub is_paused: bool,
 }
 
 impl Linker {
     pub fn new(options: &Options) -> Self {
         // What holds with exact floats and any wave size holds for every target and float mode.
         let analysis = || Options { analysis_only: true, snapshots: true, exact_float: true, ..options.clone() };
-        Self { analyzer: options.link.then(|| UnitCompiler::new(Arc::new(analysis()))) }
+        Self { analyzer: options.link.then(|| UnitCompiler::new(Arc::new(analysis()))), reuse: None, is_paused: false }
     }
 
     /// Those of an input's units that are wanted.
@@ -53,17 +57,39 @@ impl Linker {
 
     pub fn link(&mut self, input: &Input, units: &mut [Unit]) {
         let Some(analyzer) = &mut self.analyzer else { return };
-        match input.pipeline.as_ref().map_or(Ok(Formats::default()), Pipeline::formats) {
-            Ok(formats) => link(analyzer, units, Linkage { formats, ..Linkage::default() }),
-            Err(error) => units
-                .iter_mut()
-                .for_each(|unit| *unit = Unit::failed(unit.variant, &unit.entry, unit.stage, error.clone())),
+        let mut linkage = match input.pipeline.as_deref().map_or(Ok(Formats::default()), Pipeline::formats) {
+            Ok(formats) => Linkage { formats, ..Linkage::default() },
+            Err(error) => {
+                let fail = |unit: &mut Unit| *unit = Unit::failed(unit.variant, &unit.entry, unit.stage, error.clone());
+                return units.iter_mut().for_each(fail);
+            }
+        };
+        let mut graphics = Vec::from_iter(units.iter_mut().filter(|unit| unit.stage != Stage::Compute.name()));
+        graphics.sort_by_key(|unit| unit.stage != Stage::Vertex.name());
+        // Stages meet only if they are one vertex and one fragment shader, and both compile.
+        if let [vertex, fragment] = &mut graphics[..]
+            && [vertex.stage, fragment.stage] == [Stage::Vertex.name(), Stage::Fragment.name()]
+            && !self.is_paused
+        {
+            let entry = self.reuse.as_ref().map(|reuse| (reuse, reuse.link_key(input, [vertex, fragment], &linkage)));
+            if entry.and_then(|(reuse, key)| reuse.load_linkage(key, &mut linkage)).is_none()
+                && analyze(analyzer, vertex, fragment, &mut linkage).is_some()
+            {
+                entry.and_then(|(reuse, key)| reuse.store_linkage(key, &linkage));
+            }
         }
+        let linkage = Arc::new(linkage);
+        graphics.into_iter().for_each(|unit| unit.linkage = Some(linkage.clone()));
     }
 }
 
-/// Stages meet only if they are one vertex and one fragment shader, and both compile.
-fn link(analyzer: &mut UnitCompiler, units: &mut [Unit], mut linkage: Linkage) {
+/// Fills in what the stages know about each other, up to the first that does not compile.
+fn analyze<'a>(
+    analyzer: &mut UnitCompiler,
+    vertex: &mut Unit<'a>,
+    fragment: &mut Unit<'a>,
+    linkage: &mut Linkage,
+) -> Option<()> {
     let mut optimized = |unit: &mut Unit, linkage: &Linkage| -> Option<Box<Function>> {
         unit.linkage = Some(Arc::new(linkage.clone()));
         let mut compiled = analyzer.compile(unit, Target::GFX1030).0;
@@ -72,15 +98,7 @@ fn link(analyzer: &mut UnitCompiler, units: &mut [Unit], mut linkage: Linkage) {
             Program::Machine(_) => None,
         }
     };
-    let mut graphics = Vec::from_iter(units.iter_mut().filter(|unit| unit.stage != Stage::Compute.name()));
-    graphics.sort_by_key(|unit| unit.stage != Stage::Vertex.name());
-    if let [vertex, fragment] = &mut graphics[..]
-        && [vertex.stage, fragment.stage] == [Stage::Vertex.name(), Stage::Fragment.name()]
-        && let Some(function) = optimized(vertex, &linkage)
-    {
-        linkage.constants = constant_outputs(&function);
-        linkage.read = optimized(fragment, &linkage).map(|function| live_inputs(&function));
-    }
-    let linkage = Arc::new(linkage);
-    graphics.into_iter().for_each(|unit| unit.linkage = Some(linkage.clone()));
+    linkage.constants = constant_outputs(&*optimized(vertex, linkage)?);
+    linkage.read = Some(live_inputs(&*optimized(fragment, linkage)?));
+    Some(())
 }

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::panic::catch_unwind;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rustix::fs::OFlags;
 
@@ -42,13 +43,20 @@ pub enum Module<'a> {
 pub struct Loader {
     frontend: Frontend,
     options: glsl::Options,
+    timeout: Option<Duration>,
     bytes: Vec<u8>,
     words: Vec<u32>,
 }
 
 impl Loader {
     pub fn new(options: &glsl::Options, use_cache: bool) -> Self {
-        Self { frontend: Frontend::new(use_cache), options: options.clone(), bytes: Vec::new(), words: Vec::new() }
+        Self {
+            frontend: Frontend::new(use_cache),
+            options: options.clone(),
+            timeout: None,
+            bytes: Vec::new(),
+            words: Vec::new(),
+        }
     }
 
     /// A file that cannot be read is one failed module.
@@ -57,8 +65,13 @@ impl Loader {
         if matches!(input.format, Format::Wasm | Format::Wat | Format::Wast) {
             return vec![Module::Wasm(self.wasm(input))];
         }
-        let kind = if let Format::Glsl(kind) | Format::Hlsl(kind) = input.format { Some(kind) } else { None };
-        self.modules(input).unwrap_or_else(|error| vec![Module::Failed(kind, error)])
+        self.modules(input).unwrap_or_else(|error| vec![failed(input, error)])
+    }
+
+    /// Applies `--timeout` to glslang and to a manifest's commands.
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        self.timeout = timeout;
+        self.frontend.helper.timeout = timeout;
     }
 
     /// Where `#include` looked for the last input.
@@ -82,7 +95,7 @@ impl Loader {
 
     /// The stages of a script that the caller has read from `input`.
     pub fn compile_script(&mut self, input: &Input, script: &Script) -> Vec<Module<'static>> {
-        stages(self.frontend.compile_script(&input.path, script, &self.options))
+        stages(self.frontend.compile_script(&input.path(), script, &self.options))
     }
 
     fn wasm(&mut self, input: &Input) -> Result<&[u8]> {
@@ -109,7 +122,7 @@ impl Loader {
         };
         let mut program = match input.format {
             Format::Archive => {
-                let whole = || fossilize::index(&input.path, input.size).map(|index| index.pipelines);
+                let whole = || fossilize::index(&input.path(), input.size).map(|index| index.pipelines);
                 let stages = match &input.pipeline {
                     Some(pipeline) => pipeline.stages(),
                     None => whole()?.iter().flat_map(Pipeline::stages).collect(),
@@ -118,8 +131,8 @@ impl Loader {
             }
             Format::Spirv | Format::Command => {
                 if let Some(command) = &recipe.command {
-                    self.bytes =
-                        command::run(command, &input.path, recipe, &options).map_err(|error| error.at(&input.name))?;
+                    self.bytes = command::run(command, &input.path(), recipe, &options, self.timeout)
+                        .map_err(|error| error.at(&input.name))?;
                 }
                 decode_spirv(&self.bytes, &mut self.words).map_err(|error| error.at(&input.name))?;
                 specialize(&mut self.words)?;
@@ -130,8 +143,9 @@ impl Loader {
                 }]);
             }
             Format::Wgsl => {
-                let compile =
-                    || wgsl::compile(&input.path.to_string_lossy(), &glsl::decode(&self.bytes), &recipe.specialization);
+                let compile = || {
+                    wgsl::compile(&input.path().to_string_lossy(), &glsl::decode(&self.bytes), &recipe.specialization)
+                };
                 let (words, place) = quietly(|| catch_unwind(compile));
                 self.words = words.map_err(|_| {
                     Error::internal(format!("naga panicked at {}", place.unwrap_or_default())).at(&input.name)
@@ -140,9 +154,9 @@ impl Loader {
             }
             Format::Hlsl(kind) => {
                 let entry = recipe.entry.as_deref().unwrap_or("main");
-                self.frontend.compile_hlsl(&input.path, kind, entry, &glsl::decode(&self.bytes), &options)
+                self.frontend.compile_hlsl(&input.path(), kind, entry, &glsl::decode(&self.bytes), &options)
             }
-            Format::Glsl(kind) => self.frontend.compile_file(&input.path, kind, &glsl::decode(&self.bytes), &options),
+            Format::Glsl(kind) => self.frontend.compile_file(&input.path(), kind, &glsl::decode(&self.bytes), &options),
             Format::Ir => {
                 let parsed = ir::text::parse(&glsl::decode(&self.bytes)).map_err(|error| error.at(&input.name))?;
                 return Ok(vec![Module::Ir(&self.bytes, Box::new(parsed))]);
@@ -150,8 +164,8 @@ impl Loader {
             Format::Wasm | Format::Wat | Format::Wast => unreachable!("`load` reads these"),
             Format::Script => {
                 let text = glsl::decode(&self.bytes);
-                let script = Script::parse(&input.path.to_string_lossy(), &text)?;
-                self.frontend.compile_script(&input.path, &script, &options)
+                let script = Script::parse(&input.path().to_string_lossy(), &text)?;
+                self.frontend.compile_script(&input.path(), &script, &options)
             }
         };
         if program.is_empty() {
@@ -165,8 +179,23 @@ impl Loader {
     /// `NONBLOCK` opening one does not wait.
     fn read(&mut self, input: &Input) -> io::Result<()> {
         self.bytes.resize(input.size as usize, 0);
-        let mut file = OpenOptions::new().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(&input.path)?;
+        let mut file = OpenOptions::new().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(input.path())?;
         file.read_exact(&mut self.bytes)
+    }
+}
+
+/// Stands for an input that could not be read, with as much of its units' key as is known.
+pub fn failed(input: &Input, error: Error) -> Module<'static> {
+    match (input.format, &input.pipeline) {
+        (Format::Wasm | Format::Wat | Format::Wast, _) => Module::Wasm(Err(error)),
+        (Format::Glsl(kind) | Format::Hlsl(kind), _) => Module::Failed(Some(kind), error),
+        (_, Some(_)) => Module::Recorded(PipelineStage {
+            variant: input.variant(),
+            entry: String::new(),
+            stage: "",
+            words: Err(error),
+        }),
+        _ => Module::Failed(None, error),
     }
 }
 

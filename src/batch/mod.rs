@@ -1,9 +1,12 @@
 //! Runs a corpus through the compiler: discovery, workers and the pipeline.
 
 mod command;
+pub mod compile;
 pub mod discover;
 pub mod floor;
 mod format;
+mod identity;
+mod input;
 pub mod link;
 pub mod load;
 mod manifest;
@@ -11,6 +14,8 @@ pub mod module;
 pub mod names;
 pub mod pipeline;
 pub mod recipe;
+pub mod recovery;
+pub mod reuse;
 pub mod run;
 pub mod script;
 pub mod sources;

@@ -27,6 +27,8 @@ pub struct Unit<'a> {
     pub input_hash: Option<u64>,
     pub linkage: Option<Arc<Linkage>>,
     input: Result<Source<'a>>,
+    /// What IR was parsed from.
+    text: &'a [u8],
 }
 
 #[derive(Clone, Copy)]
@@ -40,7 +42,20 @@ const MODULE: &str = "module";
 
 impl<'a> Unit<'a> {
     pub fn failed(variant: &'a str, entry: &str, stage: &'static str, error: Error) -> Self {
-        Unit { variant, entry: entry.to_owned(), stage, input_hash: None, linkage: None, input: Err(error) }
+        Unit { variant, ..Unit::new(entry, stage, None, Err(error)) }
+    }
+
+    fn new(entry: impl Into<String>, stage: &'static str, input_hash: Option<u64>, input: Result<Source<'a>>) -> Self {
+        Unit { variant: "", entry: entry.into(), stage, input_hash, linkage: None, input, text: &[] }
+    }
+
+    /// The language and the bytes that it is compiled from.
+    pub fn content(&self) -> Option<(&'static str, &'a [u8])> {
+        Some(match *self.input.as_ref().ok()? {
+            Source::Shader(Input::Spirv(words, _) | Input::Linked(words, ..)) => ("spirv", bytemuck::cast_slice(words)),
+            Source::Module(module::Source::Wasm(bytes)) => ("wasm", bytes),
+            Source::Shader(Input::Ir(..)) | Source::Module(module::Source::Ir(_)) => ("ir", self.text),
+        })
     }
 
     /// Whether it has these names. One that has failed may not know its own, and its error is wanted.
@@ -73,15 +88,8 @@ impl<'a> Unit<'a> {
 /// The units of a module. One that cannot be read gives one unit, which fails to compile.
 pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
     let failed = |kind: Option<ShaderKind>, input_hash, error| {
-        let entry = if kind.is_some() { "main" } else { "" }.to_owned();
-        vec![Unit {
-            variant: "",
-            entry,
-            stage: kind.map_or("", ShaderKind::name),
-            input_hash,
-            linkage: None,
-            input: Err(error),
-        }]
+        let entry = if kind.is_some() { "main" } else { "" };
+        vec![Unit::new(entry, kind.map_or("", ShaderKind::name), input_hash, Err(error))]
     };
     let hash = |words: &[u32]| Some(xxh3_64(bytemuck::cast_slice(words)));
     let (words, kind, input_hash) = match module {
@@ -96,41 +104,19 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
                 let missing = || Error::invalid(format!("the module has no {stage} entry point named `{entry}`"));
                 Ok(Source::Shader(Input::Spirv(words, index.ok_or_else(missing)?)))
             });
-            return vec![Unit { variant, entry: entry.clone(), stage, input_hash, linkage: None, input }];
+            return vec![Unit { variant, ..Unit::new(entry, stage, input_hash, input) }];
         }
         Module::Failed(kind, error) => return failed(*kind, None, error.clone()),
         Module::Wasm(bytes) => {
             let (input_hash, input) = (bytes.clone().ok().map(xxh3_64), bytes.clone().map(module::Source::Wasm));
-            return vec![Unit {
-                variant: "",
-                entry: "main".to_owned(),
-                stage: MODULE,
-                input_hash,
-                linkage: None,
-                input: input.map(Source::Module),
-            }];
-        }
-        Module::Ir(text, parsed) if parsed.0.form == Form::Module => {
-            let (input_hash, input) = (Some(xxh3_64(text)), Ok(Source::Module(module::Source::Ir(&parsed.1))));
-            return vec![Unit {
-                variant: "",
-                entry: "main".to_owned(),
-                stage: MODULE,
-                input_hash,
-                linkage: None,
-                input,
-            }];
+            return vec![Unit::new("main", MODULE, input_hash, input.map(Source::Module))];
         }
         Module::Ir(text, parsed) => {
-            let (input_hash, input) = (Some(xxh3_64(text)), Ok(Source::Shader(Input::Ir(&parsed.0, &parsed.1))));
-            return vec![Unit {
-                variant: "",
-                entry: "main".to_owned(),
-                stage: parsed.0.stage.name(),
-                input_hash,
-                linkage: None,
-                input,
-            }];
+            let (stage, source) = match parsed.0.form {
+                Form::Module => (MODULE, Source::Module(module::Source::Ir(&parsed.1))),
+                _ => (parsed.0.stage.name(), Source::Shader(Input::Ir(&parsed.0, &parsed.1))),
+            };
+            return vec![Unit { text, ..Unit::new("main", stage, Some(xxh3_64(text)), Ok(source)) }];
         }
     };
     let entries = match entry_points(words) {
@@ -148,13 +134,8 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
         }
     }
     (entries.into_iter().enumerate())
-        .map(|(index, entry)| Unit {
-            variant: "",
-            entry: entry.name,
-            stage: entry.stage.name(),
-            input_hash,
-            linkage: None,
-            input: Ok(Source::Shader(Input::Spirv(words, index))),
+        .map(|(index, entry)| {
+            Unit::new(entry.name, entry.stage.name(), input_hash, Ok(Source::Shader(Input::Spirv(words, index))))
         })
         .collect()
 }
@@ -194,21 +175,13 @@ impl UnitCompiler {
         self.compile_sharing(unit, target, &mut Shared::default())
     }
 
-    /// Compiles for each target in turn. What they share counts in the time of the first.
-    pub fn compile_each(
+    /// The same, for one of several targets. `shared` goes with the unit from one to the next.
+    pub fn compile_sharing(
         &mut self,
         unit: &Unit,
-        targets: &[Target],
-    ) -> impl Iterator<Item = (Target, Compiled, Option<Duration>)> {
-        let mut shared = Shared::default();
-        targets.iter().enumerate().map(move |(index, &target)| {
-            shared.expect(&targets[index + 1..]);
-            let (compiled, cpu_time) = self.compile_sharing(unit, target, &mut shared);
-            (target, compiled, cpu_time)
-        })
-    }
-
-    fn compile_sharing(&mut self, unit: &Unit, target: Target, shared: &mut Shared) -> (Compiled, Option<Duration>) {
+        target: Target,
+        shared: &mut Shared,
+    ) -> (Compiled, Option<Duration>) {
         let input = match (&unit.input, target) {
             (Err(error), _) => return (Compiled::failed(error.clone()), None),
             (&Ok(Source::Module(source)), Target::X86(width)) => {

@@ -1,26 +1,25 @@
 //! `shadermill compile`
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use serde_json::json;
 
 use super::inputs::{CorpusArgs, progress_bar};
 use super::run_args::RunArgs;
-use super::summary::{FAILURES_SHOWN_PER_STATUS, Summary, plural};
+use super::summary::Summary;
+use super::tally::Tally;
 use super::watch::Watch;
-use crate::batch::discover::{Input, discover};
-use crate::batch::link::Linker;
+use crate::batch::compile::Worker;
+use crate::batch::discover::{Corpus, discover};
 use crate::batch::load::Loader;
 use crate::batch::pipeline::Options;
-use crate::batch::run::{Row, RunWriter, write_code};
-use crate::batch::sources::Sources;
-use crate::batch::units::UnitCompiler;
+use crate::batch::recovery::{self, Crashes, Recovery};
+use crate::batch::reuse::Reuse;
+use crate::batch::run::{Plan, Resumed, RunWriter, Shard};
 use crate::batch::workers::for_each_batch;
 use crate::exec::verify::Settings;
 use crate::target::Target;
@@ -28,7 +27,8 @@ use crate::target::Target;
 const EXAMPLES: &str = "Examples:
   shadermill compile datasets/shaders
   shadermill compile shaders -t gfx1030 -t spirv -o after --emit asm,bin
-  shadermill compile blur.comp -I include -D RADIUS=4 --specialize 0=64 --force";
+  shadermill compile blur.comp -I include -D RADIUS=4 --specialize 0=64 --force
+  shadermill compile corpus --shard 2/8 -o second --resume";
 
 /// Compile shaders on every core, and leave a run: Parquet statistics and, if asked, the code
 ///
@@ -46,6 +46,14 @@ pub struct Args {
     /// Then compile again what each saved file affects, and print the change in cost; the run stays as it is
     #[arg(long, conflicts_with = "verify")]
     watch: bool,
+    /// Finish the run that is there, if it was interrupted; it must have the same inputs and options
+    #[arg(long, conflicts_with_all = ["force", "watch"])]
+    resume: bool,
+    /// Compile only the Ith of N equal shares of the inputs, from 1; the shards' folders merge by copying
+    #[arg(long, value_name = "I/N", conflicts_with = "watch")]
+    shard: Option<Shard>,
+    #[arg(long = recovery::ARGUMENT, hide = true)]
+    crashes: Option<Crashes>,
     #[command(flatten)]
     run: RunArgs,
 }
@@ -70,51 +78,29 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         ..args.run.compiler.options(&args.run.targets)?
     });
     let targets = args.run.distinct_targets();
-    let corpus = args.run.corpus.discover()?;
-    let mut run = RunWriter::create(&args.run.output, args.run.force)?;
-
+    let (mut corpus, source) = (args.run.corpus.discover()?, args.run.source.options());
+    let plan = Plan::new(&corpus, &args.run.corpus.selection, args.shard, &options, &source, &targets);
+    args.shard.inspect(|&shard| corpus.keep_shard(shard));
+    let opened = match args.resume || args.crashes.is_some() {
+        true => RunWriter::resume(&args.run.output, plan)?,
+        false => Resumed::Unfinished(RunWriter::create(&args.run.output, args.run.force, plan)?.into(), None),
+    };
     let mut watch = args.watch.then(Watch::default);
-    let progress = progress_bar(&corpus);
-    let mut summary = Summary::new(FAILURES_SHOWN_PER_STATUS);
-    let mut instructions: BTreeMap<Target, u64> = targets.iter().map(|&target| (target, 0)).collect();
-    for_each_batch(
-        &corpus.inputs,
-        || Worker::new(args.run.source.loader(), &options, &targets, Some(args.run.output.clone())),
-        Worker::compile_all,
-        |batch, outcomes| {
-            if let Some(watch) = &mut watch {
-                batch.iter().zip(&outcomes).for_each(|(input, outcome)| drop(watch.record(input, outcome)));
-            }
-            for row in outcomes.iter().flat_map(|outcome| &outcome.rows) {
-                run.push(row)?;
-                summary.count(row, targets.len() > 1);
-                *instructions.entry(row.target).or_default() +=
-                    row.outcome.as_ref().map_or(0, |(_, statistics)| u64::from(statistics.instructions));
-            }
-            progress.inc(batch.iter().map(|input| input.size).sum());
-            Ok(())
-        },
-    )?;
-    progress.finish_and_clear();
-    let seconds = started.elapsed().as_secs_f64();
-    let mut manifest =
-        args.run.manifest(&corpus.budgets, &Vec::from_iter(instructions.keys().copied()), &summary, seconds);
-    manifest["emit"] = json!(args.emit);
-    run.finish(manifest)?;
-
-    summary.print_failures_of_run(&args.run.output);
-    let mut out = io::stdout().lock();
-    let (units, files) = (plural(summary.total(), "unit"), plural(corpus.files, "file"));
-    writeln!(out, "{units} from {files} in {seconds:.2} s: {}", summary.counts())?;
-    for (target, count) in instructions {
-        writeln!(out, "{}: {count} instructions", target.name())?;
-    }
-    writeln!(out, "{}Wrote {}", corpus.describe_ignored(), args.run.output.display())?;
-    drop(out);
+    let summary = match opened {
+        Resumed::Unfinished(run, tally) => {
+            let job = Job { args, corpus: &corpus, options: &options, targets: &targets, started };
+            job.finish(*run, tally.unwrap_or_else(|| Tally::new(&targets)), &mut watch)?
+        }
+        Resumed::Complete(manifest) => {
+            let summary = Summary::of_run(&manifest);
+            writeln!(io::stdout(), "{} is complete already: {}", args.run.output.display(), summary.counts())?;
+            summary
+        }
+    };
     if let Some(watch) = watch {
         let options = Arc::new(args.run.compiler.options(&args.run.targets)?);
         let CorpusArgs { inputs, root, selection, .. } = &args.run.corpus;
-        let start = || Worker::new(Loader::new(&args.run.source.options(), false), &options, &targets, None);
+        let start = || Worker::new(Loader::new(&source, false), &options, &targets, None);
         return watch.run(corpus, || discover(inputs, root, selection), start).map(|()| ExitCode::SUCCESS);
     }
     let verification = super::verify::Job {
@@ -133,48 +119,69 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(summary.exit_code(args.run.corpus.strict))
 }
 
-/// What one input came to.
-pub struct Outcome<'a> {
-    pub rows: Vec<Row<'a>>,
-    /// Where `#include` looked.
-    pub includes: Vec<PathBuf>,
+struct Job<'a> {
+    args: &'a Args,
+    corpus: &'a Corpus,
+    options: &'a Arc<Options>,
+    targets: &'a [Target],
+    started: Instant,
 }
 
-/// One thread's tools.
-pub struct Worker {
-    loader: Loader,
-    linker: Linker,
-    compiler: UnitCompiler,
-    targets: Vec<Target>,
-    /// The run that code is written to, if any.
-    run: Option<PathBuf>,
-}
-
-impl Worker {
-    pub fn new(loader: Loader, options: &Arc<Options>, targets: &[Target], run: Option<PathBuf>) -> Self {
-        let (linker, compiler) = (Linker::new(options), UnitCompiler::new(options.clone()));
-        Worker { loader, linker, compiler, targets: targets.to_vec(), run }
-    }
-
-    /// Gives each unit one row for each of the targets that takes it, in their order.
-    pub fn compile<'a>(&mut self, input: &'a Input) -> Result<Outcome<'a>> {
-        let mut rows = Vec::new();
-        self.compiler.file.clone_from(&input.name);
-        for unit in self.linker.units(input, &self.loader.load(input)) {
-            for (target, mut compiled, cpu_time) in self.compiler.compile_each(&unit, &unit.targets(&self.targets)) {
-                if let Some((run, output)) = self.run.as_ref().zip(compiled.result.as_mut().ok()) {
-                    if output.assembly.is_some() {
-                        Sources::new(input, &unit, output).interleave(output);
-                    }
-                    write_code(run, &input.name, &unit, target, &compiled)?;
-                }
-                rows.push(Row::new(&input.name, &unit, target, compiled, cpu_time));
-            }
+impl Job<'_> {
+    /// Compiles the inputs that `tally` does not count yet, completes the run and says what is in it.
+    fn finish(&self, mut run: RunWriter, mut tally: Tally, watch: &mut Option<Watch>) -> Result<Summary> {
+        let (args, output) = (&self.args.run, self.args.run.output.display());
+        if let Some(path) = tally.changed_include() {
+            bail!("cannot resume {output}: {} has changed; --force starts anew", path.display());
         }
-        Ok(Outcome { rows, includes: self.loader.includes().to_vec() })
+        if self.args.crashes.is_none() && tally.inputs > 0 {
+            writeln!(io::stdout(), "Resuming after {} of {} inputs", tally.inputs, self.corpus.inputs.len())?;
+        }
+        let interrupted = || format!("{output} is incomplete, and --resume can finish it");
+        self.compile(&mut run, &mut tally, watch).with_context(interrupted)?;
+        let targets = Vec::from_iter(tally.targets().map(|(target, _)| target));
+        let mut manifest = args.manifest(&self.corpus.budgets, &targets, &tally.summary, tally.seconds);
+        (manifest["emit"], manifest["units_reused"]) = (json!(self.args.emit), json!(tally.reused));
+        run.finish(manifest).with_context(interrupted)?;
+
+        tally.summary.print_failures_of_run(&args.output);
+        tally.print(self.corpus.files)?;
+        writeln!(io::stdout(), "{}Wrote {output}", self.corpus.describe_ignored())?;
+        Ok(tally.summary)
     }
 
-    pub fn compile_all<'a>(&mut self, batch: &'a [Input]) -> Result<Vec<Outcome<'a>>> {
-        batch.iter().map(|input| self.compile(input)).collect()
+    fn compile(&self, run: &mut RunWriter, tally: &mut Tally, watch: &mut Option<Watch>) -> Result<()> {
+        let (args, inputs, earlier) = (&self.args.run, &self.corpus.inputs, tally.seconds);
+        let seconds = || earlier + self.started.elapsed().as_secs_f64();
+        let reuse = if args.source.no_cache { None } else { Reuse::new(self.options).map(Arc::new) };
+        let worker = || {
+            Worker::new(args.source.loader(), self.options, self.targets, Some(args.output.clone()))
+                .reusing(reuse.clone())
+        };
+        let (done, left) = inputs.split_at_checked(tally.inputs).context("its journal is damaged")?;
+        let progress = progress_bar(self.corpus).with_position(done.iter().map(|input| input.size).sum());
+        let recovery = Recovery::start(inputs, done.len(), self.args.crashes.clone().unwrap_or_default(), worker)?;
+        for_each_batch(
+            left,
+            worker,
+            |worker, batch| recovery.compile_all(worker, batch),
+            |batch, outcomes| {
+                progress.inc(batch.iter().map(|input| input.size).sum());
+                recovery.outside(|| {
+                    for (input, outcome) in batch.iter().zip(outcomes) {
+                        watch.iter_mut().for_each(|watch| drop(watch.record(input, &outcome)));
+                        outcome.rows.iter().try_for_each(|row| run.push(row))?;
+                        if tally.add(input, outcome, self.targets.len() > 1) {
+                            tally.seconds = seconds();
+                            run.checkpoint(tally)?;
+                        }
+                    }
+                    Ok(())
+                })
+            },
+        )?;
+        progress.finish_and_clear();
+        tally.seconds = seconds();
+        Ok(())
     }
 }

@@ -19,7 +19,7 @@ pub struct SourceArgs {
     /// Define a macro; without a value it is empty, as in glslc
     #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = glsl::parse_define)]
     defines: Vec<String>,
-    /// Neither read nor write the cache of glslang's output
+    /// Neither read nor write the cache, and compile each copy of a unit
     #[arg(long)]
     pub no_cache: bool,
 }

@@ -19,6 +19,7 @@ mod rules;
 mod run_args;
 mod show;
 mod summary;
+mod tally;
 mod test;
 mod verify;
 mod watch;
@@ -64,6 +65,9 @@ enum Command {
 ///
 /// GLSL is compiled by starting the current executable again, so a program that calls this must do so from `main`.
 pub fn main() -> ExitCode {
+    // Past `ulimit -f`, a write then fails as on a full disk.
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     let outcome = match Command::parse() {
         Command::Compile(args) => compile::run(&args),
         Command::Show(args) => show::run(&args),

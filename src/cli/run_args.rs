@@ -69,6 +69,8 @@ impl RunArgs {
             "wall_seconds": seconds,
             "units": summary.total(),
             "units_ok": summary.ok,
+            "units_failed": summary.failures_by_status(),
+            "units_reused": 0,
         })
     }
 }

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::process::ExitCode;
 
+use serde_json::Value;
+
 use crate::batch::run::Row;
 use crate::error::{Error, Status};
 
@@ -11,7 +13,7 @@ pub const FAILURES_SHOWN_PER_STATUS: usize = 10;
 
 const STATUSES: [Status; 4] = [Status::Internal, Status::Invalid, Status::Limit, Status::Unsupported];
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Summary {
     pub ok: usize,
     failed: [usize; STATUSES.len()],
@@ -23,6 +25,17 @@ pub struct Summary {
 impl Summary {
     pub fn new(examples_per_status: usize) -> Self {
         Self { examples_per_status, ..Self::default() }
+    }
+
+    /// The counts in a `run.json`.
+    pub fn of_run(manifest: &Value) -> Self {
+        let count = |count: &Value| count.as_u64().unwrap_or_default() as usize;
+        let failed = STATUSES.map(|status| count(&manifest["units_failed"][status.name()]));
+        Self { ok: count(&manifest["units_ok"]), failed, ..Self::default() }
+    }
+
+    pub fn failures_by_status(&self) -> Value {
+        STATUSES.iter().map(|status| status.name()).zip(self.failed).collect()
     }
 
     /// `unit` tells the failed unit from the others of its file.

@@ -82,7 +82,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let targets = Vec::from_iter(args.targets.iter().map(|device| Target::Amd(device.generation())));
     let (options, mut corpus) = (args.compiler.options(&targets)?, args.corpus.discover()?);
     let is_script = |input: &Input| matches!(input.format, Format::Script | Format::Wast);
-    if let Some(input) = corpus.inputs.iter().find(|it| !is_script(it) && args.corpus.inputs.contains(&it.path)) {
+    if let Some(input) = corpus.inputs.iter().find(|it| !is_script(it) && args.corpus.inputs.contains(&it.path())) {
         bail!("{} is not a script; `shadermill verify` checks shaders that have none", input.name);
     }
     corpus.inputs.retain(is_script);

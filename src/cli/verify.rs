@@ -185,7 +185,7 @@ impl Job<'_> {
         let Settings { seed, effort } = self.settings;
         let is_module = matches!(target, Target::X86(_));
         let file = if is_module || target == Target::Spirv {
-            std::path::absolute(&input.path).unwrap_or_default()
+            std::path::absolute(input.path()).unwrap_or_default()
         } else {
             "0-unoptimized.ir".into()
         };

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use notify::{RecursiveMode, Watcher};
 
-use super::compile::{Outcome, Worker};
 use super::summary::{describe, plural};
+use crate::batch::compile::{Outcome, Worker};
 use crate::batch::discover::{Corpus, Input};
 use crate::batch::recipe::Recipe;
 use crate::batch::workers::for_each_batch;
@@ -91,7 +91,7 @@ impl Watch {
             (_, Err(error)) => Some(describe(&input.name, label, error)),
         };
         let lines = costs.iter().filter_map(line).collect();
-        let files = outcome.includes.iter().chain([&input.path]).flat_map(|file| spellings(file)).collect();
+        let files = outcome.includes.iter().chain([&input.path()]).flat_map(|file| spellings(file)).collect();
         self.known.insert(key(input), Known { recipe: input.recipe.clone(), files, costs });
         lines
     }

@@ -278,12 +278,15 @@ fn first_copies(pairs: &Pairs) -> Result<Vec<bool>> {
     Ok(is_first)
 }
 
-/// Of the shared shaders. shader-db gives only that of the whole run.
+/// Of the shared shaders that neither run has reused. shader-db gives only that of the whole run.
 fn cpu_seconds(pairs: &Pairs) -> Result<Option<Delta>> {
+    let sides = [(pairs.before.side, col(CPU_TIME)), (pairs.after.side, later(CPU_TIME))];
+    let times = Vec::from_iter(sides.into_iter().filter(|(side, _)| side.has(CPU_TIME)).map(|(_, column)| column));
+    let timed = pairs.shared.clone().lazy().select(times).drop_nulls(None).collect()?;
     let seconds = |side: &Side, column: Expr| -> Result<Option<f64>> {
         Ok(match side.source {
             Source::ShaderDb { cpu_seconds } => cpu_seconds,
-            _ if side.has(CPU_TIME) => Some(aggregate(&pairs.shared, [column.sum()])?[0] / 1e6),
+            _ if side.has(CPU_TIME) && timed.height() > 0 => Some(aggregate(&timed, [column.sum()])?[0] / 1e6),
             _ => None,
         })
     };

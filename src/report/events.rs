@@ -83,7 +83,11 @@ fn keep(batch: &RecordBatch, kind: Kind, units: &Units, names: &Names, events: &
     let (labels, values) = (text(batch, kind.name)?, column(batch, kind.value)?);
     let values: Vec<f64> = match values.as_primitive_opt::<Int64Type>() {
         Some(counts) => counts.values().iter().map(|&count| count as f64).collect(),
-        None => values.as_primitive_opt::<Float64Type>().context("its figures are not numbers")?.values().to_vec(),
+        None => {
+            let times = values.as_primitive_opt::<Float64Type>().context("its figures are not numbers")?;
+            // A unit that was reused took no time.
+            times.iter().map(Option::unwrap_or_default).collect()
+        }
     };
     let mut starts_unit = vec![false; batch.num_rows()];
     for key in &keys {

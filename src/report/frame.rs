@@ -8,7 +8,8 @@ use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray};
 use arrow_schema::DataType as ArrowType;
 use polars::prelude::{
-    Column, DataFrame, DataType, Float64Chunked, Int64Chunked, IntoColumn, NewChunkedArray, StringChunked,
+    BooleanChunked, Column, DataFrame, DataType, Float64Chunked, Int64Chunked, IntoColumn, NewChunkedArray,
+    StringChunked,
 };
 
 /// Takes the types that a run's tables have, with text as views.
@@ -21,7 +22,12 @@ pub fn from_arrow(batch: &RecordBatch) -> Result<DataFrame> {
             ArrowType::Int64 => {
                 Int64Chunked::from_iter_options(name.into(), array.as_primitive::<Int64Type>().iter()).into_column()
             }
-            other => bail!("the column `{name}` has the type {other}, and a run has only string, int64 and float64"),
+            ArrowType::Boolean => {
+                BooleanChunked::from_iter_options(name.into(), array.as_boolean().iter()).into_column()
+            }
+            other => {
+                bail!("the column `{name}` has the type {other}, and a run has only string, int64, float64 and boolean")
+            }
         })
     };
     let columns = batch.schema_ref().fields().iter().zip(batch.columns()).map(column).collect::<Result<_>>()?;

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::frame::from_arrow;
-use crate::batch::run::{FORMAT_VERSION, MANIFEST, is_run, parts, tables};
+use crate::batch::run::{FORMAT_VERSION, MANIFEST, check_shards, is_run, parts, tables};
 use crate::stats::Throughput;
 
 /// Enough to spread the cost of a batch, and few enough to stay in the cache.
@@ -59,6 +59,7 @@ impl Run {
             version <= FORMAT_VERSION.into(),
             "{name} has the newer format {version}, and this Shadermill reads up to {FORMAT_VERSION}; install a newer one"
         );
+        check_shards(folder).with_context(|| format!("{name} is not a whole run"))?;
         Ok(Self { folder: folder.to_owned(), manifest: serde_json::from_value(json).with_context(damaged)? })
     }
 

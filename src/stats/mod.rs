@@ -1,11 +1,14 @@
 //! A run's tables: their columns, and writing them as Parquet.
 
+mod codes;
+mod column;
 mod schema;
 mod table;
 mod throughput;
 
-pub use schema::{FUNCTIONS, LINES, LOOPS, PASSES, RULES, UNITS};
-pub use table::{Cell, TableWriter};
+pub use column::Cell;
+pub use schema::{FUNCTIONS, LINES, LOOPS, PASSES, RULES, Table, UNITS};
+pub use table::TableBuffer;
 pub use throughput::{Rounds, Scale, Throughput, quantile};
 
 use crate::target::Statistics;

@@ -15,7 +15,7 @@ pub const FUNCTIONS: Table = Table { name: "functions", definition: include_str!
 #[derive(Clone, Copy)]
 pub struct Table {
     pub name: &'static str,
-    definition: &'static str,
+    pub(super) definition: &'static str,
 }
 
 #[derive(Deserialize)]
@@ -43,6 +43,7 @@ pub enum Kind {
     String,
     Int64,
     Float64,
+    Boolean,
 }
 
 impl Table {
@@ -58,6 +59,7 @@ pub fn arrow_schema(columns: &[Column]) -> Schema {
             Kind::String => DataType::Utf8,
             Kind::Int64 => DataType::Int64,
             Kind::Float64 => DataType::Float64,
+            Kind::Boolean => DataType::Boolean,
         };
         let notes =
             [("unit", column.unit.as_ref()), ("better", column.better.as_ref()), ("meaning", Some(&column.meaning))];

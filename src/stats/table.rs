@@ -1,123 +1,138 @@
-//! Streams rows into a folder of Parquet parts.
-//!
-//! A part has a hidden name until it is whole, so whatever a reader finds under `*.parquet` it can open.
+//! Gathers the rows of a table, and turns them into Parquet one part at a time.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use arrow_array::builder::{Float64Builder, Int64Builder, StringBuilder};
-use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{DataType, Schema, SchemaRef};
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use anyhow::Result;
+use bytes::Bytes;
+use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
+use parquet::schema::types::SchemaDescriptor;
 
-use super::schema::{Kind, Table, arrow_schema};
+use super::column::{Cell, ColumnBuffer, PageSink};
+use super::schema::{Table, arrow_schema};
 
-/// Rows are encoded this many at a time: often, because other workers may be waiting for the writer meanwhile.
-const ROWS_PER_BATCH: usize = 1024;
-/// A part is held in memory, encoded, until it is whole.
-const ROWS_PER_PART: usize = 256 * ROWS_PER_BATCH;
-
-const UNFINISHED_PART: &str = ".unfinished";
-
-#[derive(Clone, Copy)]
-pub enum Cell<'a> {
-    Text(Option<&'a str>),
-    Integer(Option<u32>),
-    Real(Option<f64>),
-}
-
-enum Builder {
-    Text(StringBuilder),
-    Integer(Int64Builder),
-    Real(Float64Builder),
-}
-
-pub struct TableWriter {
-    folder: PathBuf,
-    schema: SchemaRef,
-    builders: Vec<Builder>,
+pub struct TableBuffer {
+    schema: SchemaDescriptor,
+    properties: Arc<WriterProperties>,
+    columns: Vec<ColumnBuffer>,
     rows: usize,
-    parts: usize,
-    part: Option<ArrowWriter<File>>,
 }
 
-impl TableWriter {
-    pub fn create(run: &Path, table: Table) -> Result<Self> {
-        let folder = run.join(table.name);
-        fs::create_dir(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+impl TableBuffer {
+    pub fn new(table: Table) -> Result<Self> {
         let columns = table.columns();
-        let builder = |kind| match kind {
-            Kind::String => Builder::Text(StringBuilder::new()),
-            Kind::Int64 => Builder::Integer(Int64Builder::new()),
-            Kind::Float64 => Builder::Real(Float64Builder::new()),
-        };
-        let builders = columns.iter().map(|column| builder(column.kind)).collect();
-        Ok(Self { folder, schema: Arc::new(arrow_schema(&columns)), builders, rows: 0, parts: 0, part: None })
+        let (schema, mut properties) = (arrow_schema(&columns), WriterProperties::new());
+        add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
+        Ok(Self {
+            schema: ArrowSchemaConverter::new().convert(&schema)?,
+            properties: Arc::new(properties),
+            columns: columns.iter().map(|column| ColumnBuffer::new(column.kind)).collect(),
+            rows: 0,
+        })
     }
 
-    /// Adds a row: each column of the schema by name, in the schema's order.
-    pub fn push<'a>(&mut self, row: impl IntoIterator<Item = (&'a str, Cell<'a>)>) -> Result<()> {
-        for (index, (name, cell)) in row.into_iter().enumerate() {
-            debug_assert_eq!(name, self.schema.field(index).name());
-            match (&mut self.builders[index], cell) {
-                (Builder::Text(column), Cell::Text(text)) => column.append_option(text),
-                (Builder::Integer(column), Cell::Integer(number)) => column.append_option(number.map(i64::from)),
-                (Builder::Real(column), Cell::Real(number)) => column.append_option(number),
-                _ => unreachable!("the schema gives `{name}` another type"),
-            }
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Adds rows that all start with the cells `shared`. Cells come by name, in the schema's order.
+    #[inline]
+    pub fn push<'a, const N: usize>(
+        &mut self,
+        shared: &[(&str, Cell)],
+        rows: impl IntoIterator<Item = [(&'a str, Cell<'a>); N]>,
+    ) {
+        let (first, rest) = self.columns.split_at_mut(shared.len());
+        let rest: &mut [ColumnBuffer; N] = rest.try_into().expect("a row has every column");
+        let mut count = 0;
+        for row in rows {
+            let names = shared.iter().map(|cell| cell.0).chain(row.iter().map(|cell| cell.0));
+            debug_assert!(names.eq(self.schema.columns().iter().map(|column| column.name())));
+            rest.iter_mut().zip(row).for_each(|(column, (_, cell))| column.push(cell, 1));
+            count += 1;
         }
-        self.rows += 1;
-        if self.rows.is_multiple_of(ROWS_PER_BATCH) { self.flush(self.rows == ROWS_PER_PART) } else { Ok(()) }
-    }
-
-    /// A table without rows still gets a part, from which readers learn its columns.
-    pub fn finish(mut self) -> Result<()> {
-        if self.rows > 0 || self.parts == 0 { self.flush(true) } else { Ok(()) }
-    }
-
-    fn flush(&mut self, ends_part: bool) -> Result<()> {
-        self.encode(ends_part).with_context(|| format!("cannot write to {}", self.folder.display()))
-    }
-
-    fn encode(&mut self, ends_part: bool) -> Result<()> {
-        let unfinished = self.folder.join(UNFINISHED_PART);
-        let mut part = match self.part.take() {
-            Some(part) => part,
-            None => {
-                ArrowWriter::try_new(File::create(&unfinished)?, self.schema.clone(), Some(properties(&self.schema)))?
-            }
-        };
-        let array = |builder: &mut Builder| -> ArrayRef {
-            match builder {
-                Builder::Text(column) => Arc::new(column.finish()),
-                Builder::Integer(column) => Arc::new(column.finish()),
-                Builder::Real(column) => Arc::new(column.finish()),
-            }
-        };
-        part.write(&RecordBatch::try_new(self.schema.clone(), self.builders.iter_mut().map(array).collect())?)?;
-        if ends_part {
-            part.close()?;
-            fs::rename(unfinished, self.folder.join(format!("part-{:05}.parquet", self.parts)))?;
-            (self.rows, self.parts) = (0, self.parts + 1);
-        } else {
-            self.part = Some(part);
+        if count > 0 {
+            first.iter_mut().zip(shared).for_each(|(column, &(_, cell))| column.push(cell, count));
         }
-        Ok(())
+        self.rows += count as usize;
+    }
+
+    /// A Parquet file with the rows so far, which are then forgotten. One without rows still tells the columns.
+    pub fn take_part(&mut self) -> Result<Vec<u8>> {
+        let mut file = SerializedFileWriter::new(Vec::new(), self.schema.root_schema_ptr(), self.properties.clone())?;
+        if std::mem::take(&mut self.rows) > 0 {
+            let mut pages = TrackedWrite::new(Vec::new());
+            let mut sink = PageSink::new(SerializedPageWriter::new(&mut pages));
+            let columns = self.columns.iter_mut().zip(self.schema.columns());
+            let chunks =
+                columns.map(|(cells, column)| cells.drain(column.clone(), &mut sink)).collect::<Result<Vec<_>>>()?;
+            drop(sink);
+            let (pages, mut group) = (Bytes::from(pages.into_inner()?), file.next_row_group()?);
+            chunks.into_iter().try_for_each(|chunk| group.append_column(&pages, chunk))?;
+            group.close()?;
+        }
+        Ok(file.into_inner()?)
     }
 }
 
-fn properties(schema: &Schema) -> WriterProperties {
-    // Rows come in order of input size, so minima and maxima would let no reader skip anything.
-    let common = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .set_statistics_enabled(EnabledStatistics::None);
-    // Times seldom repeat, so a dictionary of them costs time and saves no space.
-    let times = schema.fields().iter().filter(|field| *field.data_type() == DataType::Float64);
-    times
-        .fold(common, |properties, field| properties.set_column_dictionary_enabled(field.name().as_str().into(), false))
-        .build()
+#[cfg(test)]
+mod tests {
+    use parquet::file::reader::SerializedFileReader;
+    use parquet::record::Field;
+
+    use super::*;
+
+    const ALL_KINDS: Table = Table {
+        name: "all",
+        definition: r#"column = [
+            { name = "key", type = "string", key = true, meaning = "" },
+            { name = "text", type = "string", meaning = "" },
+            { name = "integer", type = "int64", meaning = "" },
+            { name = "real", type = "float64", meaning = "" },
+            { name = "flag", type = "boolean", meaning = "" },
+        ]"#,
+    };
+
+    #[test]
+    fn the_parquet_crate_reads_back_every_cell() {
+        let (mut random, mut table) = (fastrand::Rng::with_seed(1), TableBuffer::new(ALL_KINDS).unwrap());
+        // Each part has its own number of rows, width of codes, length of runs and share of nulls.
+        for (units, distinct) in
+            [0, 1, 2, 7, 40, 900].into_iter().flat_map(|it| [1, 2, 5, 300, u32::MAX].map(|of| (it, of)))
+        {
+            let (nulls, changes, mut number) = (random.u32(..=4), random.u32(1..=40), 0);
+            let mut expected = Vec::new();
+            for key in (0..units).map(|unit| format!("unit {}", unit % distinct)) {
+                let mut cell = || {
+                    number = if random.u32(..changes) == 0 { random.u32(..distinct) } else { number };
+                    (random.u32(..4) >= nulls).then(|| (number, "é".repeat(number as usize % 300)))
+                };
+                let cells = Vec::from_iter((0..expected.len() % 11 + 1).map(|_| cell()));
+                table.push(
+                    &[("key", Cell::Text(Some(&key)))],
+                    cells.iter().map(|cell| {
+                        let number = cell.as_ref().map(|cell| cell.0);
+                        [
+                            ("text", Cell::Text(cell.as_ref().map(|cell| &cell.1[..]))),
+                            ("integer", Cell::Integer(number)),
+                            ("real", Cell::Real(number.map(f64::from))),
+                            ("flag", Cell::Flag(number.is_some_and(|number| number % 2 == 1))),
+                        ]
+                    }),
+                );
+                expected.extend(cells.into_iter().map(|cell| {
+                    let key = Field::Str(key.clone());
+                    let Some((number, text)) = cell else {
+                        return vec![key, Field::Null, Field::Null, Field::Null, Field::Bool(false)];
+                    };
+                    let flag = Field::Bool(number % 2 == 1);
+                    vec![key, Field::Str(text), Field::Long(number.into()), Field::Double(number.into()), flag]
+                }));
+            }
+            let rows = SerializedFileReader::new(Bytes::from(table.take_part().unwrap())).unwrap().into_iter();
+            let cells = rows.map(|row| Vec::from_iter(row.unwrap().into_columns().into_iter().map(|cell| cell.1)));
+            assert!(cells.eq(expected), "{units} units of {distinct} values");
+        }
+    }
 }

@@ -87,7 +87,7 @@ pub struct Output {
 }
 
 /// The figures of one unit's code. `schemas/units.toml` defines them; one that does not apply is `None`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Statistics {
     pub instructions: u32,
     pub code_size: u32,

@@ -9,7 +9,7 @@ fn the_samples_compile_to_the_same_run_on_any_number_of_threads() {
     let sandbox = Sandbox::new();
     let run = |jobs: u32| {
         sandbox
-            .run(&format!("compile $SAMPLES --root $SAMPLES -o run{jobs} -j {jobs} --emit asm,bin --strict"))
+            .run(&format!("compile $SAMPLES --root $SAMPLES -o run{jobs} -j {jobs} --emit asm,bin --strict --no-cache"))
             .exits(0);
         let mut rows = sandbox.table(&format!("run{jobs}/units"));
         rows.iter_mut().for_each(|row: &mut Row| assert!(row.remove("cpu_us").is_some()));

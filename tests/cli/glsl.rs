@@ -134,8 +134,7 @@ fn the_cache_follows_everything_that_went_in() {
     let entries = sandbox.files("cache");
     assert!(!entries.is_empty());
     for (name, mut bytes) in entries {
-        let middle = bytes.len() / 2;
-        bytes[middle] ^= 1;
+        bytes.iter_mut().rev().step_by(100).take(1000).for_each(|byte| *byte ^= 1);
         sandbox.write(&format!("cache/{name}"), bytes);
     }
     compiles_as("-I lib -DBASE=2u", "4u");

@@ -31,6 +31,15 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    fn of(command: &mut Command) -> Self {
+        let (output, text) = (command.output().unwrap(), |bytes| String::from_utf8(bytes).unwrap());
+        Self {
+            code: output.status.code().expect("no signal"),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, code, "{}{}", self.stdout, self.stderr);
@@ -88,18 +97,51 @@ impl Sandbox {
 
     /// The same, for arguments that hold spaces.
     pub fn run_each(&self, arguments: &[&str]) -> Outcome {
-        let output = Command::new(env!("CARGO_BIN_EXE_shadermill"))
-            .args(arguments.iter().map(|argument| argument.replace("$SAMPLES", SAMPLES)))
+        Outcome::of(&mut self.command(arguments))
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.inside(env!("CARGO_BIN_EXE_shadermill"));
+        command.args(arguments.iter().map(|argument| argument.replace("$SAMPLES", SAMPLES)));
+        command
+    }
+
+    /// Runs a script, in which `$SHADERMILL` is the program. A signal that ends its last command gives a code from 129.
+    pub fn shell(&self, script: &str) -> Outcome {
+        let mut shell = self.inside("sh");
+        Outcome::of(
+            shell.args(["-c", &format!("{script}\nexit $?")]).env("SHADERMILL", env!("CARGO_BIN_EXE_shadermill")),
+        )
+    }
+
+    fn inside(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
             .current_dir(self.0.path())
             .env("SHADERMILL_CACHE_DIR", self.path("cache"))
-            .output()
-            .unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Outcome {
-            code: output.status.code().expect("no signal"),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
+            .env("SHADERMILL_CACHE_SIZE", "64M");
+        command
+    }
+
+    /// All that is the same in every run of one job: a line for each row without its times, and for each code file.
+    pub fn contents(&self, run: &str) -> Vec<String> {
+        let mut lines = Vec::new();
+        for name in ["units", "passes", "rules", "loops", "functions", "lines", "code"] {
+            let folder = format!("{run}/{name}");
+            if !self.path(&folder).exists() {
+                continue;
+            } else if name == "code" {
+                lines.extend(
+                    self.files(&folder).into_iter().map(|(file, bytes)| format!("{file}: {}", bytes.escape_ascii())),
+                );
+                continue;
+            }
+            for mut row in self.table(&folder) {
+                row.retain(|column, _| !["cpu_us", "wall_us", "reused"].contains(&column.as_str()));
+                lines.push(format!("{name}: {row:?}"));
+            }
         }
+        lines
     }
 
     /// The rows of a table such as `run/units`, in the order they were written.

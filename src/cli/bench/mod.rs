@@ -13,14 +13,14 @@ use std::time::Instant;
 use anyhow::Result;
 use indicatif::ProgressBar;
 
-use super::compile::Worker;
 use super::inputs::{cores, progress_bar, threads};
 use super::run_args::RunArgs;
 use super::summary::{FAILURES_SHOWN_PER_STATUS, Summary, plural};
+use crate::batch::compile::Worker;
 use crate::batch::discover::Corpus;
 use crate::batch::floor::count_instructions;
 use crate::batch::pipeline::Options;
-use crate::batch::run::{Row, RunWriter};
+use crate::batch::run::{Plan, Row, RunWriter};
 use crate::batch::workers::for_each_batch;
 use crate::stats::{Rounds, Scale, Throughput};
 use crate::target::Target;
@@ -62,7 +62,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let counts = thread_counts(&args.run.corpus.jobs);
     let options = Arc::new(args.run.compiler.options(&args.run.targets)?);
     let corpus = args.run.corpus.discover()?;
-    let mut run = RunWriter::create(&args.run.output, args.run.force)?;
+    let mut run = RunWriter::create(&args.run.output, args.run.force, Plan::default())?;
     let progress = progress_bar(&corpus);
     let rounds = (u64::from(args.warmup) + u64::from(args.repeats)) * counts.len() as u64 + 1;
     progress.set_length(progress.length().unwrap_or_default().saturating_mul(rounds));

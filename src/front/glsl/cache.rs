@@ -1,19 +1,16 @@
-//! Linked programs on disk, one file each.
+//! Linked programs in the [`Cache`].
 //!
 //! The key covers what is known before compiling: the sources, their path, the options and this front end's own code.
 //! Which files `#include` reads is only known afterwards, so an entry lists them, along with the places that were
-//! searched in vain, and is a hit only while all of those are as they were. Runs may share the cache: entries appear
-//! by renaming, and a damaged one is a miss.
+//! searched in vain, and is a hit only while all of those are as they were.
 
-use std::io::Write;
-use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::{env, fs};
 
-use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_128_with_seed};
+use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
 
 use super::Program;
 use super::stage::{Include, Request};
+use crate::cache::Cache;
 
 /// Changes whenever the same input might give other SPIR-V.
 static FRONT_END: LazyLock<u64> = LazyLock::new(|| {
@@ -38,46 +35,23 @@ static FRONT_END: LazyLock<u64> = LazyLock::new(|| {
     hasher.digest()
 });
 
-pub struct Cache {
-    folder: PathBuf,
-}
-
 /// The place of one program in the cache.
 pub struct Slot {
-    path: PathBuf,
-}
-
-impl Cache {
-    pub fn locate() -> Option<Self> {
-        let chosen = env::var_os("SHADERMILL_CACHE_DIR").map(PathBuf::from);
-        Some(Self { folder: chosen.or_else(|| Some(dirs::cache_dir()?.join("shadermill")))?.join("glsl") })
-    }
-
-    pub fn slot(&self, requests: &[Request]) -> Option<Slot> {
-        let key = xxh3_128_with_seed(&postcard::to_stdvec(requests).ok()?, *FRONT_END);
-        let name = format!("{key:032x}");
-        Some(Slot { path: self.folder.join(&name[..2]).join(&name[2..]) })
-    }
+    cache: &'static Cache,
+    key: u128,
 }
 
 impl Slot {
+    pub fn new(cache: &'static Cache, requests: &[Request]) -> Option<Self> {
+        Some(Self { cache, key: xxh3_128_with_seed(&postcard::to_stdvec(requests).ok()?, *FRONT_END) })
+    }
+
     pub fn load(&self) -> Option<(Vec<Include>, Program)> {
-        let bytes = fs::read(&self.path).ok()?;
-        let (checksum, body) = bytes.split_first_chunk()?;
-        if u64::from_le_bytes(*checksum) != xxh3_64(body) {
-            return None;
-        }
-        let (includes, program): (Vec<Include>, Program) = postcard::from_bytes(body).ok()?;
+        let (includes, program): (Vec<Include>, Program) = postcard::from_bytes(&self.cache.get(self.key)?).ok()?;
         includes.iter().all(Include::is_current).then_some((includes, program))
     }
 
-    /// A cache that cannot be written only makes the next run slower, so failure is silent.
     pub fn store(&self, includes: &[Include], program: &Program) -> Option<()> {
-        let body = postcard::to_stdvec(&(includes, program)).ok()?;
-        let folder = self.path.parent()?;
-        fs::create_dir_all(folder).ok()?;
-        let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
-        file.write_all(&[&xxh3_64(&body).to_le_bytes()[..], &body].concat()).ok()?;
-        file.persist(&self.path).ok().map(drop)
+        self.cache.put(self.key, &postcard::to_stdvec(&(includes, program)).ok()?)
     }
 }

@@ -26,6 +26,7 @@ use serde::{Deserialize, Serialize};
 pub use self::module::without_lines;
 pub use self::reflect::Reflection;
 use super::shader_test::{Content, Script, Section};
+use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::helper::{self, Helper};
 
@@ -137,8 +138,8 @@ const PASSTHROUGH: &str = "#version 450\nin vec4 piglit_vertex;\nvoid main() { g
 
 /// One thread's way to glslang. The helper process starts on the first cache miss and ends with this value.
 pub struct Frontend {
-    cache: Option<cache::Cache>,
-    helper: Helper,
+    cache: Option<&'static Cache>,
+    pub helper: Helper,
     /// Where `#include` looked for the last program.
     pub includes: Vec<PathBuf>,
 }
@@ -146,7 +147,7 @@ pub struct Frontend {
 impl Frontend {
     pub fn new(use_cache: bool) -> Self {
         Self {
-            cache: use_cache.then(cache::Cache::locate).flatten(),
+            cache: use_cache.then(Cache::shared).flatten(),
             helper: Helper::new("glslang", HELPER_COMMAND, TIME_LIMIT),
             includes: Vec::new(),
         }
@@ -205,7 +206,7 @@ impl Frontend {
     }
 
     fn compile_stages(&mut self, requests: &[stage::Request]) -> Program {
-        let slot = self.cache.as_ref().and_then(|cache| cache.slot(requests));
+        let slot = self.cache.and_then(|cache| cache::Slot::new(cache, requests));
         if let Some((includes, program)) = slot.as_ref().and_then(cache::Slot::load) {
             self.includes = Vec::from_iter(includes.into_iter().map(|include| include.path));
             return program;

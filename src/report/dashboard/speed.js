@@ -2,7 +2,7 @@
 
 function passChart(view) {
   const chart = DATA.compiler && activityChart(view, DATA.compiler.passes, DATA.compiler.times, "ms", 1e-3);
-  return chart && { title: "Time by pass", note: "Milliseconds over all shaders of a run.", ...chart };
+  return chart && { title: "Time by pass", note: "Milliseconds over the shaders that were not reused.", ...chart };
 }
 
 function workChart(view) {

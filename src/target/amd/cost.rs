@@ -24,7 +24,7 @@ enum Unit {
 const LATENCIES: [u64; 7] = [0, 0, 320, 40, 40, 16, 0];
 
 /// The figures of one program. `schemas/units.toml` defines them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Cost {
     pub valu: u32,
     pub salu: u32,

@@ -56,7 +56,7 @@ pub struct Code {
 }
 
 /// `schemas/functions.toml` defines these.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Figures {
     pub instructions: u32,
     pub code_size: u32,

@@ -1,0 +1,54 @@
+//! The folder that `compile` leaves: tables, code and `run.json`.
+//!
+//! `run.json` appears last, by a rename. Until then a journal stands in its place, so a run that was interrupted never
+//! looks complete, and is still known for a run that `--force` may replace and `--resume` may finish.
+
+mod code;
+mod plan;
+mod row;
+mod shard;
+mod writer;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use code::write_code;
+#[cfg(feature = "report")]
+pub use code::{CODE, code_path};
+pub use plan::Plan;
+pub use row::{Product, Row};
+pub use shard::Shard;
+#[cfg(feature = "report")]
+pub use shard::check_shards;
+pub use writer::{Resumed, RunWriter};
+
+use crate::stats::{self, Table};
+
+/// Goes up when a reader of older runs would misread a new one.
+pub const FORMAT_VERSION: u32 = 1;
+
+pub const MANIFEST: &str = "run.json";
+const JOURNAL: &str = "INCOMPLETE";
+
+const TABLES: [Table; 6] = [stats::UNITS, stats::PASSES, stats::RULES, stats::LOOPS, stats::FUNCTIONS, stats::LINES];
+
+/// Whether `folder` holds a run, complete or not.
+pub fn is_run(folder: &Path) -> bool {
+    folder.join(JOURNAL).exists() || (folder.join(stats::UNITS.name).is_dir() && folder.join(MANIFEST).exists())
+}
+
+/// The Parquet files of a table, in order.
+pub fn parts(table: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(table).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "parquet"));
+    paths.sort();
+    paths
+}
+
+/// The folders of a run that hold parts, and how many each holds.
+#[cfg(feature = "report")]
+pub fn tables(run: &Path) -> std::collections::BTreeMap<String, usize> {
+    let entries = fs::read_dir(run).into_iter().flatten().flatten();
+    let counted = entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), parts(&entry.path()).len()));
+    counted.filter(|&(_, count)| count > 0).collect()
+}

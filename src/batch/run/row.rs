@@ -1,0 +1,184 @@
+//! What a run keeps of a unit, and the cells that it becomes in each table.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::TABLES;
+use crate::batch::module::FunctionRecord;
+use crate::batch::pipeline::{Compiled, PassRecord, Program};
+use crate::batch::units::Unit;
+use crate::error::Error;
+use crate::ir::Location;
+use crate::opt::LoopRecord;
+use crate::stats::{self, Cell, TableBuffer};
+use crate::target::{Statistics, Target};
+
+/// One unit on one target, from the compiler or from the cache.
+pub struct Product {
+    /// From the cache it has no words of code and no snapshots, for which the next two stand.
+    pub compiled: Compiled,
+    pub code_hash: u64,
+    /// The optimized IR, if it was asked for.
+    pub ir: Option<String>,
+    pub cpu_time: Option<Duration>,
+    pub is_reused: bool,
+}
+
+impl Product {
+    pub fn new(compiled: Compiled, target: Target, cpu_time: Option<Duration>) -> Self {
+        let output = compiled.result.as_ref().ok();
+        // The snapshots of a module are all of its IR, as text.
+        let is_module = matches!(target, Target::X86(_));
+        let last = compiled.snapshots.iter().rfind(|snapshot| is_module || matches!(snapshot.program, Program::Ir(..)));
+        Self {
+            code_hash: output.map_or(0, |output| xxh3_64(bytemuck::cast_slice(&output.code))),
+            ir: output.and(last).map(|snapshot| snapshot.text()),
+            compiled,
+            cpu_time,
+            is_reused: false,
+        }
+    }
+}
+
+/// The same without its code, and with its key.
+pub struct Row<'a> {
+    pub file: &'a str,
+    pub variant: String,
+    pub entry: String,
+    pub stage: &'static str,
+    pub target: Target,
+    input_hash: Option<u64>,
+    pub cpu_time: Option<Duration>,
+    pub is_reused: bool,
+    /// The code's hash and figures.
+    pub outcome: Result<(u64, Statistics), Error>,
+    pub passes: Vec<PassRecord>,
+    functions: Vec<FunctionRecord>,
+    /// The source files, and the instructions of each line.
+    files: Vec<String>,
+    lines: BTreeMap<Location, u32>,
+    loops: Vec<LoopRecord>,
+    firings: Vec<(Arc<str>, u32)>,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(file: &'a str, unit: &Unit, target: Target, product: Product) -> Self {
+        let Product { compiled, code_hash, cpu_time, is_reused, .. } = product;
+        let (mut files, mut lines) = (Vec::new(), BTreeMap::new());
+        let outcome = compiled.result.map(|output| {
+            output.lines.iter().for_each(|&(location, count)| *lines.entry(location).or_default() += count);
+            files = output.files;
+            (code_hash, output.statistics)
+        });
+        let Unit { ref entry, stage, input_hash, .. } = *unit;
+        Self {
+            file,
+            variant: unit.variant.to_owned(),
+            entry: entry.clone(),
+            stage,
+            target,
+            input_hash,
+            cpu_time,
+            is_reused,
+            outcome,
+            passes: compiled.passes,
+            functions: compiled.functions,
+            firings: compiled.firings,
+            loops: compiled.loops,
+            files,
+            lines,
+        }
+    }
+
+    /// What tells it from the other rows of its file.
+    pub fn label(&self, with_target: bool) -> String {
+        let entry = if self.entry == "main" { "" } else { &self.entry };
+        let parts = [self.variant.as_str(), self.stage, entry, if with_target { self.target.name() } else { "" }];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The tables are in the order of [`TABLES`].
+    pub(super) fn add_to(&self, [units, passes, rules, loops, functions, lines]: &mut [TableBuffer; TABLES.len()]) {
+        let (text, integer) = (|text| Cell::Text(Some(text)), |number| Cell::Integer(Some(number)));
+        // What was not spent in this run is null, and so counts in no sum and no median.
+        let time = |nanoseconds: u64| Cell::Real((!self.is_reused).then_some(nanoseconds as f64 / 1e3));
+        let (code, error) = (self.outcome.as_ref().ok(), self.outcome.as_ref().err());
+        let hashes = [self.input_hash, code.map(|(hash, _)| *hash)].map(|hash| hash.map(hexadecimal));
+        let [input_hash, code_hash] = hashes.each_ref().map(|hash| str::from_utf8(hash.as_ref()?).ok());
+        let unit = [
+            ("file", text(self.file)),
+            ("variant", text(&self.variant)),
+            ("entry", text(&self.entry)),
+            ("stage", text(self.stage)),
+            ("target", text(self.target.name())),
+            ("status", text(error.map_or("ok", |error| error.status.name()))),
+            ("message", Cell::Text(error.map(|error| &error.message[..]))),
+            ("input_hash", Cell::Text(input_hash)),
+            ("code_hash", Cell::Text(code_hash)),
+            ("reused", Cell::Flag(self.is_reused)),
+            ("cpu_us", self.cpu_time.map_or(Cell::Real(None), |spent| time(spent.as_nanos() as u64))),
+        ];
+        let key = &unit[..5];
+        let measures = stats::measures(code.map_or(&Statistics::default(), |(_, statistics)| statistics));
+        units.push(&unit, [measures.map(|(name, value)| (name, Cell::Integer(code.and(value))))]);
+        passes.push(
+            key,
+            (0..).zip(&self.passes).map(|(step, pass)| {
+                [
+                    ("step", integer(step)),
+                    ("pass", text(pass.name)),
+                    ("wall_us", time(pass.nanoseconds)),
+                    ("size", integer(pass.size)),
+                    ("work", integer(pass.work.try_into().unwrap_or(u32::MAX))),
+                ]
+            }),
+        );
+        rules.push(key, self.firings.iter().map(|(rule, count)| [("rule", text(rule)), ("firings", integer(*count))]));
+        loops.push(
+            key,
+            (0..).zip(&self.loops).map(|(number, record)| {
+                [
+                    ("loop", integer(number)),
+                    ("line", Cell::Integer(Some(record.line).filter(|&line| line != 0))),
+                    ("count", text(record.kind)),
+                    ("trips", Cell::Integer(record.trips.and_then(|trips| trips.try_into().ok()))),
+                    ("cost", integer(record.cost)),
+                    ("decision", text(record.decision)),
+                ]
+            }),
+        );
+        functions.push(
+            key,
+            self.functions.iter().map(|FunctionRecord { name, figures, cpu_time }| {
+                [
+                    ("function", text(name)),
+                    ("cpu_us", time(cpu_time.as_nanos() as u64)),
+                    ("instructions", integer(figures.instructions)),
+                    ("code_size", integer(figures.code_size)),
+                    ("loops", integer(figures.loops)),
+                    ("spills", integer(figures.spills)),
+                    ("reloads", integer(figures.reloads)),
+                    ("frame_size", integer(figures.frame_size)),
+                ]
+            }),
+        );
+        lines.push(
+            key,
+            self.lines.iter().map(|(location, &count)| {
+                let source = self.files.get(location.file() as usize).filter(|_| location.line() != 0);
+                [
+                    ("source", text(source.map_or("", String::as_str))),
+                    ("line", integer(location.line())),
+                    ("instructions", integer(count)),
+                ]
+            }),
+        );
+    }
+}
+
+fn hexadecimal(hash: u64) -> [u8; 16] {
+    std::array::from_fn(|place| b"0123456789abcdef"[(hash >> (60 - 4 * place)) as usize & 15])
+}

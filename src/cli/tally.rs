@@ -1,0 +1,92 @@
+//! How far `compile` has come. Each checkpoint saves it, and `--resume` goes on from it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::summary::{FAILURES_SHOWN_PER_STATUS, Summary, plural};
+use crate::batch::compile::Outcome;
+use crate::batch::discover::Input;
+use crate::target::Target;
+
+/// The first checkpoint comes after this much of `Input::effort`, about a third of a second on one core. The nth comes
+/// n times as long after the one before, so a long run has few parts and still loses only a small share.
+const FIRST_EFFORT: u64 = 8 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub struct Tally {
+    pub inputs: usize,
+    pub summary: Summary,
+    pub reused: usize,
+    /// The time of the earlier starts.
+    pub seconds: f64,
+    /// By target.
+    instructions: Vec<Option<u64>>,
+    /// Each place where `#include` looked, and when the file there was written.
+    includes: BTreeMap<PathBuf, Option<SystemTime>>,
+    checkpoints: u64,
+    effort: u64,
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).ok()?.modified().ok().map(|time| time.max(SystemTime::UNIX_EPOCH))
+}
+
+impl Tally {
+    pub fn new(targets: &[Target]) -> Self {
+        Self {
+            inputs: 0,
+            summary: Summary::new(FAILURES_SHOWN_PER_STATUS),
+            reused: 0,
+            seconds: 0.0,
+            instructions: Target::ALL.iter().map(|(target, _)| targets.contains(target).then_some(0)).collect(),
+            includes: BTreeMap::new(),
+            checkpoints: 0,
+            effort: 0,
+        }
+    }
+
+    /// Says whether a checkpoint is due. That depends on the inputs alone, so the parts are always cut alike.
+    pub fn add(&mut self, input: &Input, outcome: Outcome, with_target: bool) -> bool {
+        for row in &outcome.rows {
+            self.summary.count(row, with_target);
+            self.reused += usize::from(row.is_reused);
+            let target = Target::ALL.iter().position(|&(target, _)| target == row.target).expect("all are listed");
+            *self.instructions[target].get_or_insert(0) +=
+                row.outcome.as_ref().map_or(0, |(_, statistics)| u64::from(statistics.instructions));
+        }
+        for path in outcome.includes {
+            self.includes.entry(path).or_insert_with_key(|path| modified(path));
+        }
+        (self.inputs, self.effort) = (self.inputs + 1, self.effort + input.effort());
+        let is_due = self.effort >= (self.checkpoints + 1) * FIRST_EFFORT;
+        if is_due {
+            (self.checkpoints, self.effort) = (self.checkpoints + 1, 0);
+        }
+        is_due
+    }
+
+    pub fn changed_include(&self) -> Option<&Path> {
+        self.includes.iter().find(|&(path, time)| modified(path) != *time).map(|(path, _)| path.as_path())
+    }
+
+    /// Those that were asked for or have rows, with their instructions.
+    pub fn targets(&self) -> impl Iterator<Item = (Target, u64)> {
+        Target::ALL.iter().zip(&self.instructions).filter_map(|(&(target, _), &count)| Some((target, count?)))
+    }
+
+    pub fn print(&self, files: usize) -> io::Result<()> {
+        let mut out = io::stdout().lock();
+        let (units, files) = (plural(self.summary.total(), "unit"), plural(files, "file"));
+        writeln!(out, "{units} from {files} in {:.2} s: {}", self.seconds, self.summary.counts())?;
+        self.targets().try_for_each(|(target, count)| writeln!(out, "{}: {count} instructions", target.name()))?;
+        if self.reused > 0 {
+            writeln!(out, "Reused {} from copies or from the cache", plural(self.reused, "unit"))?;
+        }
+        Ok(())
+    }
+}
