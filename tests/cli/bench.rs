@@ -73,21 +73,24 @@ fn more_work_in_one_pass_trips_a_gate_and_equal_work_does_not() {
 
     let work = |run: &str| -> u64 {
         let passes = sandbox.table(&format!("{run}/passes")).into_iter();
-        passes.filter(|row| row["pass"] == "lower").map(|row| row["work"].parse::<u64>().unwrap()).sum()
+        passes
+            .filter(|row| row["pass"] == "optimize" && row["target"] == "gfx1030")
+            .map(|row| row["work"].parse::<u64>().unwrap())
+            .sum()
     };
-    let change = format!("work.lower total {} -> {}", work("lean"), work("full"));
+    let change = format!("work.optimize total {} -> {}", work("lean"), work("full"));
     sandbox
         .run("report lean full --fail-on work.*:+5%")
         .exits(1)
         .prints("Work by pass")
         .prints("units/s")
         .complains(&change);
-    sandbox.run("report lean full --no-blame --fail-on work.lower:+5%").exits(1);
+    sandbox.run("report lean full --no-blame --fail-on work.optimize:+5%").exits(1);
     sandbox
         .run("report lean full --fail-on work.read:+1000% --fail-on work:+1000% --format markdown")
         .exits(0)
         .prints("Work by");
-    sandbox.run("report full lean -m work.lower --fail-on work.lower").exits(0).prints("work.lower helped");
+    sandbox.run("report full lean -m work.optimize --fail-on work.optimize").exits(0).prints("work.optimize helped");
     sandbox.run("report lean full --fail-on work.nothing").exits(2).complains("work.select");
 
     sandbox.run("dashboard lean full -o page.html").exits(0);
