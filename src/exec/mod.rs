@@ -9,3 +9,13 @@ pub mod module;
 pub mod script;
 pub mod verify;
 pub mod vulkan;
+
+/// The lanes of a mask, lowest first.
+#[inline]
+fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize & 63);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}

@@ -31,6 +31,7 @@ pub use graphics::{Attributes, Export};
 pub use program::{Program, Resources};
 pub use wave::Wave;
 
+use super::lanes_of;
 use super::memory::Memory;
 use crate::target::amd::isa::{Format, Instruction, Machine, Opcode};
 use wave::State;
@@ -169,16 +170,6 @@ impl Execution<'_> {
     fn unsupported<T>(&self) -> Outcome<T> {
         FaultKind::Unsupported.because("the emulator lacks this instruction")
     }
-}
-
-/// The lanes of a mask, lowest first.
-#[inline]
-fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
 }
 
 /// Every lane of each quad that has one.

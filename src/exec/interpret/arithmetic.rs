@@ -1,7 +1,8 @@
 //! Arithmetic, and how poison passes through it.
 
-use super::registers::{Lane, Register, lanes_of, split};
+use super::registers::{Lane, Register, split};
 use super::{Execution, GARBAGE};
+use crate::exec::lanes_of;
 use crate::ir::{Flags, Op, Properties, Type, Value, evaluate, float};
 
 /// Whether an op that promises not to wrap does.

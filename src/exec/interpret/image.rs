@@ -2,8 +2,9 @@
 
 use super::Execution;
 use super::memory::update;
-use super::registers::{Lane, lanes_of};
+use super::registers::Lane;
 use crate::exec::image::{Level, Place, Sample};
+use crate::exec::lanes_of;
 use crate::exec::launch::Certainty;
 use crate::ir::{ImageAccess, ImageOp, ImageOperand as Operand, Op, Value};
 

@@ -1,7 +1,8 @@
 //! A stage's inputs and outputs.
 
 use super::Execution;
-use super::registers::{Lane, lanes_of};
+use super::registers::Lane;
+use crate::exec::lanes_of;
 use crate::exec::launch::{Word, Work};
 use crate::ir::{Builtin, Op, Slot, SystemValue, Value, evaluate};
 

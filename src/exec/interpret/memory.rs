@@ -1,7 +1,8 @@
 //! Loads, stores and atomics on all but private memory.
 
 use super::Execution;
-use super::registers::{Lane, lanes_of};
+use super::registers::Lane;
+use crate::exec::lanes_of;
 use crate::exec::launch::{Certainty, Descriptor};
 use crate::ir::{Access, AtomicOp, Binding, Denormals, Op, Space, Value, evaluate, float};
 

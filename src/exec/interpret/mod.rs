@@ -15,11 +15,12 @@ mod private;
 mod registers;
 mod subgroup;
 
+use super::lanes_of;
 use super::launch::{Certainty, Engine, Fault, Launch, Outcome, WaveStart};
 use crate::ir::{Access, Barrier, Flags, Function, ImageAccess, Op, Properties, Scope, Shader, Space, Stage, Value};
 use control::Frame;
 use private::Cells;
-use registers::{Assignment, Lane, Register, lanes_of, split};
+use registers::{Assignment, Lane, Register, split};
 
 /// The bits of `undef`. Unlike zeros, they make a wrong result likely.
 const GARBAGE: u64 = 0xbad5_eed5_0dd5_cafe;

@@ -3,7 +3,8 @@
 //! A variable is cut into *cells* of the size of its smallest access, which is nearly always that of all its accesses.
 
 use super::Execution;
-use super::registers::{Lane, lanes_of};
+use super::registers::Lane;
+use crate::exec::lanes_of;
 use crate::ir::{Access, Function, Op, Shader, Space, Type, Value};
 
 pub struct Cells {

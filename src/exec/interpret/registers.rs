@@ -3,6 +3,7 @@
 //! Each component of a value has a *register*, with a word for every lane. Registers are reused once their value is
 //! dead, which keeps the waves of a large shader in the cache.
 
+use crate::exec::lanes_of;
 use crate::exec::launch::Certainty;
 use crate::ir::{Function, Op, Properties, Value, float};
 
@@ -144,16 +145,6 @@ pub fn split<'a>(registers: &'a mut [Register], index: usize) -> (&'a mut Regist
     let (own, above) = rest.split_first_mut().expect("the register exists");
     let (below, above) = (&*below, &*above);
     (own, move |other: usize| if other < index { &below[other] } else { &above[other - index - 1] })
-}
-
-/// The lanes of a mask, lowest first.
-#[inline]
-pub fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize & 63);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
 }
 
 /// The register of each component of each value.

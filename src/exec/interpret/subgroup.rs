@@ -1,7 +1,8 @@
 //! Operations across lanes. Helper lanes take part only in those within a quad.
 
 use super::Execution;
-use super::registers::{Lane, lanes_of};
+use super::registers::Lane;
+use crate::exec::lanes_of;
 use crate::ir::{Op, Properties, Reduction, Scan, Value, evaluate, float};
 
 impl Execution<'_> {

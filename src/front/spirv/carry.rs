@@ -326,11 +326,6 @@ impl<'a> Translator<'a> {
                     {
                         qualifiers |= Qualifiers::VOLATILE;
                     }
-                    // Even if it is read-only, it may be written under another name.
-                    if self.module.each_decoration(self.words, source).any(|(_, w)| w[0] == Decoration::Aliased as u32)
-                    {
-                        qualifiers |= Qualifiers::VOLATILE;
-                    }
                     break self.e.variable(index);
                 }
                 Item::Leaf(value) => break value,
@@ -377,7 +372,8 @@ impl<'a> Translator<'a> {
             return Err(is_not(pointer, "a pointer"));
         };
         let plain = MemoryAccess::ALIGNED | MemoryAccess::NONTEMPORAL;
-        let coherent = qualifiers.intersects(Qualifiers::COHERENT | Qualifiers::VOLATILE)
+        // Even if it is read-only, what is aliased may be written under another name.
+        let coherent = qualifiers.intersects(Qualifiers::COHERENT | Qualifiers::VOLATILE | Qualifiers::ALIASED)
             || mask.is_some_and(|mask| mask & !plain.bits() != 0);
         let (space, read_only) = match class {
             StorageClass::Uniform if !qualifiers.contains(Qualifiers::BUFFER_BLOCK) => (Space::Uniform, true),
