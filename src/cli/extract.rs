@@ -27,8 +27,6 @@ use crate::ir::Stage;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shadermill extract datasets/shaders --root datasets/shaders -o spirv")]
 pub struct Args {
-    #[command(flatten)]
-    corpus: CorpusArgs,
     /// The folder to write to
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
@@ -41,6 +39,8 @@ pub struct Args {
     /// Also write each GLSL stage's inputs, outputs, bindings and uniform offsets to FILE.STAGE.json
     #[arg(long)]
     reflect: bool,
+    #[command(flatten)]
+    corpus: CorpusArgs,
     #[command(flatten)]
     source: SourceArgs,
 }

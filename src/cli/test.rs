@@ -31,14 +31,14 @@ const EXAMPLES: &str = "Examples:
     mut_arg("strict", |arg| arg.help("Exit with 1 for skipped scripts too"))
 )]
 pub struct Args {
-    #[command(flatten)]
-    corpus: CorpusArgs,
     /// What to run on: interp, an emulated AMD target, spirv (on a Vulkan driver), x86-64 or x86-32; may be repeated [default: gfx1030, and x86-64 for .wast]
     #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
     targets: Vec<Device>,
     /// Print a line for every script, and not only for those that fail
     #[arg(short, long)]
     verbose: bool,
+    #[command(flatten)]
+    corpus: CorpusArgs,
     #[command(flatten)]
     compiler: CompilerArgs,
     #[command(flatten)]

@@ -36,8 +36,6 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    #[command(flatten)]
-    corpus: CorpusArgs,
     /// What to compile for; may be repeated [default: gfx1030 for shaders, x86-64 for modules]
     #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
     targets: Vec<Target>,
@@ -53,6 +51,8 @@ pub struct Args {
     /// Print a line for every unit, and not only for those that fail
     #[arg(short, long)]
     verbose: bool,
+    #[command(flatten)]
+    corpus: CorpusArgs,
     #[command(flatten)]
     compiler: CompilerArgs,
     #[command(flatten)]
