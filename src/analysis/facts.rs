@@ -42,6 +42,7 @@ fn low_ones(count: u32) -> u64 {
 }
 
 impl Facts {
+    #[inline]
     pub fn unknown(bits: u8) -> Facts {
         let (mask, most) = (Type::scalar(bits).mask(), low_ones(u32::from(bits) - 1) as i64);
         Facts { possible: mask, ones: 0, unsigned: (0, mask), signed: (!most, most), float: FloatFacts::empty() }
@@ -94,7 +95,7 @@ impl Facts {
     }
 
     /// What follows for an arithmetic op's result from what is known about its operands.
-    pub fn of(op: Op, bits: u8, operand_bits: u8, [a, b, c]: [Facts; 3]) -> Facts {
+    pub fn of(op: Op, bits: u8, operand_bits: u8, [a, b, c]: &[Facts; 3]) -> Facts {
         let mut facts = Facts::unknown(bits);
         if op.is(Properties::FLOAT_RESULT) {
             facts.float = float_facts(op, bits, [a, b, c]);
@@ -109,7 +110,7 @@ impl Facts {
         let (zeros_a, zeros_b) = (a.possible.trailing_zeros(), b.possible.trailing_zeros());
         let count = b.constant_bits().map(|count| count as u32 % u32::from(bits));
         match (op, count) {
-            (Op::Bcsel, _) => return b.either(c),
+            (Op::Bcsel, _) => return b.either(*c),
             (Op::Iadd, _) => {
                 facts.unsigned =
                     unsigned(a.unsigned.0.checked_add(b.unsigned.0), a.unsigned.1.checked_add(b.unsigned.1));
@@ -183,7 +184,7 @@ impl Facts {
 }
 
 /// Arithmetic gives a NaN whose sign bit is clear.
-fn float_facts(op: Op, bits: u8, [a, b, c]: [Facts; 3]) -> FloatFacts {
+fn float_facts(op: Op, bits: u8, [a, b, c]: [&Facts; 3]) -> FloatFacts {
     use FloatFacts as F;
     let when = |condition: bool, facts: F| if condition { facts } else { F::empty() };
     let (both, is_whole_range) = (a.float & b.float, bits > 16 || a.unsigned.1 <= 65504);
@@ -228,7 +229,9 @@ fn float_facts(op: Op, bits: u8, [a, b, c]: [Facts; 3]) -> FloatFacts {
 /// The facts about one function's values.
 #[derive(Default)]
 pub struct Knowledge {
-    facts: Vec<Option<Facts>>,
+    /// By value, its place in `facts`. Few values are asked about.
+    places: Vec<u32>,
+    facts: Vec<Facts>,
     workgroup_size: [u32; 3],
     invocations: u32,
     has_negative_nans: bool,
@@ -236,6 +239,7 @@ pub struct Knowledge {
 
 impl Knowledge {
     pub fn reset(&mut self, shader: &Shader) {
+        self.places.clear();
         self.facts.clear();
         self.has_negative_nans = shader.form == Form::Module;
         (self.workgroup_size, self.invocations) = (shader.workgroup_size, shader.workgroup_invocations());
@@ -247,17 +251,25 @@ impl Knowledge {
 
     fn find(&mut self, function: &Function, value: Value, depth: u32) -> Facts {
         let (op, bits, operands) = (function.op(value), function.ty(value).bits, function.operands(value));
-        match self.facts.get(value.index()) {
+        match self.places.get(value.index()).and_then(|&place| self.facts.get(place as usize)) {
             _ if op == Op::Const => return Facts::constant(function.immediate(value), bits),
-            Some(Some(known)) => return *known,
+            Some(known) => return *known,
             _ if depth == 0 => return Facts::unknown(bits),
             _ => {}
         }
         let mut of = |operand: &Value| self.find(function, *operand, depth - 1);
         let facts = match op {
             _ if op.is(Properties::ARITHMETIC) => {
-                let known = [0, 1, 2].map(|index| operands.get(index).map_or(Facts::unknown(1), &mut of));
-                let mut facts = Facts::of(op, bits, function.ty(operands[0]).bits, known);
+                let mut known = [Facts::unknown(1); 3];
+                // Of most sums and products nothing is known, and one operand is enough to tell.
+                let needs_all = matches!(op, Op::Fadd | Op::Fsub | Op::Fmul | Op::Ffma);
+                for (known, operand) in known.iter_mut().zip(operands) {
+                    *known = of(operand);
+                    if needs_all && known.float.is_empty() {
+                        break;
+                    }
+                }
+                let mut facts = Facts::of(op, bits, function.ty(operands[0]).bits, &known);
                 if op == Op::Fmul && operands[0] == operands[1] {
                     facts.float |= FloatFacts::NOT_NEGATIVE;
                 }
@@ -283,10 +295,12 @@ impl Knowledge {
             }
             _ => Facts::unknown(bits),
         };
-        if self.facts.len() <= value.index() {
-            self.facts.resize(function.len(), None);
+        if self.places.len() <= value.index() {
+            self.places.resize(function.len() + 64, u32::MAX);
         }
-        *self.facts[value.index()].insert(facts)
+        self.places[value.index()] = self.facts.len() as u32;
+        self.facts.push(facts);
+        facts
     }
 
     fn largest(&self, builtin: SystemValue) -> u32 {
@@ -340,7 +354,7 @@ mod tests {
                     Facts::constant(pairs[index][0], size(index))
                         .either(Facts::constant(pairs[index][random.usize(..2)], size(index)))
                 });
-                let (facts, operands) = (Facts::of(op, bits, size(0), known), pairs.map(|pair| pair[0]));
+                let (facts, operands) = (Facts::of(op, bits, size(0), &known), pairs.map(|pair| pair[0]));
                 let result = evaluate(op, bits, size(0), operands, Denormals::FLUSH_32);
                 assert!(
                     result.is_none_or(|result| allows(facts, result, bits)),

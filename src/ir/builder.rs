@@ -130,6 +130,10 @@ impl Builder {
             self.scalarize(op, ty, operands, immediate)
         } else if op.is(Properties::ARITHMETIC) {
             self.arithmetic(op, ty, operands)
+        } else if op == Op::Extract {
+            self.extract(operands[0], immediate as u8)
+        } else if op == Op::Vec {
+            self.vector(operands)
         } else {
             self.emit_other(op, ty, operands, immediate)
         }
@@ -138,8 +142,6 @@ impl Builder {
     fn emit_other(&mut self, op: Op, ty: Type, operands: &[Value], immediate: u64) -> Value {
         let instruction = Instruction { op, ty, flags: self.flags.on(op), immediate, operands };
         match op {
-            Op::Vec => self.vector(operands),
-            Op::Extract => self.extract(operands[0], immediate as u8),
             Op::Load => self.load(instruction),
             Op::Image => {
                 let access = ImageAccess::unpack(immediate);
@@ -229,7 +231,10 @@ impl Builder {
             _ => {}
         }
         let instruction = Instruction { op: Op::Vec, ty, flags: Flags::empty(), immediate: 0, operands: lanes };
-        self.number(instruction, Value(0))
+        match Row::new(instruction) {
+            Some(row) => self.number_row(row, Value(0)),
+            None => self.number(instruction, Value(0)),
+        }
     }
 
     /// Spreads a scalar over `lanes`. A vector is returned as it is.
@@ -410,8 +415,9 @@ impl Builder {
         self.converged_since = self.function.end();
     }
 
+    /// Emits an op that is visible everywhere.
     #[inline(never)]
-    fn floating(&mut self, op: Op, ty: Type, immediate: u64) -> Value {
+    pub fn floating(&mut self, op: Op, ty: Type, immediate: u64) -> Value {
         let row = Row { op, count: 0, ty, flags: Flags::empty(), immediate, operands: [Value::NONE; 4] };
         match self.numbering.find_row(&self.function, row) {
             (_, Some(same)) => same,

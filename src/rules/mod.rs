@@ -96,6 +96,7 @@ impl RuleSet {
                         });
                     }
                     sizes::solve(&mut rule)?;
+                    rule.conditions.sort_by_key(|condition| !condition.predicate.is_about_cost());
                     tree::add_paths(&mut set.paths, set.rules.len() as u32, &rule)?;
                     set.rules.push(rule);
                     Ok(())

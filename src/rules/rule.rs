@@ -92,6 +92,13 @@ pub enum Predicate {
     IsComputed,
 }
 
+impl Predicate {
+    /// These are also the quickest to test.
+    pub fn is_about_cost(self) -> bool {
+        matches!(self, Predicate::SingleUse | Predicate::NotConstant | Predicate::IsComputed)
+    }
+}
+
 /// Each predicate's name, and for each argument whether it must be a constant.
 pub const PREDICATES: &[(&str, Predicate, &[bool])] = &[
     ("is_pow2", Predicate::IsPow2, &[true]),

@@ -320,16 +320,16 @@ impl Expressions {
                     let product = if signed.unsigned_abs() == 1 {
                         term
                     } else {
-                        Facts::of(Op::Imul, bits, bits, [term, size, size])
+                        Facts::of(Op::Imul, bits, bits, &[term, size, size])
                     };
-                    Facts::of(if signed < 0 { Op::Isub } else { Op::Iadd }, bits, bits, [sum, product, product])
+                    Facts::of(if signed < 0 { Op::Isub } else { Op::Iadd }, bits, bits, &[sum, product, product])
                 })
             }
             Node::Op(op, operands) => {
                 let known = [0, 1, 2].map(|index| {
                     operands.get(index).map_or(Facts::unknown(1), |&operand| self.facts(operand, function, knowledge))
                 });
-                Facts::of(*op, bits, self.bits(operands[0]), known)
+                Facts::of(*op, bits, self.bits(operands[0]), &known)
             }
         }
     }

@@ -10,6 +10,8 @@ pub struct Row {
     pub op: Spv,
     pub has_type: bool,
     pub has_result: bool,
+    /// Whether it is one of the common instructions of which the index needs nothing but the result and its type.
+    pub only_computes: bool,
     /// The fewest words that the instruction can have, its first included.
     pub least_words: u8,
     /// Those after the result.
@@ -36,7 +38,11 @@ static ROWS: LazyLock<Vec<Option<Row>>> = LazyLock::new(|| {
         let operands = &instruction.operands[usize::from(has_type) + usize::from(has_result)..];
         let op = instruction.opcode;
         rows.resize(rows.len().max(op as usize + 1), None);
-        rows[op as usize] = Some(Row { op, has_type, has_result, least_words: 1 + required.count() as u8, operands });
+        let only_computes = op == Spv::Load
+            || (Spv::VectorExtractDynamic..=Spv::CompositeInsert).contains(&op)
+            || (Spv::ConvertFToU..=Spv::FwidthCoarse).contains(&op);
+        let least_words = 1 + required.count() as u8;
+        rows[op as usize] = Some(Row { op, has_type, has_result, only_computes, least_words, operands });
     }
     rows.resize(rows.len().max(MIXED_DOT as usize + 1), None);
     rows[MIXED_DOT as usize] = rows[Spv::SDotAccSat as usize];

@@ -172,7 +172,16 @@ impl Module {
         let (grammar, mut cursor) = (Grammar::get(), Cursor::default());
         for instruction in instructions {
             let (at, instruction) = instruction?;
-            match grammar.row(instruction[0]) {
+            let row = grammar.row(instruction[0]);
+            if let (Some(row @ Row { only_computes: true, .. }), &[_, ty, id @ (1..), ..]) = (row, instruction)
+                && let Some(id @ Id { at: 0, .. }) = self.ids.get_mut(id as usize)
+                && instruction.len() >= row.least_words.into()
+                && cursor.function != 0
+            {
+                (id.at, id.ty) = (at as u32, ty);
+                continue;
+            }
+            match row {
                 Some(row) => self.note(words, at, row, instruction, &mut cursor),
                 None => Err(Error::unsupported("SPIR-V's grammar has no such instruction")),
             }

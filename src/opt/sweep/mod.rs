@@ -14,7 +14,9 @@ use control::Frame;
 const MAX_INSTRUCTIONS: usize = 4_000_000;
 
 /// Emits what stands for one instruction of the old function, given its operands in the new one.
-pub type Rewrite<'a> = dyn FnMut(&mut Builder, &Function, Value, &[Value]) -> Value + 'a;
+pub trait Rewrite: FnMut(&mut Builder, &Function, Value, &[Value]) -> Value {}
+
+impl<F: FnMut(&mut Builder, &Function, Value, &[Value]) -> Value> Rewrite for F {}
 
 /// One worker's buffers.
 #[derive(Default)]
@@ -42,6 +44,7 @@ struct Copier<'a> {
 
 impl Sweep {
     /// The rewrite that changes nothing.
+    #[inline(always)]
     pub fn copy(builder: &mut Builder, old: &Function, value: Value, operands: &[Value]) -> Value {
         builder.emit(old.op(value), old.ty(value), operands, old.immediate(value))
     }
@@ -53,7 +56,7 @@ impl Sweep {
         liveness: &Liveness,
         plan: &Plan,
         builder: &mut Builder,
-        rewrite: &mut Rewrite,
+        rewrite: &mut impl Rewrite,
     ) -> Result<()> {
         self.map.clear();
         self.map.resize(function.len(), Value::NONE);
@@ -65,9 +68,16 @@ impl Sweep {
         // Uses that go through a variable are not counted.
         builder.knows_uses = plan.promotion.is_empty();
         let mut copier = Copier { sweep: self, shader, old: function, liveness, plan, builder, cursor: Value(0) };
-        let (mut many, mut run_start) = (Vec::new(), Value(0));
-        while copier.cursor < function.end() {
+        let (mut operands, mut run_start) = (Vec::new(), Value(0));
+        loop {
+            if copier.sweep.replaced.is_empty() {
+                copier.cursor =
+                    copy_plain(function, liveness, &mut copier.sweep.map, copier.builder, copier.cursor, rewrite);
+            }
             let value = copier.cursor;
+            if value == function.end() {
+                break;
+            }
             let op = function.op(value);
             copier.cursor = value.next();
             if op.is(Properties::CONTROL) {
@@ -78,15 +88,11 @@ impl Sweep {
                     return Err(Error::limit(format!("the shader grows past {MAX_INSTRUCTIONS} instructions")));
                 }
             } else if liveness.is_live(value) && op != Op::Phi && !op.is(Properties::FLOATING) {
-                let (old, mut few) = (function.operands(value), [Value::NONE; 4]);
-                let operands = few.get_mut(..old.len()).unwrap_or_else(|| {
-                    many.resize(old.len(), Value::NONE);
-                    &mut many
-                });
-                for (new, &old) in operands.iter_mut().zip(old) {
-                    *new = copier.get(old);
+                operands.clear();
+                for &operand in function.operands(value) {
+                    operands.push(copier.get(operand));
                 }
-                copier.instruction(value, operands, rewrite);
+                copier.instruction(value, &mut operands, rewrite);
             }
         }
         work::spend(function.len() - run_start.index());
@@ -95,21 +101,51 @@ impl Sweep {
     }
 }
 
-impl Copier<'_> {
-    /// The new value of an old one. Floating values are copied when they are first needed.
-    #[inline(always)]
-    fn get(&mut self, value: Value) -> Value {
-        match self.sweep.map[value.index()] {
-            Value::NONE => self.copy_floating(value),
-            mapped => mapped,
+/// Copies from `from` on for as long as no plan has a say, which is most of the way. Gives the place where it stopped.
+#[inline(never)]
+fn copy_plain(
+    old: &Function,
+    liveness: &Liveness,
+    map: &mut [Value],
+    builder: &mut Builder,
+    from: Value,
+    rewrite: &mut impl Rewrite,
+) -> Value {
+    for value in (from.0..old.end().0).map(Value) {
+        let (op, uses) = (old.op(value), liveness.uses(value));
+        if op.is(Properties::CONTROL) {
+            return value;
+        } else if uses == 0 || op.is(Properties::FLOATING) {
+            continue;
         }
+        let (count, mut operands) = (old.operands(value).len(), old.few_operands(value));
+        let Some(operands) = operands.get_mut(..count).filter(|_| op.is(Properties::PURE)) else { return value };
+        for operand in operands.iter_mut() {
+            *operand = mapped(old, map, builder, *operand);
+        }
+        (builder.flags, builder.location) = (old.flags(value), old.location(value));
+        let new = rewrite(builder, old, value, operands);
+        map[value.index()] = new;
+        builder.add_uses(new, uses);
     }
+    old.end()
+}
 
-    #[inline(never)]
-    fn copy_floating(&mut self, value: Value) -> Value {
-        debug_assert!(self.old.op(value).is(Properties::FLOATING), "{value:?} is used before it is copied");
-        self.sweep.map[value.index()] = Sweep::copy(self.builder, self.old, value, &[]);
-        self.sweep.map[value.index()]
+/// The new value of an old one. Floating values are copied when they are first needed.
+#[inline(always)]
+fn mapped(old: &Function, map: &mut [Value], builder: &mut Builder, value: Value) -> Value {
+    let mapped = &mut map[value.index()];
+    if *mapped == Value::NONE {
+        debug_assert!(old.op(value).is(Properties::FLOATING), "{value:?} is used before it is copied");
+        *mapped = builder.floating(old.op(value), old.ty(value), old.immediate(value));
+    }
+    *mapped
+}
+
+impl Copier<'_> {
+    #[inline]
+    fn get(&mut self, value: Value) -> Value {
+        mapped(self.old, &mut self.sweep.map, self.builder, value)
     }
 
     #[inline]
@@ -121,11 +157,10 @@ impl Copier<'_> {
     }
 
     #[inline]
-    fn instruction(&mut self, value: Value, operands: &mut [Value], rewrite: &mut Rewrite) {
+    fn instruction(&mut self, value: Value, operands: &mut [Value], rewrite: &mut impl Rewrite) {
         let old = self.old;
         (self.builder.flags, self.builder.location) = (old.flags(value), old.location(value));
         let special = match old.op(value) {
-            op if op != Op::Imul && op.is(Properties::PURE) => None,
             Op::Load | Op::Store if self.plan.promotion.covers(old, value) => {
                 Some(self.plan.promotion.access(self.shader, old, value, operands, &mut self.sweep.cells, self.builder))
             }
