@@ -185,6 +185,8 @@ impl Search<'_> {
         heeds_manifests: bool,
         mut each: impl FnMut(&mut Self, &Path, Found),
     ) -> Result<Vec<PathBuf>> {
+        // The walk's paths lack the end of `shaders/.` and `shaders//`, and names are cut from them by length.
+        let start = &PathBuf::from_iter(start.components());
         let mut name = relative_name(&normalized(start)?, &self.root);
         let (origin, mut manifests) = (Arc::new(Origin { path: start.to_owned(), named: name.len() }), Vec::new());
         let mut entries = WalkDir::new(start).follow_links(true).into_iter();

@@ -91,3 +91,14 @@ fn wgsl_gives_a_unit_for_each_entry_point() {
         .exits(1)
         .complains("a.wgsl:1: WGSL has no directives");
 }
+
+#[test]
+fn every_spelling_of_a_folder_gives_the_same_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("e/a.wat", "(module)").write("e/f/b.wat", "(module)");
+    for folder in ["e/", "e/.", "e//", "./e/./", "e/f/..", "e/f/../.", "."] {
+        assert_eq!(files(&sandbox, folder), ["e/a.wat", "e/f/b.wat"], "{folder}");
+    }
+    sandbox.write("e/shadermill.toml", "root = './'\n[[shader]]\nfiles = ['a.wat', 'f/b.wat']");
+    assert_eq!(files(&sandbox, "e"), ["e/a.wat", "e/f/b.wat"]);
+}
