@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::panic;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
@@ -146,7 +146,20 @@ thread_local! {
     static PANIC_PLACE: Cell<Option<String>> = const { Cell::new(None) };
 }
 
-/// A compiler whose panics are told in the unit's message and not on the terminal.
+/// From now on, the place of a panic while compiling is told in the unit's message, and not on the terminal. The hook
+/// is the whole process's, so the library leaves it alone.
+pub fn keep_panics_quiet() {
+    let print = panic::take_hook();
+    let wants_backtrace = std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value != "0");
+    panic::set_hook(Box::new(move |panic| {
+        PANIC_PLACE.set(panic.location().map(ToString::to_string));
+        if wants_backtrace || !COMPILING.get() {
+            print(panic);
+        }
+    }));
+}
+
+/// Compiles shaders and modules alike. A panic costs one unit.
 pub struct UnitCompiler {
     shaders: Compiler,
     modules: ModuleCompiler,
@@ -156,17 +169,6 @@ pub struct UnitCompiler {
 
 impl UnitCompiler {
     pub fn new(options: Arc<Options>) -> Self {
-        static HOOK: Once = Once::new();
-        HOOK.call_once(|| {
-            let (print, wants_backtrace) =
-                (panic::take_hook(), std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value != "0"));
-            panic::set_hook(Box::new(move |panic| {
-                PANIC_PLACE.set(panic.location().map(ToString::to_string));
-                if wants_backtrace || !COMPILING.get() {
-                    print(panic);
-                }
-            }));
-        });
         Self { shaders: Compiler::new(options.clone()), modules: ModuleCompiler::new(options), file: String::new() }
     }
 

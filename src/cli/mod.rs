@@ -31,6 +31,7 @@ use clap::Parser;
 
 #[cfg(not(feature = "report"))]
 use self::{absent as dashboard, absent as query, absent as report};
+use crate::batch::units::keep_panics_quiet;
 use crate::exec::vulkan;
 use crate::front::glsl;
 
@@ -68,6 +69,7 @@ pub fn main() -> ExitCode {
     // Past `ulimit -f`, a write then fails as on a full disk.
     // SAFETY: no handler is installed.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    keep_panics_quiet();
     let outcome = match Command::parse() {
         Command::Compile(args) => compile::run(&args),
         Command::Show(args) => show::run(&args),
