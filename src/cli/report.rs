@@ -114,6 +114,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         unique: args.unique,
         partial: args.partial,
         blame: !args.no_blame && args.table == UNITS.name,
+        budgets: gates.len() - args.fail_on.len(),
         gates,
     };
     let report = compare(&sides[0], &sides[sides.len() - 1], &settings)?;

@@ -32,6 +32,8 @@ pub struct Settings {
     pub partial: bool,
     pub blame: bool,
     pub gates: Vec<Gate>,
+    /// How many of the last gates are a manifest's budgets. Those hold only for the targets that have their measure.
+    pub budgets: usize,
 }
 
 #[derive(Serialize)]
@@ -104,9 +106,14 @@ pub fn compare<'a>(before: &'a Side, after: &'a Side, settings: &Settings) -> Re
             let is_reported = measured().any(|comparison| comparison.measures.iter().any(is_there));
             ensure!(is_reported, "-m: no shader has `{name}` on both sides; the measures are {}", known());
         }
-        for gate in &settings.gates {
+        for (index, gate) in settings.gates.iter().enumerate() {
             let is_checked = comparisons.iter().flat_map(|each| &each.gates).any(|each| each.gate == gate.to_string());
             let name = gate.measure().unwrap_or_default();
+            let is_budget = index + settings.budgets >= settings.gates.len();
+            if is_budget && !is_checked && after.measures.iter().any(|measure| measure.is_named(name)) {
+                warnings.push(format!("the budget {gate} is not checked: no shader that is compared has `{name}`"));
+                continue;
+            }
             ensure!(is_checked, "--fail-on {gate}: no shader has `{name}`; the measures are {}", known());
         }
         let has_measures = measured().any(|comparison| !comparison.measures.is_empty());
