@@ -22,7 +22,7 @@ fn every_unit_is_compiled_in_each_round_and_the_figures_are_those_of_the_run() {
     assert_eq!(units.len(), 4);
     for unit in &units {
         assert_eq!(unit["code_hash"], compiled[&unit["file"]]["code_hash"]);
-        assert!(unit["cpu_us"].parse::<f64>().unwrap() > 0.0, "{unit:?}");
+        assert!(unit["cpu_us"].parse::<f64>().unwrap() > 0.0 && unit["reused"] == "false", "{unit:?}");
     }
     let time = |unit: &&crate::sandbox::Row| unit["cpu_us"].parse::<f64>().unwrap() as u64;
     let listed = Vec::from_iter(outcome.stdout.lines().filter(|line| line.contains(" in/")));

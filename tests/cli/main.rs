@@ -25,6 +25,7 @@ mod passes;
 #[cfg(feature = "report")]
 mod query;
 mod random_modules;
+mod released;
 #[cfg(feature = "report")]
 mod report;
 #[cfg(feature = "report")]

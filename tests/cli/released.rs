@@ -57,7 +57,9 @@ fn the_manifest_and_the_ir_give_the_same_units_in_the_same_columns() {
     };
     let (old, new) = (statuses("run"), statuses("new"));
     assert!(old.keys().eq(new.keys()));
-    old.iter().filter(|(_, status)| *status != "unsupported").for_each(|(key, old)| assert_eq!(&new[key], old, "{key:?}"));
+    old.iter()
+        .filter(|(_, status)| *status != "unsupported")
+        .for_each(|(key, old)| assert_eq!(&new[key], old, "{key:?}"));
 
     let columns = |table: String| {
         let part = sandbox.files(&table).into_keys().next().unwrap();
@@ -86,7 +88,10 @@ fn the_runs_open_and_give_the_same_report() {
     let failed = "SELECT file, variant FROM units WHERE status = 'invalid' AND target = 'spirv'";
     sandbox.run_each(&["query", "run", failed, "--format", "csv"]).exits(0).prints("glsl/broken.glsl,old-only");
 
-    let printed = sandbox.run("report run -t gfx1030 -t spirv --format json --fail-on instructions").exits(1).stdout;
+    let printed = sandbox
+        .run("report run -t gfx1030 -t spirv --format json --fail-on any:instructions --fail-on instructions<=10")
+        .exits(1);
+    let printed = printed.complains("the budget glsl/**:vgprs<=128 is not checked").stdout;
     let (old, new): (_, Value) = (json(&sandbox, "report.json"), serde_json::from_str(&printed).unwrap());
     assert_has_keys(&old, &new, "report");
     let totals = |report: &Value| report["comparisons"][0]["measures"][0]["shared"].clone();
