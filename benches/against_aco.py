@@ -17,7 +17,7 @@ import aco
 import runs
 from runs import Row
 
-WORST_CASES = 3
+SLOWEST, MOST_CASES = 3, 8
 
 
 def speed(common: Path, scratch: Path, theirs: dict[str, Row], options: argparse.Namespace) -> list[str]:
@@ -51,7 +51,7 @@ def speed(common: Path, scratch: Path, theirs: dict[str, Row], options: argparse
 
 
 def worst_cases(ours: list[Row], theirs: dict[str, Row], timeout: int) -> list[list[str]]:
-    """All that ACO gave up or crashed on, and its slowest others if they took a second."""
+    """Those that ACO gave up or crashed on, and its slowest others if they took a second."""
 
     def seconds(row: Row) -> float:
         peer = theirs[row["file"]]
@@ -59,7 +59,7 @@ def worst_cases(ours: list[Row], theirs: dict[str, Row], timeout: int) -> list[l
 
     slow = sorted((row for row in ours if seconds(row) >= 1), key=lambda row: (-seconds(row), row["file"]))
     cases = []
-    for row in slow[: sum(seconds(row) == math.inf for row in slow) + WORST_CASES]:
+    for row in slow[: min(sum(seconds(row) == math.inf for row in slow) + SLOWEST, MOST_CASES)]:
         endings = {"timeout": f"Stopped at {timeout} s", "crash": "Crashes"}
         peer = endings.get(theirs[row["file"]]["status"], f"{seconds(row):.1f} s")
         own = f"{row['cpu_us'] / 1e3:.1f} ms" if row["status"] == "ok" else row["status"]

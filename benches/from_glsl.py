@@ -28,10 +28,10 @@ def main() -> None:
         for index, (name, flags) in enumerate(cases):
             run = Path(scratch, str(index))
             cost = runs.execute(runs.compile_command(options, options.corpus, run, os.cpu_count() or 1, *flags))
-            units = len(runs.units(run))
+            units, reused = len(runs.units(run)), sum(bool(row["reused"]) for row in runs.units(run))
             times = [f"{cost.cpu_seconds:.2f}", f"{cost.wall_seconds:.2f}", f"{cost.cpu_seconds * 1e3 / units:.3f}"]
-            rows.append([name, f"{units:,}", *times])
-    runs.print_table([options.corpus.name, "Units", "CPU seconds", "On the clock", "CPU ms a unit"], rows)
+            rows.append([name, f"{units:,}", f"{reused:,}", *times])
+    runs.print_table([options.corpus.name, "Units", "Reused", "CPU seconds", "On the clock", "CPU ms a unit"], rows)
 
 
 if __name__ == "__main__":

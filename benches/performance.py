@@ -2,7 +2,8 @@
 """Runs every comparison, and prints the tables of docs/performance.md.
 
 Each section is one of the scripts beside this one, which has more flags of its own. Corpora that are missing are
-gathered from their packages, except shader-db. Needs the environment of install-peers, and an idle machine.
+gathered from their packages, except shader-db. Needs the environment of install-peers, and an idle machine. On two
+cores `million` takes about twelve minutes, and all the others together twenty.
 """
 
 import argparse
@@ -72,7 +73,7 @@ class Corpora:
 
 
 def sections(corpora: Corpora, is_sample: bool) -> dict[str, Callable[[], Command]]:
-    """In the order in which they run. The settings are such that all take about twenty minutes on two cores."""
+    """In the order in which they run."""
     keep: Command = ["--keep", corpora.scratch / "aco"]
 
     def sized(full: int, small: int) -> int:
@@ -97,6 +98,8 @@ def sections(corpora: Corpora, is_sample: bool) -> dict[str, Callable[[], Comman
         ],
         "cranelift": lambda: ["against_wasmtime.py", corpora.modules, "--tries", sized(3, 1)],
         "report": lambda: ["report.py", corpora.shaders[0], "--units", sized(200_000, 2_000), "--repeats", 2],
+        "shapes": lambda: ["shapes.py", "--size", sized(10_000, 200), "--repeats", sized(2, 1)],
+        "million": lambda: ["million.py", "--units", sized(1_000_000, 1_000)],
     }
 
 
