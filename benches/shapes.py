@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compiles each shape of datasets/shapes.py at one size and at ten times that, and prints how the time grows.
+"""Compiles each shape of datasets/write_shapes.py at one size and at ten times that, and prints how the time grows.
 
 The default size is that of the largest real shaders, 10,000 instructions.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 import pyarrow.parquet
 import runs
 
-GENERATOR = Path(__file__).resolve().parent.parent / "datasets/shapes.py"
+GENERATOR = Path(__file__).resolve().parent.parent / "datasets/write_shapes.py"
 # The heading, the end of the file's name and the target.
 COLUMNS = [
     ("gfx1030, divergent", "divergent.spv", "gfx1030"),

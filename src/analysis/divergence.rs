@@ -4,21 +4,14 @@ use std::collections::BinaryHeap;
 
 use bevy_ecs::component::Component;
 
-use super::Liveness;
+use super::{Dependents, Liveness};
 use crate::ir::{Access, Builtin, Function, Op, Reduction, Scan, Space, SystemValue, Value};
 use crate::work;
-
-const NONE: u32 = u32::MAX;
 
 #[derive(Default, Component)]
 pub struct Divergence {
     divergent: Vec<bool>,
-    /// By value, its latest entry in `users`.
-    last_user: Vec<u32>,
-    /// A uniform instruction that depends on a uniform value, and that value's entry before this one.
-    users: Vec<(Value, u32)>,
-    /// What may have turned divergent.
-    stale: Vec<Value>,
+    dependents: Dependents,
     /// Divergent constructs whose breaks are still to be looked at.
     constructs: BinaryHeap<Value>,
 }
@@ -46,9 +39,9 @@ impl Divergence {
 
     /// Follows what one forward pass cannot see: back edges, and breaks that part the lanes of the construct they leave.
     fn settle(&mut self, function: &Function, liveness: &Liveness) {
-        self.find_users(function, liveness);
+        self.find_dependents(function, liveness);
         loop {
-            while let Some(value) = self.stale.pop() {
+            while let Some(value) = self.dependents.stale.pop() {
                 if !self.is_divergent(value) && self.diverges(function, liveness, value) {
                     self.mark(function, value);
                 }
@@ -73,11 +66,8 @@ impl Divergence {
         }
     }
 
-    fn find_users(&mut self, function: &Function, liveness: &Liveness) {
-        self.last_user.clear();
-        self.last_user.resize(function.len(), NONE);
-        self.users.clear();
-        self.stale.clear();
+    fn find_dependents(&mut self, function: &Function, liveness: &Liveness) {
+        self.dependents.reset(function);
         self.constructs.clear();
         for value in function.values().filter(|&value| liveness.is_live(value)) {
             let op = function.op(value);
@@ -85,11 +75,10 @@ impl Divergence {
                 self.constructs.extend((op == Op::If).then_some(value));
                 continue;
             }
-            let construct = (op == Op::Phi).then(|| liveness.parent(value));
-            self.stale.extend(construct.map(|_| value));
-            for source in function.operands(value).iter().copied().chain(construct) {
-                let earlier = std::mem::replace(&mut self.last_user[source.index()], self.users.len() as u32);
-                self.users.push((value, earlier));
+            self.dependents.add(value, function.operands(value));
+            if op == Op::Phi {
+                self.dependents.add(value, &[liveness.parent(value)]);
+                self.dependents.stale.push(value);
             }
         }
     }
@@ -99,11 +88,7 @@ impl Divergence {
         if matches!(function.op(value), Op::If | Op::Block | Op::Loop) {
             self.constructs.push(value);
         }
-        let mut entry = self.last_user[value.index()];
-        while let Some(&(user, earlier)) = self.users.get(entry as usize) {
-            self.stale.push(user);
-            entry = earlier;
-        }
+        self.dependents.changed(value);
     }
 
     #[inline(always)]

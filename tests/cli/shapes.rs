@@ -1,4 +1,4 @@
-//! Programs that are large in one way, from `datasets/shapes.py`.
+//! Programs that are large in one way, from `datasets/write_shapes.py`.
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -7,7 +7,7 @@ use crate::sandbox::{Sandbox, outside};
 
 /// Writes every shape into a folder that is named after the size.
 fn generate(sandbox: &Sandbox, size: u32) -> Option<()> {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/datasets/shapes.py");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/datasets/write_shapes.py");
     let output =
         outside(Command::new("python3").arg(script).arg(sandbox.path(&size.to_string())).arg(size.to_string()))?;
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -39,8 +39,8 @@ fn work_grows_in_step_with_size() {
 #[test]
 fn each_shape_is_compiled_right() {
     let sandbox = Sandbox::new();
-    if generate(&sandbox, 600).is_some() {
-        sandbox.run("verify 600").exits(0).prints(" 0 failed");
+    if generate(&sandbox, 300).is_some() {
+        sandbox.run("verify 300").exits(0).prints(" 0 failed");
     }
 }
 

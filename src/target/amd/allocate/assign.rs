@@ -1,7 +1,7 @@
 //! Gives each web its registers.
 
 use super::coalesce::Webs;
-use super::ranges::Ranges;
+use super::ranges::{Range, Ranges};
 use crate::target::amd::isa::{Format, Reg, Type};
 use crate::target::amd::legalize::short_multiply_adds;
 use crate::target::amd::mir::{Arg, Bank, Kind, Program, Temp};
@@ -39,16 +39,18 @@ impl Taken {
         self.slots = slots;
     }
 
+    /// The registers of a plane that are taken in any of some slots.
+    #[inline(always)]
+    fn any(&self, plane: usize, start: u32, end: u32) -> u32 {
+        let slots = self.planes[plane].get(start as usize..end as usize).unwrap_or_default();
+        slots.iter().fold(0, |all, slot| all | slot)
+    }
+
     /// The places in a plane where the lowest register of a web with these spans cannot go.
-    #[inline]
     fn blocked(&self, plane: usize, spans: &[Span]) -> u32 {
-        let any = |plane: usize, span: &Span| {
-            let slots = self.planes[plane].get(span.start as usize..span.end as usize).unwrap_or_default();
-            slots.iter().fold(0, |all, slot| all | slot)
-        };
-        spans.iter().fold(0, |blocked, span| {
-            let above = if span.offset == 0 { 0 } else { any(plane + 1, span) << (PLANE - span.offset) };
-            blocked | any(plane, span) >> span.offset | above
+        spans.iter().fold(0, |blocked, &Span { offset, start, end }| {
+            let above = if offset == 0 { 0 } else { self.any(plane + 1, start, end) << (PLANE - offset) };
+            blocked | self.any(plane, start, end) >> offset | above
         })
     }
 
@@ -60,6 +62,15 @@ impl Taken {
         }
         plane[start as usize..end as usize].iter_mut().for_each(|slot| *slot |= 1 << (index % PLANE));
     }
+}
+
+/// The lowest free place in the planes that reach up to `limit`.
+#[inline(always)]
+fn first_free(limit: u16, mut free_in: impl FnMut(u16) -> u32) -> Option<u16> {
+    (0..limit.div_ceil(PLANE)).find_map(|plane| {
+        let free = free_in(plane);
+        (free != 0).then(|| plane * PLANE + free.trailing_zeros() as u16)
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -109,7 +120,11 @@ impl Assignment {
                     && self.registers[root] == UNASSIGNED
                 {
                     let bank = program.temps[root].first.bank();
-                    self.place(ranges, webs, root, bank, limits[bank as usize]).ok_or(bank)?;
+                    let placed = match ranges.only(root) {
+                        Some(range) if web.size == 1 => self.place_alone(root, range, bank, limits[bank as usize]),
+                        _ => self.place(ranges, webs, root, bank, limits[bank as usize]),
+                    };
+                    placed.ok_or(bank)?;
                 }
             }
         }
@@ -125,14 +140,15 @@ impl Assignment {
                 Kind::Copy => inst.sources[0],
                 Kind::Real if short_multiply_adds(inst.opcode, program.machine.generation).is_some() => inst.sources[2],
                 Kind::Real if inst.opcode.format() == Format::Valu => {
-                    let masks = inst
-                        .results
-                        .iter()
-                        .zip(inst.opcode.results())
-                        .chain(inst.sources.iter().zip(inst.opcode.sources()));
-                    for (mask, _) in masks.filter(|&(_, &ty)| ty == Type::Mask) {
-                        mask.temps().take(1).for_each(|temp| self.hints[temp.index()] = Hint::Vcc);
-                    }
+                    let mut note_masks = |args: &[Arg], types: &[Type]| {
+                        for (arg, &ty) in args.iter().zip(types) {
+                            if let (Type::Mask, Arg::Temp(temp, _)) = (ty, arg) {
+                                self.hints[temp.index()] = Hint::Vcc;
+                            }
+                        }
+                    };
+                    note_masks(&inst.results, inst.opcode.results());
+                    note_masks(&inst.sources, inst.opcode.sources());
                     continue;
                 }
                 _ => continue,
@@ -146,6 +162,25 @@ impl Assignment {
                 }
             }
         }
+    }
+
+    /// What `place` does, for the usual web: one temp with one range.
+    #[inline]
+    fn place_alone(&mut self, temp: usize, &Range { start, end, .. }: &Range, bank: Bank, limit: u16) -> Option<()> {
+        let taken = &self.taken[bank as usize];
+        let free_in = |plane: u16| !taken.any(plane.into(), start, end);
+        let hinted = match self.hints[temp] {
+            Hint::Vcc if end - start <= MAX_VCC_LIFE => Some(Reg::VCC.0),
+            Hint::Same(other) => Some(self.registers[other as usize]).filter(|&index| index < limit),
+            _ => None,
+        };
+        let index = match hinted {
+            Some(index) if free_in(index / PLANE) >> (index % PLANE) & 1 != 0 => index,
+            _ => first_free(limit, free_in).filter(|&index| index < limit)?,
+        };
+        self.registers[temp] = index;
+        self.take(bank, index, start, end);
+        Some(())
     }
 
     /// Fills in `spans`, and gives the length of the longest range.
@@ -171,6 +206,7 @@ impl Assignment {
         life
     }
 
+    #[inline(never)]
     fn place(&mut self, ranges: &Ranges, webs: &Webs, root: usize, bank: Bank, limit: u16) -> Option<()> {
         let life = self.find_spans(ranges, webs, root);
         if life == 0 {
@@ -197,11 +233,7 @@ impl Assignment {
             };
             Some(start).filter(|&start| free_in(start / PLANE) >> (start % PLANE) & 1 != 0)
         });
-        let start = hinted.or_else(|| {
-            let (plane, free) =
-                (0..limit.div_ceil(PLANE)).map(|plane| (plane, free_in(plane))).find(|&(_, free)| free != 0)?;
-            Some(plane * PLANE + free.trailing_zeros() as u16).filter(|&start| start + width <= limit)
-        })?;
+        let start = hinted.or_else(|| first_free(limit, free_in).filter(|&start| start + width <= limit))?;
         for (temp, offset) in webs.members(root) {
             self.registers[temp] = start + (offset - web.low) as u16;
         }

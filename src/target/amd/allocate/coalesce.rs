@@ -26,7 +26,8 @@ pub struct Node {
     pub high: i16,
     /// The root's register is a multiple of this.
     pub align: u8,
-    size: u32,
+    /// How many temps it has.
+    pub size: u32,
     /// How many ranges its temps have, or 0 until a copy asks.
     ranges: u32,
     /// Its register is given, or reserved throughout.

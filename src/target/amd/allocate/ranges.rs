@@ -39,6 +39,12 @@ impl Ranges {
         })
     }
 
+    /// The range of a temp that has just one.
+    #[inline]
+    pub fn only(&self, temp: usize) -> Option<&Range> {
+        self.ranges.get(self.latest[temp] as usize).filter(|range| range.earlier == NONE)
+    }
+
     #[inline]
     fn begin(&mut self, temp: Temp, start: u32, contents: Option<u32>) {
         let index = self.ranges.len() as u32;
@@ -88,19 +94,27 @@ impl Ranges {
                 Kind::Removed => continue,
                 _ => {}
             }
+            let innermost = loops.last().map(|&(header, _)| header);
             inst.for_each_use(&program.scattered, |temp| {
                 let range = &mut self.ranges[self.latest[temp.index()] as usize];
-                let entered = &loops[loops.partition_point(|&(header, _)| header < range.start)..];
-                range.end = range.end.max(entered.first().map_or(position + 1, |&(_, end)| end));
+                range.end = range.end.max(match innermost {
+                    Some(header) if header >= range.start => {
+                        loops[loops.partition_point(|&(header, _)| header < range.start)].1
+                    }
+                    _ => position + 1,
+                });
             });
-            let is_copy = inst.kind == Kind::Copy && inst.results[0].is_vector() == inst.sources[0].is_vector();
-            let mut originals = inst.sources[0].temps().filter(|_| is_copy);
-            self.copies.extend(is_copy.then_some(position));
-            for temp in inst.definitions() {
+            if inst.kind != Kind::Copy || inst.results[0].is_vector() != inst.sources[0].is_vector() {
+                inst.for_each_definition(|temp| self.begin(temp, position + 1, None));
+                continue;
+            }
+            self.copies.push(position);
+            let mut originals = inst.sources[0].temps();
+            inst.for_each_definition(|temp| {
                 let contents =
                     originals.next().map(|original| self.ranges[self.latest[original.index()] as usize].contents);
                 self.begin(temp, position + 1, contents);
-            }
+            });
         }
         for (index, _) in program.temps.iter().enumerate().filter(|(_, temp)| temp.whole_wave) {
             if self.latest[index] != NONE {

@@ -272,6 +272,7 @@ fn separate<T: Tracker>(items: &[Item], labels: usize, machine: Machine) -> Vec<
     let mut arriving: Vec<(Option<Box<T>>, bool)> = vec![(None, false); labels];
     let mut out = Vec::with_capacity(items.len() + items.len() / 8);
     loop {
+        crate::work::spend(items.len());
         let (mut tracker, mut is_settled) = (T::default(), true);
         for &item in items {
             match item {

@@ -1,6 +1,7 @@
 //! Decides which values the scalar unit computes.
 
 use super::Source;
+use crate::analysis::Dependents;
 use crate::ir::{Access, Flags, Function, Op, Properties, Space, Value};
 use crate::target::amd::isa::{Generation, Opcode};
 
@@ -9,6 +10,7 @@ use crate::target::amd::isa::{Generation, Opcode};
 #[derive(Default)]
 pub struct Banks {
     vector: Vec<bool>,
+    dependents: Dependents,
     /// Whether the scalar unit can tell if two 64-bit numbers are equal.
     compares_pairs: bool,
 }
@@ -24,13 +26,23 @@ impl Banks {
         let Source { function, liveness, .. } = source;
         self.vector.clear();
         self.vector.resize(function.len(), false);
-        loop {
-            for value in function.values().filter(|&value| liveness.is_live(value)) {
-                self.vector[value.index()] = self.needs_vector(source, value);
-            }
-            let is_stale = |phi| liveness.is_live(phi) && self.is_vector(phi) != self.needs_vector(source, phi);
-            if !function.loop_phis().any(is_stale) {
-                return;
+        let live = || function.values().filter(|&value| liveness.is_live(value));
+        for value in live() {
+            self.vector[value.index()] = self.needs_vector(source, value);
+        }
+        let is_stale = |this: &Self, value| !this.is_vector(value) && this.needs_vector(source, value);
+        if !function.loop_phis().any(|phi| liveness.is_live(phi) && is_stale(self, phi)) {
+            return;
+        }
+        self.dependents.reset(function);
+        for value in live().filter(|value| !self.vector[value.index()]) {
+            self.dependents.add(value, function.operands(value));
+        }
+        self.dependents.stale.extend(function.loop_phis().filter(|&phi| liveness.is_live(phi)));
+        while let Some(value) = self.dependents.stale.pop() {
+            if is_stale(self, value) {
+                self.vector[value.index()] = true;
+                self.dependents.changed(value);
             }
         }
     }

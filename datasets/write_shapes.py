@@ -102,6 +102,11 @@ def phis_of_products(n: int) -> Iterator[Statement]:
     return phi_chain(n, lambda k: ("mul", k, k, k - 1))
 
 
+@shape(8)
+def phis_fed_by_a_load(n: int) -> Iterator[Statement]:
+    return phi_chain(n, lambda k: ("xor", k, k, k - 1) if k > 1 else ("load", 1, 0, 0))
+
+
 @shape(12)
 def phis_of_branches_in_a_loop(n: int) -> Iterator[Statement]:
     yield from [*load_all(n), ("loop",)]
