@@ -40,6 +40,8 @@ impl Selector<'_> {
         let max_offset =
             if matches!(place, Arg::Constant(_)) || limits.smem_register_and_offset { limits.smem_offset } else { 0 };
         let (place, offset) = self.fit_offset(place, offset, max_offset);
+        // In `load %buffer %three offset=1`, only the sum is aligned, and the field takes whole dwords.
+        let (place, offset) = if offset % 4 == 0 { (place, offset) } else { self.fit_offset(place, offset, 0) };
         let place = if place == Arg::ZERO { Arg::None } else { self.run(Bank::Scalar, &[place]) };
         let result = self.op(opcodes[dwords.ilog2() as usize], &[base, place]);
         self.last().immediate = offset as i32;
