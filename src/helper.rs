@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
+use crate::watchdog;
 
 /// Answers requests until the parent hangs up.
 pub fn serve<Request: DeserializeOwned, Reply: Serialize>(mut answer: impl FnMut(Request) -> Reply) -> io::Result<()> {
@@ -66,10 +67,10 @@ impl Helper {
             Err(error) if error.kind() == ErrorKind::InvalidData => {
                 Err(Error::invalid(format!("cannot pass the shader to {name}: {error}")))
             }
-            Err(_) => Err(Error::internal(match process.child.wait() {
-                Ok(status) => format!("{name} crashed ({status})"),
-                Err(error) => format!("{name} crashed ({error})"),
-            })),
+            Err(_) => Err(match process.child.wait() {
+                Ok(status) => watchdog::verdict(name, status).unwrap_or_else(|| crashed(name, status)),
+                Err(error) => crashed(name, error),
+            }),
         }
     }
 
@@ -87,6 +88,10 @@ impl Helper {
             .spawn()?;
         Ok(Process { child, socket })
     }
+}
+
+fn crashed(name: &str, how: impl std::fmt::Display) -> Error {
+    Error::internal(format!("{name} crashed ({how})"))
 }
 
 /// The failure of a program that has passed the shorter of its own limit and `--timeout`.

@@ -37,6 +37,7 @@ mod rules;
 mod stats;
 mod target;
 mod text_table;
+mod watchdog;
 mod work;
 
 pub use api::{Compiler, Error, Options, Status, Target, Unit, optimize_spirv};

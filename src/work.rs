@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use crate::error::Error;
 
 /// The steps that one shader, or one function of a module, may take for one target.
-pub const BUDGET: u64 = 500_000_000;
+pub const BUDGET: u64 = 120_000_000;
 
 /// The clock is read once in this many steps, which is about a millisecond.
 const STEPS_PER_CHECK: u64 = 1 << 15;

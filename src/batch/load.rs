@@ -3,7 +3,6 @@
 use std::fs::OpenOptions;
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
-use std::panic::catch_unwind;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -11,13 +10,13 @@ use rustix::fs::OFlags;
 
 use super::command;
 use super::discover::{Format, Input};
-use super::units::quietly;
 use crate::error::{Error, Result};
 use crate::front::fossilize::{self, Pipeline, PipelineStage};
 use crate::front::glsl::{self, Frontend, Shader, ShaderKind};
 use crate::front::shader_test::Script;
 use crate::front::spirv::specialize_named;
 use crate::front::{wasm, wgsl};
+use crate::helper::Helper;
 use crate::ir;
 
 /// The largest real shaders have a few hundred kilobytes of source and a few megabytes of SPIR-V.
@@ -42,6 +41,7 @@ pub enum Module<'a> {
 /// One worker's reader. Its buffers serve every file.
 pub struct Loader {
     frontend: Frontend,
+    naga: Helper,
     options: glsl::Options,
     timeout: Option<Duration>,
     bytes: Vec<u8>,
@@ -52,6 +52,7 @@ impl Loader {
     pub fn new(options: &glsl::Options, use_cache: bool) -> Self {
         Self {
             frontend: Frontend::new(use_cache),
+            naga: wgsl::helper(),
             options: options.clone(),
             timeout: None,
             bytes: Vec::new(),
@@ -68,10 +69,11 @@ impl Loader {
         self.modules(input).unwrap_or_else(|error| vec![failed(input, error)])
     }
 
-    /// Applies `--timeout` to glslang and to a manifest's commands.
+    /// Applies `--timeout` to glslang, naga and a manifest's commands.
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
         self.timeout = timeout;
         self.frontend.helper.timeout = timeout;
+        self.naga.timeout = timeout;
     }
 
     /// Where `#include` looked for the last input.
@@ -143,13 +145,8 @@ impl Loader {
                 }]);
             }
             Format::Wgsl => {
-                let compile = || {
-                    wgsl::compile(&input.path().to_string_lossy(), &glsl::decode(&self.bytes), &recipe.specialization)
-                };
-                let (words, place) = quietly(|| catch_unwind(compile));
-                self.words = words.map_err(|_| {
-                    Error::internal(format!("naga panicked at {}", place.unwrap_or_default())).at(&input.name)
-                })??;
+                let (path, text) = (input.path(), glsl::decode(&self.bytes));
+                self.words = wgsl::compile(&mut self.naga, &path.to_string_lossy(), &text, &recipe.specialization)?;
                 return Ok(vec![Module::Generated(&self.words)]);
             }
             Format::Hlsl(kind) => {

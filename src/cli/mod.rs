@@ -33,7 +33,7 @@ use clap::Parser;
 use self::{absent as dashboard, absent as query, absent as report};
 use crate::batch::units::keep_panics_quiet;
 use crate::exec::vulkan;
-use crate::front::glsl;
+use crate::front::{glsl, wgsl};
 
 const EXIT_CODES: &str = "Exit codes:
   0  success
@@ -57,14 +57,16 @@ enum Command {
     Bench(bench::Args),
     Completions(completions::Args),
     #[command(name = glsl::HELPER_COMMAND, hide = true)]
-    Helper,
+    Glslang,
+    #[command(name = wgsl::HELPER_COMMAND, hide = true)]
+    Naga,
     #[command(name = vulkan::HELPER_COMMAND, hide = true)]
     Driver,
 }
 
 /// Runs the command that the process's arguments name.
 ///
-/// GLSL is compiled by starting the current executable again, so a program that calls this must do so from `main`.
+/// GLSL and WGSL are compiled by starting the current executable again, so a program that calls this must do so from `main`.
 pub fn main() -> ExitCode {
     // Past `ulimit -f`, a write then fails as on a full disk.
     // SAFETY: no handler is installed.
@@ -84,7 +86,8 @@ pub fn main() -> ExitCode {
         Command::Bench(args) => bench::run(&args),
         Command::Completions(args) => completions::run(&args),
         Command::Driver => vulkan::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
-        Command::Helper => glsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
+        Command::Naga => wgsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
+        Command::Glslang => glsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
     };
     outcome.unwrap_or_else(|error| {
         // The reader has had enough, as `head` does.

@@ -24,7 +24,9 @@ use crate::ir::{Formats, Stage};
 const MAGIC: &[u8; 15] = b"\x81FOSSILIZEDB\0\0\0";
 /// Forty hexadecimal digits, which end with the tag and the hash, and then four words.
 const RECORD_HEADER: usize = 56;
-const PAYLOAD_LIMIT: u32 = 256 << 20;
+/// In bytes after inflating: the record of a pipeline or a render pass, and those of all modules of one pipeline.
+const STATE_LIMIT: u32 = 4 << 20;
+const MODULES_LIMIT: u32 = 64 << 20;
 
 const MODULE_TAG: u64 = 4;
 const RENDER_PASS_TAG: u64 = 5;
@@ -212,10 +214,14 @@ pub fn index(path: &Path, length: u64) -> Result<Index> {
 }
 
 impl Record {
+    fn bytes(self) -> u64 {
+        self.stored_size.max(self.size).into()
+    }
+
     /// The payload's JSON, and the bytes after it.
-    fn read<T: DeserializeOwned>(self, file: &File) -> Result<(T, Vec<u8>)> {
-        if self.stored_size.max(self.size) > PAYLOAD_LIMIT {
-            return Err(Error::limit(format!("its record is larger than {} MiB", PAYLOAD_LIMIT >> 20)));
+    fn read<T: DeserializeOwned>(self, file: &File, limit: u32) -> Result<(T, Vec<u8>)> {
+        if self.bytes() > limit.into() {
+            return Err(Error::limit(format!("its record is larger than {} MiB", limit >> 20)));
         }
         let mut stored = vec![0; self.stored_size as usize];
         file.read_exact_at(&mut stored, self.offset).map_err(unreadable)?;
@@ -250,7 +256,7 @@ impl Pipeline {
         let file = File::open(&self.archive.path).map_err(unreadable)?;
         // A record is an object for its kind, with one member for its hash.
         let read = |record: Record, kinds: &[&str]| -> Result<serde_json::Value> {
-            let (json, _): (serde_json::Value, _) = record.read(&file)?;
+            let (json, _): (serde_json::Value, _) = record.read(&file, STATE_LIMIT)?;
             Ok(kinds.iter().find_map(|kind| json[kind].as_object()?.values().next()).cloned().unwrap_or_default())
         };
         let pipeline = read(self.record, &["graphicsPipelines"])?;
@@ -268,9 +274,14 @@ impl Pipeline {
 
     fn read_stages(&self) -> Result<Vec<PipelineStage>> {
         let file = File::open(&self.archive.path).map_err(unreadable)?;
-        let (Pipelines { by_hash }, _) = self.record.read(&file).map_err(|error| error.at("the pipeline"))?;
+        let (Pipelines { by_hash }, _) =
+            self.record.read(&file, STATE_LIMIT).map_err(|error| error.at("the pipeline"))?;
         let mut counts = FxHashMap::<_, u32>::default();
-        let infos = by_hash.into_values().flat_map(|info| info.stages.into_iter().chain(info.stage));
+        let infos = Vec::from_iter(by_hash.into_values().flat_map(|info| info.stages.into_iter().chain(info.stage)));
+        let records = infos.iter().filter_map(|info| self.module_record(&info.module));
+        if records.map(Record::bytes).sum::<u64>() > MODULES_LIMIT.into() {
+            return Err(Error::limit(format!("the pipeline's modules are larger than {} MiB", MODULES_LIMIT >> 20)));
+        }
         let read = |info: StageInfo| {
             let stage = STAGES.get(info.stage.trailing_zeros() as usize);
             let stage = stage.ok_or_else(|| Error::unsupported(format!("the shader stage {:#x}", info.stage)))?.name();
@@ -283,13 +294,16 @@ impl Pipeline {
             };
             Ok(PipelineStage { variant, entry: info.name, stage, words })
         };
-        infos.map(read).collect()
+        infos.into_iter().map(read).collect()
+    }
+
+    fn module_record(&self, hash: &str) -> Option<Record> {
+        self.archive.modules.get(&hexadecimal(hash.as_bytes())?).copied()
     }
 
     fn module(&self, file: &File, hash: &str) -> Result<Vec<u32>> {
-        let record = hexadecimal(hash.as_bytes()).and_then(|hash| self.archive.modules.get(&hash));
-        let (Modules { by_hash }, rest) =
-            record.ok_or_else(|| Error::invalid("it is not in the archive"))?.read(file)?;
+        let record = self.module_record(hash).ok_or_else(|| Error::invalid("it is not in the archive"))?;
+        let (Modules { by_hash }, rest) = record.read(file, MODULES_LIMIT)?;
         let words = by_hash.values().next().and_then(|info| info.words(&rest));
         words.ok_or_else(|| Error::invalid("its record does not hold the words that it declares"))
     }

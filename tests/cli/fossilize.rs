@@ -11,16 +11,25 @@ const COMPUTE: &str = "#version 450
     layout(binding = 0) buffer B { uint b[]; };
     void main() { b[0] = VALUE; if (TWICE) b[9] = b[5]; }";
 
-struct Archive(Vec<u8>);
+pub struct Archive {
+    pub bytes: Vec<u8>,
+    /// Each tag, hash and payload.
+    pub records: Vec<(u32, u64, Vec<u8>)>,
+}
 
 impl Archive {
-    fn record(&mut self, tag: u32, hash: u64, payload: &[u8]) {
+    pub fn new() -> Self {
+        Archive { bytes: b"\x81FOSSILIZEDB\0\0\0\x06".to_vec(), records: Vec::new() }
+    }
+
+    pub fn record(&mut self, tag: u32, hash: u64, payload: &[u8]) {
+        self.records.push((tag, hash, payload.to_vec()));
         // Pipelines are stored as they are, so that both formats are met.
         let deflated = miniz_oxide::deflate::compress_to_vec_zlib(payload, 6);
         let (format, stored) = if tag == 4 { (2, &deflated[..]) } else { (1, payload) };
-        self.0.extend(format!("{tag:024x}{hash:016x}").bytes());
+        self.bytes.extend(format!("{tag:024x}{hash:016x}").bytes());
         let header = [stored.len() as u32, format, crc32fast::hash(stored), payload.len() as u32];
-        self.0.extend(header.iter().flat_map(|word| word.to_le_bytes()).chain(stored.iter().copied()));
+        self.bytes.extend(header.iter().flat_map(|word| word.to_le_bytes()).chain(stored.iter().copied()));
     }
 
     fn module(&mut self, hash: u64, name: &str, source: &str) {
@@ -39,18 +48,18 @@ impl Archive {
         self.record(4, hash, &[json.as_bytes(), &[0], &numbers].concat());
     }
 
-    fn pipeline(&mut self, (tag, kind): (u32, &str), hash: u64, info: Value) {
+    pub fn pipeline(&mut self, (tag, kind): (u32, &str), hash: u64, info: Value) {
         self.record(tag, hash, json!({"version": 6, kind: {format!("{hash:016x}"): info}}).to_string().as_bytes());
     }
 }
 
-fn stage(module: u64, bit: u32) -> Value {
+pub fn stage(module: u64, bit: u32) -> Value {
     json!({"name": "main", "module": format!("{module:016x}"), "stage": bit})
 }
 
 /// A graphics pipeline, then a compute shader in two, of which the last is specialized.
 fn archive() -> Archive {
-    let mut archive = Archive(b"\x81FOSSILIZEDB\0\0\0\x06".to_vec());
+    let mut archive = Archive::new();
     archive.module(1, "a.vert", "#version 450\nvoid main() { gl_Position = vec4(1); }");
     archive.module(2, "a.frag", "#version 450\nlayout(location = 0) out vec4 c; void main() { c = vec4(1); }");
     archive.pipeline((6, "graphicsPipelines"), 0xa, json!({"stages": [stage(1, 1), stage(2, 16)]}));
@@ -72,7 +81,7 @@ fn outcomes(rows: &[Row]) -> Vec<String> {
 #[test]
 fn each_stage_of_each_pipeline_is_a_unit_with_its_specialization() {
     let sandbox = Sandbox::new();
-    sandbox.write("game.FOZ", archive().0).write("a.comp", COMPUTE);
+    sandbox.write("game.FOZ", archive().bytes).write("a.comp", COMPUTE);
     sandbox.run("compile game.FOZ game.FOZ --emit asm").exits(0).prints("4 units from 1 file");
     let rows = sandbox.table("run/units");
     let expected = [
@@ -96,7 +105,7 @@ fn each_stage_of_each_pipeline_is_a_unit_with_its_specialization() {
 
 #[test]
 fn a_truncated_archive_gives_its_whole_records() {
-    let (sandbox, bytes) = (Sandbox::new(), archive().0);
+    let (sandbox, bytes) = (Sandbox::new(), archive().bytes);
     let last = bytes.windows(16).position(|digits| digits == b"fedcba9876543210").unwrap();
     for length in [bytes.len() - 1, last] {
         sandbox.write("a.foz", &bytes[..length]).run("compile a.foz --force").exits(0).complains("is truncated");
@@ -109,9 +118,9 @@ fn a_truncated_archive_gives_its_whole_records() {
 #[test]
 fn damage_costs_only_the_stages_that_it_touches() {
     let (sandbox, mut archive) = (Sandbox::new(), archive());
-    archive.0[100] ^= 1;
+    archive.bytes[100] ^= 1;
     archive.pipeline((9, "raytracingPipelines"), 0xc, json!({"stages": [stage(7, 0x800), stage(2, 0x800)]}));
-    let outcome = sandbox.write("a.foz", archive.0).run("compile a.foz").exits(1);
+    let outcome = sandbox.write("a.foz", archive.bytes).run("compile a.foz").exits(1);
     outcome.complains("checksum").complains("not in the archive").complains("no miss entry point");
     let expected = [
         "000000000000000a vertex invalid",
@@ -124,8 +133,8 @@ fn damage_costs_only_the_stages_that_it_touches() {
     assert_eq!(outcomes(&sandbox.table("run/units")), expected);
 }
 
-#[test]
-fn linked_stages_use_the_recorded_formats() {
+/// Adds a graphics pipeline with a render pass, and one whose render pass is missing.
+pub fn archive_with_formats() -> Archive {
     let mut archive = archive();
     let vertex = "#version 450
         layout(location = 0) in vec4 position; layout(location = 1) in vec4 tint; layout(location = 0) out vec4 v;
@@ -150,8 +159,13 @@ fn linked_stages_use_the_recorded_formats() {
     archive.pipeline((6, "graphicsPipelines"), 0xc, pipeline.clone());
     pipeline["renderPass"] = json!("0000000000000007");
     archive.pipeline((6, "graphicsPipelines"), 0xd, pipeline);
+    archive
+}
+
+#[test]
+fn linked_stages_use_the_recorded_formats() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.foz", archive.0);
+    sandbox.write("a.foz", archive_with_formats().bytes);
     let listing = sandbox.run("show a.foz --link --variant 000000000000000c").exits(0).stdout;
     let count = |text: &str| listing.matches(text).count();
     let found =

@@ -15,11 +15,13 @@ mod fossilize;
 mod generations;
 mod glsl;
 mod library;
+mod limits;
 mod lines;
 mod link;
 mod loops;
 mod manifest;
 mod modules;
+mod mutation;
 mod opt;
 mod passes;
 #[cfg(feature = "report")]

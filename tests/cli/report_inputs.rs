@@ -5,18 +5,18 @@ use serde_json::json;
 use crate::report::json;
 use crate::sandbox::{Sandbox, store};
 
-const BEFORE: &str = include_str!("../report/before.txt");
+pub const BEFORE: &str = include_str!("../report/before.txt");
 const AFTER: &str = include_str!("../report/after.txt");
 /// What shader-db's report.py prints for those two.
 const EXPECTED: &str = include_str!("../report/expected.txt");
 
-const ACO: &str = "path,stage,status,cpu_us,wave_size,instructions,vgprs,waves_per_simd
+pub const ACO: &str = "path,stage,status,cpu_us,wave_size,instructions,vgprs,waves_per_simd
 \"a, b.spv\",vertex,ok,800,64,1200,16,32
 \"c.spv\",fragment,ok,900,64,68,48,20
 \"d.spv\",compute,crash,,,,,
 ";
 
-const FOSSILIZE: &str = "Database,Pipeline type,Pipeline hash,PSO wall duration (ns),PSO duration (ns),\
+pub const FOSSILIZE: &str = "Database,Pipeline type,Pipeline hash,PSO wall duration (ns),PSO duration (ns),\
 Stage duration (ns),Executable name,Subgroup size,Driver pipeline hash,VGPRs,Subgroups per SIMD,Hash,Instructions
 /games/a.foz,GRAPHICS,00ab34567890cdef,9,8,2000000,Vertex Shader,64,0x1f,16,32,111,100
 /games/a.foz,GRAPHICS,00ab34567890cdef,9,8,3000000,fragment,64,0x1f,24,32,222,200

@@ -59,6 +59,11 @@ impl Outcome {
     }
 }
 
+/// `SHADERMILL=PATH` tests another build, such as an optimized one.
+fn program() -> String {
+    std::env::var("SHADERMILL").unwrap_or_else(|_| env!("CARGO_BIN_EXE_shadermill").to_owned())
+}
+
 pub struct Sandbox(tempfile::TempDir);
 
 impl Sandbox {
@@ -101,7 +106,7 @@ impl Sandbox {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.inside(env!("CARGO_BIN_EXE_shadermill"));
+        let mut command = self.inside(&program());
         command.args(arguments.iter().map(|argument| argument.replace("$SAMPLES", SAMPLES)));
         command
     }
@@ -109,9 +114,12 @@ impl Sandbox {
     /// Runs a script, in which `$SHADERMILL` is the program. A signal that ends its last command gives a code from 129.
     pub fn shell(&self, script: &str) -> Outcome {
         let mut shell = self.inside("sh");
-        Outcome::of(
-            shell.args(["-c", &format!("{script}\nexit $?")]).env("SHADERMILL", env!("CARGO_BIN_EXE_shadermill")),
-        )
+        Outcome::of(shell.args(["-c", &format!("{script}\nexit $?")]).env("SHADERMILL", program()))
+    }
+
+    /// The same as `run`, with so many seconds of CPU time and 2 GiB of memory for each process.
+    pub fn run_capped(&self, arguments: &str, seconds: u64) -> Outcome {
+        self.shell(&format!("ulimit -c 0; ulimit -t {seconds}; ulimit -d 2097152; $SHADERMILL {arguments}"))
     }
 
     fn inside(&self, program: &str) -> Command {

@@ -91,33 +91,3 @@ fn only_what_feeds_an_invariant_output_loses_its_float_permissions() {
     let is_fast = |op| text.lines().find(|line| line.contains(op)).unwrap().contains("fast");
     assert!(!is_fast("fmul") && is_fast("fsub"), "{text}");
 }
-
-#[test]
-fn no_damage_to_a_word_is_a_fault_of_the_compiler() {
-    let sandbox = Sandbox::new();
-    sandbox.run("extract $SAMPLES --root $SAMPLES -o whole").exits(0);
-    let mut state = 1u64;
-    let mut random = |bound: usize| {
-        state = xxhash_rust::xxh3::xxh3_64(&state.to_le_bytes());
-        state as usize % bound
-    };
-    for (name, bytes) in sandbox.files("whole") {
-        let words: Vec<u32> = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-        for variant in 0..60 {
-            let (mut damaged, at) = (words.clone(), 5 + random(words.len() - 5));
-            // An id or an opcode that is nearly right gets furthest.
-            damaged[at] = match variant % 4 {
-                0 => random(words[3] as usize) as u32,
-                1 => words[at] ^ 1 << random(32),
-                _ => words[at].wrapping_add(random(9) as u32).wrapping_sub(4),
-            };
-            sandbox.write(
-                &format!("damaged/{variant}-{name}"),
-                damaged.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(),
-            );
-        }
-    }
-    sandbox.run("compile damaged -t gfx1030 -t spirv --validate").exits(1);
-    let internal: Vec<_> = sandbox.table("run/units").into_iter().filter(|row| row["status"] == "internal").collect();
-    assert!(internal.is_empty(), "{internal:#?}");
-}

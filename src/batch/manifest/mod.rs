@@ -79,6 +79,7 @@ impl Manifest {
             budget.get_ref().parse::<crate::report::Budget>().map_err(|error| manifest.error(budget.span(), error))?;
             manifest.budgets.push(budget.get_ref().clone());
         }
+        variants::check_counts(&manifest, &document)?;
         for shader in &document.shader {
             let span = shader.files.span();
             let recipes = variants::expand(&manifest, &document, shader, is_named)?;

@@ -12,6 +12,8 @@ use crate::front::glsl;
 
 /// Before any are skipped. The largest real shaders have a few thousand.
 const MAX_VARIANTS: usize = 1 << 16;
+/// The same for all shaders of a manifest together.
+const MAX_TOTAL: usize = 1 << 20;
 
 /// One way along an axis: what `skip` calls it, its part of the variant's name, and what it sets.
 struct Choice {
@@ -43,15 +45,35 @@ fn choices(axis: &Spanned<String>, values: &Axis) -> Vec<Choice> {
     }
 }
 
+fn count(shader: &Shader) -> usize {
+    let length = |axis: &Axis| match axis {
+        Axis::Values(values) => values.len(),
+        Axis::Named(named) => named.len(),
+    };
+    shader.variants.iter().chain(shader.matrix.values()).map(length).fold(1, usize::saturating_mul)
+}
+
+/// Refuses too many variants before any is made.
+pub fn check_counts(manifest: &Manifest, document: &Document) -> Result<()> {
+    let mut total = 0;
+    for shader in &document.shader {
+        let (count, span) = (count(shader), shader.files.span());
+        if count > MAX_VARIANTS {
+            return Err(manifest.error(span, format!("the matrix has more than {MAX_VARIANTS} variants")));
+        }
+        total += count;
+        if total > MAX_TOTAL {
+            return Err(manifest.error(span, format!("the manifest has more than {MAX_TOTAL} variants")));
+        }
+    }
+    Ok(())
+}
+
 pub fn expand(manifest: &Manifest, document: &Document, shader: &Shader, is_trusted: bool) -> Result<Vec<Recipe>> {
     let (span, variant) = (shader.files.span(), Spanned::new(0..0, "variant".to_owned()));
     let mut axes = Vec::from_iter(shader.variants.iter().map(|axis| (&variant, axis)).chain(&shader.matrix));
     axes.sort_by_key(|(name, _)| name.span().start);
     let axes = Vec::from_iter(axes.into_iter().map(|(name, axis)| (name.get_ref(), choices(name, axis))));
-    let count = axes.iter().fold(1usize, |count, (_, choices)| count.saturating_mul(choices.len()));
-    if count > MAX_VARIANTS {
-        return Err(manifest.error(span, format!("the matrix has more than {MAX_VARIANTS} variants")));
-    }
     // Each exclusion as the index of a choice on some axes.
     let find = |(axis, value): (&Spanned<String>, &Value)| {
         let index = axes.iter().position(|(name, _)| *name == axis.get_ref());
@@ -80,7 +102,7 @@ pub fn expand(manifest: &Manifest, document: &Document, shader: &Shader, is_trus
     let include_paths =
         Vec::from_iter(shader.include_paths.iter().chain(&document.include_paths).map(|path| manifest.root.join(path)));
     let mut recipes = Vec::new();
-    for mut number in 0..count {
+    for mut number in 0..count(shader) {
         let mut digit = |base: usize| {
             let digit = number % base;
             number /= base;

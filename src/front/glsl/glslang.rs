@@ -19,6 +19,11 @@ const VULKAN_RULES: Messages = Messages(Messages::SPV_RULES.0 | Messages::VULKAN
 
 /// A header that includes itself would otherwise overflow the stack.
 const INCLUDE_DEPTH_LIMIT: usize = 200;
+/// Headers that each include the next twice would never end.
+const INCLUDE_LIMIT: usize = 10_000;
+
+/// What glslang's callback gets: the caller's function, and how many headers it has given.
+struct Includes<'a, 'b>(&'a mut Includer<'b>, usize);
 
 static LIMITS: glslang::limits::ResourceLimits = glslang::limits::DEFAULT_LIMITS;
 
@@ -141,11 +146,12 @@ impl Shader {
         self.input.callbacks.include_local = Some(include::<true>);
         self.input.callbacks.include_system = Some(include::<false>);
         self.input.callbacks.free_include_result = Some(free_header);
-        self.input.callbacks_ctx = (&raw mut *includer).cast();
-        // SAFETY: the handle is live, and only this call uses `includer`.
+        let mut includes = Includes(includer, 0);
+        self.input.callbacks_ctx = (&raw mut includes).cast();
+        // SAFETY: the handle is live, and only this call uses `includes`.
         unsafe {
             sys::glslang_shader_set_preamble(self.handle, preamble.as_ptr());
-            if sys::glslang_shader_preprocess(self.handle, &*self.input) == 0 {
+            if crate::watchdog::preprocessing(|| sys::glslang_shader_preprocess(self.handle, &*self.input)) == 0 {
                 return Err(owned(sys::glslang_shader_get_info_log(self.handle)));
             }
             Ok(owned(sys::glslang_shader_get_preprocessed_code(self.handle)))
@@ -214,11 +220,15 @@ unsafe extern "C" fn include<const QUOTED: bool>(
     from: *const c_char,
     depth: usize,
 ) -> *mut sys::glsl_include_result_t {
-    // SAFETY: `preprocess` made `context` from an `Includer` that is still alive, and glslang passes C strings.
-    let (includer, name, from) = unsafe { (&mut *context.cast::<Includer>(), owned(name), owned(from)) };
+    // SAFETY: `preprocess` made `context` from `Includes` that are still alive, and glslang passes C strings.
+    let (Includes(includer, count), name, from) =
+        unsafe { (&mut *context.cast::<Includes>(), owned(name), owned(from)) };
     let Some((name, mut text)) = includer(&name, &from, QUOTED) else { return ptr::null_mut() };
+    *count += 1;
     if depth > INCLUDE_DEPTH_LIMIT {
-        text = format!("#error includes nest more than {INCLUDE_DEPTH_LIMIT} deep\n");
+        text = format!("#error includes nest over {INCLUDE_DEPTH_LIMIT} deep\n");
+    } else if *count > INCLUDE_LIMIT {
+        text = format!("#error includes number over {INCLUDE_LIMIT}\n");
     }
     let (name, text) = (c_string(&name), c_string(&text));
     let view = sys::glsl_include_result_t {

@@ -33,10 +33,11 @@ use crate::helper::{self, Helper};
 /// The argument that makes this program glslang's helper.
 pub const HELPER_COMMAND: &str = "glslang-helper";
 
-/// The largest real shaders take glslang a second or two. Macros that double at each level take it for ever.
+/// The largest real shaders take glslang a second or two. Structures that double at each level take it for ever.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
 pub fn serve() -> std::io::Result<()> {
+    crate::watchdog::start();
     helper::serve(|request| stage::compile(&request))
 }
 

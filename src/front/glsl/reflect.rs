@@ -178,6 +178,9 @@ struct Place {
 const MEMBER_LIMIT: usize = 1 << 16;
 
 fn flatten(module: &Module, id: u32, place: Place, members: &mut Vec<Member>) {
+    if members.len() >= MEMBER_LIMIT {
+        return;
+    }
     let array = module.array(id);
     let array_stride = module.decoration(id, None, Decoration::ArrayStride).unwrap_or(0);
     if let Some(shape) = shape(module, array.map_or(id, |(element, _)| element)) {

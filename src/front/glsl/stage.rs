@@ -238,6 +238,11 @@ pub(super) fn diagnosis(log: &str, path: &str) -> Error {
     let lacking = ["extension not supported", "generating SPIR-V", "not supported by glslang"];
     let error = if lacking.iter().any(|phrase| message.contains(phrase)) {
         Error::unsupported(message)
+    } else if ["includes nest over", "includes number over"].iter().any(|phrase| message.contains(phrase)) {
+        Error::limit(message.replace("'#error': ", ""))
+    } else if message.ends_with("memory exhausted") {
+        // That is how its parser says that its stack is full.
+        Error::limit(message.replace("memory exhausted", "it nests too deep for glslang"))
     } else {
         Error::invalid(message)
     };

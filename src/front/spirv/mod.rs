@@ -47,6 +47,9 @@ use spirv::{ExecutionModel, Op as Spv};
 use crate::error::{Error, Result};
 use crate::ir::{Builder, Form, Shader, Stage};
 
+/// Each is a unit, and reads the whole module.
+const MAX_ENTRY_POINTS: usize = 4096;
+
 pub struct EntryPoint {
     pub name: String,
     pub stage: Stage,
@@ -58,6 +61,9 @@ pub fn entry_points(words: &[u32]) -> Result<Vec<EntryPoint>> {
     for instruction in module::instructions(words)? {
         let (at, w) = instruction?;
         match Spv::from_u32(w[0] & 0xffff) {
+            Some(Spv::EntryPoint) if found.len() == MAX_ENTRY_POINTS => {
+                return Err(Error::limit(format!("the module has over {MAX_ENTRY_POINTS} entry points")));
+            }
             Some(Spv::EntryPoint) if w.len() > 3 => {
                 let stage = stage(w[1]).map_err(|error| module::place(error, words, at))?;
                 found.push(EntryPoint { name: grammar::string(&w[3..]), stage });

@@ -135,6 +135,7 @@ impl Translator<'_> {
                 (signature.parameters.len(), signature.results.len())
             }
         };
+        self.count_passed(parameters);
         let construct = self.state.survey.constructs[self.opened];
         self.opened += 1;
         let live_in_loops = self.state.frames[self.target(0)].live_in_loops;

@@ -6,8 +6,11 @@ use wasmparser::{
 };
 
 use super::{Body, Decoded, FEATURES, explain};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ir::module::{External, Global, Initial, Kind, Limits, Module, Segment, Signature, Sort};
+
+/// The locals of all functions together. Three bytes declare 50,000 of them, and each costs time.
+const MAX_LOCALS: u64 = 50_000_000;
 
 /// Reads and validates all of a module but its function bodies.
 pub fn decode(bytes: &[u8]) -> Result<Decoded<'_>> {
@@ -18,13 +21,25 @@ pub fn decode(bytes: &[u8]) -> Result<Decoded<'_>> {
         for payload in parser.parse_all(bytes) {
             let payload = payload?;
             match validator.payload(&payload)? {
-                ValidPayload::Func(validation, code) => decoded.bodies.push(Body { validation, code }),
+                ValidPayload::Func(validation, code) => {
+                    decoded.bodies.push(Body { validation, code, widest_signature: 0 })
+                }
                 _ => declare(&mut decoded.module, payload)?,
             }
         }
         Ok(decoded)
     };
-    read().map_err(|error| explain(bytes, error))
+    let mut decoded = read().map_err(|error| explain(bytes, error))?;
+    let groups = decoded.bodies.iter().flat_map(|body| body.code.get_locals_reader());
+    let counts = groups.flat_map(|groups| groups.into_iter().map_while(Result::ok)).map(|(count, _)| count);
+    // The validator refuses a function with more than 50,000.
+    if counts.map(|count| u64::from(count.min(50_000))).sum::<u64>() > MAX_LOCALS {
+        return Err(Error::limit(format!("the module's functions have over {MAX_LOCALS} locals")));
+    }
+    let widths = decoded.module.signatures.iter().map(|it| it.parameters.len() + it.results.len());
+    let widest_signature = widths.max().unwrap_or(0);
+    decoded.bodies.iter_mut().for_each(|body| body.widest_signature = widest_signature);
+    Ok(decoded)
 }
 
 pub(super) fn kind(ty: ValType) -> Kind {

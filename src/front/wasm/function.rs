@@ -7,11 +7,15 @@ use super::control::Frame;
 use super::declarations::kind;
 use super::locals::{Home, Survey};
 use super::operators::read_operators;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ir::module::{
     Cause, Cell, Global, Indirect, Initial, Kind, Linear, Module, Region, Request, Service, Trap, environment,
 };
 use crate::ir::{Builder, Function, Op, Packed, Type, Value};
+use crate::work;
+
+/// The values that the calls, returns and branches of one function may pass.
+const MAX_PASSED: usize = 4_000_000;
 
 /// One worker's buffers.
 #[derive(Default)]
@@ -37,6 +41,7 @@ pub(super) struct Translator<'a> {
     pub module: &'a Module,
     /// The constructs that have been opened so far, the function included.
     pub opened: usize,
+    passed: usize,
 }
 
 impl Reader {
@@ -46,6 +51,8 @@ impl Reader {
         let FuncToValidate { ref resources, index, ty, features } = body.validation;
         let mut validator =
             FuncToValidate { resources, index, ty, features }.into_validator(std::mem::take(&mut self.validator));
+        // A call of two bytes takes the validator a step for each parameter and result.
+        work::spend(body.size() * (body.widest_signature / 64) * 16);
         let operators = read_operators(&mut validator, body)?;
         self.kinds.clear();
         self.kinds.extend((0..validator.len_locals()).filter_map(|local| validator.get_local_type(local)).map(kind));
@@ -58,7 +65,7 @@ impl Reader {
         self.saved.clear();
 
         builder.start(&environment(), operators.len() / 2);
-        let mut translator = Translator { state: self, builder, module, opened: 0 };
+        let mut translator = Translator { state: self, builder, module, opened: 0, passed: 0 };
         for local in 0..translator.state.kinds.len() {
             if let Some(kind) = signature.parameters.get(local) {
                 let cell = Cell { index: local as u32, float: kind.is_float(), ..Cell::default() };
@@ -115,9 +122,17 @@ impl Translator<'_> {
 
     /// Adds the top `count` values of the stack to the row, and leaves them there.
     pub fn add_to_row(&mut self, count: usize) {
+        self.count_passed(count);
         for index in self.state.stack.len() - count..self.state.stack.len() {
             let value = self.number(self.state.stack[index]);
             self.state.row.push(value);
+        }
+    }
+
+    pub fn count_passed(&mut self, count: usize) {
+        self.passed += count;
+        if self.passed > MAX_PASSED {
+            work::stop(Error::limit(format!("its calls and branches pass over {MAX_PASSED} values")));
         }
     }
 
@@ -158,6 +173,7 @@ impl Translator<'_> {
     fn call(&mut self, op: Op, immediate: u64, operands: usize, results: &[Kind]) {
         self.state.row.clear();
         self.add_to_row(operands);
+        self.count_passed(results.len());
         let Reader { stack, row, .. } = self.state;
         stack.truncate(stack.len() - operands);
         self.builder.call(op, immediate, row, results, stack);

@@ -31,6 +31,8 @@ pub struct Decoded<'a> {
 pub struct Body<'a> {
     validation: FuncToValidate<ValidatorResources>,
     code: FunctionBody<'a>,
+    /// The most parameters and results of any of the module's types.
+    widest_signature: usize,
 }
 
 impl Body<'_> {

@@ -44,6 +44,8 @@ struct Parser<'a> {
     references: Vec<(Value, usize, &'a str)>,
     line_of_value: Vec<usize>,
     open: Vec<Open>,
+    /// The depths of the open blocks and loops.
+    breakable: Vec<usize>,
     unreachable: bool,
 }
 
@@ -164,17 +166,19 @@ impl<'a> Parser<'a> {
     fn link(&mut self, op: Op, link: Link, crossed: usize) -> Result<Link, String> {
         let (marker, function) = (self.function.end(), &mut self.function);
         if matches!(op, Op::If | Op::Block | Op::Loop) {
+            self.breakable.extend((op != Op::If).then_some(self.open.len()));
             self.open.push(Open { opening: marker, latest: marker, edges: 0 });
             return Ok(link);
         }
         if op == Op::Break {
-            let left = self.open.iter_mut().rev().filter(|open| function.op(open.opening) != Op::If).nth(crossed);
-            let left = left.ok_or("there is no such block or loop to leave")?;
+            let depth = self.breakable.iter().nth_back(crossed).ok_or("there is no such block or loop to leave")?;
+            let left = &mut self.open[*depth];
             left.edges += 1;
             self.unreachable = true;
             return Ok(Link { target: left.opening, edge: left.edges - 1, ..link });
         }
         let mut open = self.open.pop().ok_or("there is nothing to close")?;
+        self.breakable.pop_if(|depth| *depth == self.open.len());
         let falls_through = !self.unreachable;
         function.set_link(open.latest, Link { target: marker, ..function.link(open.latest) });
         open.edges += u32::from(falls_through && op != Op::EndLoop);
