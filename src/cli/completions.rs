@@ -24,10 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let all = super::Command::command();
-    // The scripts would offer the hidden commands too.
-    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned().map(offer_targets);
-    let mut command = Command::new("shadermill").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
+    let mut command = offered(&super::Command::command()).version(env!("CARGO_PKG_VERSION"));
     // `generate` panics if it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "shadermill", &mut script);
@@ -35,9 +32,15 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Targets have aliases and a parser of their own, so clap does not know their names.
-fn offer_targets(command: Command) -> Command {
+/// A copy without what is hidden, which the scripts would offer too, and with the targets' names, which clap does not
+/// know since they have a parser of their own.
+fn offered(command: &Command) -> Command {
     let interpreter = (command.get_name() == "test").then_some("interp");
-    let names = PossibleValuesParser::new(Target::ALL.iter().map(|(target, _)| target.name()).chain(interpreter));
-    command.mut_args(|arg: Arg| if arg.get_long() == Some("target") { arg.value_parser(names.clone()) } else { arg })
+    let targets = PossibleValuesParser::new(Target::ALL.iter().map(|(target, _)| target.name()).chain(interpreter));
+    let argument = |arg: Arg| if arg.get_long() == Some("target") { arg.value_parser(targets.clone()) } else { arg };
+    // clap takes only names that last, and the process ends with the script.
+    Command::new(&*command.get_name().to_owned().leak())
+        .about(command.get_about().cloned().unwrap_or_default())
+        .args(command.get_arguments().filter(|arg| !arg.is_hide_set()).cloned().map(argument))
+        .subcommands(command.get_subcommands().filter(|each| !each.is_hide_set()).map(offered))
 }

@@ -53,10 +53,10 @@ fn the_floor_counts_the_input_and_failures_are_told() {
 }
 
 #[test]
-fn completions_offer_flags_and_targets_and_no_hidden_command() {
+fn completions_offer_flags_and_targets_and_nothing_hidden() {
     for shell in ["bash", "zsh", "fish"] {
         let script = Sandbox::new().run(&format!("completions {shell}")).exits(0).prints("warmup").prints("gfx1100");
-        assert!(!script.stdout.contains("helper"), "{shell}");
+        assert!(!script.stdout.contains("helper") && !script.stdout.contains("crashes"), "{shell}");
     }
 }
 
