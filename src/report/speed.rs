@@ -76,8 +76,8 @@ pub fn compare_work<'a>(pairs: &Pairs<'a>) -> Result<Vec<Work<'a>>> {
 pub struct Throughput {
     pub threads: u16,
     pub units_per_second: Delta,
-    /// The larger of the two, as a fraction. A change within it may be noise.
-    pub spread: f64,
+    /// The larger of the two, as a fraction. A change within it may be noise. A run of one round has none.
+    pub spread: Option<f64>,
     pub peak_memory_bytes: Option<Delta>,
 }
 
@@ -91,7 +91,7 @@ pub fn compare_throughput(before: &Side, after: &Side) -> Vec<Throughput> {
         Some(Throughput {
             threads: one.threads,
             units_per_second: Delta { before: one.units_per_second, after: other.units_per_second },
-            spread: one.rounds.spread().max(other.rounds.spread()),
+            spread: one.rounds.spread().zip(other.rounds.spread()).map(|(one, other)| one.max(other)),
             peak_memory_bytes: peaks.map(|(before, after)| Delta { before: before as f64, after: after as f64 }),
         })
     };

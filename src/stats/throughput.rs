@@ -44,9 +44,10 @@ impl Rounds {
         quantile(&self.cpu_seconds, 0.5)
     }
 
-    /// From the fastest round to the slowest, as a fraction of the median.
-    pub fn spread(&self) -> f64 {
-        (quantile(&self.wall_seconds, 1.0) - quantile(&self.wall_seconds, 0.0)) / self.median_wall_seconds()
+    /// From the fastest round to the slowest, as a fraction of the median. One round has none.
+    pub fn spread(&self) -> Option<f64> {
+        let range = quantile(&self.wall_seconds, 1.0) - quantile(&self.wall_seconds, 0.0);
+        (self.wall_seconds.len() > 1).then(|| range / self.median_wall_seconds())
     }
 }
 
@@ -67,7 +68,8 @@ mod tests {
     #[test]
     fn quantiles_and_spread() {
         let rounds = Rounds { wall_seconds: vec![5.0, 1.0, 4.0, 4.0, 2.0], cpu_seconds: vec![4.0, 1.0] };
-        assert_eq!([rounds.median_wall_seconds(), rounds.median_cpu_seconds(), rounds.spread()], [4.0, 2.5, 1.0]);
+        assert_eq!([rounds.median_wall_seconds(), rounds.median_cpu_seconds()], [4.0, 2.5]);
+        assert_eq!(rounds.spread(), Some(1.0));
         assert_eq!(quantile(&Vec::from_iter((0..=200).map(f64::from)), 0.99), 198.0);
     }
 }

@@ -6,7 +6,7 @@ use indicatif::HumanCount;
 
 use super::profile::{PassTotal, Profile};
 use crate::cli::summary::plural;
-use crate::stats::{Throughput, quantile};
+use crate::stats::{Rounds, Throughput, quantile};
 use crate::text_table::Table;
 
 pub fn write(out: &mut dyn Write, throughput: &Throughput, profile: &Profile) -> io::Result<()> {
@@ -16,10 +16,10 @@ pub fn write(out: &mut dyn Write, throughput: &Throughput, profile: &Profile) ->
     by_threads(throughput).write_text(out, "  ")?;
     writeln!(
         out,
-        "\nThe floor, reading and decoding only: {:.4} s on {}, with a spread of {:.0}%. Compiling takes {:.1}x that.",
+        "\nThe floor, reading and decoding only: {:.4} s on {}, spread {}. Compiling takes {:.1}x that.",
         floor.median_wall_seconds(),
         plural(scaling[0].threads.into(), "thread"),
-        floor.spread() * 100.0,
+        spread(floor),
         scaling[0].rounds.median_wall_seconds() / floor.median_wall_seconds()
     )?;
     for target in &profile.targets {
@@ -54,7 +54,7 @@ fn by_threads(Throughput { scaling, .. }: &Throughput) -> Table {
         vec![
             scale.threads.to_string(),
             format!("{:.4}", scale.rounds.median_wall_seconds()),
-            format!("{:.0}%", scale.rounds.spread() * 100.0),
+            spread(&scale.rounds),
             format!("{:.4}", scale.rounds.median_cpu_seconds()),
             rate(scale.units_per_second),
             rate(scale.instructions_per_second),
@@ -64,6 +64,10 @@ fn by_threads(Throughput { scaling, .. }: &Throughput) -> Table {
         ]
     }));
     table
+}
+
+fn spread(rounds: &Rounds) -> String {
+    rounds.spread().map_or("unknown".to_owned(), |spread| format!("{:.0}%", spread * 100.0))
 }
 
 /// One large module compiles at well under a unit a second.

@@ -6,6 +6,9 @@ const OK = 0;
 
 const measureIndex = (name) => DATA.measures.findIndex((measure) => measure.name === name);
 
+/** Work says nothing about the code either, but any change in it is real. */
+const isNoisy = (measure) => measure.isTime && measure.name !== "work";
+
 function unpack(name) {
   const text = byId(`blob-${name}`).textContent;
   const packed = Uint8Array.fromBase64?.(text) ?? Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));

@@ -69,10 +69,10 @@ function drawMeasures(view, chosen) {
   };
   const card = (measure) => label(measure, "card measure", element("b", {}, measure.name), cardContents(view, measure));
   const chip = (measure) => {
-    const { before, after, isTime } = measure;
+    const { before, after } = measure;
     const change = element(
       "span",
-      { class: isTime ? "muted" : moodOf(measure, before, after) },
+      { class: isNoisy(measure) ? "muted" : moodOf(measure, before, after) },
       formatChange(before, after),
     );
     return label(measure, "card", `${measure.name} `, view.isPair ? change : "");

@@ -120,7 +120,7 @@ async function figures(view, shader) {
     const [before, after] = [figureOf(view.before, measure, shader), figureOf(view.after, measure, shader)];
     return (before ?? after) === undefined
       ? []
-      : [row(measure.name, before, after, measure.isTime ? "muted" : moodOf(measure, before, after))];
+      : [row(measure.name, before, after, isNoisy(measure) ? "muted" : moodOf(measure, before, after))];
   });
   parts.push(element("h3", {}, "Figures"), element("table", {}, measures));
 

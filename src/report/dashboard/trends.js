@@ -50,7 +50,7 @@ function allTrendsChart(view) {
   const [{ totals }, [x, xaxis]] = [DATA.trends[view.targetIndex], trendAxis()];
   const steps = (measure) => totals[measure.index].map((now, run, all) => [all[run - 1] ?? now, now]).slice(1);
   const moved = view.measures.filter(
-    (measure) => !measure.isTime && steps(measure).some(([old, now]) => now !== null && old !== now),
+    (measure) => !isNoisy(measure) && steps(measure).some(([old, now]) => now !== null && old !== now),
   );
   if (!isHistory || moved.length === 0) return;
   const cells = (each) =>

@@ -121,7 +121,7 @@ impl Report<'_> {
                 figure(each.units_per_second.before),
                 figure(each.units_per_second.after),
                 signed_percent(each.units_per_second),
-                percent(each.spread),
+                each.spread.map_or("unknown".to_owned(), percent),
                 each.peak_memory_bytes.map(megabytes).unwrap_or_default(),
             ]
         }));
