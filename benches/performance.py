@@ -24,6 +24,7 @@ import runs
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs/performance.md"
+HEADLINE = ["Corpus", "Shaders", "Ratio of totals", "Median ratio"]
 
 Command = list[object]
 
@@ -109,12 +110,19 @@ def describe_machine(sample: int | None) -> str:
     return f"On {os.cpu_count()} cores of {processor}" + (f", with `--sample {sample}`." if sample else ".")
 
 
-def update_page(name: str, tables: str) -> None:
+def update(page: Path, name: str, tables: str) -> None:
     place = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)
-    page, found = place.subn(lambda _: f"\n{tables}\n\n", PAGE.read_text())
+    text, found = place.subn(lambda _: f"\n{tables}\n\n", page.read_text())
     if not found:
-        sys.exit(f"{PAGE} has no <!-- {name} -->")
-    PAGE.write_text(page)
+        sys.exit(f"{page} has no <!-- {name} -->")
+    page.write_text(text)
+
+
+def headline(tables: str) -> str:
+    """Some columns of the first table."""
+    rows = [line.split("|")[1:-1] for line in tables.split("\n\n")[0].splitlines()]
+    kept = [index for index, title in enumerate(rows[0]) if title.strip() in HEADLINE]
+    return "\n".join(f"|{'|'.join(row[index] for index in kept)}|" for row in rows)
 
 
 def run_section(name: str, command: Command, options: argparse.Namespace) -> None:
@@ -127,7 +135,9 @@ def run_section(name: str, command: Command, options: argparse.Namespace) -> Non
     print(f"## {name}\n\n{tables}\n", flush=True)
     print(f"== {name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
     if options.update:
-        update_page(name, tables)
+        update(PAGE, name, tables)
+        if name == "aco":
+            update(HERE.parent / "README.md", name, headline(tables))
 
 
 def main() -> None:
@@ -141,7 +151,7 @@ def main() -> None:
         packaged = HERE.parent / "datasets/packaged"
         parser.add_argument("--packaged", type=Path, metavar="DIR", default=packaged, help="what gather.py fills")
         parser.add_argument("--sample", type=int, metavar="N", help="a trial: N shaders of a corpus, and small sizes")
-        parser.add_argument("--update", action="store_true", help="also put each table into docs/performance.md")
+        parser.add_argument("--update", action="store_true", help="also put the tables into the docs and the README")
         parser.parse_args(namespace=options)
         if unknown := set(options.section) - set(names):
             parser.error(f"no section is named {min(unknown)}; the sections are {', '.join(names)}")
