@@ -118,12 +118,12 @@ impl Compiler {
     ///
     /// Those of the first unit that fails. The compiler stays usable.
     pub fn compile(&mut self, name: &str, input: &[u8], target: Target) -> Result<Vec<Unit>, Error> {
-        let (place, mut words) = (|error: error::Error| Error(error.at(name)), Vec::new());
-        let is_spirv = decode_spirv(input, &mut words);
+        let place = |error: error::Error| Error(error.at(name));
+        let words = decode_spirv(input);
         let module = match target.0 {
-            _ if input.starts_with(b"\0asm") => Module::Wasm(Ok(input)),
-            target::Target::X86(_) if is_spirv.is_err() => Module::Wasm(Ok(input)),
-            _ => is_spirv.map(|()| Module::Binary(&words)).map_err(place)?,
+            _ if input.starts_with(b"\0asm") => Module::Wasm(Ok(input.to_vec())),
+            target::Target::X86(_) if words.is_err() => Module::Wasm(Ok(input.to_vec())),
+            _ => Module::Binary(words.map_err(place)?),
         };
         name.clone_into(&mut self.0.file);
         let mut compiled = Vec::new();
@@ -183,8 +183,7 @@ pub struct Unit {
 ///
 /// If the module is invalid, is past a limit or uses what Shadermill lacks.
 pub fn optimize_spirv(module: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
-    let mut words = Vec::new();
-    decode_spirv(module, &mut words).map_err(Error)?;
+    let words = decode_spirv(module).map_err(Error)?;
     let optimized = pipeline::Compiler::new(options.of_pipeline()).optimize_module(&words).map_err(Error)?;
     Ok(bytemuck::cast_slice(&optimized).to_vec())
 }

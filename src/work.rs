@@ -28,6 +28,11 @@ impl Deadline {
         Deadline { started: Instant::now(), timeout }
     }
 
+    /// For a unit that has used this much of its time already.
+    pub fn sooner_by(self, used: Duration) -> Self {
+        Deadline { started: self.started - used, ..self }
+    }
+
     pub fn check(self) -> Result<(), Error> {
         if self.started.elapsed() < self.timeout {
             return Ok(());

@@ -1,19 +1,21 @@
 //! From an input to its rows and its code.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::discover::Input;
 use super::link::Linker;
 use super::load::{self, Loader};
-use super::pipeline::{Compiled, Options, Shared};
+use super::pipeline::{BATCH, Compiled, Options, Shared};
 use super::recovery::{Flight, Step};
-use super::reuse::Reuse;
+use super::reuse::{Claim, Claimed, Reuse};
 use super::run::{Product, Row, write_code};
 use super::sources::Sources;
-use super::units::UnitCompiler;
+use super::units::{Unit, UnitCompiler};
 use crate::target::Target;
 
 /// What one input came to.
@@ -48,49 +50,121 @@ impl Worker {
 
     /// Gives each unit one row for each of the targets that takes it, in their order.
     pub fn compile<'a>(&mut self, input: &'a Input) -> Result<Outcome<'a>> {
-        self.compile_in_flight(input, &Flight::default())
+        Ok(self.compile_all(std::slice::from_ref(input))?.remove(0))
     }
 
     pub fn compile_all<'a>(&mut self, batch: &'a [Input]) -> Result<Vec<Outcome<'a>>> {
-        batch.iter().map(|input| self.compile(input)).collect()
+        self.compile_in_flight(&Vec::from_iter(batch.iter().map(|input| (input, Flight::default()))))
     }
 
     /// The same, without the steps that are known to crash.
-    pub fn compile_in_flight<'a>(&mut self, input: &'a Input, flight: &Flight) -> Result<Outcome<'a>> {
-        let mut rows = Vec::new();
-        self.compiler.file.clone_from(&input.name);
-        let loads = flight.enter(Step::Load);
-        let modules = match &loads {
-            Ok(()) => self.loader.load(input),
-            Err(error) => vec![load::failed(input, error.clone().at(&input.name))],
-        };
-        self.linker.is_paused = flight.enter(Step::Link).is_err();
-        for unit in self.linker.units(input, &modules) {
-            let (targets, mut shared) = (unit.targets(&self.targets), Shared::default());
-            let claim = self.reuse.as_ref().and_then(|reuse| reuse.claim(input, &unit));
-            for (index, &target) in targets.iter().enumerate() {
-                let mut product = match flight.enter(Step::Row(rows.len())) {
-                    Err(error) => Product::new(Compiled::failed(error), target, None),
-                    Ok(()) if let Some(product) = claim.as_ref().and_then(|claim| claim.load(target)) => product,
-                    Ok(()) => {
-                        // What targets share counts in the time of the first.
-                        shared.expect(&targets[index + 1..]);
-                        let (compiled, cpu_time) = self.compiler.compile_sharing(&unit, target, &mut shared);
-                        let product = Product::new(compiled, target, cpu_time);
-                        claim.iter().for_each(|claim| claim.store(target, &product));
-                        product
-                    }
-                };
+    pub fn compile_in_flight<'a>(&mut self, batch: &[(&'a Input, Flight)]) -> Result<Vec<Outcome<'a>>> {
+        let (mut loaded, mut outcomes) = (Vec::with_capacity(batch.len()), Vec::with_capacity(batch.len()));
+        for (input, flight) in batch {
+            let (modules, includes) = match flight.enter(Step::Load) {
+                Ok(_) => (self.loader.load(input), self.loader.includes().to_vec()),
+                Err(error) => (vec![load::failed(input, error.at(&input.name))], Vec::new()),
+            };
+            loaded.push(modules);
+            outcomes.push(Outcome { rows: Vec::new(), includes });
+        }
+        let mut tasks = Vec::with_capacity(BATCH);
+        for (index, ((input, flight), modules)) in batch.iter().zip(&loaded).enumerate() {
+            self.linker.is_paused = flight.enter(Step::Link).is_err();
+            let mut first_row = 0;
+            for unit in self.linker.units(input, modules) {
+                let (targets, shared) = (unit.targets(&self.targets), Shared::default());
+                let rows = first_row..first_row + targets.len();
+                first_row = rows.end;
+                tasks.push(Task { index, input, flight, unit, targets, rows, shared, products: Vec::new() });
+                if tasks.len() == BATCH {
+                    self.finish(&mut tasks, &mut outcomes)?;
+                }
+            }
+        }
+        self.finish(&mut tasks, &mut outcomes)?;
+        Ok(outcomes)
+    }
+
+    /// Turns the tasks into rows and code.
+    fn finish<'a>(&mut self, tasks: &mut Vec<Task<'a, '_>>, outcomes: &mut [Outcome<'a>]) -> Result<()> {
+        let reuse = self.reuse.clone();
+        let (mut own, mut copies) = (Vec::with_capacity(tasks.len()), Vec::new());
+        for task in tasks.iter_mut() {
+            match reuse.as_ref().map_or(Ok(None), |reuse| reuse.try_claim(task.input, &task.unit)) {
+                Ok(claim) => own.push((task, claim)),
+                Err(Claimed) => copies.push(task),
+            }
+        }
+        self.produce(own);
+        for task in copies {
+            let claim = reuse.as_ref().and_then(|reuse| reuse.claim(task.input, &task.unit));
+            self.produce(vec![(task, claim)]);
+        }
+        for Task { index, input, flight, unit, targets, rows, products, .. } in tasks.drain(..) {
+            for ((target, row), mut product) in targets.into_iter().zip(rows).zip(products) {
                 if let Some((run, output)) = self.run.as_ref().zip(product.compiled.result.as_mut().ok()) {
+                    _ = flight.enter(Step::Row(row));
                     if output.assembly.is_some() {
                         Sources::new(input, &unit, output).interleave(output);
                     }
                     write_code(run, &input.name, &unit, target, &product)?;
                 }
-                rows.push(Row::new(&input.name, &unit, target, product));
+                outcomes[index].rows.push(Row::new(&input.name, &unit, target, product));
             }
         }
-        drop(modules);
-        Ok(Outcome { rows, includes: loads.map_or(Vec::new(), |()| self.loader.includes().to_vec()) })
+        Ok(())
     }
+
+    /// Compiles all tasks for their first target, then for their second. What targets share counts in the first's time.
+    fn produce(&mut self, mut tasks: Vec<(&mut Task, Option<Claim>)>) {
+        while let Some(round) = tasks.first().map(|(task, _)| task.products.len()) {
+            let (mut orders, mut waiting) = (Vec::with_capacity(tasks.len()), Vec::with_capacity(tasks.len()));
+            for (Task { input, flight, unit, targets, rows, shared, products, .. }, claim) in &mut tasks {
+                let (target, claim) = (targets[round], claim.as_ref());
+                shared.expect(&targets[round + 1..]);
+                let mark = match flight.enter(Step::Row(rows.start + round)) {
+                    Err(error) => Err(Product::new(Compiled::failed(error), target, None)),
+                    Ok(mark) => claim.and_then(|claim| claim.load(target)).map_or(Ok(mark), Err),
+                };
+                match mark.map(|mark| unit.order(target, shared, mark)) {
+                    Err(product) => products.push(product),
+                    Ok(Some(order)) => {
+                        orders.push(order);
+                        waiting.push((products, claim, target));
+                    }
+                    Ok(None) => {
+                        self.compiler.file.clone_from(&input.name);
+                        let (compiled, cpu_time) = self.compiler.compile(unit, target);
+                        products.push(stored(claim, compiled, target, cpu_time));
+                    }
+                }
+            }
+            for ((compiled, cpu_time), (products, claim, target)) in self.compiler.compile_all(&mut orders).zip(waiting)
+            {
+                products.push(stored(claim, compiled, target, Some(cpu_time)));
+            }
+            tasks.retain(|(task, _)| task.products.len() < task.targets.len());
+        }
+    }
+}
+
+/// One unit, and what it has come to for each of its targets so far.
+struct Task<'a, 'b> {
+    /// The input's place in its batch.
+    index: usize,
+    input: &'a Input,
+    flight: &'b Flight<'b>,
+    unit: Unit<'b>,
+    targets: Vec<Target>,
+    /// Counted within the input.
+    rows: Range<usize>,
+    shared: Shared,
+    products: Vec<Product>,
+}
+
+fn stored(claim: Option<&Claim>, compiled: Compiled, target: Target, cpu_time: Option<Duration>) -> Product {
+    let product = Product::new(compiled, target, cpu_time);
+    claim.iter().for_each(|claim| claim.store(target, &product));
+    product
 }

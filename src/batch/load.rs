@@ -24,28 +24,27 @@ pub const SPIRV_SIZE_LIMIT: u64 = 256 << 20;
 pub const SOURCE_SIZE_LIMIT: u64 = 16 << 20;
 
 /// A whole `.spv`, `.wasm`, `.wat` or `.ir` file, or one stage of a source file.
-pub enum Module<'a> {
-    Binary(&'a [u32]),
+pub enum Module {
+    Binary(Vec<u32>),
     /// What naga or a manifest's command has made of a source.
-    Generated(&'a [u32]),
+    Generated(Vec<u32>),
     Compiled(ShaderKind, Shader),
     Recorded(PipelineStage),
     /// IR text, and what it says.
-    Ir(&'a [u8], Box<(ir::Shader, ir::Function)>),
+    Ir(Vec<u8>, Box<(ir::Shader, ir::Function)>),
     /// A WebAssembly module in its binary form, unless it cannot be read.
-    Wasm(Result<&'a [u8]>),
+    Wasm(Result<Vec<u8>>),
     /// With the stage, where the file tells it.
     Failed(Option<ShaderKind>, Error),
 }
 
-/// One worker's reader. Its buffers serve every file.
+/// One worker's reader. Its buffer serves every file.
 pub struct Loader {
     frontend: Frontend,
     naga: Helper,
     options: glsl::Options,
     timeout: Option<Duration>,
     bytes: Vec<u8>,
-    words: Vec<u32>,
 }
 
 impl Loader {
@@ -56,12 +55,11 @@ impl Loader {
             options: options.clone(),
             timeout: None,
             bytes: Vec::new(),
-            words: Vec::new(),
         }
     }
 
     /// A file that cannot be read is one failed module.
-    pub fn load(&mut self, input: &Input) -> Vec<Module<'_>> {
+    pub fn load(&mut self, input: &Input) -> Vec<Module> {
         self.frontend.includes.clear();
         if matches!(input.format, Format::Wasm | Format::Wat | Format::Wast) {
             return vec![Module::Wasm(self.wasm(input))];
@@ -96,22 +94,22 @@ impl Loader {
     }
 
     /// The stages of a script that the caller has read from `input`.
-    pub fn compile_script(&mut self, input: &Input, script: &Script) -> Vec<Module<'static>> {
+    pub fn compile_script(&mut self, input: &Input, script: &Script) -> Vec<Module> {
         stages(self.frontend.compile_script(&input.path(), script, &self.options))
     }
 
-    fn wasm(&mut self, input: &Input) -> Result<&[u8]> {
+    fn wasm(&mut self, input: &Input) -> Result<Vec<u8>> {
         if input.format == Format::Wast {
             return Err(Error::unsupported("a .wast script, which `shadermill test` runs").at(&input.name));
         }
         self.bytes(input)?;
         if input.format == Format::Wat {
-            self.bytes = wasm::assemble(&glsl::decode(&self.bytes)).map_err(|error| error.at(&input.name))?;
+            return wasm::assemble(&glsl::decode(&self.bytes)).map_err(|error| error.at(&input.name));
         }
-        Ok(&self.bytes)
+        Ok(std::mem::take(&mut self.bytes))
     }
 
-    fn modules(&mut self, input: &Input) -> Result<Vec<Module<'_>>> {
+    fn modules(&mut self, input: &Input) -> Result<Vec<Module>> {
         if !matches!(input.format, Format::Archive | Format::Command) {
             self.bytes(input)?;
         }
@@ -136,18 +134,18 @@ impl Loader {
                     self.bytes = command::run(command, &input.path(), recipe, &options, self.timeout)
                         .map_err(|error| error.at(&input.name))?;
                 }
-                decode_spirv(&self.bytes, &mut self.words).map_err(|error| error.at(&input.name))?;
-                specialize(&mut self.words)?;
+                let mut words = decode_spirv(&self.bytes).map_err(|error| error.at(&input.name))?;
+                specialize(&mut words)?;
                 return Ok(vec![if recipe.command.is_some() {
-                    Module::Generated(&self.words)
+                    Module::Generated(words)
                 } else {
-                    Module::Binary(&self.words)
+                    Module::Binary(words)
                 }]);
             }
             Format::Wgsl => {
                 let (path, text) = (input.path(), glsl::decode(&self.bytes));
-                self.words = wgsl::compile(&mut self.naga, &path.to_string_lossy(), &text, &recipe.specialization)?;
-                return Ok(vec![Module::Generated(&self.words)]);
+                let words = wgsl::compile(&mut self.naga, &path.to_string_lossy(), &text, &recipe.specialization)?;
+                return Ok(vec![Module::Generated(words)]);
             }
             Format::Hlsl(kind) => {
                 let entry = recipe.entry.as_deref().unwrap_or("main");
@@ -156,7 +154,7 @@ impl Loader {
             Format::Glsl(kind) => self.frontend.compile_file(&input.path(), kind, &glsl::decode(&self.bytes), &options),
             Format::Ir => {
                 let parsed = ir::text::parse(&glsl::decode(&self.bytes)).map_err(|error| error.at(&input.name))?;
-                return Ok(vec![Module::Ir(&self.bytes, Box::new(parsed))]);
+                return Ok(vec![Module::Ir(std::mem::take(&mut self.bytes), Box::new(parsed))]);
             }
             Format::Wasm | Format::Wat | Format::Wast => unreachable!("`load` reads these"),
             Format::Script => {
@@ -182,7 +180,7 @@ impl Loader {
 }
 
 /// Stands for an input that could not be read, with as much of its units' key as is known.
-pub fn failed(input: &Input, error: Error) -> Module<'static> {
+pub fn failed(input: &Input, error: Error) -> Module {
     match (input.format, &input.pipeline) {
         (Format::Wasm | Format::Wat | Format::Wast, _) => Module::Wasm(Err(error)),
         (Format::Glsl(kind) | Format::Hlsl(kind), _) => Module::Failed(Some(kind), error),
@@ -196,27 +194,26 @@ pub fn failed(input: &Input, error: Error) -> Module<'static> {
     }
 }
 
-/// Fills `words` from a module in either byte order.
-pub fn decode_spirv(bytes: &[u8], words: &mut Vec<u32>) -> Result<()> {
+/// The words of a module in either byte order.
+pub fn decode_spirv(bytes: &[u8]) -> Result<Vec<u32>> {
     let (chunks, rest) = bytes.as_chunks();
-    words.clear();
-    match chunks.first() {
+    let words = match chunks.first() {
         Some(&magic) if u32::from_le_bytes(magic) == spirv::MAGIC_NUMBER => {
-            words.extend(chunks.iter().map(|&word| u32::from_le_bytes(word)));
+            chunks.iter().map(|&word| u32::from_le_bytes(word)).collect()
         }
         Some(&magic) if u32::from_be_bytes(magic) == spirv::MAGIC_NUMBER => {
-            words.extend(chunks.iter().map(|&word| u32::from_be_bytes(word)));
+            chunks.iter().map(|&word| u32::from_be_bytes(word)).collect()
         }
         _ if bytes.is_empty() => return Err(Error::invalid("the file is empty")),
         _ => return Err(Error::invalid("not SPIR-V: the file does not start with the magic number")),
-    }
+    };
     if !rest.is_empty() {
         return Err(Error::invalid(format!("truncated: {} bytes are not a whole number of words", bytes.len())));
     }
-    Ok(())
+    Ok(words)
 }
 
-fn stages(program: glsl::Program) -> Vec<Module<'static>> {
+fn stages(program: glsl::Program) -> Vec<Module> {
     let module = |(kind, shader)| match shader {
         Ok(shader) => Module::Compiled(kind, shader),
         Err(error) => Module::Failed(Some(kind), error),

@@ -1,7 +1,7 @@
 //! From a module to its units, each compiled for each target.
 
 use std::cell::Cell;
-use std::panic;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +10,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::load::Module;
 use super::module::{self, ModuleCompiler};
-use super::pipeline::{Compiled, Compiler, Input, Options, Shared};
+use super::pipeline::{Compiled, Compiler, Input, Options, Order, Shared};
+use super::recovery::Mark;
 use crate::error::{Error, Result};
 use crate::front::fossilize::PipelineStage;
 use crate::front::glsl::{ShaderKind, without_lines};
@@ -76,6 +77,18 @@ impl<'a> Unit<'a> {
         }
     }
 
+    /// What the shader compiler takes, if this is a shader and the target is for shaders.
+    pub fn order<'b>(&'b self, target: Target, shared: &'b mut Shared, mark: Mark) -> Option<Order<'b>> {
+        let input = match (&self.input, target, &self.linkage) {
+            (Err(_) | Ok(Source::Module(_)), ..) | (_, Target::X86(_), _) => return None,
+            (&Ok(Source::Shader(Input::Spirv(words, entry))), Target::Amd(_), Some(linkage)) => {
+                Input::Linked(words, entry, linkage)
+            }
+            (&Ok(Source::Shader(input)), ..) => input,
+        };
+        Some(Order { input, target, shared, mark })
+    }
+
     pub fn as_spirv(&self) -> Option<&'a [u32]> {
         if let Ok(Source::Shader(Input::Spirv(words, _))) = self.input { Some(words) } else { None }
     }
@@ -86,15 +99,15 @@ impl<'a> Unit<'a> {
 }
 
 /// The units of a module. One that cannot be read gives one unit, which fails to compile.
-pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
+pub fn units(module: &Module) -> Vec<Unit<'_>> {
     let failed = |kind: Option<ShaderKind>, input_hash, error| {
         let entry = if kind.is_some() { "main" } else { "" };
         vec![Unit::new(entry, kind.map_or("", ShaderKind::name), input_hash, Err(error))]
     };
     let hash = |words: &[u32]| Some(xxh3_64(bytemuck::cast_slice(words)));
     let (words, kind, input_hash) = match module {
-        Module::Binary(words) => (*words, None, hash(words)),
-        Module::Generated(words) => (*words, None, hash(&without_lines(words))),
+        Module::Binary(words) => (&words[..], None, hash(words)),
+        Module::Generated(words) => (&words[..], None, hash(&without_lines(words))),
         Module::Compiled(kind, shader) => (&shader.words[..], Some(*kind), hash(&without_lines(&shader.words))),
         Module::Recorded(PipelineStage { variant, entry, stage, words }) => {
             let words = words.as_deref().map_err(Clone::clone);
@@ -108,7 +121,8 @@ pub fn units<'a>(module: &'a Module) -> Vec<Unit<'a>> {
         }
         Module::Failed(kind, error) => return failed(*kind, None, error.clone()),
         Module::Wasm(bytes) => {
-            let (input_hash, input) = (bytes.clone().ok().map(xxh3_64), bytes.clone().map(module::Source::Wasm));
+            let (input_hash, input) =
+                (bytes.as_deref().ok().map(xxh3_64), bytes.as_deref().map(module::Source::Wasm).map_err(Clone::clone));
             return vec![Unit::new("main", MODULE, input_hash, input.map(Source::Module))];
         }
         Module::Ir(text, parsed) => {
@@ -174,46 +188,48 @@ impl UnitCompiler {
 
     /// Also returns the CPU time that it took, unless there was nothing to compile.
     pub fn compile(&mut self, unit: &Unit, target: Target) -> (Compiled, Option<Duration>) {
-        self.compile_sharing(unit, target, &mut Shared::default())
+        match unit.order(target, &mut Shared::default(), Mark::default()) {
+            Some(order) => self
+                .compile_all(&mut [order])
+                .map(|(compiled, time)| (compiled, Some(time)))
+                .next()
+                .expect("one for each"),
+            None => self.compile_other(unit, target),
+        }
     }
 
-    /// The same, for one of several targets. `shared` goes with the unit from one to the next.
-    pub fn compile_sharing(
-        &mut self,
-        unit: &Unit,
-        target: Target,
-        shared: &mut Shared,
-    ) -> (Compiled, Option<Duration>) {
-        let input = match (&unit.input, target) {
-            (Err(error), _) => return (Compiled::failed(error.clone()), None),
+    /// Compiles a batch of shaders.
+    pub fn compile_all(&mut self, orders: &mut [Order]) -> impl Iterator<Item = (Compiled, Duration)> + use<> {
+        self.shaders.compile_all(orders).into_iter()
+    }
+
+    /// A unit that has no order for this target.
+    fn compile_other(&mut self, unit: &Unit, target: Target) -> (Compiled, Option<Duration>) {
+        match (&unit.input, target) {
+            (Err(error), _) => (Compiled::failed(error.clone()), None),
             (&Ok(Source::Module(source)), Target::X86(width)) => {
                 let (compiled, cpu_time) = self.modules.compile(source, &self.file, width);
-                return (compiled, Some(cpu_time));
+                (compiled, Some(cpu_time))
             }
-            (Ok(Source::Module(_)), _) | (_, Target::X86(_)) => {
+            _ => {
                 let what = if unit.stage == MODULE { "a WebAssembly module" } else { "a shader" };
-                return (Compiled::failed(Error::unsupported(format!("{what}, for {}", target.name()))), None);
+                (Compiled::failed(Error::unsupported(format!("{what}, for {}", target.name()))), None)
             }
-            (&Ok(Source::Shader(Input::Spirv(words, entry))), Target::Amd(_)) if let Some(linkage) = &unit.linkage => {
-                Input::Linked(words, entry, linkage)
-            }
-            (&Ok(Source::Shader(input)), _) => input,
-        };
-        let started = thread_time();
-        let (mut compiled, place) = quietly(|| self.shaders.compile_sharing(input, target, shared));
-        if let (Some(place), Err(error)) = (place, &mut compiled.result) {
-            error.message += &format!(" (at {place})");
         }
-        (compiled, Some(thread_time() - started))
     }
 }
 
-/// Runs work that catches its panics, and also gives the place of the last one.
-pub(super) fn quietly<T>(work: impl FnOnce() -> T) -> (T, Option<String>) {
+/// Runs work of which a panic, or the end of its budget, is the unit's failure.
+pub(super) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let before = COMPILING.replace(true);
-    let result = work();
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
     COMPILING.set(before);
-    (result, PANIC_PLACE.take())
+    result.unwrap_or_else(|panic| {
+        let mut error = Error::from_panic(&*panic);
+        let place = PANIC_PLACE.take().filter(|_| !panic.is::<Error>());
+        error.message.extend(place.map(|place| format!(" (at {place})")));
+        Err(error)
+    })
 }
 
 pub(super) fn thread_time() -> Duration {

@@ -109,7 +109,8 @@ fn batches(mut inputs: &[Input]) -> Vec<&[Input]> {
         // the other threads idle.
         let fitting = (BATCH_BYTES / inputs[0].size.max(1)) as usize;
         let batch;
-        (batch, inputs) = inputs.split_at(fitting.min(inputs.len() / 64).clamp(1, BATCH_FILES));
+        (batch, inputs) =
+            inputs.split_at(fitting.min(inputs.len() / (16 * rayon::current_num_threads())).clamp(1, BATCH_FILES));
         batches.push(batch);
     }
     batches

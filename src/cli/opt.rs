@@ -109,8 +109,7 @@ fn optimize(args: &Args, bytes: &[u8]) -> error::Result<Vec<u32>> {
     if bytes.len() as u64 > SPIRV_SIZE_LIMIT {
         return Err(Error::limit(format!("the module is larger than {} MiB", SPIRV_SIZE_LIMIT >> 20)));
     }
-    let mut words = Vec::new();
-    decode_spirv(bytes, &mut words)?;
+    let words = decode_spirv(bytes)?;
     let minor = words.get(1).map_or(0, |version| version >> 8 & 0xff);
     if let Some((name, newest)) = args.target_env.filter(|&(_, newest)| minor > newest) {
         return Err(Error::invalid(format!("the module is SPIR-V 1.{minor}, and {name} takes none after 1.{newest}")));

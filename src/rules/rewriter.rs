@@ -81,14 +81,9 @@ impl Rewriter {
         fired.drain(..).map(|rule| (rule, std::mem::take(&mut firings[rule as usize])))
     }
 
-    /// What `take_firings` would give, left in place.
-    pub fn firings(&self) -> impl Iterator<Item = (u32, u32)> {
-        self.state.fired.iter().map(|&rule| (rule, self.state.firings[rule as usize]))
-    }
-
-    /// Puts back what `firings` gave, after it has been taken.
-    pub fn restore_firings(&mut self, firings: &[(u32, u32)]) {
-        for &(rule, count) in firings {
+    /// Puts back what `take_firings` gave.
+    pub fn restore_firings(&mut self, firings: impl Iterator<Item = (u32, u32)>) {
+        for (rule, count) in firings {
             self.state.fired.push(rule);
             self.state.firings[rule as usize] = count;
         }

@@ -3,7 +3,6 @@
 mod check;
 mod worker;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -11,7 +10,7 @@ use std::time::Duration;
 pub use check::{test_script, verify_module};
 
 use super::pipeline::{self, Compiled, Options, PassRecord, Snapshot};
-use super::units::{quietly, thread_time};
+use super::units::{guarded, thread_time};
 use crate::error::{Error, Result};
 use crate::front::wasm;
 use crate::ir::module::{Module, environment};
@@ -226,14 +225,4 @@ fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {
     let (whole, rest) = bytes.as_chunks();
     let last = rest.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
     whole.iter().map(|&word| u32::from_le_bytes(word)).chain([last])
-}
-
-/// A panic costs the module alone.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let (result, place) = quietly(|| catch_unwind(AssertUnwindSafe(work)));
-    result.unwrap_or_else(|panic| {
-        let mut error = Error::from_panic(&*panic);
-        error.message.extend(place.map(|place| format!(" (at {place})")));
-        Err(error)
-    })
 }

@@ -1,14 +1,15 @@
-//! The compiler of one worker: a world with one function, and the schedules that run on it.
+//! The compiler of one worker: a world with an entity for each unit of a batch, and the schedules that run on it.
 
+mod clock;
+mod job;
 mod options;
 mod passes;
-mod resources;
 mod shared;
+mod tools;
 mod unit;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::Duration;
 
 use bevy_ecs::prelude::*;
 
@@ -16,223 +17,210 @@ pub use options::Options;
 pub use shared::Shared;
 pub use unit::{Compiled, Input, PassRecord, Program, Snapshot};
 
+use super::recovery::Mark;
+use super::units::guarded;
 use crate::analysis::{Divergence, Liveness};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::front::spirv;
 use crate::ir::{self, Function, Shader};
-use crate::rules::{Phase, Rewriter, Traits};
+use crate::rules::{Phase, Traits};
 use crate::target::amd::{self, abi::Abi};
 use crate::target::spirv::Writer;
 use crate::target::{Output, Target};
-use crate::work;
-use resources::{Job, Tools};
+use clock::Clock;
+use job::{Books, Job, Left, Part};
 use shared::Optimized;
+use tools::Tools;
+
+/// The units that go through each pass together. A small shader spends much of its time fetching the pass's code and
+/// training the branch predictor, which the others then find done. More than this gain nothing.
+pub const BATCH: usize = 8;
+
+/// An entity keeps the buffers of no longer a program, so that few large ones are held at once.
+const MAX_KEPT: u32 = 1 << 15;
+
+/// One unit to compile for one target.
+pub struct Order<'a> {
+    pub input: Input<'a>,
+    pub target: Target,
+    /// Goes with the unit from one target to the next.
+    pub shared: &'a mut Shared,
+    pub mark: Mark,
+}
 
 pub struct Compiler {
     rule_names: Vec<Arc<str>>,
     early_traits: Traits,
     options: Arc<Options>,
     world: World,
-    function: Entity,
+    entities: Vec<Entity>,
     optimize: Schedule,
-    amd: Schedule,
-    spirv: Schedule,
+    back_ends: Schedule,
 }
+
+/// What an entity holds besides its job.
+fn columns(options: &Options) -> impl Bundle {
+    (<(Shader, Function, Liveness, Divergence, Abi, amd::Uses)>::default(), amd::Program::new(&options.disabled))
+}
+
+/// Those that the front end fills in.
+type Front<'a> = (&'a mut Job, &'a mut Shader, &'a mut Function, &'a mut Liveness);
 
 impl Compiler {
     pub fn new(options: Arc<Options>) -> Self {
         let mut world = World::new();
-        let mut tools = Tools::default();
-        tools.builder.optimizing = !options.unoptimized;
-        if options.runs("rules") {
-            tools.builder.simplifier = Some(Box::new(Rewriter::new(options.rule_set(), &options.disabled)));
-        }
-        tools.optimizer.describes_loops = options.describe_loops;
-        tools.optimizer.disabled.clone_from(&options.disabled);
-        world.insert_resource(tools);
-        world.insert_resource(Job {
-            options: options.clone(),
-            target: Target::Spirv,
-            failure: None,
-            output: Output::default(),
-            passes: Vec::new(),
-            firings: Vec::new(),
-            snapshots: Vec::new(),
-            pass_started: Instant::now(),
-        });
-        let ir = <(Shader, Function, Liveness, Divergence)>::default();
-        let function = world
-            .spawn((
-                ir,
-                <(Abi, amd::Uses, amd::Combiner, amd::Allocation, amd::Scheduler)>::default(),
-                amd::Program::new(&options.disabled),
-            ))
-            .id();
-        let [optimize, amd, spirv] = passes::schedules();
-        Self {
-            rule_names: options.rule_names(),
-            early_traits: shared::early_traits(&options),
-            options,
-            world,
-            function,
-            optimize,
-            amd,
-            spirv,
-        }
+        world.insert_resource(Tools::new(&options));
+        let [optimize, back_ends] = passes::schedules();
+        let (rule_names, early_traits) = (options.rule_names(), shared::early_traits(&options));
+        Self { rule_names, early_traits, options, world, entities: Vec::new(), optimize, back_ends }
     }
 
     #[cfg(test)]
     pub fn compile(&mut self, input: Input, target: Target) -> Compiled {
-        self.compile_sharing(input, target, &mut Shared::default())
+        let order = Order { input, target, shared: &mut Shared::default(), mark: Mark::default() };
+        self.compile_all(&mut [order]).remove(0).0
     }
 
-    /// Compiles one unit, which `shared` belongs to. A panic costs that unit alone.
-    pub fn compile_sharing(&mut self, input: Input, target: Target, shared: &mut Shared) -> Compiled {
-        let run = || work::metered(self.options.deadline(), || self.run(input, target, shared));
-        catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| {
-            // A schedule that a panic has escaped from skips systems on its next run.
-            *self = Self::new(self.options.clone());
-            Compiled::failed(Error::from_panic(&*panic))
-        })
+    /// Compiles at most [`BATCH`] units, and gives the CPU time of each too. A panic costs one unit alone.
+    pub fn compile_all(&mut self, orders: &mut [Order]) -> Vec<(Compiled, Duration)> {
+        if orders.is_empty() {
+            return Vec::new();
+        }
+        self.read_and_optimize(orders);
+        let Options { front_end_only, analysis_only, .. } = *self.options;
+        for (order, &entity) in orders.iter_mut().zip(&self.entities) {
+            let mut entity = self.world.entity_mut(entity);
+            let (mut job, shader, function, _) = entity.get_components_mut::<Front>().expect("it has them all");
+            if job.result.is_err() || front_end_only || analysis_only {
+                job.part = Part::None;
+                continue;
+            }
+            if job.part == Part::Optimize && order.shared.is_wanted && matches!(order.target, Target::Amd(_)) {
+                order.shared.kept.push(Optimized::new(order.target, &shader, &function, &job.books));
+            }
+            job.part = match order.target {
+                Target::Amd(_) => Part::Amd,
+                Target::Spirv => Part::Spirv,
+                Target::X86(_) => unreachable!("modules have a compiler of their own"),
+            };
+        }
+        self.back_ends.run(&mut self.world);
+        (0..orders.len()).map(|index| self.finish(self.entities[index])).collect()
     }
 
     /// Optimizes all entry points of a SPIR-V module into one module.
-    pub fn optimize_module(mut self, words: &[u32]) -> crate::error::Result<Vec<u32>> {
-        let run = || work::metered(self.options.deadline(), || self.optimize_entry_points(words));
-        catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
-    }
-
-    fn optimize_entry_points(&mut self, words: &[u32]) -> crate::error::Result<Vec<u32>> {
+    pub fn optimize_module(mut self, words: &[u32]) -> Result<Vec<u32>> {
         let mut writer = Writer::default();
         writer.start(self.options.strip);
         let entries = spirv::entry_points(words)?;
         for (index, entry) in entries.iter().enumerate() {
-            let place = |error: Error| if entries.len() > 1 { error.at(&entry.name) } else { error };
-            self.read(Input::Spirv(words, index), Target::Spirv);
-            self.optimize.run(&mut self.world);
-            self.world.resource_mut::<Job>().passes.clear();
-            self.world.resource_mut::<Job>().failure.take().map_or(Ok(()), Err).map_err(place)?;
-            let entity = self.world.entity(self.function);
-            let (shader, function, liveness) = entity.components::<(&Shader, &Function, &Liveness)>();
-            writer.add_entry_point(shader, function, liveness).map_err(place)?;
-        }
-        Ok(writer.finish(self.world.entity(self.function).components::<&Shader>(), false)?.code)
-    }
-
-    fn run(&mut self, input: Input, target: Target, shared: &mut Shared) -> Compiled {
-        if let Some(optimized) = shared.find(target, &self.options, self.early_traits) {
-            self.restore(optimized, target);
-        } else {
-            self.read(input, target);
-            if !self.options.front_end_only {
-                self.optimize.run(&mut self.world);
-            }
-            if shared.is_wanted && matches!(target, Target::Amd(_)) && self.world.resource::<Job>().failure.is_none() {
-                shared.kept.push(self.keep(target));
-            }
-        }
-        match target {
-            _ if self.options.front_end_only || self.options.analysis_only => {}
-            Target::Amd(_) => self.amd.run(&mut self.world),
-            Target::Spirv => self.spirv.run(&mut self.world),
-            Target::X86(_) => unreachable!("modules have a compiler of their own"),
-        }
-        let (mut tools, combines) = (self.world.resource_mut::<Tools>(), amd::COMBINE_NAMES.len());
-        let loops = std::mem::take(&mut tools.optimizer.loops);
-        let passes = std::mem::take(&mut tools.optimizer.firings);
-        let rules = tools.rewriter().into_iter().flat_map(Rewriter::take_firings);
-        let mut firings: Vec<_> =
-            rules.map(|(rule, count)| (self.rule_names[combines + rule as usize].clone(), count)).collect();
-        let passes = crate::opt::PASSES.iter().zip(passes).filter(|&(_, count)| count > 0);
-        firings.extend(passes.map(|(&pass, count)| (pass.into(), count)));
-        let job = &mut *self.world.resource_mut::<Job>();
-        firings.extend(job.firings.drain(..).map(|(combine, count)| (self.rule_names[combine].clone(), count)));
-        Compiled {
-            result: job.failure.take().map_or_else(|| Ok(std::mem::take(&mut job.output)), Err),
-            passes: std::mem::replace(&mut job.passes, Vec::with_capacity(16)),
-            firings,
-            loops,
-            snapshots: std::mem::take(&mut job.snapshots),
-            functions: Vec::new(),
-        }
-    }
-
-    fn keep(&mut self, target: Target) -> Optimized {
-        let mut tools = self.world.resource_mut::<Tools>();
-        let firings = tools.rewriter().map_or_else(Vec::new, |rewriter| rewriter.firings().collect());
-        let (loops, pass_firings) = (tools.optimizer.loops.clone(), tools.optimizer.firings);
-        let (job, entity) = (self.world.resource::<Job>(), self.world.entity(self.function));
-        let (shader, function) = entity.components::<(&Shader, &Function)>();
-        // The time is that of the first target alone.
-        let passes = job.passes.iter().map(|&pass| PassRecord { nanoseconds: 0, ..pass }).collect();
-        Optimized {
-            target,
-            shader: shader.clone(),
-            function: function.clone(),
-            passes,
-            firings,
-            pass_firings,
-            loops,
-            snapshots: job.snapshots.clone(),
-        }
-    }
-
-    /// Puts everything as the optimizer would have left it.
-    fn restore(&mut self, optimized: &Optimized, target: Target) {
-        let mut job = self.world.resource_mut::<Job>();
-        (job.target, job.pass_started) = (target, Instant::now());
-        job.passes.clone_from(&optimized.passes);
-        work::spend(optimized.passes.iter().map(|pass| pass.work as usize).sum());
-        job.snapshots.clone_from(&optimized.snapshots);
-        let mut tools = self.world.resource_mut::<Tools>();
-        tools.optimizer.loops.clone_from(&optimized.loops);
-        tools.optimizer.firings = optimized.pass_firings;
-        if let Some(rewriter) = tools.rewriter() {
-            rewriter.restore_firings(&optimized.firings);
-        }
-        let mut entity = self.world.entity_mut(self.function);
-        let (mut shader, mut function, mut liveness) =
-            entity.get_components_mut::<(&mut Shader, &mut Function, &mut Liveness)>().expect("it has all three");
-        shader.clone_from(&optimized.shader);
-        function.clone_from(&optimized.function);
-        liveness.compute(&function);
-    }
-
-    /// The front end. It borrows its input, which a system cannot.
-    fn read(&mut self, input: Input, target: Target) {
-        let Options { specialization, exact_float, .. } = &*self.options;
-        let options = spirv::Options { form: target.form(), specialization, exact_float: *exact_float };
-        self.world.resource_scope(|world, mut job: Mut<Job>| {
-            (job.target, job.pass_started) = (target, Instant::now());
-            world.resource_scope(|world, mut tools: Mut<Tools>| {
-                let mut entity = world.entity_mut(self.function);
-                let (mut shader, mut function, mut liveness) = entity
-                    .get_components_mut::<(&mut Shader, &mut Function, &mut Liveness)>()
-                    .expect("it has all three");
-                let result = match input {
-                    Input::Spirv(words, entry) | Input::Linked(words, entry, _) => {
-                        tools.with_rules(&job, Phase::Early, |Tools { reader, builder, .. }| {
-                            reader.read(words, entry, &options, builder, &mut shader)?;
-                            builder.finish(&mut function);
-                            let Input::Linked(.., linkage) = input else { return Ok(()) };
-                            linkage.apply(&shader, &mut function, &mut liveness, builder)
-                        })
-                    }
-                    Input::Ir(given, _) if given.form != options.form => {
-                        Err(Error::unsupported(format!("IR in the {} form, for {}", given.form.name(), target.name())))
-                    }
-                    Input::Ir(given_shader, given_function) => {
-                        shader.clone_from(given_shader);
-                        function.clone_from(given_function);
-                        if options.exact_float {
-                            function.clear_flags(ir::Flags::FAST_FLOAT | ir::Flags::RELAXED);
-                        }
-                        Ok(())
-                    }
-                };
-                job.record("read", result, &shader, &function);
+            let (input, shared) = (Input::Spirv(words, index), &mut Shared::default());
+            self.read_and_optimize(&mut [Order { input, target: Target::Spirv, shared, mark: Mark::default() }]);
+            self.with_entity(0, |tools, job, shader, function, liveness| {
+                job.run(Part::Optimize, "write", tools, |_, _| {
+                    writer.add_entry_point(shader, function, liveness).map(|()| Left::Spirv)
+                });
             });
-        });
+            let place = |error: Error| if entries.len() > 1 { error.at(&entry.name) } else { error };
+            self.finish(self.entities[0]).0.result.map_err(place)?;
+        }
+        let shader = self.world.entity(self.entities[0]).components::<&Shader>();
+        Ok(guarded(|| writer.finish(shader, false))?.code)
+    }
+
+    /// A unit that is left in `Part::Optimize` has been optimized here, and not for an earlier target.
+    fn read_and_optimize(&mut self, orders: &mut [Order]) {
+        while self.entities.len() < orders.len() {
+            self.entities.push(self.world.spawn((Job::new(self.options.clone()), columns(&self.options))).id());
+        }
+        self.world.resource_mut::<Tools>().clock = Clock::start();
+        for (index, order) in orders.iter().enumerate() {
+            let kept = order.shared.find(order.target, &self.options, self.early_traits);
+            self.with_entity(index, |tools, job, shader, function, liveness| {
+                (job.target, job.mark) = (order.target, order.mark);
+                if let Some(optimized) = kept {
+                    job.books = optimized.restore(shader, function, liveness);
+                    return job.cpu_time += tools.clock.lap().1;
+                }
+                (job.part, job.books.passes) = (Part::Read, Vec::with_capacity(10));
+                job.run(Part::Read, "read", tools, move |job, tools| {
+                    read(order.input, job, tools, shader, function, liveness)?;
+                    job.part = if job.options.front_end_only { Part::None } else { Part::Optimize };
+                    Ok(Left::Ir(shader, function))
+                });
+            });
+        }
+        self.optimize.run(&mut self.world);
+    }
+
+    fn with_entity(
+        &mut self,
+        index: usize,
+        work: impl FnOnce(&mut Tools, &mut Job, &mut Shader, &mut Function, &mut Liveness),
+    ) {
+        let tools = self.world.resource_entities().get(self.world.component_id::<Tools>().expect("it is there"));
+        let [mut tools, mut unit] = self.world.entity_mut([tools.expect("it is there"), self.entities[index]]);
+        let (mut job, mut shader, mut function, mut liveness) =
+            unit.get_components_mut::<Front>().expect("it has them all");
+        work(&mut tools.get_mut().expect("it is there"), &mut job, &mut shader, &mut function, &mut liveness);
+    }
+
+    /// Takes a unit's results, and leaves its entity ready for the next.
+    fn finish(&mut self, entity: Entity) -> (Compiled, Duration) {
+        let mut entity = self.world.entity_mut(entity);
+        let job = &mut *entity.get_mut::<Job>().expect("it has one");
+        let Books { passes, rule_firings, pass_firings, loops, snapshots } = std::mem::take(&mut job.books);
+        let named = |index: usize, count| (self.rule_names[index].clone(), count);
+        let mut firings = Vec::with_capacity(rule_firings.len() + job.combines.len() + 2);
+        firings
+            .extend(rule_firings.iter().map(|&(rule, count)| named(amd::COMBINE_NAMES.len() + rule as usize, count)));
+        let acted = crate::opt::PASSES.iter().zip(pass_firings).filter(|&(_, count)| count > 0);
+        firings.extend(acted.map(|(&pass, count)| (pass.into(), count)));
+        firings.extend(job.combines.drain(..).map(|(combine, count)| named(combine, count)));
+        let result = std::mem::replace(&mut job.result, Ok(Output::default()));
+        let (cpu_time, has_unwound) = (std::mem::take(&mut job.cpu_time), std::mem::take(&mut job.has_unwound));
+        job.part = Part::None;
+        if has_unwound || passes.iter().any(|pass| pass.size > MAX_KEPT) {
+            // `optimize_module` still needs the shader.
+            let shader = entity.take::<Shader>().filter(|_| !has_unwound).unwrap_or_default();
+            entity.insert(columns(&self.options)).insert(shader);
+        }
+        (Compiled { result, passes, firings, loops, snapshots, functions: Vec::new() }, cpu_time)
+    }
+}
+
+/// The front end. It borrows its input, which a system cannot.
+fn read(
+    input: Input,
+    job: &mut Job,
+    tools: &mut Tools,
+    shader: &mut Shader,
+    function: &mut Function,
+    liveness: &mut Liveness,
+) -> Result<()> {
+    let (all, target) = (job.options.clone(), job.target);
+    let options =
+        spirv::Options { form: target.form(), specialization: &all.specialization, exact_float: all.exact_float };
+    match input {
+        Input::Spirv(words, entry) | Input::Linked(words, entry, _) => {
+            tools.with_rules(job, Phase::Early, |Tools { reader, builder, .. }| {
+                reader.read(words, entry, &options, builder, shader)?;
+                builder.finish(function);
+                let Input::Linked(.., linkage) = input else { return Ok(()) };
+                linkage.apply(shader, function, liveness, builder)
+            })
+        }
+        Input::Ir(given, _) if given.form != options.form => {
+            Err(Error::unsupported(format!("IR in the {} form, for {}", given.form.name(), target.name())))
+        }
+        Input::Ir(given_shader, given_function) => {
+            shader.clone_from(given_shader);
+            function.clone_from(given_function);
+            if options.exact_float {
+                function.clear_flags(ir::Flags::FAST_FLOAT | ir::Flags::RELAXED);
+            }
+            Ok(())
+        }
     }
 }
 
@@ -242,22 +230,33 @@ mod tests {
     use crate::error::Status;
 
     #[test]
-    fn the_unit_after_a_panic_is_compiled_in_full() {
+    fn a_panic_costs_one_unit_of_a_batch() {
         let source = "shadermill-ir 1\nvariable space=shared size=4\n%a:32 = builtin name=local_id\nstore @0 0:32 %a space=shared";
         let (shader, function) = ir::text::parse(source).unwrap();
-        let compile = |compiler: &mut Compiler| compiler.compile(Input::Ir(&shader, &function), Target::GFX1030);
+        let input = Input::Ir(&shader, &function);
         let mut compiler = Compiler::new(Arc::default());
-        let expected = compile(&mut compiler);
+        let expected = compiler.compile(input, Target::GFX1030);
 
-        fn fail() {
-            panic!("on purpose");
+        fn fail(mut tools: ResMut<Tools>, jobs: Query<&mut Job>) {
+            for mut job in jobs.into_iter().filter(|job| job.target == Target::Spirv) {
+                job.part = Part::Spirv;
+                job.run(Part::Spirv, "fail", &mut tools, |_, _| panic!("on purpose"));
+            }
         }
-        compiler.amd.add_systems(fail);
-        let error = compile(&mut compiler).result.unwrap_err();
-        assert!(error.status == Status::Internal && error.message.contains("on purpose"), "{error}");
-
-        let after = compile(&mut compiler);
-        assert_eq!(after.passes.len(), expected.passes.len());
-        assert_eq!(after.result.unwrap().code, expected.result.unwrap().code);
+        compiler.optimize.add_systems(fail);
+        for targets in [[Target::GFX1030, Target::Spirv, Target::GFX1030], [Target::GFX1030; 3]] {
+            let mut shared = <[Shared; 3]>::default();
+            let order = |(target, shared)| Order { input, target, shared, mark: Mark::default() };
+            let results = compiler.compile_all(&mut Vec::from_iter(targets.into_iter().zip(&mut shared).map(order)));
+            for (target, (compiled, _)) in targets.into_iter().zip(results) {
+                if target == Target::Spirv {
+                    let error = compiled.result.unwrap_err();
+                    assert!(error.status == Status::Internal && error.message.contains("on purpose"), "{error}");
+                } else {
+                    assert_eq!(compiled.passes.len(), expected.passes.len());
+                    assert_eq!(compiled.result.unwrap().code, expected.result.as_ref().unwrap().code);
+                }
+            }
+        }
     }
 }

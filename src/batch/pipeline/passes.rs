@@ -1,168 +1,154 @@
-//! The passes after the front end, as systems.
+//! The passes after the front end, as systems. Each takes all units of a batch before the next one starts.
 
 use bevy_ecs::prelude::*;
-use bevy_ecs::schedule::{ScheduleConfigs, SingleThreadedExecutor};
-use bevy_ecs::system::ScheduleSystem;
+use bevy_ecs::schedule::SingleThreadedExecutor;
 
-use super::resources::{Job, Tools};
-use super::{Options, Program};
+use super::Options;
+use super::job::{Job, Left, Part};
+use super::tools::Tools;
 use crate::analysis::{Divergence, Liveness};
-use crate::error::Result;
 use crate::ir::{Function, Shader};
 use crate::rules::Phase;
-use crate::target::amd::{self, abi::Abi};
+use crate::target::amd::{self, Program, Uses, abi::Abi};
 use crate::target::spirv::disassemble;
 use crate::target::{Output, Target};
 
 /// What every target runs, and then what each does.
-pub fn schedules() -> [Schedule; 3] {
-    let optimize = schedule([ir_pass("optimize", optimize)]);
-    let amd = schedule([
-        ir_pass("lower", lower),
-        ir_pass("divergence", divergence),
-        machine_pass("select", select),
-        machine_pass("combine", combine),
-        machine_pass("schedule", schedule_loads),
-        machine_pass("legalize", legalize),
-        machine_pass("allocate", allocate),
-        machine_pass("encode", encode),
-    ]);
-    let spirv = schedule([write_spirv.into_configs()]);
-    [optimize, amd, spirv]
+pub fn schedules() -> [Schedule; 2] {
+    let mut schedules = [Schedule::default(), Schedule::default()];
+    schedules.iter_mut().for_each(|schedule| _ = schedule.set_executor(SingleThreadedExecutor::new()));
+    schedules[0].add_systems(optimize);
+    schedules[1].add_systems(
+        (lower, divergence, select, combine, schedule, legalize, allocate, encode, write_spirv).chain_ignore_deferred(),
+    );
+    schedules
 }
 
-/// Runs passes in order, until one fails.
-fn schedule(passes: impl IntoIterator<Item = ScheduleConfigs<ScheduleSystem>>) -> Schedule {
-    let mut schedule = Schedule::default();
-    schedule.set_executor(SingleThreadedExecutor::new());
-    if let Some(all) = passes.into_iter().reduce(|earlier, next| (earlier, next).chain_ignore_deferred()) {
-        schedule.add_systems(all.distributive_run_if(|job: Res<Job>| job.failure.is_none()));
+fn optimize(mut tools: ResMut<Tools>, units: Query<(&mut Job, &Shader, &mut Function, &mut Liveness)>) {
+    for (mut job, shader, mut function, mut liveness) in units {
+        let (function, liveness) = (&mut *function, &mut *liveness);
+        job.run(Part::Optimize, "optimize", &mut tools, move |job, tools| {
+            if job.options.unoptimized {
+                liveness.compute(function);
+                return Ok(Left::Ir(shader, function));
+            }
+            tools.optimizer.subgroup_size = (matches!(job.target, Target::Amd(_)) && !job.options.analysis_only)
+                .then(|| job.machine(shader).wave_size.into());
+            let run = |tools: &mut Tools| tools.optimizer.run(shader, function, liveness, &mut tools.builder);
+            let result = tools.with_rules(job, Phase::Main, run);
+            job.books.loops = std::mem::take(&mut tools.optimizer.loops);
+            job.books.pass_firings = std::mem::take(&mut tools.optimizer.firings);
+            result.map(|()| Left::Ir(shader, function))
+        });
     }
-    schedule
 }
 
-fn ir_pass<M>(name: &'static str, system: impl IntoSystem<(), Result<()>, M>) -> ScheduleConfigs<ScheduleSystem> {
-    let record = move |In(result): In<Result<()>>, mut job: ResMut<Job>, function: Single<(&Shader, &Function)>| {
-        job.record(name, result, function.0, function.1);
-    };
-    system.pipe(record).into_configs()
-}
-
-fn optimize(
-    job: Res<Job>,
-    mut tools: ResMut<Tools>,
-    function: Single<(&Shader, &mut Function, &mut Liveness)>,
-) -> Result<()> {
-    let (shader, mut function, mut liveness) = function.into_inner();
-    if job.options.unoptimized {
-        liveness.compute(&function);
-        return Ok(());
+fn lower(mut tools: ResMut<Tools>, units: Query<(&mut Job, &Shader, &mut Function, &mut Liveness)>) {
+    for (mut job, shader, mut function, mut liveness) in units {
+        let (function, liveness) = (&mut *function, &mut *liveness);
+        job.run(Part::Amd, "lower", &mut tools, move |job, tools| {
+            let machine = job.machine(shader);
+            let run = |tools: &mut Tools| tools.lowering.run(machine, shader, function, liveness, &mut tools.builder);
+            tools.with_rules(job, Phase::Late, run)?;
+            Ok(Left::Ir(shader, function))
+        });
     }
-    tools.optimizer.subgroup_size = (matches!(job.target, Target::Amd(_)) && !job.options.analysis_only)
-        .then(|| job.machine(shader).wave_size.into());
-    tools.with_rules(&job, Phase::Main, |tools| {
-        tools.optimizer.run(shader, &mut function, &mut liveness, &mut tools.builder)
-    })
 }
 
-fn machine_pass<M>(name: &'static str, system: impl IntoSystem<(), Result<()>, M>) -> ScheduleConfigs<ScheduleSystem> {
-    let record = move |In(result): In<Result<()>>, mut job: ResMut<Job>, program: Single<&amd::Program>| {
-        let is_wanted = !job.options.ir_snapshots_only;
-        let text = || if is_wanted { program.text() } else { String::new() };
-        job.close_pass(name, result, program.instructions.len(), || Program::Machine(text()));
-    };
-    system.pipe(record).into_configs()
-}
-
-fn lower(
-    job: Res<Job>,
-    mut tools: ResMut<Tools>,
-    function: Single<(&Shader, &mut Function, &mut Liveness)>,
-) -> Result<()> {
-    let (shader, mut function, mut liveness) = function.into_inner();
-    let machine = job.machine(shader);
-    tools.with_rules(&job, Phase::Late, |tools| {
-        tools.lowering.run(machine, shader, &mut function, &mut liveness, &mut tools.builder)
-    })
-}
-
-fn divergence(function: Single<(&Function, &Liveness, &mut Divergence)>) -> Result<()> {
-    let (function, liveness, mut divergence) = function.into_inner();
-    divergence.compute(function, liveness);
-    Ok(())
-}
-
-fn select(
-    job: Res<Job>,
-    mut tools: ResMut<Tools>,
-    source: Single<(&Shader, &Function, &Liveness, &Divergence)>,
-    made: Single<(&mut amd::Program, &mut Abi)>,
-) -> Result<()> {
-    let ((shader, function, liveness, divergence), (mut program, mut abi)) = (*source, made.into_inner());
-    let source = amd::Source { shader, function, liveness, divergence };
-    tools.selection.run(source, job.machine(shader), &mut program, &mut abi)
-}
-
-fn combine(
-    job: Res<Job>,
-    function: Single<(&Shader, &mut amd::Program, &mut amd::Uses, &mut amd::Combiner)>,
-) -> Result<()> {
-    let (shader, mut program, mut uses, mut combiner) = function.into_inner();
-    uses.remove_dead_code(&mut program);
-    if job.options.runs("combine") {
-        combiner.run(&mut program, &mut uses, shader.denormals);
+fn divergence(mut tools: ResMut<Tools>, units: Query<(&mut Job, &Shader, &Function, &Liveness, &mut Divergence)>) {
+    for (mut job, shader, function, liveness, mut divergence) in units {
+        job.run(Part::Amd, "divergence", &mut tools, |_, _| {
+            divergence.compute(function, liveness);
+            Ok(Left::Ir(shader, function))
+        });
     }
-    Ok(())
 }
 
-fn schedule_loads(
-    job: Res<Job>,
-    function: Single<(&Shader, &amd::Uses, &mut amd::Program, &mut amd::Scheduler)>,
-) -> Result<()> {
-    let (shader, uses, mut program, mut scheduler) = function.into_inner();
-    scheduler.measure_pressure(&mut program, uses);
-    if job.options.runs("schedule") {
-        scheduler.run(shader, &mut program);
+/// What selection reads.
+type Analyzed<'a> = (&'a Shader, &'a Function, &'a Liveness, &'a Divergence);
+
+fn select(mut tools: ResMut<Tools>, units: Query<(&mut Job, Analyzed, &mut Program, &mut Abi)>) {
+    for (mut job, (shader, function, liveness, divergence), mut program, mut abi) in units {
+        let (source, program) = (amd::Source { shader, function, liveness, divergence }, &mut *program);
+        job.run(Part::Amd, "select", &mut tools, move |job, tools| {
+            tools.selection.run(source, job.machine(shader), program, &mut abi)?;
+            Ok(Left::Machine(program))
+        });
     }
-    Ok(())
 }
 
-fn legalize(mut job: ResMut<Job>, mut program: Single<&mut amd::Program>) -> Result<()> {
-    amd::legalize(&mut program);
-    if job.options.pressure {
-        job.output.peaks = amd::peaks(&program);
+fn combine(mut tools: ResMut<Tools>, units: Query<(&mut Job, &Shader, &mut Program, &mut Uses)>) {
+    for (mut job, shader, mut program, mut uses) in units {
+        let program = &mut *program;
+        job.run(Part::Amd, "combine", &mut tools, move |job, tools| {
+            uses.remove_dead_code(program);
+            if job.options.runs("combine") {
+                tools.combiner.run(program, &mut uses, shader.denormals);
+            }
+            Ok(Left::Machine(program))
+        });
     }
-    Ok(())
 }
 
-fn allocate(function: Single<(&Shader, &amd::Uses, &mut amd::Program, &mut Abi, &mut amd::Allocation)>) -> Result<()> {
-    let (shader, uses, mut program, mut abi, mut allocation) = function.into_inner();
-    amd::allocate(shader, &mut program, &mut abi, uses, &mut allocation)
+fn schedule(mut tools: ResMut<Tools>, units: Query<(&mut Job, &Shader, &Uses, &mut Program)>) {
+    for (mut job, shader, uses, mut program) in units {
+        let program = &mut *program;
+        job.run(Part::Amd, "schedule", &mut tools, move |job, tools| {
+            tools.scheduler.measure_pressure(program, uses);
+            if job.options.runs("schedule") {
+                tools.scheduler.run(shader, program);
+            }
+            Ok(Left::Machine(program))
+        });
+    }
 }
 
-fn encode(mut job: ResMut<Job>, function: Single<(&Shader, &amd::Program, &Abi, &amd::Allocation)>) -> Result<()> {
-    let (shader, program, abi, allocation) = *function;
-    let Options { assembly, binary, snapshots, .. } = *job.options;
-    job.firings.extend(program.combines.firings());
-    let output =
-        amd::encode(shader, program, abi, allocation, amd::Wanted { assembly, binary, executable: snapshots })?;
-    job.output = Output { peaks: std::mem::take(&mut job.output.peaks), ..output };
-    Ok(())
+fn legalize(mut tools: ResMut<Tools>, units: Query<(&mut Job, &mut Program)>) {
+    for (mut job, mut program) in units {
+        let program = &mut *program;
+        job.run(Part::Amd, "legalize", &mut tools, move |job, _| {
+            amd::legalize(program);
+            if let (true, Ok(output)) = (job.options.pressure, &mut job.result) {
+                output.peaks = amd::peaks(program);
+            }
+            Ok(Left::Machine(program))
+        });
+    }
 }
 
-fn write_spirv(mut job: ResMut<Job>, mut tools: ResMut<Tools>, function: Single<(&Shader, &Function, &Liveness)>) {
-    let (shader, function, liveness) = *function;
-    let writer = &mut tools.writer;
-    writer.start(job.options.strip);
-    let written = writer.add_entry_point(shader, function, liveness).and_then(|()| {
-        let output = writer.finish(shader, job.options.binary)?;
-        let assembly = job.options.assembly.then(|| disassemble(&output.code)).transpose()?;
-        job.output = Output { assembly, ..output };
-        Ok(())
-    });
-    let (size, code) = (job.output.statistics.instructions as usize, std::mem::take(&mut job.output.code));
-    let is_wanted = !job.options.ir_snapshots_only;
-    let text = || if is_wanted { disassemble(&code).unwrap_or_else(|error| error.message) } else { String::new() };
-    job.close_pass("write", written, size, || Program::Machine(text()));
-    job.output.code = code;
+fn allocate(mut tools: ResMut<Tools>, units: Query<(&mut Job, &Shader, &Uses, &mut Program, &mut Abi)>) {
+    for (mut job, shader, uses, mut program, mut abi) in units {
+        let program = &mut *program;
+        job.run(Part::Amd, "allocate", &mut tools, move |_, tools| {
+            amd::allocate(shader, program, &mut abi, uses, &mut tools.allocation)?;
+            Ok(Left::Machine(program))
+        });
+    }
+}
+
+fn encode(mut tools: ResMut<Tools>, units: Query<(&mut Job, &Shader, &Program, &Abi)>) {
+    for (mut job, shader, program, abi) in units {
+        job.run(Part::Amd, "encode", &mut tools, |job, _| {
+            let Options { assembly, binary, snapshots, .. } = *job.options;
+            job.combines.extend(program.combines.firings());
+            let encoded = amd::encode(shader, program, abi, amd::Wanted { assembly, binary, executable: snapshots })?;
+            if let Ok(output) = &mut job.result {
+                *output = Output { peaks: std::mem::take(&mut output.peaks), ..encoded };
+            }
+            Ok(Left::Machine(program))
+        });
+    }
+}
+
+fn write_spirv(mut tools: ResMut<Tools>, units: Query<(&mut Job, &Shader, &Function, &Liveness)>) {
+    for (mut job, shader, function, liveness) in units {
+        job.run(Part::Spirv, "write", &mut tools, |job, Tools { writer, .. }| {
+            writer.start(job.options.strip);
+            writer.add_entry_point(shader, function, liveness)?;
+            let output = writer.finish(shader, job.options.binary)?;
+            let assembly = job.options.assembly.then(|| disassemble(&output.code)).transpose()?;
+            job.result = Ok(Output { assembly, ..output });
+            Ok(Left::Spirv)
+        });
+    }
 }

@@ -3,23 +3,37 @@
 //! The front end and the optimizer see only the wave size of an AMD generation, and the traits that their rules ask
 //! about. Targets that agree on those get the same function, so it is made once.
 
-use super::resources::traits;
-use super::{Options, PassRecord, Snapshot};
+use super::Options;
+use super::job::Books;
+use super::tools::traits;
+use crate::analysis::Liveness;
 use crate::ir::{Function, Shader};
-use crate::opt::LoopRecord;
 use crate::rules::{Phase, Traits};
 use crate::target::Target;
 
 /// A unit after the target-independent passes, and what they have recorded.
 pub struct Optimized {
-    pub target: Target,
-    pub shader: Shader,
-    pub function: Function,
-    pub passes: Vec<PassRecord>,
-    pub firings: Vec<(u32, u32)>,
-    pub pass_firings: [u32; crate::opt::PASSES.len()],
-    pub loops: Vec<LoopRecord>,
-    pub snapshots: Vec<Snapshot>,
+    target: Target,
+    shader: Shader,
+    function: Function,
+    books: Books,
+}
+
+impl Optimized {
+    pub fn new(target: Target, shader: &Shader, function: &Function, books: &Books) -> Self {
+        let mut books = books.clone();
+        // The time is that of the first target alone.
+        books.passes.iter_mut().for_each(|pass| pass.nanoseconds = 0);
+        Optimized { target, shader: shader.clone(), function: function.clone(), books }
+    }
+
+    /// Puts everything as the optimizer would have left it.
+    pub fn restore(&self, shader: &mut Shader, function: &mut Function, liveness: &mut Liveness) -> Books {
+        shader.clone_from(&self.shader);
+        function.clone_from(&self.function);
+        liveness.compute(function);
+        self.books.clone()
+    }
 }
 
 /// Goes with one unit from target to target.

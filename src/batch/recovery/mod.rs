@@ -66,10 +66,21 @@ impl FromStr for Crashes {
 #[derive(Default)]
 pub struct Flight<'a>(Option<(usize, &'a Crashes)>);
 
+/// A step of an input, for a thread that goes back and forth between several. The default is no step.
+#[derive(Clone, Copy, Default)]
+pub struct Mark(u64);
+
+impl Mark {
+    /// Says that the thread is at this step.
+    pub fn set(self) {
+        restart::set_mark(self.0);
+    }
+}
+
 impl Flight<'_> {
     /// Fails if the step is known to crash.
-    pub fn enter(&self, step: Step) -> Result<(), Error> {
-        let Some((input, crashes)) = self.0 else { return Ok(()) };
+    pub fn enter(&self, step: Step) -> Result<Mark, Error> {
+        let Some((input, crashes)) = self.0 else { return Ok(Mark::default()) };
         let step = match step {
             Step::Load => 1,
             Step::Link => 2,
@@ -78,7 +89,7 @@ impl Flight<'_> {
         let mark = (input as u64) << STEP_BITS | step;
         restart::set_mark(mark);
         match crashes.causes.get(&mark) {
-            None => Ok(()),
+            None => Ok(Mark(mark)),
             Some(&OUT_OF_MEMORY) => Err(Error::limit("it needs more memory than the process may have")),
             Some(&BAD_ACCESS) => Err(Error::internal("it crashed the process with a stack overflow or a bad access")),
             Some(_) => Err(Error::internal("it made the process abort")),
@@ -113,7 +124,7 @@ impl<'a> Recovery<'a> {
         restart::set_alone(true);
         for &index in &recovery.crashes.suspects {
             // On a thread of the pool, for its stack.
-            let outcome = rayon::scope(|_| recovery.fly(&mut worker(), index))?;
+            let outcome = rayon::scope(|_| recovery.fly(&mut worker(), [index]))?.remove(0);
             recovery.outcomes.lock().expect("no holder panics").insert(index, outcome);
         }
         restart::set_alone(false);
@@ -122,11 +133,13 @@ impl<'a> Recovery<'a> {
 
     pub fn compile_all(&self, worker: &mut Worker, batch: &'a [Input]) -> anyhow::Result<Vec<Outcome<'a>>> {
         let first = batch.first().and_then(|input| self.inputs.element_offset(input)).unwrap_or_default();
-        let compile = |index| match self.crashes.suspects.contains(&index) {
-            true => Ok(self.outcomes.lock().expect("no holder panics").remove(&index).expect("`start` has made it")),
-            false => self.fly(worker, index),
-        };
-        (first..first + batch.len()).map(compile).collect()
+        let (all, is_suspect) = (first..first + batch.len(), |index: &usize| self.crashes.suspects.contains(index));
+        let mut outcomes = self.fly(worker, all.clone().filter(|index| !is_suspect(index)))?;
+        for index in all.filter(is_suspect) {
+            let made = self.outcomes.lock().expect("no holder panics").remove(&index);
+            outcomes.insert(index - first, made.expect("`start` has made it"));
+        }
+        Ok(outcomes)
     }
 
     /// Runs work of the run's own, in which a crash is no input's fault and ends the process.
@@ -137,8 +150,9 @@ impl<'a> Recovery<'a> {
         result
     }
 
-    fn fly(&self, worker: &mut Worker, index: usize) -> anyhow::Result<Outcome<'a>> {
-        let compile = || worker.compile_in_flight(&self.inputs[index], &Flight(Some((index, &self.crashes))));
+    fn fly(&self, worker: &mut Worker, indices: impl IntoIterator<Item = usize>) -> anyhow::Result<Vec<Outcome<'a>>> {
+        let flights = indices.into_iter().map(|index| (&self.inputs[index], Flight(Some((index, &self.crashes)))));
+        let compile = || worker.compile_in_flight(&Vec::from_iter(flights));
         // A panic in a parser has no row of its own, and so takes this way too.
         let outcome = catch_unwind(AssertUnwindSafe(compile)).unwrap_or_else(|_| restart::abort());
         restart::set_mark(0);

@@ -41,6 +41,8 @@ pub struct Claim<'a> {
     content: Content,
 }
 
+pub struct Claimed;
+
 /// What the compiler sees of a unit.
 struct Content {
     digest: u128,
@@ -59,6 +61,13 @@ impl Reuse {
         let content = self.content(input, unit)?;
         self.released.wait(&self.claimed, |claimed| claimed.insert(content.digest));
         Some(Claim { reuse: self, file: &input.name, content })
+    }
+
+    /// The same for a thread that holds claims, and so may not wait: `Err` if another has a copy, or itself.
+    pub fn try_claim<'a>(&'a self, input: &'a Input, unit: &Unit) -> Result<Option<Claim<'a>>, Claimed> {
+        let Some(content) = self.content(input, unit) else { return Ok(None) };
+        let is_free = self.claimed.lock().expect("no holder panics").insert(content.digest);
+        if is_free { Ok(Some(Claim { reuse: self, file: &input.name, content })) } else { Err(Claimed) }
     }
 
     /// That of what a vertex and a fragment shader know about each other, starting from `linkage`.

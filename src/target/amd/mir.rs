@@ -295,6 +295,8 @@ pub struct Program {
     pub combines: Combines,
     /// By bank, the most dwords that are live at once before scheduling.
     pub pressure: [u32; 2],
+    /// By bank, the dwords that were spilled.
+    pub spilled: [u32; 2],
     /// The buffer that a pass fills while it reads `instructions`.
     spare: Vec<Inst>,
 }
@@ -316,6 +318,7 @@ impl Program {
             data: Vec::new(),
             combines: Combines::new(disabled),
             pressure: [0; 2],
+            spilled: [0; 2],
             spare: Vec::new(),
         }
     }

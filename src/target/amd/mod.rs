@@ -79,6 +79,8 @@ pub fn allocate(
         allocation.spilled = [0, 1].map(|bank| allocation.spilled[bank] + spilled[bank]);
     }
 
+    program.spilled = allocation.spilled;
+
     let passed = |is_vector| {
         abi.arguments.iter().filter(|(_, reg)| reg.is_vgpr() == is_vector).map(|(_, reg)| reg.0 % 256 + 1).max()
     };
@@ -104,13 +106,7 @@ pub struct Wanted {
     pub executable: bool,
 }
 
-pub fn encode(
-    shader: &Shader,
-    program: &Program,
-    abi: &Abi,
-    allocation: &Allocation,
-    wanted: Wanted,
-) -> Result<Output> {
+pub fn encode(shader: &Shader, program: &Program, abi: &Abi, wanted: Wanted) -> Result<Output> {
     let machine = program.machine;
     let code = emit::emit(program, abi, !shader.files.is_empty())?;
     let vgprs = occupancy::allocated_vgprs(machine, abi.vgprs);
@@ -125,8 +121,8 @@ pub fn encode(
         wave_size: Some(machine.wave_size.into()),
         vgprs: Some(vgprs.into()),
         sgprs: Some(sgprs.into()),
-        spilled_sgprs: Some(allocation.spilled[Bank::Scalar as usize]),
-        spilled_vgprs: Some(allocation.spilled[Bank::Vector as usize]),
+        spilled_sgprs: Some(program.spilled[Bank::Scalar as usize]),
+        spilled_vgprs: Some(program.spilled[Bank::Vector as usize]),
         lds: Some(lds),
         scratch: Some((program.scratch * u32::from(machine.wave_size)).next_multiple_of(1024)),
         waves_per_simd: Some(occupancy::waves_per_simd(machine, shader, vgprs_with_shared, sgprs, lds)),

@@ -5,8 +5,6 @@
 //! and when its results would take more registers than can be spared. Vector loads are batched
 //! first, then scalar ones, which brings up the descriptors.
 
-use bevy_ecs::component::Component;
-
 use super::allocate::Ranges;
 use super::dead::Uses;
 use super::isa::{Flags, Format, Opcode, Traits};
@@ -37,7 +35,7 @@ struct Entry {
     waits: bool,
 }
 
-#[derive(Default, Component)]
+#[derive(Default)]
 pub struct Scheduler {
     /// The position of each instruction, in the order so far.
     order: Vec<u32>,

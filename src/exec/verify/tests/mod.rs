@@ -28,7 +28,7 @@ fn wave_sizes(target: Target) -> std::slice::Iter<'static, u8> {
 
 /// Fails with what is wrong, and gives the reason for a skip.
 fn check(program: (Shader, Function), options: &Options, target: Target) -> Result<Option<String>, String> {
-    let module = Module::Ir(&[], Box::new(program));
+    let module = Module::Ir(Vec::new(), Box::new(program));
     let (Report { verdict, .. }, _) = Verifier::new(options, SETTINGS, &Default::default())
         .verify(&units(&module)[0], target)
         .map_err(|error| error.message)?;

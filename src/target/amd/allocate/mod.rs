@@ -10,8 +10,6 @@ mod coalesce;
 mod ranges;
 mod spill;
 
-use bevy_ecs::component::Component;
-
 pub use ranges::Ranges;
 
 use super::isa::Reg;
@@ -25,7 +23,7 @@ const MARGIN_PER_ROUND: u16 = 6;
 const GENTLE_ROUNDS: u16 = 10;
 const MAX_ROUNDS: u16 = GENTLE_ROUNDS + 8;
 
-#[derive(Default, Component)]
+#[derive(Default)]
 pub struct Allocation {
     ranges: Ranges,
     webs: coalesce::Webs,

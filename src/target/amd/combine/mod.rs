@@ -17,7 +17,6 @@ mod scc;
 
 use std::sync::LazyLock;
 
-use bevy_ecs::component::Component;
 pub use names::{COMBINE_NAMES, Combine, Combines};
 
 use super::dead::Uses;
@@ -161,7 +160,7 @@ static CANDIDATES: LazyLock<Vec<[u128; 2]>> = LazyLock::new(|| {
     candidates.iter().map(|own| [own[0] | anywhere[0], own[1] | anywhere[1]]).collect()
 });
 
-#[derive(Default, Component)]
+#[derive(Default)]
 pub struct Combiner {
     /// By temp.
     labels: Vec<u32>,
@@ -176,8 +175,12 @@ impl Combiner {
         if exec::drop_needless_restores(program) {
             uses.remove_dead_code(program);
         }
+        let before = program.combines.total();
         self.combine_forwards(program, uses, denormals);
-        uses.remove_dead_code(program);
+        // Older generations get temps for unread results, whether or not anything fires.
+        if program.combines.total() > before || !program.machine.generation.limits().wave32 {
+            uses.remove_dead_code(program);
+        }
         let mut has_changed = false;
         for (position, sum, product) in self.shared_products.drain(..) {
             let inst = &mut program.instructions[position];

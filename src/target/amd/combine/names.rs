@@ -56,6 +56,10 @@ impl Combines {
         self.firings.fill(0);
     }
 
+    pub fn total(&self) -> u32 {
+        self.firings.iter().sum()
+    }
+
     /// Each combine that has fired, by its index in `COMBINE_NAMES`, and how often.
     pub fn firings(&self) -> impl Iterator<Item = (usize, u32)> {
         self.firings.into_iter().enumerate().filter(|&(_, count)| count > 0)
