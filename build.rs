@@ -1,7 +1,14 @@
-//! Takes plotly.js, which draws the dashboard's charts, out of the crate that bundles it.
+//! Sets how the program is linked, and takes plotly.js, which draws the dashboard's charts, out of the crate that
+//! bundles it.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    // A position-independent program has some 400,000 addresses to fix up at each start, most of them in Polars. That
+    // takes longer than compiling a small corpus, and each of glslang's helpers pays it again.
+    let setting = |name| std::env::var(name).unwrap_or_default();
+    if setting("TARGET").ends_with("-linux-gnu") && !setting("CARGO_CFG_TARGET_FEATURE").contains("crt-static") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
     #[cfg(feature = "report")]
     {
         // The crate gives it only inside a page of its own.
