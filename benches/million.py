@@ -65,7 +65,7 @@ def main() -> None:
     parser = runs.parser(__doc__)
     parser.add_argument("--units", type=lambda text: max(10, int(text) // 10 * 10), default=1_000_000, metavar="N")
     parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count(), metavar="N")
-    parser.add_argument("--cap", type=int, default=500, metavar="MB", help="of address space, in the last row")
+    parser.add_argument("--cap", type=int, default=500, metavar="MB", help="of writable memory, in the last row")
     parser.add_argument("--scratch", type=Path, metavar="DIR", help="where to make the corpus")
     options = parser.parse_args()
     runs.require("time", "prlimit")
@@ -80,7 +80,7 @@ def main() -> None:
             os.environ["SHADERMILL_CACHE_DIR"] = str(scratch / f"cache-{corpus.name}")
             for name, flags in (("`--no-cache`", ["--no-cache"]), ("Empty cache", []), ("Full cache", [])):
                 rows.append([name, *measure(options, corpus, scratch, [], flags)])
-        limit = ["prlimit", f"--as={options.cap * 1_000_000}"]
+        limit = ["prlimit", f"--data={options.cap * 1_000_000}"]
         rows.append(
             [f"`--no-cache`, capped at {options.cap} MB", *measure(options, whole, scratch, limit, ["--no-cache"])]
         )

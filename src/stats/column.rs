@@ -23,6 +23,9 @@ pub enum Cell<'a> {
     Flag(bool),
 }
 
+/// Most counts are below this, and are found without hashing.
+const SMALL: usize = 1024;
+
 pub struct ColumnBuffer {
     kind: Kind,
     /// 1 for each cell that is there, and 0 for a null.
@@ -31,15 +34,18 @@ pub struct ColumnBuffer {
     codes: Codes,
     /// The dictionary, or the reals themselves, which seldom repeat.
     plain: Vec<u8>,
-    /// By the hash of the text, so that no cell allocates.
+    /// Each value's place in the dictionary, from 1. A text goes by its hash, so that no cell allocates.
     texts: FxHashMap<u128, u32>,
-    integers: FxHashMap<u32, u32>,
+    large: FxHashMap<u32, u32>,
+    small: Vec<u32>,
+    entries: u32,
 }
 
 impl ColumnBuffer {
     pub fn new(kind: Kind) -> Self {
-        let (texts, integers) = Default::default();
-        Self { kind, present: Codes::default(), codes: Codes::default(), plain: Vec::new(), texts, integers }
+        let (present, codes, plain, texts, large) = Default::default();
+        let small = vec![0; if matches!(kind, Kind::Int64) { SMALL } else { 0 }];
+        Self { kind, present, codes, plain, texts, large, small, entries: 0 }
     }
 
     /// Adds a cell `count` times.
@@ -59,27 +65,27 @@ impl ColumnBuffer {
     }
 
     fn push_text(&mut self, text: &str, count: u32) {
-        let next = self.texts.len() as u32;
-        let index = *self.texts.entry(xxh3_128(text.as_bytes())).or_insert(next);
-        if index == next {
+        let place = self.texts.entry(xxh3_128(text.as_bytes())).or_default();
+        if *place == 0 {
+            (self.entries, *place) = (self.entries + 1, self.entries + 1);
             self.plain.extend((text.len() as u32).to_le_bytes());
             self.plain.extend(text.as_bytes());
         }
-        self.codes.push(index, count);
+        self.codes.push(*place - 1, count);
     }
 
     fn push_integer(&mut self, number: u32, count: u32) {
-        let next = self.integers.len() as u32;
-        let index = *self.integers.entry(number).or_insert(next);
-        if index == next {
+        let place = self.small.get_mut(number as usize).unwrap_or_else(|| self.large.entry(number).or_default());
+        if *place == 0 {
+            (self.entries, *place) = (self.entries + 1, self.entries + 1);
             self.plain.extend(i64::from(number).to_le_bytes());
         }
-        self.codes.push(index, count);
+        self.codes.push(*place - 1, count);
     }
 
     /// Writes the cells as one data page, after any dictionary, and forgets them.
     pub fn drain(&mut self, column: ColumnDescPtr, pages: &mut PageSink<impl PageWriter>) -> Result<ColumnCloseResult> {
-        let (rows, entries) = (self.present.len(), (self.texts.len() + self.integers.len()) as u32);
+        let (rows, entries) = (self.present.len(), std::mem::take(&mut self.entries));
         let mut data = Vec::new();
         if column.max_def_level() > 0 {
             data.extend([0; 4]);
@@ -127,7 +133,8 @@ impl ColumnBuffer {
         self.codes.clear();
         self.plain.clear();
         self.texts.clear();
-        self.integers.clear();
+        self.large.clear();
+        self.small.fill(0);
         Ok(ColumnCloseResult {
             bytes_written,
             rows_written: rows.into(),

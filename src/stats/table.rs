@@ -78,7 +78,7 @@ impl TableBuffer {
 
 #[cfg(test)]
 mod tests {
-    use parquet::file::reader::SerializedFileReader;
+    use parquet::file::reader::{FileReader, SerializedFileReader};
     use parquet::record::Field;
 
     use super::*;
@@ -130,7 +130,8 @@ mod tests {
                     vec![key, Field::Str(text), Field::Long(number.into()), Field::Double(number.into()), flag]
                 }));
             }
-            let rows = SerializedFileReader::new(Bytes::from(table.take_part().unwrap())).unwrap().into_iter();
+            let reader = SerializedFileReader::new(Bytes::from(table.take_part().unwrap())).unwrap();
+            let rows = reader.get_row_iter(None).unwrap();
             let cells = rows.map(|row| Vec::from_iter(row.unwrap().into_columns().into_iter().map(|cell| cell.1)));
             assert!(cells.eq(expected), "{units} units of {distinct} values");
         }
