@@ -9,6 +9,7 @@ import argparse
 import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 # A program is a list of statements on numbered 32-bit variables and one buffer. Variable 0 starts as the input.
 #   set V K           V = K                    if V K ... [else ...] end    if V > K
@@ -17,7 +18,7 @@ from pathlib import Path
 #   load V A K        V = buffer[A + K]        return V K                   if V > K
 #   store V A K       buffer[A + K] = V        switch V N, N of: case ...   then end
 #   call V            V = f(V)
-Statement = tuple[str, *tuple[int, ...]]
+Statement = tuple[Any, ...]
 Shape = Callable[[int], Iterator[Statement]]
 SHAPES: dict[str, tuple[int, Shape]] = {}
 END: Statement = ("end",)
@@ -225,7 +226,7 @@ def values_live_across_calls(n: int) -> Iterator[Statement]:
 
 
 def variable_count(program: list[Statement]) -> int:
-    return 1 + max(statement[1] for statement in program if len(statement) > 1)
+    return 1 + max(int(statement[1]) for statement in program if len(statement) > 1)
 
 
 def wat(program: list[Statement]) -> str:

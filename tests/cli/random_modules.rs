@@ -219,7 +219,7 @@ impl Generator {
     }
 }
 
-pub fn module(seed: u64) -> String {
+fn module(seed: u64) -> String {
     let parameters = Vec::from_iter(TYPES.into_iter().cycle().take(PARAMETERS)).join(" ");
     let mut text = format!("(module (type (func (param {parameters}) (result {})))\n", TYPES.join(" "));
     text += "(memory (export \"memory\") 1) (table funcref (elem 0 1 2 3 4))\n";

@@ -41,13 +41,24 @@ fn rearrange<T: Clone>(random: &mut Rng, items: &mut Vec<T>, others: &[T]) {
     }
 }
 
+/// Some whole lines of a text, with what is before and after them. Names that stand close together tend to fit.
+fn window<'a>(random: &mut Rng, text: &'a str) -> [&'a str; 3] {
+    const REACH: usize = 1000;
+    let middle = random.usize(..text.len());
+    let [start, end] = [middle.saturating_sub(REACH), middle + REACH].map(|at| text.floor_char_boundary(at));
+    let start = text[..start].rfind('\n').map_or(0, |at| at + 1);
+    let end = text[end..].find('\n').map_or(text.len(), |at| end + at + 1);
+    [&text[..start], &text[start..end], &text[end..]]
+}
+
 /// Changes `text`, with words and lines from itself and from `other`.
 pub fn text(random: &mut Rng, text: &str, other: &str) -> String {
+    let ([before, text, after], [_, other, _]) = (window(random, text), window(random, other));
     let mut text = text.to_owned();
     for _ in 0..*pick(random, &[1, 1, 1, 2, 2, 4]) {
         text = change_text(random, if text.is_empty() { other } else { &text }, other);
     }
-    text
+    [before, &text, after].concat()
 }
 
 fn change_text(random: &mut Rng, text: &str, other: &str) -> String {
