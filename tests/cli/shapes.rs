@@ -44,6 +44,19 @@ fn each_shape_is_compiled_right() {
     }
 }
 
+#[test]
+fn uniform_values_that_outnumber_the_lanes_of_all_vgprs_go_to_memory() {
+    let each = |line: fn(u32) -> String| String::from_iter((1..9000).map(line));
+    let source = format!(
+        "shadermill-ir 1\nshader workgroup=32,1,1\nvariable space=storage count=1\n%b:32 = descriptor 0:32 variable=0
+        %v0:32 = builtin name=workgroup_count\n%s0:32 = iadd %v0 1:32\n{}{}store %b 0:32 %s8999 space=storage align_log2=2",
+        each(|n| format!("%v{n}:32 = imul %v{} %s0\n", n - 1)),
+        each(|n| format!("%s{n}:32 = ixor %s{} %v{}\n", n - 1, 9000 - n)),
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("a.ir", source).run("verify a.ir --effort 1").exits(0).prints("1 passed");
+}
+
 /// Each lane gets to another depth, and leaves there by a `break`, a `continue` or a `return`.
 #[test]
 fn lanes_leave_a_deep_nest_from_every_level() {

@@ -55,7 +55,7 @@ impl Allocation {
             let round = &mut rounds[bank as usize];
             *round += 1;
             if *round > MAX_ROUNDS {
-                return Err(Error::limit("the values that cannot be spilled do not fit the registers"));
+                return Err(Error::limit("more values are live at once than the registers and their spills can hold"));
             }
             let margin = GENTLE_ROUNDS.min(*round) * MARGIN_PER_ROUND - 2;
             let goal = limits[bank as usize].saturating_sub(margin) >> round.saturating_sub(GENTLE_ROUNDS);

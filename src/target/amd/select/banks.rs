@@ -5,6 +5,10 @@ use crate::analysis::Dependents;
 use crate::ir::{Access, Flags, Function, Op, Properties, Space, Value};
 use crate::target::amd::isa::{Generation, Opcode};
 
+/// The uniform dwords that may be live at once. SGPRs spill to the lanes of VGPRs, which hold a few times as many; VGPRs
+/// spill to memory, which has no such end.
+const MAX_UNIFORM: usize = 2048;
+
 /// A value is in VGPRs if it is divergent, or needs an op that only the vector unit has, or comes
 /// from such a value. A boolean that is none of these is a mask of all zeros or all ones.
 #[derive(Default)]
@@ -27,8 +31,11 @@ impl Banks {
         self.vector.clear();
         self.vector.resize(function.len(), false);
         let live = || function.values().filter(|&value| liveness.is_live(value));
+        if function.len() > 2 * MAX_UNIFORM {
+            self.move_excess(source);
+        }
         for value in live() {
-            self.vector[value.index()] = self.needs_vector(source, value);
+            self.vector[value.index()] |= self.needs_vector(source, value);
         }
         let is_stale = |this: &Self, value| !this.is_vector(value) && this.needs_vector(source, value);
         if !function.loop_phis().any(|phi| liveness.is_live(phi) && is_stale(self, phi)) {
@@ -43,6 +50,37 @@ impl Banks {
             if is_stale(self, value) {
                 self.vector[value.index()] = true;
                 self.dependents.changed(value);
+            }
+        }
+    }
+
+    /// Puts a uniform value in VGPRs if too many others are live where it is made.
+    fn move_excess(&mut self, Source { function, liveness, divergence, .. }: Source) {
+        let live = || function.values().filter(|&value| liveness.is_live(value));
+        let mut last_uses = vec![Value(0); function.len()];
+        for user in live() {
+            for &operand in function.operands(user) {
+                let place = if operand >= user { function.closing(liveness.parent(user)) } else { user };
+                last_uses[operand.index()] = last_uses[operand.index()].max(place);
+            }
+        }
+        let (mut held, mut freed) = (0, vec![0; function.len()]);
+        for value in function.values() {
+            held -= freed[value.index()];
+            let (op, ty) = (function.op(value), function.ty(value));
+            let can_move = match op {
+                Op::Load => function.fields::<Access>(value).space != Space::Push,
+                Op::F2u | Op::F2i => false,
+                _ => op == Op::Phi || op.is(Properties::ARITHMETIC),
+            };
+            if !can_move || ty.bits == 1 || last_uses[value.index()] <= value || divergence.is_divergent(value) {
+                continue;
+            }
+            self.vector[value.index()] = held >= MAX_UNIFORM;
+            if held < MAX_UNIFORM {
+                let dwords = ty.bytes().div_ceil(4) as usize;
+                held += dwords;
+                freed[last_uses[value.index()].index()] += dwords;
             }
         }
     }
