@@ -78,6 +78,13 @@ macro_rules! ops {
 
         impl Op {
             pub const ALL: &[Op] = &[$(Op::$variant),*];
+
+            pub fn from_name(name: &str) -> Option<Op> {
+                match name {
+                    $($name => Some(Op::$variant),)*
+                    _ => None,
+                }
+            }
         }
 
         /// Apart from the rest of the table, since every pass reads it for every instruction.
@@ -348,10 +355,6 @@ ops! {
 impl Op {
     pub fn name(self) -> &'static str {
         TABLE[self as usize].name
-    }
-
-    pub fn from_name(name: &str) -> Option<Op> {
-        Op::ALL.iter().copied().find(|op| op.name() == name)
     }
 
     /// Whether the op has any of `properties`.

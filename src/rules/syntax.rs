@@ -98,6 +98,7 @@ impl<'a> Parser<'a> {
         if self.peek() != "(" {
             return self.fault("a pattern starts with an op, in parentheses");
         }
+        self.rule.nodes.reserve(12);
         self.rule.pattern = self.expression()?;
         self.in_pattern = false;
         if self.accept("if") {

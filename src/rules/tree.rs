@@ -109,6 +109,9 @@ impl Slots {
 /// The preorders of a pattern, up to one more than are allowed.
 fn orders(rule: &Rule, id: NodeId) -> Vec<SmallVec<[u8; 16]>> {
     let node = &rule.nodes[id];
+    if node.operands.is_empty() {
+        return vec![SmallVec::from_slice(&[id as u8])];
+    }
     let mut arrangements = SmallVec::<[_; 2]>::from_iter([node.operands.clone()]);
     if matches!(node.term, Term::Op(op) if op.is(Properties::COMMUTATIVE)) {
         arrangements.push(node.operands.clone());
@@ -121,6 +124,10 @@ fn orders(rule: &Rule, id: NodeId) -> Vec<SmallVec<[u8; 16]>> {
         let mut prefixes = vec![SmallVec::from_slice(&[id as u8])];
         for operand in operands {
             let suffixes = orders(rule, operand);
+            if let [only] = &suffixes[..] {
+                prefixes.iter_mut().for_each(|prefix: &mut SmallVec<_>| prefix.extend_from_slice(only));
+                continue;
+            }
             let joined = prefixes.iter().flat_map(|prefix: &SmallVec<_>| {
                 suffixes.iter().map(|suffix| prefix.iter().chain(suffix).copied().collect())
             });

@@ -41,12 +41,16 @@ pub struct Expressions {
     interned: FxHashMap<(Node, u8), Expr>,
     of_value: Vec<Option<Expr>>,
     denormals: Denormals,
+    /// That of the loop that is being looked at. Inner loops come first, and what they leave unread, outer ones would too.
+    pub(super) opening: Value,
 }
 
 impl Expressions {
     pub fn reset(&mut self, shader: &Shader, function: &Function) {
         self.entries.clear();
         self.interned.clear();
+        // A table that one large loop has grown would miss the cache ever after.
+        self.interned.shrink_to(128);
         self.of_value.clear();
         self.of_value.resize(function.len(), None);
         self.denormals = shader.denormals;
@@ -96,10 +100,11 @@ impl Expressions {
     }
 
     fn intern(&mut self, node: Node, bits: u8, changes_after: u32) -> Expr {
-        let inner = children(&node);
-        let changes_after = inner.iter().fold(changes_after, |latest, &child| latest.max(self.changes_after(child)));
-        let weight = inner.iter().fold(1u32, |weight, &child| weight.saturating_add(self.entry(child).weight));
         *self.interned.entry((node, bits)).or_insert_with_key(|(node, _)| {
+            let (mut changes_after, mut weight) = (changes_after, 1u32);
+            for child in children(node).iter().map(|child| &self.entries[child.0 as usize]) {
+                (changes_after, weight) = (changes_after.max(child.changes_after), weight.saturating_add(child.weight));
+            }
             self.entries.push(Entry { node: node.clone(), bits, changes_after, weight });
             Expr(self.entries.len() as u32 - 1)
         })
@@ -247,11 +252,15 @@ impl Expressions {
         let is_stable = op.is(Properties::PURE)
             || op == Op::Load && matches!(function.fields(value), Access { read_only: true, coherent: false, .. });
         let is_merge = op == Op::Phi && !function.is_loop_phi(value);
-        let inner: SmallVec<[Expr; 3]> = operands
-            .iter()
-            .filter(|_| depth > 0 && (is_stable || is_merge))
-            .map(|&operand| self.read_within(function, operand, depth - 1))
-            .collect();
+        let mut inner = SmallVec::<[Expr; 3]>::new();
+        for &operand in operands.iter().filter(|_| depth > 0 && (is_stable || is_merge)) {
+            let read = self.read_within(function, operand, depth - 1);
+            // Most of a loop's body is float arithmetic on what it loads, and no cancellation makes that known again.
+            if op.is(Properties::FLOAT_OPERANDS) && self.is_unknowable(function, read) {
+                break;
+            }
+            inner.push(read);
+        }
         let is_whole = inner.len() == operands.len();
         let expr = match op {
             _ if ty.lanes > 1 || !is_whole => None,
@@ -280,6 +289,12 @@ impl Expressions {
                 self.intern(Node::Value(value), ty.bits, if is_stable && is_whole { latest } else { value.0 + 1 })
             });
         *self.of_value[value.index()].insert(expr)
+    }
+
+    /// Whether an expression is a value that changes in the current loop, and is no variable of a loop.
+    fn is_unknowable(&self, function: &Function, expr: Expr) -> bool {
+        self.changes_after(expr) > self.opening.0
+            && matches!(*self.node(expr), Node::Value(value) if function.op(value) != Op::Phi)
     }
 
     /// The bits of an expression, given those of its leaves.

@@ -60,6 +60,8 @@ impl Induction {
         opening: Value,
     ) -> Loop<'a> {
         self.classes.clear();
+        self.classes.shrink_to(128);
+        self.expressions.opening = opening;
         let phis = function.phis(opening).filter(|&phi| liveness.is_live(phi)).collect();
         let mut analysis = Loop { state: self, shader, function, liveness, opening, phis };
         analysis.classify_phis();

@@ -34,6 +34,7 @@ impl Uses {
 
     /// One backward pass is enough: what a back edge carries has a `Keep` after its last definition.
     pub fn remove_dead_code(&mut self, program: &mut Program) {
+        crate::work::spend(program.instructions.len());
         self.temps.clear();
         self.temps.resize(program.temps.len(), Usage::default());
         let (temps, scattered) = (&mut self.temps[..], &program.scattered[..]);

@@ -133,6 +133,7 @@ impl Scheduler {
         let wanted = if bank == Bank::Vector { Role::VECTOR_LOAD } else { Role::SCALAR_LOAD };
         let is_wanted = |&position: &u32| self.roles[position as usize].contains(wanted);
         let Some(last_load) = self.order.iter().rposition(is_wanted) else { return };
+        crate::work::spend(last_load);
         let order = std::mem::take(&mut self.order);
         // The dwords that the batch loads, and whether it stores to LDS and to other memory.
         let (mut dwords, mut has_stored) = (0, [false; 2]);
@@ -247,6 +248,7 @@ impl Scheduler {
                 0
             };
         }
+        crate::work::spend(needed.len());
         self.pending = needed;
         can_move
     }

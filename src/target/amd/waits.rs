@@ -77,15 +77,16 @@ impl Unfinished {
     /// The wait that an instruction needs before it.
     #[inline]
     pub fn wait_for(&self, instruction: &Instruction, machine: Machine) -> Wait {
-        let mut wait = NO_WAIT;
-        if self.pending.is_empty() {
-            return wait;
-        }
+        if self.footprint == 0 { NO_WAIT } else { self.wait_for_registers(instruction, machine) }
+    }
+
+    fn wait_for_registers(&self, instruction: &Instruction, machine: Machine) -> Wait {
+        let (mut wait, all) = (NO_WAIT, &self.pending[..]);
         let mut touch = |first: Reg, dwords: u8, is_write: bool| {
             if footprint(first, dwords) & self.footprint == 0 {
                 return;
             }
-            for pending in &self.pending {
+            for pending in all {
                 let overlaps = first.0 < pending.first.0 + u16::from(pending.dwords)
                     && pending.first.0 < first.0 + u16::from(dwords);
                 if overlaps && (is_write || !matches!(pending.queue, Queue::Export | Queue::StoreData)) {

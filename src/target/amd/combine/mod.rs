@@ -271,7 +271,7 @@ fn is_arithmetic(inst: &Inst) -> bool {
 fn find_combine<'a>(user: &Inst, view: &'a View, combines: &mut Combines) -> Option<(Combine, Inst, Producer<'a>)> {
     let (generation, candidates) = (view.generation, &*CANDIDATES);
     let as_user = candidates[user.opcode as usize][0];
-    for (operand, source) in user.sources.iter().enumerate().take(user.opcode.sources().len()) {
+    for (operand, source) in user.sources[..user.opcode.sources().len()].iter().enumerate() {
         let Arg::Temp(temp, _) = source else { continue };
         let Some(inst) = view.earlier.get(view.labels[temp.index()] as usize) else { continue };
         let mut left = as_user & candidates[inst.opcode as usize][1];
@@ -279,6 +279,7 @@ fn find_combine<'a>(user: &Inst, view: &'a View, combines: &mut Combines) -> Opt
         while left != 0 {
             let index = left.trailing_zeros() as usize;
             left &= left - 1;
+            crate::work::spend(1);
             let (combine, combined) = match fuse::FUSIONS.get(index) {
                 Some(fusion) => (fusion.combine, fusion.apply(user, producer)),
                 None => {

@@ -233,7 +233,7 @@ impl Encoder<'_> {
             require(!shared || result == instruction.sources[0].reg(), "the result must be the data register")?;
             require(format != Format::Smem || result < Some(Reg::M0), "a load can't write m0 or exec")?;
         }
-        for (index, &slot) in slots.iter().enumerate().take(self.named_sources()) {
+        for (index, &slot) in slots[..self.named_sources().min(slots.len())].iter().enumerate() {
             let (source, dwords) = (instruction.sources[index], instruction.source_dwords(index, machine));
             word |= match (slot, source) {
                 (Slot::Scalar(shift), _) => {

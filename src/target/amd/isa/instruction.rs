@@ -290,7 +290,7 @@ impl Instruction {
     #[inline]
     pub fn for_each_read(&self, machine: Machine, mut visit: impl FnMut(Reg, u8)) {
         let opcode = self.opcode;
-        for (index, source) in self.sources.iter().enumerate().take(opcode.sources().len()) {
+        for (index, source) in self.sources[..opcode.sources().len()].iter().enumerate() {
             let tied = opcode.is(Traits::TIED) && index + 1 == opcode.sources().len();
             let Some(reg) = (if tied { self.results[0] } else { source.reg() }) else { continue };
             let dwords = self.source_dwords(index, machine);
@@ -321,7 +321,7 @@ impl Instruction {
     /// Calls `visit` with the first register and length of each tuple that is written, implicit ones included.
     #[inline]
     pub fn for_each_write(&self, machine: Machine, mut visit: impl FnMut(Reg, u8)) {
-        for (index, result) in self.results.iter().enumerate().take(self.opcode.results().len()) {
+        for (index, result) in self.results[..self.opcode.results().len()].iter().enumerate() {
             if let Some(reg) = result.filter(|&reg| reg != Reg::NULL) {
                 visit(reg, self.result_dwords(index, machine));
             }
