@@ -2,7 +2,8 @@
 
 use super::module::{Linear, Simd, V128};
 use super::{
-    Access, AtomicOp, Binding, Form, Function, ImageAccess, ImageOperand, Op, Properties, Shader, Space, Type, Value,
+    Access, AtomicOp, Binding, Form, Function, ImageAccess, ImageOp, ImageOperand, Op, Properties, Shader, Space, Type,
+    Value,
 };
 
 type Check = Result<(), String>;
@@ -144,10 +145,14 @@ fn check_types(shader: &Shader, function: &Function, value: Value) -> Check {
     if shader.form == Form::Scalar {
         require(ty.lanes == 1 || op != Op::Phi && !op.is(Properties::LANEWISE), "is a vector in the scalar form")?;
     }
-    if !matches!(op, Op::Load | Op::Store | Op::Atomic | Op::BufferSize | Op::Image | Op::ImageWrite) {
-        let is_handle = |&operand: &Value| matches!(function.op(operand), Op::Descriptor | Op::Variable);
-        require(shader.form == Form::Vector || !operands.iter().any(is_handle), "takes a descriptor or a variable")?;
-    }
+    let handles = match op {
+        Op::Load | Op::Store | Op::Atomic | Op::BufferSize => 1,
+        Op::Image | Op::ImageWrite => 1 + usize::from(function.fields::<ImageAccess>(value).has(ImageOperand::Sampler)),
+        _ => 0,
+    };
+    let is_handle = |&operand: &Value| matches!(function.op(operand), Op::Descriptor | Op::Variable);
+    let takes_handle = operands.iter().skip(handles).any(is_handle);
+    require(shader.form == Form::Vector || !takes_handle, "takes a descriptor or a variable")?;
     require(shader.form == Form::Module || !op.is(Properties::MODULE), "exists in the module form alone")?;
     if op.is(Properties::ARITHMETIC) {
         return check_arithmetic(function, value);
@@ -173,19 +178,17 @@ fn check_types(shader: &Shader, function: &Function, value: Value) -> Check {
             if shader.form == Form::Scalar { signature(Type::B32, &[Type::B32]) } else { Ok(()) }
         }
         Op::Load | Op::Store | Op::Atomic if shader.form == Form::Scalar => check_access(shader, function, value),
+        Op::Load | Op::Store | Op::Atomic => {
+            // Outside private memory, what a store writes may be in its template.
+            let is_private = function.fields::<Access>(value).space == Space::Private;
+            require(operands.len() > usize::from(is_private && op == Op::Store), "has too few operands")?;
+            require(!is_private || function.op(operands[0]) == Op::Variable, "has a base in another space")
+        }
         Op::BufferSize if shader.form == Form::Scalar => {
             signature(Type::B32, &[Type::B32])?;
             require(function.op(operands[0]) == Op::Descriptor, "needs a descriptor")
         }
-        Op::Image | Op::ImageWrite if shader.form == Form::Scalar => {
-            let access: ImageAccess = function.fields(value);
-            require(access.operands.count_ones() as usize == operands.len(), "has other operands than it names")?;
-            let is_descriptor =
-                |operand| access.find(operand, operands).map(|value| function.op(value) == Op::Descriptor);
-            let described =
-                is_descriptor(ImageOperand::Image) == Some(true) && is_descriptor(ImageOperand::Sampler) != Some(false);
-            require(described, "needs descriptors")
-        }
+        Op::Image | Op::ImageWrite if shader.form == Form::Scalar => check_image(function, value),
         Op::Undef | Op::Builtin | Op::Parameter => signature(ty, &[]),
         Op::Progress => signature(Type::VOID, &[]),
         Op::Case => signature(Type::BOOL, &[Type::B32]),
@@ -231,6 +234,42 @@ fn check_arithmetic(function: &Function, value: Value) -> Check {
     require(is_logical || !has_booleans, "is not defined on booleans")
 }
 
+fn check_image(function: &Function, value: Value) -> Check {
+    use ImageOperand::*;
+    let (access, ty, operands): (ImageAccess, _, _) =
+        (function.fields(value), function.ty(value), function.operands(value));
+    let named = ImageOperand::ALL.iter().filter(|&&operand| access.has(operand));
+    let count = access.operands.count_ones() as usize;
+    require(count == operands.len() && count == named.clone().count(), "has other operands than it names")?;
+    let is_words = |ty: Type, most: u8| ty.bits == 32 && ty.lanes <= most;
+    for (&name, &operand) in named.zip(operands) {
+        let fits = match name {
+            Image | Sampler => function.op(operand) == Op::Descriptor,
+            Data if access.op == ImageOp::Atomic => function.ty(operand) == Type::B32,
+            Coordinates | GradientX | GradientY | Offset | Data => is_words(function.ty(operand), 4),
+            _ => function.ty(operand) == Type::B32,
+        };
+        require(fits, "has an operand of the wrong type")?;
+    }
+    let writes = matches!(access.op, ImageOp::Store | ImageOp::Atomic);
+    let is_query = matches!(access.op, ImageOp::Size | ImageOp::Levels | ImageOp::Samples);
+    let needs = [
+        (Image, true),
+        (Sampler, matches!(access.op, ImageOp::Sample | ImageOp::Gather | ImageOp::QueryLod)),
+        (Coordinates, !is_query),
+        (Data, writes),
+        (Expected, access.op == ImageOp::Atomic && access.atomic == AtomicOp::CompareExchange),
+    ];
+    let has_them = needs.iter().all(|&(operand, is_needed)| access.has(operand) == is_needed);
+    require(has_them && writes == (function.op(value) == Op::ImageWrite), "has the wrong operands for its op")?;
+    let fits = match access.op {
+        ImageOp::Store => ty == Type::VOID,
+        ImageOp::Atomic | ImageOp::Levels | ImageOp::Samples => ty == Type::B32,
+        _ => is_words(ty, 4),
+    };
+    require(fits, "has the wrong result")
+}
+
 fn check_access(shader: &Shader, function: &Function, value: Value) -> Check {
     let (access, operands): (Access, _) = (function.fields(value), function.operands(value));
     let expected = match function.op(value) {
@@ -239,7 +278,12 @@ fn check_access(shader: &Shader, function: &Function, value: Value) -> Check {
         _ => 3,
     };
     require(operands.len() == expected && function.ty(operands[1]) == Type::B32, "has the wrong operands")?;
-    let base = operands[0];
+    let (ty, base) = (function.ty(value), operands[0]);
+    let fits = match function.op(value) {
+        Op::Atomic => ty.lanes == 1 && ty.bits > 1 && operands[2..].iter().all(|&data| function.ty(data) == ty),
+        op => (op == Op::Store) == (ty == Type::VOID),
+    };
+    require(fits, "has the wrong data or result")?;
     let space = match function.op(base) {
         Op::Variable | Op::Descriptor => {
             let variable = shader.variables.get(function.fields::<Binding>(base).variable as usize);

@@ -157,9 +157,12 @@ fn ir_text() {
     campaign.sandbox.run("compile $SAMPLES --root $SAMPLES -O0 --emit ir -o plain").exits(0);
     let originals = strings(campaign.originals(&["tests"], "ir"));
     let small = strings(files(Path::new(ROOT).join("tests"), "ir"));
+    let fields = mutate::ir_fields(&originals);
     campaign.write("ir", |random| {
         let originals = if random.u8(..4) == 0 { &small } else { &originals };
-        any_text(random, originals)
+        let original = &originals[random.usize(..originals.len())];
+        let changed = (random.u8(..3) == 0).then(|| mutate::ir_field(random, original, &fields)).flatten();
+        changed.unwrap_or_else(|| any_text(random, originals))
     });
     campaign.compile("-t gfx1030,gfx600,spirv,x86-64,x86-32");
 }

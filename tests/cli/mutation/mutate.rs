@@ -98,6 +98,23 @@ fn change_text(random: &mut Rng, text: &str, other: &str) -> String {
     [&own[..at].concat(), replacement.trim_end_matches(' '), blanks, &own[at + 1..].concat()].concat()
 }
 
+/// Each `name=value` in some IR texts.
+pub fn ir_fields(texts: &[String]) -> Vec<&str> {
+    let words = texts.iter().flat_map(|text| text.split_whitespace());
+    let fields = words.filter(|word| word.len() > 1 && word.contains('=') && !word.starts_with("line="));
+    Vec::from_iter(std::collections::BTreeSet::from_iter(fields))
+}
+
+/// Gives one field of an instruction the value that it has in another, which is seldom a mistake of syntax.
+pub fn ir_field(random: &mut Rng, text: &str, fields: &[&str]) -> Option<String> {
+    let name = |field: &str| field.split_once('=').map(|(name, _)| name.to_owned());
+    let own =
+        random.choice(Vec::from_iter(text.split_whitespace().filter(|word| fields.binary_search(word).is_ok())))?;
+    let new = random.choice(Vec::from_iter(fields.iter().filter(|field| name(field) == name(own))))?;
+    let (at, _) = random.choice(Vec::from_iter(text.match_indices(own)))?;
+    Some([&text[..at], new, &text[at + own.len()..]].concat())
+}
+
 pub fn bytes(random: &mut Rng, bytes: &[u8]) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
     for _ in 0..random.u8(1..3) {

@@ -98,6 +98,10 @@ impl Selector<'_> {
         }
         let lod = self.image_operand(value, Operand::Lod).filter(|&lod| self.function.constant(lod) != Some(0));
         let mut address = self.image_dwords(value, &[Operand::Coordinates, Operand::SampleIndex]);
+        let is_sampled = matches!(access.op, ImageOp::Sample | ImageOp::Gather | ImageOp::QueryLod);
+        if access.multisampled && (is_sampled || lod.is_some() && access.op != ImageOp::Size) {
+            return Err(Error::invalid("a multisampled image cannot be sampled, and has no levels"));
+        }
         let (dim, is_padded) = (dim(access, self.limits()), is_padded(access, self.limits()));
         if is_padded && !address.is_empty() {
             let middle = if access.has(Operand::Sampler) && access.op != ImageOp::Fetch { 0.5f32.to_bits() } else { 0 };
