@@ -1,6 +1,6 @@
 //! The intermediate representation: one SSA form for every input and target.
 //!
-//! A [`Function`] is a stream of instructions in program order, stored as columns. A [`Value`] is
+//! A [`Function`] is a stream of instructions in program order, stored in one array. A [`Value`] is
 //! a position in that stream. Values have a bit size and a lane count, and no other type.
 //!
 //! # Control flow
