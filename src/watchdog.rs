@@ -17,6 +17,7 @@ const INTERVAL: Duration = Duration::from_millis(50);
 
 const TOO_LARGE: i32 = 90;
 const TOO_SLOW: i32 = 91;
+const REFUSED_MEMORY: i32 = 92;
 
 /// In milliseconds of the process's CPU time.
 static DEADLINE: AtomicU64 = AtomicU64::new(u64::MAX);
@@ -42,14 +43,22 @@ pub fn start() {
     };
     // Without the thread, the parent's time limit still holds.
     _ = std::thread::Builder::new().spawn(watch);
+    // SAFETY: the handler neither allocates nor locks.
+    unsafe { libc::signal(libc::SIGABRT, on_abort as extern "C" fn(i32) as usize) };
+}
+
+/// Under `ulimit -d`, a vector that doubles can be refused before the memory in use has reached our limit. Any other
+/// abort goes on when this returns.
+extern "C" fn on_abort(_: i32) {
+    if std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM) {
+        exit(REFUSED_MEMORY);
+    }
 }
 
 /// Skips the destructors of C++, which would run beside the thread that still uses their objects.
 fn exit(code: i32) -> ! {
-    unsafe extern "C" {
-        safe fn _exit(code: i32) -> !;
-    }
-    _exit(code)
+    // SAFETY: it may be called at any time.
+    unsafe { libc::_exit(code) }
 }
 
 pub fn preprocessing<T>(work: impl FnOnce() -> T) -> T {
@@ -64,6 +73,7 @@ pub fn verdict(name: &str, status: ExitStatus) -> Option<Error> {
     match status.code()? {
         TOO_LARGE => Some(Error::limit(format!("{name} needs more than {} MiB", MEMORY_KIB >> 10))),
         TOO_SLOW => Some(Error::limit(format!("expanding its macros takes over {PREPROCESSING_SECONDS} seconds"))),
+        REFUSED_MEMORY => Some(Error::limit(format!("{name} needs more memory than the process may have"))),
         _ => None,
     }
 }

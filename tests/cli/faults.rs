@@ -121,15 +121,15 @@ fn resume_finishes_a_run_that_ran_out_of_space() {
 }
 
 /// Compiles `in` with and without the files `in/crash*`, and gives their statuses and messages.
-fn crashed_rows(sandbox: &Sandbox, limits: &str, more_inputs: &str) -> Vec<String> {
+fn crashed_rows(sandbox: &Sandbox, limits: &str, arguments: &str) -> Vec<String> {
     (0..12).for_each(|value| {
         _ = sandbox.write(&format!("in/{value}.wat"), format!("(module (func (result i32) i32.const {value}))"))
     });
     sandbox
-        .shell(&format!("ulimit -c 0; {limits} $SHADERMILL compile in {more_inputs} -j 2 --emit bin"))
+        .shell(&format!("ulimit -c 0; {limits} $SHADERMILL compile in {arguments} --emit bin --force"))
         .exits(1)
         .prints("12 ok");
-    sandbox.run("compile in -o sound --emit bin --exclude crash*").exits(0);
+    sandbox.run("compile in --force -o sound --emit bin --exclude crash*").exits(0);
     assert!(
         sandbox.contents("run").into_iter().filter(|line| !line.contains("in/crash")).eq(sandbox.contents("sound"))
     );
@@ -141,9 +141,12 @@ fn crashed_rows(sandbox: &Sandbox, limits: &str, more_inputs: &str) -> Vec<Strin
 fn a_bad_access_costs_one_unit() {
     let sandbox = Sandbox::new();
     let manifest = "root = '../in'\n[[shader]]\nfiles = '*.bad'\ncommand = ['sh', '-c', 'kill -SEGV $PPID; sleep 1']";
-    sandbox.write("in/crash1.bad", "1").write("in/crash2.bad", "2").write("hooks/shadermill.toml", manifest);
+    sandbox.write("in/crash1.bad", "1").write("hooks/shadermill.toml", manifest);
     let row = |name| format!("internal: in/{name}.bad: it crashed the process with a stack overflow or a bad access");
-    assert_eq!(crashed_rows(&sandbox, "", "hooks/shadermill.toml"), ["crash1", "crash2"].map(row));
+    assert_eq!(crashed_rows(&sandbox, "", "hooks/shadermill.toml -j 2"), [row("crash1")]);
+    // On one thread: unlike a real fault, a second signal from outside could meet the process while it starts anew.
+    sandbox.write("in/crash2.bad", "2");
+    assert_eq!(crashed_rows(&sandbox, "", "hooks/shadermill.toml -j 1"), ["crash1", "crash2"].map(row));
 }
 
 #[test]
@@ -151,7 +154,7 @@ fn a_stack_overflow_costs_one_unit() {
     let sandbox = Sandbox::new();
     // naga recurses once for each term of a sum.
     let source = format!("@compute @workgroup_size(1) fn main() {{ var x = 1; x = x{}; }}", "+x".repeat(300_000));
-    let rows = crashed_rows(sandbox.write("in/crash.wgsl", source), "", "");
+    let rows = crashed_rows(sandbox.write("in/crash.wgsl", source), "", "-j 2");
     assert!(matches!(&rows[..], [row] if row.starts_with("internal: in/crash.wgsl: naga crashed")), "{rows:?}");
 }
 
@@ -159,8 +162,17 @@ fn a_stack_overflow_costs_one_unit() {
 fn a_lack_of_memory_costs_one_unit() {
     let sandbox = Sandbox::new();
     File::create(sandbox.write("in/crash.spv", "").path("in/crash.spv")).unwrap().set_len(250 << 20).unwrap();
-    let rows = crashed_rows(&sandbox, "ulimit -d 240000; RUST_BACKTRACE=0", "");
+    let rows = crashed_rows(&sandbox, "ulimit -d 240000; RUST_BACKTRACE=0", "-j 2");
     assert_eq!(rows, ["limit: in/crash.spv: it needs more memory than the process may have"]);
+}
+
+#[test]
+fn a_lack_of_memory_in_glslang_costs_one_unit() {
+    let sandbox = Sandbox::new();
+    let doubled = format!("{}1{}", "TWICE(".repeat(40), ")".repeat(40));
+    sandbox.write("in/crash.comp", store(&doubled).replacen('\n', "\n#define TWICE(x) x x\n", 1));
+    let rows = crashed_rows(&sandbox, "ulimit -d 300000;", "-j 2");
+    assert_eq!(rows, ["limit: in/crash.comp: glslang needs more memory than the process may have"]);
 }
 
 #[test]

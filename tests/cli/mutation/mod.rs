@@ -201,7 +201,9 @@ fn glsl_of_old_dialects() {
 fn test_commands() {
     let campaign = Campaign::new(150);
     let scripts = strings(campaign.originals(&["tests/scripts", "tests/cases"], "shader_test"));
-    let parts = Vec::from_iter(scripts.iter().filter_map(|script| script.split_once("[test]\n")));
+    // A loop that a mutant makes endless runs to the interpreter's budget, which takes a debug build half a minute.
+    let straight = scripts.iter().filter(|script| !script.contains("for (") && !script.contains("while ("));
+    let parts = Vec::from_iter(straight.filter_map(|script| script.split_once("[test]\n")));
     campaign.write("shader_test", |random| {
         let [(shaders, commands), (_, others)] = [(); 2].map(|()| parts[random.usize(..parts.len())]);
         match random.u8(..8) {
