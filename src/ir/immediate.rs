@@ -173,6 +173,16 @@ packed! {
 }
 
 impl ImageAccess {
+    /// The lanes of the image's size: those of one face, and the layers.
+    pub fn size_lanes(self) -> u8 {
+        u8::from(self.arrayed)
+            + match self.dimension {
+                Dimension::D1 | Dimension::Buffer => 1,
+                Dimension::D2 | Dimension::Cube => 2,
+                Dimension::D3 => 3,
+            }
+    }
+
     pub fn has(self, operand: ImageOperand) -> bool {
         self.operands >> operand as u16 & 1 != 0
     }

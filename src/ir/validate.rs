@@ -2,8 +2,8 @@
 
 use super::module::{Linear, Simd, V128};
 use super::{
-    Access, AtomicOp, Binding, Form, Function, ImageAccess, ImageOp, ImageOperand, Op, Properties, Shader, Space, Type,
-    Value,
+    Access, AtomicOp, Binding, Form, Function, ImageAccess, ImageOp, ImageOperand, Op, Properties, Reduction, Scan,
+    Shader, Space, Type, Value,
 };
 
 type Check = Result<(), String>;
@@ -213,6 +213,12 @@ fn check_types(shader: &Shader, function: &Function, value: Value) -> Check {
         Op::IsHelper => signature(Type::BOOL, &[]),
         Op::Ballot => signature(Type::B64, &[Type::BOOL]),
         Op::ReadLane | Op::Shuffle => signature(ty, &[ty, Type::B32]),
+        Op::QuadSwizzle => signature(ty, &[ty]).and(require(function.immediate(value) < 256, "has no such pattern")),
+        Op::Reduce => {
+            let Reduction { scan, cluster, .. } = function.fields(value);
+            let fits = cluster == 0 || cluster.is_power_of_two() && scan == Scan::Total;
+            signature(ty, &[ty]).and(require(fits, "has no such cluster"))
+        }
         _ if op.is(Properties::LANEWISE) => signature(ty, &[ty]),
         _ => Ok(()),
     }
@@ -265,6 +271,7 @@ fn check_image(function: &Function, value: Value) -> Check {
     let fits = match access.op {
         ImageOp::Store => ty == Type::VOID,
         ImageOp::Atomic | ImageOp::Levels | ImageOp::Samples => ty == Type::B32,
+        ImageOp::Size => is_words(ty, access.size_lanes()),
         _ => is_words(ty, 4),
     };
     require(fits, "has the wrong result")

@@ -174,14 +174,13 @@ impl Translator<'_> {
     }
 
     fn query(&mut self, op: Spv, mut request: Request, w: &[u32]) -> Result<Value> {
-        let (sizes, access) =
-            (request.axes() - u8::from(request.access.dimension == Dimension::Cube), &mut request.access);
+        let access = &mut request.access;
         (access.read_only, access.coherent) = (true, false);
         let lanes;
         (access.op, lanes) = match op {
             Spv::ImageQueryLevels => (ImageOp::Levels, 1),
             Spv::ImageQuerySamples => (ImageOp::Samples, 1),
-            _ => (ImageOp::Size, sizes + u8::from(access.arrayed)),
+            _ => (ImageOp::Size, access.size_lanes()),
         };
         if op == Spv::ImageQuerySizeLod {
             let level = self.as_words(w[1])?;

@@ -108,4 +108,18 @@ store %1 0:32 %8 offset=16 space=storage
             assert_eq!(parse(&SAMPLE.replace(from, to)).unwrap_err().message, message);
         }
     }
+
+    #[test]
+    fn refuses_fields_that_have_no_meaning() {
+        let head = "shadermill-ir 1\nvariable space=sampled_image count=1\n%d:32 = descriptor 0:32\n%a:32 = builtin name=local_id";
+        for (good, bad, message) in [
+            ("32 = quad_swizzle %a n=255", "32 = quad_swizzle %a n=257", "quad_swizzle: has no such pattern"),
+            ("32 = reduce %a cluster=4", "32 = reduce %a cluster=6", "reduce: has no such cluster"),
+            ("32 = reduce %a scan=inclusive", "32 = reduce %a scan=inclusive cluster=4", "reduce: has no such cluster"),
+            ("32x2 = image %d op=size operands=1", "32x3 = image %d op=size operands=1", "image: has the wrong result"),
+        ] {
+            parse(&format!("{head}\n%b:{good}")).unwrap();
+            assert_eq!(parse(&format!("{head}\n%b:{bad}")).unwrap_err().message, format!("line 5: {message}"));
+        }
+    }
 }

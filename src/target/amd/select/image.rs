@@ -274,6 +274,7 @@ impl Selector<'_> {
     fn texel_buffer(&mut self, value: Value) -> Result<()> {
         let (access, descriptor): (ImageAccess, _) = (self.function.fields(value), self.function.operand(value, 0));
         let (opcode, data, result) = match access.op {
+            _ if access.arrayed => return Err(Error::invalid("a texel buffer has no layers")),
             ImageOp::Size => {
                 self.texel_buffer_size(value);
                 return Ok(());
