@@ -45,7 +45,7 @@ def speed(common: Path, scratch: Path, theirs: dict[str, Row], options: argparse
         f"{overhead_us * len(rows) / 1e6 / cpu_seconds:.0%}",
         f"{sum(peer_us) / 1e6 / cpu_seconds:.1f}x",
         f"{statistics.median(ratios):.1f}x",
-        f"{min(side_by_side) / 2 / min(threaded):.0%}",
+        f"{statistics.median(pair / 2 / one for pair, one in zip(side_by_side, threaded, strict=True)):.0%}",
         f"{peak_megabytes:.0f}",
     ]
 
@@ -87,7 +87,7 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> tuple[l
 
 def main() -> None:
     parser = runs.parser(__doc__, has_corpora=True)
-    parser.add_argument("--repeats", type=int, default=5, help="runs of Shadermill, of which the fastest counts")
+    parser.add_argument("--repeats", type=int, default=15, help="runs of Shadermill, of which the fastest counts")
     parser.add_argument("--aco-repeats", type=int, default=1, help="the same for each shader in ACO, after one untimed")
     parser.add_argument("--timeout", type=int, default=10, help="CPU seconds after which ACO gives a shader up")
     parser.add_argument("--keep", type=Path, help="a folder to leave ACO's figures in, for code_quality.py")

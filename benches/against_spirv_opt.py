@@ -95,8 +95,8 @@ def report_peer(scratch: Path, names: list[str], options: argparse.Namespace) ->
     (scratch / "source/empty.comp").write_text(EMPTY_SHADER)
     runs.extract(options, scratch / "source", scratch / "empty")
     empty = next((scratch / "empty").iterdir())
-    start_up = statistics.median(spirv_opt(empty, scratch / "empty.spv") for _ in range(15))
-    theirs = sum(spirv_opt(before / name, peer / name) - start_up for name in names)
+    # Starting takes longer than most small shaders do, so it is timed beside each, under the same load.
+    theirs = sum(spirv_opt(before / name, peer / name) - spirv_opt(empty, scratch / "empty.spv") for name in names)
     command = runs.compile_command(options, before, scratch / "timed", 1, "--no-cache")
     timings = [
         (runs.execute(command).cpu_seconds, sum(row["cpu_us"] or 0 for row in runs.units(scratch / "timed")) / 1e6)
