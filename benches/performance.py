@@ -3,7 +3,7 @@
 
 Each section is one of the scripts beside this one, which has more flags of its own. Corpora that are missing are
 gathered from their packages, except shader-db. Needs the environment of install-peers, and an idle machine. On two
-cores `million` takes about nine minutes, and all the others together twenty.
+cores `million` takes about nine minutes, and all the others together twelve.
 """
 
 import argparse
