@@ -7,6 +7,7 @@
 //! Paths that start alike have their values in the same *slots*, and where the walk goes on after a
 //! branch is done is known beforehand. So the tree is a list of steps with jumps, and needs no stack.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::Fault;
@@ -17,6 +18,8 @@ use crate::ir::{Function, Op, Properties, Type, Value, float};
 
 /// The most orders of operands that one pattern may have.
 const MAX_ORDERS: usize = 256;
+/// The most literals in one place that a constant is tested against without a look at their set first.
+const MAX_UNFILTERED: usize = 8;
 /// The step after the last.
 const DONE: u32 = u32::MAX;
 
@@ -65,6 +68,13 @@ enum Step {
         then: u32,
         otherwise: u32,
     },
+    /// Tests whether the constant in a slot is in one of `Tree::sets`.
+    Among {
+        slot: u8,
+        set: u32,
+        then: u32,
+        otherwise: u32,
+    },
     Accept {
         path: u32,
         next: u32,
@@ -80,6 +90,8 @@ pub struct Tree {
     jumps: Vec<u32>,
     /// By the logarithm of a size, the bits that a literal has there.
     literals: Vec<[Option<u64>; 8]>,
+    /// The bits of all literals in one place, at every size.
+    sets: Vec<FxHashSet<u64>>,
 }
 
 impl Default for Slots {
@@ -182,8 +194,8 @@ impl Path {
 impl Tree {
     /// The tree of those of the paths that are wanted.
     pub fn new(paths: &[Path], is_wanted: impl Fn(&Path) -> bool) -> Tree {
-        let mut tree =
-            Tree { roots: [DONE; Op::ALL.len()], steps: Vec::new(), jumps: Vec::new(), literals: Vec::new() };
+        let (steps, jumps, literals, sets) = Default::default();
+        let mut tree = Tree { roots: [DONE; Op::ALL.len()], steps, jumps, literals, sets };
         let mut wanted: Vec<_> = (0..).zip(paths).filter(|(_, path)| is_wanted(path)).collect();
         wanted.sort_by(|(_, a), (_, b)| a.visits.cmp(&b.visits));
         for group in wanted.chunk_by(|(_, a), (_, b)| a.visits[0] == b.visits[0]) {
@@ -201,7 +213,7 @@ impl Tree {
         };
         let mut edges = SmallVec::<[(Op, u32); 8]>::new();
         // A constant may be several literals at once, and any constant besides.
-        let mut on_constant = None;
+        let (mut on_constant, mut on_no_literal, mut literals) = (None, None, Vec::new());
         for group in paths.chunk_by(|(_, a), (_, b)| a.visits[position] == b.visits[position]) {
             match group[0].1.visits[position].0 {
                 Symbol::Anything => next = self.add(group, position + 1, next),
@@ -209,12 +221,18 @@ impl Tree {
                 Symbol::Op(op) => edges.push((op, self.add(group, position + 1, next))),
                 symbol => {
                     let otherwise = on_constant.unwrap_or(next);
+                    on_no_literal.get_or_insert(otherwise);
                     let then = self.add(group, position + 1, otherwise);
                     let literal = self.literals.len() as u32;
+                    literals.push(literal as usize);
                     self.literals.push(std::array::from_fn(|log2| literal_bits(symbol, 1 << log2)));
                     on_constant = Some(self.push(Step::Equals { slot, literal, then, otherwise }));
                 }
             }
+        }
+        if let Some((then, otherwise)) = on_constant.zip(on_no_literal).filter(|_| literals.len() > MAX_UNFILTERED) {
+            self.sets.push(literals.into_iter().flat_map(|literal| self.literals[literal]).flatten().collect());
+            on_constant = Some(self.push(Step::Among { slot, set: self.sets.len() as u32 - 1, then, otherwise }));
         }
         edges.extend(on_constant.map(|step| (Op::Const, step)));
         if edges.is_empty() {
@@ -262,6 +280,10 @@ impl Tree {
                     let value = slots.get(slot);
                     let bits = self.literals[literal as usize][function.ty(value).bits.trailing_zeros() as usize % 8];
                     if bits == Some(function.immediate(value)) { then } else { otherwise }
+                }
+                Step::Among { slot, set, then, otherwise } => {
+                    let bits = function.immediate(slots.get(slot));
+                    if self.sets[set as usize].contains(&bits) { then } else { otherwise }
                 }
                 Step::Accept { path, next } => {
                     let agrees = |&[first, again]: &[u8; 2]| slots.get(first) == slots.get(again);

@@ -33,6 +33,20 @@ fn a_rule_from_a_file_fires_is_counted_and_can_be_disabled() {
 }
 
 #[test]
+fn among_many_literals_only_the_equal_one_matches() {
+    let sandbox = Sandbox::new();
+    let rules = (-20..20).map(|n| format!("n{}: (imul a {}) => (imul a 3)\n", n + 20, n * 1000 + 1));
+    let rules = String::from_iter(rules.filter(|rule| !rule.contains("a 1)"))) + "any: (ixor a #b) => a\n";
+    let rules = rules + &String::from_iter((1..20).map(|n| format!("x{n}: (ixor a {n}) => a\n")));
+    let body = "data[i] = a * uint(-6999) + b * 7002u + (a ^ 999u);";
+    sandbox.write("a.comp", SHADER.replace("data[i] = (a & b) + (a | b) + a / 8;", body)).write("mine.rules", rules);
+    sandbox.compile("a.comp --rules mine.rules", 0);
+    let fired = sandbox.table("run/rules").into_iter().map(|row| row["rule"].clone());
+    let mine = fired.filter(|rule| rule == "any" || rule[1..].parse::<u8>().is_ok());
+    assert_eq!(Vec::from_iter(mine), ["n13", "any"]);
+}
+
+#[test]
 fn rules_that_undo_each_other_are_stopped_and_named() {
     let sandbox = Sandbox::new();
     sandbox.write("sum.comp", SHADER).write("loop.rules", "there: (iand a b) => (inot (ior (inot a) (inot b)))\n");
