@@ -50,9 +50,14 @@ pub fn start() {
 /// Under `ulimit -d`, a vector that doubles can be refused before the memory in use has reached our limit. Any other
 /// abort goes on when this returns.
 extern "C" fn on_abort(_: i32) {
-    if std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM) {
+    if aborted_for_memory() {
         exit(REFUSED_MEMORY);
     }
+}
+
+/// For a handler of `SIGABRT`: whether the last thing that the system refused this thread was memory.
+pub fn aborted_for_memory() -> bool {
+    std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM)
 }
 
 /// Skips the destructors of C++, which would run beside the thread that still uses their objects.

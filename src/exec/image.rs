@@ -88,13 +88,8 @@ impl Image {
         }
     }
 
-    /// The coordinates that have a size in texels.
     pub fn axes(&self) -> usize {
-        match self.dimension {
-            Dimension::D1 | Dimension::Buffer => 1,
-            Dimension::D2 | Dimension::Cube => 2,
-            Dimension::D3 => 3,
-        }
+        self.dimension.axes().into()
     }
 
     fn coordinates(&self) -> usize {

@@ -127,6 +127,17 @@ named! {
     }
 }
 
+impl Dimension {
+    /// The coordinates that have a size in texels. For a cube, they are those of one face.
+    pub fn axes(self) -> u8 {
+        match self {
+            Dimension::D1 | Dimension::Buffer => 1,
+            Dimension::D2 | Dimension::Cube => 2,
+            Dimension::D3 => 3,
+        }
+    }
+}
+
 named! {
     /// The operands that an image instruction can have, in their order.
     pub enum ImageOperand {
@@ -175,12 +186,7 @@ packed! {
 impl ImageAccess {
     /// The lanes of the image's size: those of one face, and the layers.
     pub fn size_lanes(self) -> u8 {
-        u8::from(self.arrayed)
-            + match self.dimension {
-                Dimension::D1 | Dimension::Buffer => 1,
-                Dimension::D2 | Dimension::Cube => 2,
-                Dimension::D3 => 3,
-            }
+        self.dimension.axes() + u8::from(self.arrayed)
     }
 
     pub fn has(self, operand: ImageOperand) -> bool {

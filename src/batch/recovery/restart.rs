@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::{env, mem, ptr};
 
 use super::{ABORTED, BAD_ACCESS, OUT_OF_MEMORY, SUSPECT};
+use crate::watchdog::aborted_for_memory;
 
 /// The hidden flag that takes the marks.
 pub const ARGUMENT: &str = "after-crashes";
@@ -97,7 +98,7 @@ extern "C" fn restart(signal: c_int) {
     let letter = match signal {
         _ if !IS_ALONE.load(SeqCst) => SUSPECT,
         libc::SIGSEGV | libc::SIGBUS => BAD_ACCESS,
-        libc::SIGABRT if io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM) => OUT_OF_MEMORY,
+        libc::SIGABRT if aborted_for_memory() => OUT_OF_MEMORY,
         _ => ABORTED,
     };
     // SAFETY: the swap gives the command line to one thread alone.

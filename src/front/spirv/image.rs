@@ -32,11 +32,7 @@ impl Request {
 
     /// The coordinates that name a place in one layer.
     fn axes(&self) -> u8 {
-        match self.access.dimension {
-            Dimension::D1 | Dimension::Buffer => 1,
-            Dimension::D2 => 2,
-            Dimension::D3 | Dimension::Cube => 3,
-        }
+        self.access.dimension.axes() + u8::from(self.access.dimension == Dimension::Cube)
     }
 
     fn emit(&self, e: &mut Emitter, lanes: u8) -> Value {
