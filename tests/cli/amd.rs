@@ -129,3 +129,19 @@ fn read_only_memory_is_read_again_if_a_store_may_reach_it() {
         layout(push_constant) uniform Addresses { A a; B b; };";
     assert_eq!(loads(addressed), 2);
 }
+
+#[test]
+fn views_of_mutable_descriptors_have_one_stride() {
+    let source = "#version 450
+        #extension GL_EXT_samplerless_texture_functions : require
+        layout(set = 0, binding = 0) uniform texture2D images[8];
+        layout(set = 0, binding = 0) buffer B { float x; } buffers[8];
+        void main() { buffers[3].x = texelFetch(images[5], ivec2(0), 0).x; }";
+    let sandbox = Sandbox::new();
+    let code = sandbox.write("a.comp", source).run("show a.comp").exits(0).stdout;
+    for (load, element) in [("s_load_dwordx4", 3), ("s_load_dwordx8", 5)] {
+        let offset = format!("{:#x}", 64 * element);
+        assert!(code.lines().any(|line| line.contains(load) && line.contains(&offset)), "{code}");
+    }
+    assert!(sandbox.run("verify a.comp").exits(0).stdout.contains("descriptors of different kinds share a binding"));
+}

@@ -91,3 +91,18 @@ fn only_what_feeds_an_invariant_output_loses_its_float_permissions() {
     let is_fast = |op| text.lines().find(|line| line.contains(op)).unwrap().contains("fast");
     assert!(!is_fast("fmul") && is_fast("fsub"), "{text}");
 }
+
+#[test]
+fn the_length_of_a_cooperative_matrix_stays_open() {
+    let source = "#version 450
+        #extension GL_KHR_cooperative_matrix : require
+        #extension GL_KHR_memory_scope_semantics : require
+        layout(local_size_x = 64) in;
+        layout(constant_id = 0) const int SIDE = 16;
+        layout(binding = 0) buffer B { int b[]; };
+        coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator> sums;
+        int counts[sums.length()];
+        void main() { counts[b[1]] = 1; b[0] = counts[b[2]]; }";
+    let text = optimize("a.comp", source, "");
+    assert!(text.lines().any(|line| line.contains("OpSpecConstantOp") && line.contains("MatrixLength")), "{text}");
+}

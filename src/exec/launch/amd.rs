@@ -1,5 +1,7 @@
 //! Plays the driver and the fixed-function hardware around the AMD emulator.
 
+use std::collections::BTreeMap;
+
 use super::{Certainty, Descriptor, Engine, Fault, Launch, Outcome, WaveStart, Word, Work};
 use crate::exec::amd::{self, Emulator, Export, FaultKind, Program, Resources, Wave, descriptor};
 use crate::exec::memory::Memory;
@@ -104,7 +106,7 @@ impl<'a> Emulated<'a> {
             let space = abi::binding_space(self.shader, index);
             let bound = launch.bindings.get(&(set, variable.binding)).map_or(&[][..], Vec::as_slice);
             let count = if variable.count == 0 { abi::RUNTIME_ARRAY_LENGTH } else { variable.count };
-            let (bound, size) = (&bound[..bound.len().min(count as usize)], abi::descriptor_size(space) as usize / 4);
+            let (bound, size) = (&bound[..bound.len().min(count as usize)], self.abi.strides[index] as usize / 4);
             let mut dwords = vec![0; bound.len() * size];
             for (element, dwords) in bound.iter().zip(dwords.chunks_mut(size)) {
                 self.encode(space, element, memory, dwords);
@@ -346,6 +348,18 @@ fn separate_dual_source(exports: &mut [Export]) {
             odd.undefined[channel] ^= moved;
         }
     }
+}
+
+/// Whether each binding holds one kind of descriptor. If not, only the application knows the kind of each element.
+pub fn has_fixed_descriptors(shader: &Shader) -> bool {
+    let mut kinds = BTreeMap::new();
+    shader.variables.iter().enumerate().filter(|(_, it)| it.space.has_descriptor()).all(|(index, variable)| {
+        let kind = match abi::binding_space(shader, index) {
+            Space::Uniform => Space::Storage,
+            space => space,
+        };
+        *kinds.entry((variable.set, variable.binding)).or_insert(kind) == kind
+    })
 }
 
 impl Engine for Emulated<'_> {

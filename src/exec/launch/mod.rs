@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-pub use amd::Emulated;
+pub use amd::{Emulated, has_fixed_descriptors};
 
 use super::image::{Image, Place};
 use super::memory::{Events, Memory};

@@ -19,7 +19,7 @@ use compare::{Difference, compare};
 use search::{flaw, search};
 
 use super::interpret::Interpreter;
-use super::launch::{Emulated, Engine, Launch, Outcome};
+use super::launch::{Emulated, Engine, Launch, Outcome, has_fixed_descriptors};
 use crate::ir::{Function, Op, Properties, Shader};
 use crate::target::Output;
 
@@ -184,6 +184,8 @@ pub fn verify(source: Program, builds: &[Build], settings: Settings) -> Report {
     let has_effect = |op: Op| op.is(Properties::EFFECT) && op != Op::Barrier;
     if !source.function.values().any(|value| has_effect(source.function.op(value))) {
         return report(Verdict::Skipped("it has no store, output or discard".to_owned()));
+    } else if !has_fixed_descriptors(source.shader) {
+        return report(Verdict::Skipped("descriptors of different kinds share a binding".to_owned()));
     }
 
     let mut drift = Drift::None;

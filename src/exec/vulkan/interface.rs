@@ -77,6 +77,7 @@ impl Interface {
                     Some(Capability::TransformFeedback) => return Err(lacking("shader that captures its own outputs")),
                     other => clips |= matches!(other, Some(Capability::ClipDistance | Capability::CullDistance)),
                 },
+                (Op::DecorationGroup, _) => return Err(lacking("module with decoration groups")),
                 (Op::TypeFloat, &[_, bits, ..]) => interface.float_sizes |= bits as u8,
                 (Op::ExtInst, &[_, _, _, function, ..]) if function == spirv::GlslStd450Op::PackHalf2x16 as u32 => {
                     interface.float_sizes |= 16;

@@ -34,6 +34,8 @@ pub enum Step {
 pub enum Construct {
     /// `emitted` unless its condition is constant. Without a merge block, both arms end the enclosing one.
     Selection {
+        /// The block that it starts from, if that has a merge instruction.
+        header: u32,
         otherwise: Option<u32>,
         emitted: bool,
     },
@@ -210,7 +212,7 @@ impl<'a> Translator<'a> {
     pub fn enter(&mut self, label: u32) -> Result<Step> {
         let start = self.start_of(label)?;
         if std::mem::replace(&mut self.items.entry_mut(label).stamp, self.flow.serial) == self.flow.serial {
-            return Err(unstructured());
+            return self.learn_meeting(label);
         }
         self.flow.block = label;
         if let at @ 1.. = self.module.id(label).link {
@@ -228,6 +230,23 @@ impl<'a> Translator<'a> {
             self.push_frame(Construct::Body, next, block);
         }
         Ok(Step::Run(start))
+    }
+
+    /// A block is entered twice, which is right only if the second arm of a header has run into the first.
+    #[cold]
+    fn learn_meeting(&mut self, label: u32) -> Result<Step> {
+        let mut constructs =
+            self.flow.frames.iter().rev().map(|frame| frame.construct).inspect(|_| crate::work::spend(1));
+        match constructs.find(|construct| !matches!(construct, Construct::Selection { header: 0, .. })) {
+            Some(Construct::Selection { header, otherwise: None, emitted: true })
+                if self.module.id(header).arms_meet == 0 =>
+            {
+                self.module.id_mut(header)?.arms_meet = label;
+                self.must_repeat = true;
+                Ok(Step::Close)
+            }
+            _ => Err(unstructured()),
+        }
     }
 
     fn branch(&mut self, label: u32) -> Result<Step> {
@@ -280,7 +299,16 @@ impl<'a> Translator<'a> {
         if constant.is_none() {
             self.pass_phis(second)?;
         }
-        let (merge, control) = selection.unwrap_or((0, SelectionControl::NONE));
+        let (mut merge, control) = selection.unwrap_or((0, SelectionControl::NONE));
+        let here = self.module.id(self.flow.block);
+        let header = if merge != 0 || here.link != 0 { self.flow.block } else { 0 };
+        // The arms end where they meet, and a frame around theirs holds the way from there to the merge block.
+        if here.arms_meet != 0 {
+            if merge != 0 {
+                self.open_selection(header, merge, None)?;
+            }
+            merge = here.arms_meet;
+        }
         let breaks = |this: &Self, label| {
             let frame = this.frame_of(label).filter(|&index| index < this.flow.frames.len());
             frame.is_some_and(|index| this.flow.frames[index].merge == label && this.needs_break(index))
@@ -297,31 +325,38 @@ impl<'a> Translator<'a> {
             self.branch(first)?;
             self.end_construct();
             return Ok(Step::Branch(second));
-        } else if merge != 0 {
+        }
+        self.open_selection(header, merge, constant.is_none().then_some((condition, hint, second)))?;
+        Ok(Step::Branch(first))
+    }
+
+    /// `choice` is the condition, its hint and the second arm, if there are two.
+    fn open_selection(&mut self, header: u32, merge: u32, choice: Option<(Value, Hint, u32)>) -> Result<()> {
+        if merge != 0 {
             self.start_of(merge)?;
         }
-        let (block, emitted) =
-            (self.module.is_marked(merge, Marks::NEEDS_BLOCK).then(|| self.begin_block()), constant.is_none());
-        if emitted {
+        let block = self.module.is_marked(merge, Marks::NEEDS_BLOCK).then(|| self.begin_block());
+        let otherwise = choice.map(|(condition, hint, second)| {
             self.begin_if(condition, hint);
-        }
-        self.push_frame(Construct::Selection { otherwise: emitted.then_some(second), emitted }, merge, block);
-        Ok(Step::Branch(first))
+            second
+        });
+        self.push_frame(Construct::Selection { header, otherwise, emitted: otherwise.is_some() }, merge, block);
+        Ok(())
     }
 
     fn close(&mut self) -> Result<Step> {
         let top = self.flow.frames.len() - 1;
         let frame = &mut self.flow.frames[top];
         match frame.construct {
-            Construct::Selection { otherwise: Some(otherwise), emitted } if otherwise != frame.merge => {
-                frame.construct = Construct::Selection { otherwise: None, emitted };
+            Construct::Selection { header, otherwise: Some(otherwise), emitted } if otherwise != frame.merge => {
+                frame.construct = Construct::Selection { header, otherwise: None, emitted };
                 self.flush();
                 self.e.begin_else(&[]);
                 self.privates.close_arm();
                 self.privates.open_arm(false);
                 return Ok(Step::Branch(otherwise));
             }
-            Construct::Selection { otherwise, emitted: true } => {
+            Construct::Selection { otherwise, emitted: true, .. } => {
                 frame.reached |= otherwise.is_some();
                 self.end_construct();
             }

@@ -204,7 +204,9 @@ impl<'a> Translator<'a> {
     /// An `OpSpecConstantOp` in the vector form, which stays as it is unless it has one value.
     fn open_operation(&mut self, ty: TypeRef, id: u32, w: &'a [u32]) -> Result<Item> {
         let is_plain = |id| self.type_of(id).map_or(true, |ty| self.types[ty].is_plain);
+        let takes_type = [Spv::CooperativeMatrixLengthKHR, Spv::CooperativeMatrixLengthNV].map(|op| op as u32);
         if w[1..].iter().all(|&id| is_plain(id))
+            && !takes_type.contains(&w[0])
             && !(self.modes.rounds_to_zero && w[0] == Spv::FConvert as u32)
             && let item @ Item::Leaf(value) = self.specialized_operation(ty, id, w)?
             && self.e.function().constant(value).is_some()

@@ -284,9 +284,8 @@ impl Translator<'_> {
     pub fn charge_leaves(&mut self, ty: TypeRef) -> Result<()> {
         let info = &self.types[ty];
         if !info.is_plain {
-            let message =
-                format!("%{} holds a logical pointer, an image or a runtime array, and is used as a value", info.id);
-            return Err(Error::unsupported(message));
+            let kinds = "a logical pointer, an image, a cooperative matrix or an array of no fixed length";
+            return Err(Error::unsupported(format!("%{} holds {kinds}, and is used as a value", info.id)));
         }
         self.charge(info.leaves)
     }

@@ -46,6 +46,8 @@ pub struct Id {
     pub link: u32,
     /// Of a case's label, the case that it was found to fall through to.
     pub falls_to: u32,
+    /// Of a header's label, the block before its merge block where its two arms were found to meet.
+    pub arms_meet: u32,
     /// Of a label, the branches to it; of a function, its returns.
     pub count: u16,
     pub marks: Marks,

@@ -95,6 +95,8 @@ pub struct Abi {
     pub arguments: Vec<(Argument, Reg)>,
     /// For each variable, its offset in its descriptor set, in LDS, in scratch or in the constant data.
     pub offsets: Vec<u32>,
+    /// For each variable with descriptors, the bytes from one to the next.
+    pub strides: Vec<u32>,
     /// The location of each parameter that a vertex shader exports, or each attribute that a fragment shader reads.
     pub parameters: Vec<u8>,
     /// The location of each position export; `Slot::POINT_SIZE` stands for size, edge flag, layer and viewport.
@@ -117,7 +119,7 @@ pub struct Abi {
 }
 
 /// The bytes of one descriptor in its set.
-pub fn descriptor_size(space: Space) -> u32 {
+fn descriptor_size(space: Space) -> u32 {
     match space {
         Space::CombinedSampler => 96,
         Space::SampledImage => 64,
@@ -154,6 +156,7 @@ impl Abi {
         self.half_colors = 0;
         self.offsets.clear();
         self.offsets.resize(shader.variables.len(), UNPLACED);
+        self.strides.resize(shader.variables.len(), 0);
         let key = |&index: &usize| (shader.variables[index].set, shader.variables[index].binding);
         let mut bound: smallvec::SmallVec<[usize; 16]> =
             (0..shader.variables.len()).filter(|&index| shader.variables[index].space.has_descriptor()).collect();
@@ -161,13 +164,17 @@ impl Abi {
         for set in bound.chunk_by(|a, b| key(a).0 == key(b).0) {
             let mut offset = 0u32;
             for aliases in set.chunk_by(|a, b| key(a) == key(b)) {
+                // Arrays of buffers and of images may be views of the same mutable descriptors.
+                let space = |index: usize| {
+                    if aliases.len() > 1 { binding_space(shader, index) } else { shader.variables[index].space }
+                };
+                let stride = aliases.iter().fold(0, |stride, &index| descriptor_size(space(index)).max(stride));
                 let mut size = 0;
                 for &index in aliases {
                     let variable = &shader.variables[index];
                     let count = if variable.count == 0 { RUNTIME_ARRAY_LENGTH } else { variable.count };
-                    let space = if aliases.len() > 1 { binding_space(shader, index) } else { variable.space };
-                    size = size.max(descriptor_size(space).saturating_mul(count));
-                    self.offsets[index] = offset;
+                    size = size.max(stride.saturating_mul(count));
+                    (self.offsets[index], self.strides[index]) = (offset, stride);
                 }
                 offset = offset.saturating_add(size);
             }

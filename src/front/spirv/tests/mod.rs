@@ -100,6 +100,32 @@ fn assert_computes(words: &[u32], inputs: &[u32], expected: &[u32]) {
 }
 
 #[test]
+fn arms_meet_before_their_merge_block() {
+    // The second arm can also go straight to the merge block.
+    let selection = "%low = ULessThan %bool %x %2; SelectionMerge %merge 0; BranchConditional %low %yes %no
+        %yes = Label; Branch %both
+        %no = Label; %skips = IEqual %bool %x %3; BranchConditional %skips %merge %both
+        %both = Label; %a = Phi %uint %1 %yes %4 %no; %b = IAdd %uint %a %x; Branch %merge
+        %merge = Label; %c = Phi %uint %0 %no %b %both; Store %slot %c; Return; FunctionEnd";
+    assert_computes(&assemble("", "", selection), &[0, 1, 2, 3, 4], &[1, 2, 6, 0, 8]);
+    let loop_header =
+        "Branch %head; %head = Label; %n = Phi %uint %0 %entry %m %next; %s = Phi %uint %0 %entry %t %next
+        %low = ULessThan %bool %n %x; LoopMerge %exit %next 0; BranchConditional %low %yes %no
+        %yes = Label; Branch %both
+        %no = Label; %skips = IEqual %bool %n %1; BranchConditional %skips %next %both
+        %both = Label; %a = Phi %uint %4 %yes %1 %no; %b = IAdd %uint %s %a; Branch %next
+        %next = Label; %t = Phi %uint %s %no %b %both; %m = IAdd %uint %n %1
+        %done = IEqual %bool %m %3; BranchConditional %done %exit %head
+        %exit = Label; Store %slot %t; Return; FunctionEnd";
+    assert_computes(&assemble("", "", loop_header), &[0, 1, 2, 3], &[2, 5, 9, 12]);
+    let cycle = "%low = ULessThan %bool %x %2; SelectionMerge %merge 0; BranchConditional %low %merge %no
+        %no = Label; Branch %more; %more = Label; SelectionMerge %end 0; BranchConditional %low %yes %back
+        %yes = Label; Branch %end; %back = Label; Branch %no; %end = Label; Branch %merge
+        %merge = Label; Return; FunctionEnd";
+    assert!(read(&assemble("", "", cycle)).is_err_and(|error| error.message.ends_with("not structured")));
+}
+
+#[test]
 fn phis_swap_and_values_outlive_their_loop() {
     let body = "Branch %head; %head = Label
         %a = Phi %uint %1 %entry %b %next; %b = Phi %uint %2 %entry %a %next; %n = Phi %uint %0 %entry %m %next

@@ -148,13 +148,18 @@ impl Text {
                     return false;
                 }
                 Statement::If(bit, yes, no) => {
+                    // Some arms meet before their merge block.
+                    let merge = if n % 3 == 0 { format!("%late{n}") } else { end.clone() };
                     *out += &format!(
                         "%t{n} = ShiftRightLogical %uint %v{n} %{bit}; %b{n} = BitwiseAnd %uint %t{n} %1
-                        %c{n} = INotEqual %bool %b{n} %0; SelectionMerge {end} 0; BranchConditional %c{n} %y{n} %n{n};"
+                        %c{n} = INotEqual %bool %b{n} %0; SelectionMerge {merge} 0; BranchConditional %c{n} %y{n} %n{n};"
                     );
                     nested(self, out, &format!("%y{n}"), yes, targets, &end);
                     nested(self, out, &format!("%n{n}"), no, targets, &end);
-                    new_state = false;
+                    new_state = merge != end;
+                    if new_state {
+                        *out += &format!("{end} = Label; %w{n} = Load %uint {state}; Branch {merge}; {merge} = Label;");
+                    }
                 }
                 Statement::Loop(body) => {
                     let next = format!("%next{n}");

@@ -77,7 +77,7 @@ impl Selector<'_> {
         let is_image =
             matches!(space, Space::SampledImage | Space::CombinedSampler | Space::StorageImage) && !is_sampler;
         let within = if is_sampler && space == Space::CombinedSampler { abi::COMBINED_SAMPLER_OFFSET } else { 0 };
-        let place = match (index, abi::descriptor_size(space)) {
+        let place = match (index, self.abi.strides[variable]) {
             (Arg::Constant(index), size) => Arg::Constant(index.wrapping_mul(size)),
             (_, size) => self.op(s_mul_i32, &[index, Arg::Constant(size)]),
         };
