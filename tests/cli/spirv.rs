@@ -95,14 +95,41 @@ fn only_what_feeds_an_invariant_output_loses_its_float_permissions() {
 #[test]
 fn the_length_of_a_cooperative_matrix_stays_open() {
     let source = "#version 450
-        #extension GL_KHR_cooperative_matrix : require
+        #extension GL_NV_cooperative_matrix : require
         #extension GL_KHR_memory_scope_semantics : require
         layout(local_size_x = 64) in;
         layout(constant_id = 0) const int SIDE = 16;
         layout(binding = 0) buffer B { int b[]; };
-        coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator> sums;
+        fcoopmatNV<32, gl_ScopeSubgroup, SIDE, SIDE> sums;
         int counts[sums.length()];
         void main() { counts[b[1]] = 1; b[0] = counts[b[2]]; }";
     let text = optimize("a.comp", source, "");
     assert!(text.lines().any(|line| line.contains("OpSpecConstantOp") && line.contains("MatrixLength")), "{text}");
+}
+
+#[test]
+fn a_sampler_loses_its_opengl_location() {
+    let source = "#version 430
+        layout(location = 7) uniform sampler2D image;
+        layout(location = 2) out vec4 color;
+        void main() { color = texture(image, vec2(0.5)); }";
+    let text = optimize("a.frag", source, "");
+    assert!(text.contains("Location 2") && !text.contains("Location 7"), "{text}");
+}
+
+#[test]
+fn a_decoration_that_cannot_be_kept_is_named() {
+    let source = |array: &str| {
+        format!(
+            "#version 450
+            #extension GL_QCOM_image_processing : require
+            layout(set = 0, binding = 0) uniform sampler2D images{};
+            layout(location = 0) out vec4 color;
+            void main() {{ color = textureBlockMatchSSDQCOM(images{array}, uvec2(0), images{array}, uvec2(1), uvec2(2)); }}",
+            array.replace('0', "2")
+        )
+    };
+    assert!(optimize("a.frag", &source(""), "").contains("BlockMatchTextureQCOM"));
+    let row = &Sandbox::new().write("a.frag", source("[0]")).compile("a.frag -t spirv", 0)["a.frag"];
+    assert!(row["status"] == "unsupported" && row["message"].contains("SPV_QCOM_image_processing"), "{row:?}");
 }

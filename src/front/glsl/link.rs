@@ -134,18 +134,22 @@ fn assign_bindings(stages: &[Stage], assignments: &mut Vec<Assignment>) -> Vec<(
     moved
 }
 
-/// The module with these decorations in place of any that it had of their kinds.
+/// The module with these decorations in place of any that it had of their kinds, and without the locations that OpenGL
+/// gives to samplers and images, which Vulkan forbids.
 fn decorate<'a>(words: &[u32], assignments: impl Iterator<Item = &'a Assignment>) -> Vec<u32> {
     let added: Vec<[u32; 4]> =
         assignments.map(|&(_, id, kind, value)| [4 << 16 | Op::Decorate as u32, id, kind as u32, value]).collect();
-    let replaced: FxHashSet<&[u32]> = added.iter().map(|decoration| &decoration[..3]).collect();
+    let mut replaced: FxHashSet<[u32; 2]> = added.iter().map(|&[_, id, kind, _]| [id, kind]).collect();
+    let opaque =
+        instructions(words).filter(|&(op, w)| op == Op::Variable && w[3] == StorageClass::UniformConstant as u32);
+    replaced.extend(opaque.map(|(_, w)| [w[2], Decoration::Location as u32]));
     let mut pending = Some(added.as_flattened());
     let mut linked = words[..HEADER_WORDS].to_vec();
     for (op, instruction) in instructions(words) {
         if op.is_type() || op == Op::Line {
             linked.extend(pending.take().unwrap_or_default());
         }
-        if op != Op::Decorate || !replaced.contains(&instruction[..3]) {
+        if op != Op::Decorate || !replaced.contains(&[instruction[1], instruction[2]]) {
             linked.extend(instruction);
         }
     }

@@ -235,7 +235,8 @@ pub(super) fn diagnosis(log: &str, path: &str) -> Error {
         .next()
         .and_then(|place| place.rsplit_once(':'))
         .is_some_and(|(file, line)| line.parse::<u32>().is_ok() && file.parse::<i32>().is_err());
-    let lacking = ["extension not supported", "generating SPIR-V", "not supported by glslang"];
+    let lacking =
+        ["extension not supported", "generating SPIR-V", "not supported by glslang", "targeted SPIR-V version"];
     let error = if lacking.iter().any(|phrase| message.contains(phrase)) {
         Error::unsupported(message)
     } else if ["includes nest over", "includes number over"].iter().any(|phrase| message.contains(phrase)) {

@@ -142,6 +142,9 @@ impl Module {
             Some(Decoration::RelaxedPrecision) => Marks::RELAXED,
             Some(Decoration::NonUniform) => Marks::NON_UNIFORM,
             Some(Decoration::FPFastMathMode) => Marks::FAST_MATH,
+            Some(
+                Decoration::WeightTextureQCOM | Decoration::BlockMatchTextureQCOM | Decoration::BlockMatchSamplerQCOM,
+            ) => Marks::PROCESSED,
             _ => Marks::empty(),
         };
         let next = std::mem::replace(&mut id.decorations, head);

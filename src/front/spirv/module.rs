@@ -29,6 +29,8 @@ bitflags! {
         /// A private variable that an opaque instruction is given, so that it cannot be split.
         const KEPT = 1 << 7;
         const CONSTANT = 1 << 8;
+        /// An image or a sampler for Qualcomm's image processing.
+        const PROCESSED = 1 << 9;
     }
 }
 
@@ -264,6 +266,10 @@ impl Module {
             Spv::BranchConditional => w[2..4].iter().try_for_each(|&label| self.count(label))?,
             Spv::FunctionParameter => self.id_mut(w[2])?.root = w[2],
             Spv::AccessChain | Spv::InBoundsAccessChain | Spv::PtrAccessChain | Spv::CopyObject => {
+                // Access paths are made anew where they are used, so the decoration would be lost.
+                if self.is_marked(w[2], Marks::PROCESSED) {
+                    return Err(Error::unsupported("an array of images or samplers for SPV_QCOM_image_processing"));
+                }
                 self.id_mut(w[2])?.root = self.id(w[3]).root;
             }
             Spv::Store => {
