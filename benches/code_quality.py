@@ -12,6 +12,7 @@ import statistics
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+from urllib.parse import quote
 
 import aco
 import runs
@@ -72,7 +73,8 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> list[li
         pairs, others = aco.pair_up(runs.units(run), peer.compile(spirv))
         groups: dict[str, Pairs] = defaultdict(list)
         for row, theirs in pairs:
-            listing = run / "code" / target / f"{row['file']}.{row['entry']}.{row['stage']}.s"
+            entry = quote(row["entry"], safe="").replace(".", "%2E")
+            listing = run / "code" / target / f"{row['file']}.{entry}.{row['stage']}.s"
             row |= aco.survey(listing.read_text().splitlines())
             groups[options.apart if options.apart in Path(row["file"]).parts else ""].append((row, theirs))
         for group, members in sorted(groups.items()):

@@ -127,6 +127,20 @@ fn verify_finds_a_false_rule() {
 }
 
 #[test]
+fn verify_frees_a_module_each_time_it_starts_afresh() {
+    if !has_compiler() || outside(Command::new("time").arg("true")).is_none() {
+        return;
+    }
+    // No call ends, so the 4 MB are loaded 128 times.
+    let exports: String = (0..16).map(|n| format!(r#"(func (export "f{n}") (call {n}))"#)).collect();
+    let sandbox = Sandbox::new();
+    sandbox.write("a.wat", format!(r#"(module (data "{}") {exports})"#, "a".repeat(4 << 20)));
+    sandbox.shell("env time -f %M -o peak $SHADERMILL verify a.wat --effort 1").exits(0).prints("1 skipped");
+    let kibibytes: u32 = String::from_utf8(sandbox.read("peak")).unwrap().trim().parse().unwrap();
+    assert!(kibibytes < 300_000, "{kibibytes} KiB");
+}
+
+#[test]
 fn each_fusion_is_counted_and_can_be_disabled() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -17,13 +17,24 @@ static uint32_t word(void) {
 }
 
 /* Bytes after their number, followed here by a zero. */
-static void *blob(int protection) {
+typedef struct {
+    void *bytes;
+    size_t size;
+} blob;
+
+/* An instance, and what it needs for as long as it lives. */
+typedef struct {
+    shadermill_instance *instance;
+    blob code, descriptor;
+} loaded;
+
+static blob receive_blob(int protection) {
     size_t size = word();
     void *bytes = mmap(NULL, size + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED) exit(1);
     receive(bytes, size);
     if (mprotect(bytes, size + 1, protection)) exit(1);
-    return bytes;
+    return (blob){bytes, size + 1};
 }
 
 static void answer(uint32_t status, const void *bytes, size_t size) {
@@ -35,7 +46,7 @@ static void answer(uint32_t status, const void *bytes, size_t size) {
 
 int main(int count, char **arguments) {
     static shadermill_value values[1000];
-    shadermill_instance **instances = NULL;
+    loaded *all = NULL;
     struct rlimit no_core = {0, 0};
     if (count != 3) return 2;
     setrlimit(RLIMIT_CORE, &no_core);
@@ -50,31 +61,34 @@ int main(int count, char **arguments) {
         limit.rlim_cur = (rlim_t)(used.ru_utime.tv_sec + used.ru_stime.tv_sec + atoi(arguments[2]));
         setrlimit(RLIMIT_CPU, &limit);
         if (command == INSTANTIATE) {
-            const unsigned char *code = blob(PROT_READ | PROT_EXEC);
-            const uint32_t *descriptor = blob(PROT_READ);
+            blob code = receive_blob(PROT_READ | PROT_EXEC);
+            blob descriptor = receive_blob(PROT_READ);
             uint32_t import_count = word();
             shadermill_import *imports = calloc(import_count + 1, sizeof *imports);
-            instances = realloc(instances, (number + 1) * sizeof *instances);
-            if (!imports || !instances) return 1;
+            all = realloc(all, (number + 1) * sizeof *all);
+            if (!imports || !all) return 1;
+            all[number] = (loaded){NULL, code, descriptor};
             for (uint32_t index = 0; index < import_count; index++) {
-                imports[index].module = blob(PROT_READ);
-                imports[index].from = instances[word()];
+                imports[index].module = receive_blob(PROT_READ).bytes;
+                imports[index].from = all[word()].instance;
             }
-            answer(shadermill_instantiate(&instances[number], code, descriptor, imports, import_count), NULL, 0);
+            answer(shadermill_instantiate(&all[number].instance, code.bytes, descriptor.bytes, imports, import_count), NULL, 0);
             for (uint32_t index = 0; index < import_count; index++) munmap((void *)imports[index].module, strlen(imports[index].module) + 1);
             free(imports);
         } else if (command == EVALUATE) {
             uint32_t index = word(), results = word();
-            const shadermill_value *global = shadermill_global(instances[number], (int)index);
+            const shadermill_value *global = shadermill_global(all[number].instance, (int)index);
             receive(values, word());
-            shadermill_status status = global ? SHADERMILL_OK : shadermill_call(instances[number], (int)index, values);
+            shadermill_status status = global ? SHADERMILL_OK : shadermill_call(all[number].instance, (int)index, values);
             answer(status, global ? global : values, results * sizeof *values);
         } else if (command == READ_MEMORY) {
             size_t size;
-            const uint8_t *bytes = shadermill_memory(instances[number], &size);
+            const uint8_t *bytes = shadermill_memory(all[number].instance, &size);
             answer(SHADERMILL_OK, bytes, size);
         } else {
-            shadermill_free(instances[number]);
+            shadermill_free(all[number].instance);
+            munmap(all[number].code.bytes, all[number].code.size);
+            munmap(all[number].descriptor.bytes, all[number].descriptor.size);
             answer(SHADERMILL_OK, NULL, 0);
         }
     }
