@@ -190,3 +190,40 @@ fn bindings_keep_clear_of_each_other() {
         pick(&reflection(&sandbox, "a.comp", "compute")["resources"], &["name", "binding", "declared_binding"]);
     assert_eq!(resources, json!([["image", 0, 0], ["bound", 1, 0], ["free", 2, null]]));
 }
+
+#[test]
+fn hlsl_keeps_its_registers_and_bindings() {
+    let source = "#define SLOT(n) register(t##n)
+        StructuredBuffer<float> first, second;
+        Texture2D high : register(t7), low[2] : SLOT(0), loose;
+        [[vk::binding(0, 1)]] Texture2D image; [[vk::binding(0, 1)]] SamplerState its_sampler;
+        Texture2D spaced : register(t0, space2);
+        RWStructuredBuffer<float> written : register(u7);
+        cbuffer Scene : register(b3) { float gain; };
+        [numthreads(1, 1, 1)] void main() { written[0] = second[0] * gain + first[0] + high[uint2(0, 0)].x; }
+        [numthreads(1, 1, 1)] void other() { written[1] = loose[uint2(0, 0)].x + first[0]; }";
+    let expected = json!([
+        ["Scene", 0, 3, 3],
+        ["first", 0, 2, null],
+        ["high", 0, 7, 7],
+        ["image", 1, 0, 0],
+        ["its_sampler", 1, 0, 0],
+        ["loose", 0, 4, null],
+        ["low", 0, 0, 0],
+        ["second", 0, 5, null],
+        ["spaced", 2, 0, 0],
+        ["written", 0, 1, 7]
+    ]);
+    let sandbox = Sandbox::new();
+    for entry in ["main", "other"] {
+        sandbox
+            .write("a.comp", source)
+            .run(&format!("extract a.comp --language hlsl --entry {entry} -o {entry} --reflect"))
+            .exits(0);
+        let (_, text) = sandbox.files(entry).into_iter().find(|(name, _)| name.ends_with(".json")).unwrap();
+        let reflection: Value = serde_json::from_slice(&text).unwrap();
+        let mut resources = pick(&reflection["resources"], &["name", "set", "binding", "declared_binding"]);
+        resources.as_array_mut().unwrap().sort_by_key(Value::to_string);
+        assert_eq!(resources, expected, "{entry}");
+    }
+}

@@ -107,6 +107,52 @@ fn the_length_of_a_cooperative_matrix_stays_open() {
     assert!(text.lines().any(|line| line.contains("OpSpecConstantOp") && line.contains("MatrixLength")), "{text}");
 }
 
+/// A pixel shader whose `main` has these statements.
+fn hlsl_with_textures(statements: &str) -> String {
+    format!(
+        "Texture2D a : register(t0), b : register(t1), many[4] : register(t2); SamplerState near : register(s7);
+        cbuffer C : register(b8) {{ int i, j; }};
+        float4 look(Texture2D t, SamplerState s, float2 p) {{ return t.Sample(s, p); }}
+        void pick(int n, out Texture2D t) {{ t = many[n]; }}
+        float4 main(float2 p : P) : SV_Target {{ {statements} }}"
+    )
+}
+
+#[test]
+fn hlsl_passes_textures_through_variables() {
+    let direct = "float4 sum = a.Sample(near, p) - b.Sample(near, p.yx);
+        for (int n = 0; n < i; n++) sum += many[i].Sample(near, p) * many[j].Sample(near, sum.xy);
+        return sum;";
+    let passed = "Texture2D t = a, u = t, first, second; t = b;
+        float4 sum = look(u, near, p) - look(t, near, p.yx);
+        for (int n = 0; n < i; n++) { pick(i, first); pick(j, second); sum += look(first, near, p) * look(second, near, sum.xy); }
+        return sum;";
+    let sandbox = Sandbox::new();
+    sandbox.write("direct.frag", hlsl_with_textures(direct)).write("passed.frag", hlsl_with_textures(passed));
+    sandbox.run("compile . --language hlsl -t spirv --emit bin --strict").exits(0);
+    assert_valid(&sandbox);
+    sandbox.write("again.spv", sandbox.read("run/code/spirv/passed.frag.main.fragment.spv"));
+    let rows = sandbox.compile("direct.frag passed.frag again.spv --language hlsl --strict", 0);
+    assert!(
+        rows.len() == 3 && rows.values().all(|row| row["code_hash"] == rows["direct.frag"]["code_hash"]),
+        "{rows:?}"
+    );
+}
+
+#[test]
+fn a_texture_that_cannot_be_traced_is_unsupported() {
+    for statements in [
+        "Texture2D t = a; if (i > 0) t = b; return t.Sample(near, p);",
+        "Texture2D t; if (i > 0) t = a; else t = b; return t.Sample(near, p);",
+        "Texture2D t = a; for (int n = 0; n < i; n++) { p = t.Sample(near, p).xy; t = b; } return p.xyxy;",
+        "struct Pair { Texture2D t; float x; } pair; pair.t = a; return pair.t.Sample(near, p);",
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a.frag", hlsl_with_textures(statements));
+        sandbox.run("compile a.frag --language hlsl -t spirv,gfx1030").exits(0).prints("2 unsupported");
+    }
+}
+
 #[test]
 fn a_sampler_loses_its_opengl_location() {
     let source = "#version 430

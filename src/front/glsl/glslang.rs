@@ -65,13 +65,14 @@ pub fn compile<'a>(kind: ShaderKind, texts: impl Iterator<Item = &'a str>) -> Re
 /// What glslang only warns of, while it makes an empty shader.
 pub const NO_ENTRY_POINT: &str = "Entry point not found";
 
+/// Gives the module, and the source as it was preprocessed.
 pub fn compile_hlsl(
     kind: ShaderKind,
     entry: &str,
     preamble: &str,
     text: &str,
     mut includer: Includer,
-) -> Result<Vec<u32>, String> {
+) -> Result<(Vec<u32>, String), String> {
     let (entry, preamble) = (c_string(entry), c_string(preamble));
     let mut shader = Shader::in_language(sys::glslang_source_t::HLSL, kind, true, text);
     shader.input.messages.0 |= Messages::READ_HLSL.0 | Messages::HLSL_OFFSETS.0 | Messages::DEBUG_INFO.0;
@@ -83,8 +84,8 @@ pub fn compile_hlsl(
         );
         sys::glslang_shader_set_entry_point(shader.handle, entry.as_ptr());
     }
-    shader.preprocess(&preamble, &mut includer)?;
-    link(kind, &[shader])
+    let preprocessed = shader.preprocess(&preamble, &mut includer)?;
+    Ok((link(kind, &[shader])?, preprocessed))
 }
 
 /// Parses preprocessed shaders, and makes one module of them.

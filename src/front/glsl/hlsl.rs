@@ -1,20 +1,92 @@
 //! HLSL, as far as glslang takes it.
 
-use super::reflect::Notes;
+use rustc_hash::FxHashSet;
+use spirv::Decoration;
+
+use super::link::decorate;
+use super::module::Module;
+use super::reflect::{Notes, ResourceKind};
 use super::stage::{Include, Request, diagnosis, find_header, preamble, quotable};
+use super::tokens::Tokens;
 use super::{Shader, glslang};
 use crate::error::{Error, Result};
+
+/// How a resource came by its binding, from the strongest claim to the weakest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Claim {
+    /// Written for Vulkan, where two resources at one binding are meant.
+    Attribute,
+    /// Direct3D numbers `b`, `s`, `t` and `u` apart.
+    Register,
+    None,
+}
 
 pub fn compile(request: &Request, entry: &str, includes: &mut Vec<Include>) -> Result<Shader> {
     let text = format!("#line 1 \"{}\"\n{}\n", quotable(request.path.as_ref()), request.sources[0].text);
     let mut includer = |name: &str, from: &str, quoted: bool| find_header(request, includes, name, from, quoted);
     match glslang::compile_hlsl(request.kind, entry, &preamble(&request.options), &text, &mut includer) {
-        Ok(words) => Ok(Shader { words, notes: Some(Notes::default()) }),
+        Ok((words, preprocessed)) => Ok(bind(&words, &preprocessed)),
         Err(log) if log.contains(glslang::NO_ENTRY_POINT) && !log.contains("ERROR: ") => {
             Err(Error::invalid(format!("there is no function `{entry}`; --entry names another")).at(&request.path))
         }
         Err(log) => Err(diagnosis(&log, &request.path)),
     }
+}
+
+/// The names that are declared with a `vk::binding`, and those with a `register`.
+///
+/// The SPIR-V does not tell: glslang gives binding 0 to whatever has neither.
+fn claims(text: &str) -> [FxHashSet<&str>; 2] {
+    let (tokens, mut claims) = (Tokens::new(text), <[FxHashSet<&str>; 2]>::default());
+    let (mut name, mut has_attribute, mut depth) = ("", false, 0u32);
+    for index in tokens.indices() {
+        match [tokens.before(index), tokens.get(index), tokens.get(index + 1)] {
+            [_, ";" | "{" | "}", _] => (has_attribute, depth) = (false, 0),
+            [_, "[" | "(", _] => depth += 1,
+            [_, "]" | ")", _] => depth = depth.saturating_sub(1),
+            [":", "binding", "("] | ["(" | ",", "binding", "="] => has_attribute = true,
+            [":", "register", "("] => _ = claims[Claim::Register as usize].insert(name),
+            [before, word, ":" | "[" | "," | ";" | "{"] if before != ":" && depth == 0 => {
+                name = word;
+                claims[Claim::Attribute as usize].extend(has_attribute.then_some(word));
+            }
+            _ => {}
+        }
+    }
+    claims
+}
+
+/// Keeps the bindings that the source names, unless two registers meet, and gives the lowest free ones to the rest.
+///
+/// Names decide the order, so that all entry points of a file agree.
+fn bind(words: &[u32], text: &str) -> Shader {
+    let (module, [attributes, registers]) = (Module::new(words), claims(text));
+    let resources = module.variables.iter().filter(|variable| ResourceKind::of(&module, variable).is_some());
+    let mut resources = Vec::from_iter(resources.map(|variable| {
+        let number = |decoration| module.decoration(variable.id, None, decoration).unwrap_or(0);
+        let (name, binding) = (module.own_name(variable), number(Decoration::Binding));
+        let claim = match &name[..] {
+            name if attributes.contains(name) => Claim::Attribute,
+            name if registers.contains(name) || binding != 0 => Claim::Register,
+            _ => Claim::None,
+        };
+        (claim, name, variable.id, number(Decoration::DescriptorSet), binding)
+    }));
+    resources.sort_unstable();
+    let (mut notes, mut taken) = (Notes { is_hlsl: true, ..Notes::default() }, FxHashSet::default());
+    resources.retain(|(claim, name, _, set, binding)| {
+        let stays = *claim != Claim::None && (taken.insert((*set, *binding)) || *claim == Claim::Attribute);
+        if stays {
+            notes.bound_names.push(name.clone());
+        } else if *claim == Claim::Register {
+            notes.moved_bindings.push((name.clone(), *binding));
+        }
+        !stays
+    });
+    let free = |(_, _, id, set, _)| {
+        (id, Decoration::Binding, (0..).find(|&binding| taken.insert((set, binding))).unwrap_or_default())
+    };
+    Shader { words: decorate(words, resources.into_iter().map(free)), notes: Some(notes) }
 }
 
 /// Whether a text that has failed as GLSL has words that only HLSL has.

@@ -40,8 +40,9 @@ pub fn link(program: &mut Program) {
 
     for (index, (_, shader)) in program.iter_mut().enumerate() {
         if let Ok(Shader { words, notes: Some(notes) }) = shader {
-            *words = decorate(words, assignments.iter().filter(|assignment| assignment.0 == index));
-            notes.moved_bindings.clone_from(&moved);
+            let own = assignments.iter().filter(|assignment| assignment.0 == index);
+            *words = decorate(words, own.map(|&(_, id, kind, value)| (id, kind, value)));
+            notes.moved_bindings.extend_from_slice(&moved);
         }
     }
 }
@@ -100,7 +101,7 @@ fn assign_bindings(stages: &[Stage], assignments: &mut Vec<Assignment>) -> Vec<(
     let mut owners: FxHashMap<(u32, u32), ResourceKind> = FxHashMap::default();
     let mut placed: FxHashMap<(String, ResourceKind, u32), u32> = FxHashMap::default();
     let (mut open, mut moved) = (Vec::new(), Vec::new());
-    for stage @ Stage { module, .. } in stages {
+    for stage @ Stage { module, .. } in stages.iter().filter(|stage| !stage.notes.is_hlsl) {
         let bound: FxHashSet<&str> = stage.notes.bound_names.iter().map(String::as_str).collect();
         for variable in &module.variables {
             let Some(kind) = ResourceKind::of(module, variable) else { continue };
@@ -136,9 +137,9 @@ fn assign_bindings(stages: &[Stage], assignments: &mut Vec<Assignment>) -> Vec<(
 
 /// The module with these decorations in place of any that it had of their kinds, and without the locations that OpenGL
 /// gives to samplers and images, which Vulkan forbids.
-fn decorate<'a>(words: &[u32], assignments: impl Iterator<Item = &'a Assignment>) -> Vec<u32> {
+pub fn decorate(words: &[u32], assignments: impl Iterator<Item = (u32, Decoration, u32)>) -> Vec<u32> {
     let added: Vec<[u32; 4]> =
-        assignments.map(|&(_, id, kind, value)| [4 << 16 | Op::Decorate as u32, id, kind as u32, value]).collect();
+        assignments.map(|(id, kind, value)| [4 << 16 | Op::Decorate as u32, id, kind as u32, value]).collect();
     let mut replaced: FxHashSet<[u32; 2]> = added.iter().map(|&[_, id, kind, _]| [id, kind]).collect();
     let opaque =
         instructions(words).filter(|&(op, w)| op == Op::Variable && w[3] == StorageClass::UniformConstant as u32);

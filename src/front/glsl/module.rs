@@ -133,6 +133,13 @@ impl<'a> Module<'a> {
         self.name(if is_block { element } else { variable.id }, None)
     }
 
+    /// A variable's name, or its block's if it has none. In HLSL, buffers of one element type share their block.
+    pub fn own_name(&self, variable: &Variable) -> String {
+        Some(self.name(variable.id, None))
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| self.interface_name(variable))
+    }
+
     pub fn is_built_in(&self, variable: &Variable) -> bool {
         self.decoration(variable.id, None, Decoration::BuiltIn).is_some()
             || self.decoration(self.element(variable.pointee), Some(0), Decoration::BuiltIn).is_some()

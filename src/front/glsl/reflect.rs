@@ -18,6 +18,8 @@ pub struct Notes {
     /// The words of every declaration that names a binding.
     pub bound_names: Vec<String>,
     pub names_sets: bool,
+    /// Its bindings are final, and its resources go by [their own names](Module::own_name).
+    pub is_hlsl: bool,
     pub origin_upper_left: bool,
     pub moved_bindings: Vec<(String, u32)>,
     /// The bits of every scalar of each initialized uniform, in order.
@@ -118,7 +120,7 @@ pub fn reflect(words: &[u32], notes: &Notes) -> Reflection {
     let module = Module::new(words);
     let mut reflection = Reflection { origin_upper_left: notes.origin_upper_left, ..Reflection::default() };
     for variable in &module.variables {
-        let name = module.interface_name(variable);
+        let name = if notes.is_hlsl { module.own_name(variable) } else { module.interface_name(variable) };
         let decoration = |kind| module.decoration(variable.id, None, kind);
         let element = module.element(variable.pointee);
         if let Some(kind) = ResourceKind::of(&module, variable) {

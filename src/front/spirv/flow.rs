@@ -484,13 +484,7 @@ impl<'a> Translator<'a> {
                 self.learn_block(call.function);
                 return Ok(Step::Close);
             }
-            (Some(value), None, _) => {
-                call.result = match self.item(value)? {
-                    // Its operands would change with the next call.
-                    Item::Deferred(_) => Item::Leaf(self.materialize(value)?),
-                    item => item,
-                }
-            }
+            (Some(value), None, _) => call.result = self.lasting_item(value)?,
             (Some(value), Some(_), Item::Pointer(variable)) => {
                 let (variable, leaves) = (self.items.pointers[variable as usize], self.leaves(value)?);
                 self.store(&variable, &leaves)?;

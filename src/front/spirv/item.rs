@@ -1,5 +1,6 @@
 //! What each id stands for while its function is being translated.
 
+use super::handle::Handle;
 use super::module::Marks;
 use super::pointer::{Pointer, Root};
 use super::translator::{Translator, require};
@@ -29,6 +30,8 @@ pub enum Item {
     Deferred(u32),
     /// In the vector form, one of the shader's variables that is kept whole.
     Variable(u32),
+    /// A variable that holds an image or a sampler, as an index into `Items::handles`.
+    Handle(u32),
     Instructions(InstructionSet),
     /// A string that names one of the shader's files.
     File(u32),
@@ -60,6 +63,7 @@ pub struct Items {
     entries: Vec<Entry>,
     pub leaves: Vec<Value>,
     pub pointers: Vec<Pointer>,
+    pub handles: Vec<Handle>,
 }
 
 impl Items {
@@ -69,6 +73,7 @@ impl Items {
         self.entries.resize(ids + 1, Entry::default());
         self.leaves.clear();
         self.pointers.clear();
+        self.handles.clear();
     }
 
     #[inline]
@@ -185,6 +190,14 @@ impl Translator<'_> {
         }
     }
 
+    /// The same, for use after the function in hand has been inlined again, which changes a deferred one's operands.
+    pub fn lasting_item(&mut self, id: u32) -> Result<Item> {
+        match self.item(id)? {
+            Item::Deferred(_) => self.materialize(id).map(Item::Leaf),
+            item => Ok(item),
+        }
+    }
+
     fn item_slowly(&mut self, id: u32) -> Result<Item> {
         let item = self.items.entry(id).item;
         let is_visible = |&value: &Value| value == Value::NONE || self.e.is_visible(value);
@@ -195,7 +208,7 @@ impl Translator<'_> {
                 self.is_constant(id) || self.items.values(item).iter().all(|&value| self.e.is_visible(value))
             }
             Item::SampledImage { .. } => self.items.values(item).iter().all(is_visible),
-            Item::Deferred(_) | Item::Variable(_) => true,
+            Item::Deferred(_) | Item::Variable(_) | Item::Handle(_) => true,
             _ => return self.declare_late(id),
         };
         if visible { Ok(item) } else { self.recover(id) }

@@ -21,6 +21,7 @@ mod flow;
 mod globals;
 mod glsl;
 mod grammar;
+mod handle;
 mod image;
 mod interface;
 mod invariance;

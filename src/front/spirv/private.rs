@@ -102,6 +102,14 @@ impl Privates {
         self.arms[self.arms.len() - 1]
     }
 
+    pub fn current_arm(&self) -> u32 {
+        self.arm().0
+    }
+
+    pub fn is_open(&self, arm: u32) -> bool {
+        self.arm_is_open[arm as usize]
+    }
+
     /// What was learnt outside a loop is void in it: the last trip may have stored something else.
     #[inline]
     fn is_current(&self, cell: &Cell) -> bool {

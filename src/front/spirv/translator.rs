@@ -163,6 +163,9 @@ impl<'a> Translator<'a> {
         if grammar::is_mixed_dot(w[0]) {
             return self.mixed_dot(w);
         }
+        if self.types.points_to_local_image && self.handle(row, w)? {
+            return Ok(());
+        }
         if self.form() == Form::Vector && self.carry(row, w)? {
             return Ok(());
         }

@@ -78,6 +78,8 @@ pub struct TypeInfo {
     pub qualifiers: Qualifiers,
     /// Whether it is made of leaves alone, and of a known number of them.
     pub is_plain: bool,
+    /// Whether it is an image or a sampler, or has one in it.
+    pub holds_image: bool,
     first_member: u32,
     depth: u8,
 }
@@ -97,6 +99,7 @@ impl TypeInfo {
         stride: 0,
         qualifiers: Qualifiers::empty(),
         is_plain: false,
+        holds_image: false,
         first_member: 0,
         depth: 0,
     };
@@ -133,6 +136,8 @@ pub struct Member {
 pub struct Types {
     infos: Vec<TypeInfo>,
     members: Vec<Member>,
+    /// Whether any is that of a function variable with an image or a sampler in it.
+    pub points_to_local_image: bool,
 }
 
 impl Index<TypeRef> for Types {
@@ -149,6 +154,7 @@ impl Types {
         self.infos.clear();
         self.infos.push(TypeInfo::VOID);
         self.members.clear();
+        self.points_to_local_image = false;
     }
 
     pub fn members(&self, ty: TypeRef) -> &[Member] {
@@ -246,6 +252,9 @@ impl Translator<'_> {
             Spv::TypePointer | Spv::TypeForwardPointer => {
                 let class = StorageClass::from_u32(w[0]).ok_or_else(|| Error::invalid("no such storage class"))?;
                 let kind = Kind::Pointer(class, w.get(1).copied().unwrap_or(0));
+                let holds_image = |&id: &u32| self.type_named(id).is_ok_and(|ty| self.types[ty].holds_image);
+                self.types.points_to_local_image |=
+                    class == StorageClass::Function && w.get(1).is_some_and(holds_image);
                 let is_address = class == StorageClass::PhysicalStorageBuffer;
                 let info =
                     if is_address { TypeInfo::of_leaf(kind, Number::Unsigned, Type::B64) } else { TypeInfo::VOID };
@@ -256,13 +265,14 @@ impl Translator<'_> {
                 let integer = matches!(self.types[self.type_named(w[0])?].number, Number::Unsigned | Number::Signed);
                 let image =
                     ImageType { dimension, arrayed: w[3] != 0, multisampled: w[4] != 0, storage: w[5] == 2, integer };
-                TypeInfo { kind: Kind::Image(image), ..TypeInfo::VOID }
+                TypeInfo { kind: Kind::Image(image), holds_image: true, ..TypeInfo::VOID }
             }
-            Spv::TypeSampler => TypeInfo { kind: Kind::Sampler, ..TypeInfo::VOID },
+            Spv::TypeSampler => TypeInfo { kind: Kind::Sampler, holds_image: true, ..TypeInfo::VOID },
             Spv::TypeSampledImage => {
                 let image = self.types[self.type_named(w[0])?].image();
                 TypeInfo {
                     kind: Kind::SampledImage(image.ok_or_else(|| Error::invalid("it needs an image"))?),
+                    holds_image: true,
                     ..TypeInfo::VOID
                 }
             }
@@ -323,7 +333,7 @@ impl Translator<'_> {
                 decorations: Decorations::default(),
             });
         }
-        let Types { infos, members } = &mut *self.types;
+        let Types { infos, members, .. } = &mut *self.types;
         let members = &mut members[first_member..];
         let mut own = Decorations::default();
         for (member, decoration) in self.module.each_decoration(self.words, id) {
@@ -354,6 +364,7 @@ impl Translator<'_> {
             info.fields = info.fields.saturating_add(inner.fields);
             info.depth = info.depth.max(inner.depth + 1);
             info.is_plain &= inner.is_plain;
+            info.holds_image |= inner.holds_image;
         }
         Ok(TypeInfo { size: aligned(info.size, info.alignment), ..info })
     }
