@@ -149,7 +149,7 @@ impl Text {
                 }
                 Statement::If(bit, yes, no) => {
                     // Some arms meet before their merge block.
-                    let merge = if n % 3 == 0 { format!("%late{n}") } else { end.clone() };
+                    let merge = if n.is_multiple_of(3) { format!("%late{n}") } else { end.clone() };
                     *out += &format!(
                         "%t{n} = ShiftRightLogical %uint %v{n} %{bit}; %b{n} = BitwiseAnd %uint %t{n} %1
                         %c{n} = INotEqual %bool %b{n} %0; SelectionMerge {merge} 0; BranchConditional %c{n} %y{n} %n{n};"
