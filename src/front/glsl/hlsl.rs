@@ -83,9 +83,7 @@ fn bind(words: &[u32], text: &str) -> Shader {
         }
         !stays
     });
-    let free = |(_, _, id, set, _)| {
-        (id, Decoration::Binding, (0..).find(|&binding| taken.insert((set, binding))).unwrap_or_default())
-    };
+    let free = |(_, _, id, set, _)| (id, Decoration::Binding, (0..).find(|&binding| taken.insert((set, binding))));
     Shader { words: decorate(words, resources.into_iter().map(free)), notes: Some(notes) }
 }
 

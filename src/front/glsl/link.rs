@@ -12,8 +12,8 @@ use super::module::{HEADER_WORDS, Module, Variable, instructions};
 use super::reflect::{DEFAULT_BLOCK, Notes, ResourceKind};
 use super::{Program, Shader, ShaderKind, fixed_function};
 
-/// A decoration to add to a stage: the stage's index, the variable, the decoration and its value.
-type Assignment = (usize, u32, Decoration, u32);
+/// A decoration for a stage: the stage's index, the variable, the decoration, and its value unless it is to go.
+type Assignment = (usize, u32, Decoration, Option<u32>);
 
 struct Stage<'a> {
     index: usize,
@@ -37,6 +37,11 @@ pub fn link(program: &mut Program) {
         assign_locations(&stages, sides, &mut assignments);
     }
     let moved = assign_bindings(&stages, &mut assignments);
+    // OpenGL gives locations to samplers and images, which Vulkan forbids.
+    for Stage { index, module, .. } in &stages {
+        let opaque = module.variables.iter().filter(|variable| variable.storage == StorageClass::UniformConstant);
+        assignments.extend(opaque.map(|variable| (*index, variable.id, Decoration::Location, None)));
+    }
 
     for (index, (_, shader)) in program.iter_mut().enumerate() {
         if let Ok(Shader { words, notes: Some(notes) }) = shader {
@@ -89,7 +94,7 @@ fn assign_locations(stages: &[Stage], sides: &[(ShaderKind, StorageClass)], assi
             taken.push(start..start.saturating_add(size));
             start
         });
-        assignments.push((stage, id, Decoration::Location, location));
+        assignments.push((stage, id, Decoration::Location, Some(location)));
     }
 }
 
@@ -129,21 +134,19 @@ fn assign_bindings(stages: &[Stage], assignments: &mut Vec<Assignment>) -> Vec<(
             owners.insert((set, free), kind);
             free
         });
-        assignments.push((stage, id, Decoration::DescriptorSet, set));
-        assignments.push((stage, id, Decoration::Binding, binding));
+        assignments.push((stage, id, Decoration::DescriptorSet, Some(set)));
+        assignments.push((stage, id, Decoration::Binding, Some(binding)));
     }
     moved
 }
 
-/// The module with these decorations in place of any that it had of their kinds, and without the locations that OpenGL
-/// gives to samplers and images, which Vulkan forbids.
-pub fn decorate(words: &[u32], assignments: impl Iterator<Item = (u32, Decoration, u32)>) -> Vec<u32> {
-    let added: Vec<[u32; 4]> =
-        assignments.map(|(id, kind, value)| [4 << 16 | Op::Decorate as u32, id, kind as u32, value]).collect();
-    let mut replaced: FxHashSet<[u32; 2]> = added.iter().map(|&[_, id, kind, _]| [id, kind]).collect();
-    let opaque =
-        instructions(words).filter(|&(op, w)| op == Op::Variable && w[3] == StorageClass::UniformConstant as u32);
-    replaced.extend(opaque.map(|(_, w)| [w[2], Decoration::Location as u32]));
+/// The module with these decorations in place of any that it had of their kinds. One without a value is only removed.
+pub fn decorate(words: &[u32], assignments: impl Iterator<Item = (u32, Decoration, Option<u32>)>) -> Vec<u32> {
+    let (mut added, mut replaced) = (Vec::new(), FxHashSet::default());
+    for (id, kind, value) in assignments {
+        replaced.insert([id, kind as u32]);
+        added.extend(value.map(|value| [4 << 16 | Op::Decorate as u32, id, kind as u32, value]));
+    }
     let mut pending = Some(added.as_flattened());
     let mut linked = words[..HEADER_WORDS].to_vec();
     for (op, instruction) in instructions(words) {

@@ -113,7 +113,7 @@ impl Privates {
     /// What was learnt outside a loop is void in it: the last trip may have stored something else.
     #[inline]
     fn is_current(&self, cell: &Cell) -> bool {
-        self.arm_is_open[cell.arm as usize] && cell.arm >= self.arm().1
+        self.is_open(cell.arm) && cell.arm >= self.arm().1
     }
 
     /// Drops the stores that wait for fields from `first_field` on.
@@ -139,7 +139,7 @@ impl Privates {
     }
 
     fn add_field(&mut self, ty: Type, count: u32, role: Role, source: u32) {
-        let (field, arm) = (self.fields.len() as u32, self.arm().0);
+        let (field, arm) = (self.fields.len() as u32, self.current_arm());
         let has_cells = count <= MAX_CELLS || role != Role::Plain;
         let first_cell = if has_cells { self.cells.len() as u32 } else { NONE };
         let cell = Cell { known: Value::NONE, arm, field, waiting: false, written: 0, port: 0 };
@@ -332,7 +332,7 @@ impl Translator<'_> {
             let ty = self.privates.fields[place.field as usize].ty;
             return if cell.known == Value::NONE { self.e.undef(ty) } else { cell.known };
         }
-        let (known, arm) = (self.access(place, Value::NONE, Value::NONE), self.privates.arm().0);
+        let (known, arm) = (self.access(place, Value::NONE, Value::NONE), self.privates.current_arm());
         *self.privates.cell_mut(place) = Cell { known, arm, ..cell };
         known
     }
@@ -346,7 +346,7 @@ impl Translator<'_> {
             return;
         }
         if dynamic == Value::NONE && field.first_cell != NONE {
-            let arm = self.privates.arm().0;
+            let arm = self.privates.current_arm();
             let cell = self.privates.cell_mut(place);
             (cell.known, cell.arm, cell.written) = (value, arm, cell.written | lanes);
             if !std::mem::replace(&mut cell.waiting, true) {
