@@ -23,6 +23,8 @@ pub struct Outcome<'a> {
     pub rows: Vec<Row<'a>>,
     /// Where `#include` looked.
     pub includes: Vec<PathBuf>,
+    /// A hash of the file, if it was read whole.
+    pub digest: Option<u64>,
 }
 
 /// One thread's tools.
@@ -66,7 +68,7 @@ impl Worker {
                 Err(error) => (vec![load::failed(input, error.at(&input.name))], Vec::new()),
             };
             loaded.push(modules);
-            outcomes.push(Outcome { rows: Vec::new(), includes });
+            outcomes.push(Outcome { rows: Vec::new(), includes, digest: self.loader.digest.take() });
         }
         let mut tasks = Vec::with_capacity(BATCH);
         for (index, ((input, flight), modules)) in batch.iter().zip(&loaded).enumerate() {

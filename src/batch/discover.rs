@@ -36,8 +36,6 @@ pub struct Corpus {
     pub budgets: Vec<String>,
     /// The folders that were searched, and the manifests.
     pub searched: Vec<PathBuf>,
-    /// A digest of when each file was written.
-    pub modified: u64,
 }
 
 /// Which of the files are wanted.
@@ -100,7 +98,7 @@ pub fn discover(paths: &[PathBuf], root: &Path, selection: &Selection) -> Result
             false => bail!("found no shaders\n{}", corpus.describe_ignored().trim_end()),
         }
     }
-    corpus.modified = measure(&mut corpus.inputs);
+    measure(&mut corpus.inputs);
     corpus.inputs.par_sort_by(|a, b| b.size.cmp(&a.size).then_with(|| a.key().cmp(&b.key())));
     corpus.inputs.dedup_by(|a, b| a.key() == b.key());
     corpus.count_files();

@@ -45,6 +45,8 @@ pub struct Loader {
     options: glsl::Options,
     timeout: Option<Duration>,
     bytes: Vec<u8>,
+    /// A hash of the last input's file, if that was read whole.
+    pub digest: Option<u64>,
 }
 
 impl Loader {
@@ -55,12 +57,14 @@ impl Loader {
             options: options.clone(),
             timeout: None,
             bytes: Vec::new(),
+            digest: None,
         }
     }
 
     /// A file that cannot be read is one failed module.
     pub fn load(&mut self, input: &Input) -> Vec<Module> {
         self.frontend.includes.clear();
+        self.digest = None;
         if matches!(input.format, Format::Wasm | Format::Wat | Format::Wast) {
             return vec![Module::Wasm(self.wasm(input))];
         }
@@ -87,6 +91,7 @@ impl Loader {
             return Err(Error::limit(format!("the file is larger than {} MiB", limit >> 20)).at(&input.name));
         }
         self.read(input).map_err(|error| Error::invalid(format!("cannot read the file: {error}")).at(&input.name))?;
+        self.digest = Some(xxhash_rust::xxh3::xxh3_64(&self.bytes));
         if !is_binary && matches!(self.bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
             return Err(Error::invalid("the file is in UTF-16; save it as UTF-8").at(&input.name));
         }

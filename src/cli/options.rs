@@ -23,7 +23,7 @@ pub struct CompilerArgs {
     specialize: Vec<(u32, String)>,
     /// Add the algebraic rules in a file, ahead of the built-in ones
     #[arg(long, value_name = "FILE")]
-    rules: Vec<PathBuf>,
+    pub rules: Vec<PathBuf>,
     /// Leave a pass or a rule out
     #[arg(long, value_name = "PASS_OR_RULE", value_delimiter = ',')]
     disable: Vec<String>,

@@ -8,7 +8,8 @@ use serde_json::json;
 use super::inputs::{CorpusArgs, SourceArgs};
 use super::options::CompilerArgs;
 use super::summary::Summary;
-use crate::batch::run::FORMAT_VERSION;
+use crate::batch::discover::Corpus;
+use crate::batch::run::{Destination, FORMAT_VERSION};
 use crate::target::Target;
 
 #[derive(clap::Args)]
@@ -34,6 +35,11 @@ pub struct RunArgs {
 }
 
 impl RunArgs {
+    pub fn destination<'a>(&'a self, corpus: &'a Corpus) -> Destination<'a> {
+        let other_inputs = [self.compiler.rules.clone(), self.source.options().include_paths].concat();
+        Destination { folder: &self.output, corpus, other_inputs }
+    }
+
     pub fn distinct_targets(&self) -> Vec<Target> {
         let mut targets = self.targets.clone();
         targets.sort_unstable();

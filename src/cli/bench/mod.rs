@@ -62,7 +62,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let counts = thread_counts(&args.run.corpus.jobs);
     let options = Arc::new(args.run.compiler.options(&args.run.targets)?);
     let corpus = args.run.corpus.discover()?;
-    let mut run = RunWriter::create(&args.run.output, args.run.force, Plan::default())?;
+    let mut run = RunWriter::create(&args.run.destination(&corpus), args.run.force, Plan::default())?;
     let progress = progress_bar(&corpus);
     let rounds = (u64::from(args.warmup) + u64::from(args.repeats)) * counts.len() as u64 + 1;
     progress.set_length(progress.length().unwrap_or_default().saturating_mul(rounds));
