@@ -10,11 +10,13 @@ A shard's output comes back through Dask, so they need no shared disk to write t
 import argparse
 import io
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,6 +33,9 @@ Manifest = dict[str, Any]
 
 MANIFEST = "run.json"
 MARKER = "INCOMPLETE"
+# By these keys `shadermill` knows the folder for an incomplete run.
+GATHERING = {"progress": "The shards are being gathered, or that was interrupted.", "shard": None, "parts": None}
+BLANK_CHECKSUM = "00000000"
 
 
 class RunError(Exception):
@@ -84,16 +89,26 @@ def unpack(shard: Shard, run: Path) -> Manifest:
     return manifest
 
 
+def sealed(manifest: Manifest) -> bytes:
+    """The text of a manifest with its CRC-32, which is taken with zeros in its own place."""
+    text = json.dumps({**manifest, "checksum": BLANK_CHECKSUM}, indent=2, sort_keys=True) + "\n"
+    checksum = f"{zlib.crc32(text.encode()):08x}"
+    return text.replace(f'"checksum": "{BLANK_CHECKSUM}"', f'"checksum": "{checksum}"', 1).encode()
+
+
 def merge(manifests: Sequence[Manifest], seconds: float) -> Manifest:
     """The manifest of the whole run."""
     whole: Manifest = {**manifests[0], "shard": None, "wall_seconds": seconds, "finished_unix_time": int(time.time())}
-    for digest in ("options", "inputs"):
+    for digest in ("options", "inputs", "manifests", "sources"):
         if len({manifest["digests"][digest] for manifest in manifests}) > 1:
             raise RunError(f"the workers differ in their {digest}; each needs the same files and the same version")
     for total in ("units", "units_ok", "units_reused"):
         whole[total] = sum(manifest[total] for manifest in manifests)
     for totals in ("units_failed", "parts"):
         whole[totals] = {name: sum(manifest[totals][name] for manifest in manifests) for name in whole[totals]}
+    whole["part_checksums"] = {part: crc for each in manifests for part, crc in each["part_checksums"].items()}
+    # Each shard has those of its own inputs, for `--resume`.
+    del whole["contents"]
     whole["targets"] = sorted({target for manifest in manifests for target in manifest["targets"]})
     return whole
 
@@ -104,7 +119,7 @@ def compile_run(client: Client, job: Job, run: Path) -> int:
     run.mkdir(parents=True, exist_ok=True)
     if any(run.iterdir()):
         raise RunError(f"{run} is not empty")
-    (run / MARKER).write_text("The shards of this run are being gathered, or that was interrupted.\n")
+    (run / MARKER).write_text(json.dumps(GATHERING) + "\n")
     count = job.shards or 4 * max(1, sum(client.nthreads().values()))
     running: dict[Future[Shard], int] = {}
     failures: Counter[int] = Counter()
@@ -134,8 +149,11 @@ def compile_run(client: Client, job: Job, run: Path) -> int:
     finally:
         client.cancel(list(running))
     whole = merge([manifests[index] for index in sorted(manifests)], time.monotonic() - started)
-    (run / MARKER).write_text(json.dumps(whole, indent=2) + "\n")
+    (run / MARKER).write_bytes(sealed(whole))
+    # The data must be on the disk before the name that says so.
+    os.sync()
     (run / MARKER).rename(run / MANIFEST)
+    os.sync()
     return exit_code
 
 

@@ -69,6 +69,16 @@ class DriverTest(unittest.TestCase):
             self.assertEqual(manifests[0][key], manifests[1][key], key)
         subprocess.run([PROGRAM, "report", single, gathered], check=True, stdout=subprocess.DEVNULL)
 
+    def test_workers_with_other_sources_are_refused(self) -> None:
+        program = self.folder / "program"
+        # Each shard finds its own number in a file of one name and size.
+        own_copy = 'mkdir -p "copies/$3" && cd "copies/$3" && echo "(module) ;; $3" >a.wat'
+        program.write_text(f'#!/bin/sh\n{own_copy}\nexec "{PROGRAM}" "$@"\n')
+        program.chmod(0o755)
+        job = Job(["a.wat", "--no-cache"], shards=2, program=str(program), directory=str(self.folder))
+        with self.assertRaisesRegex(RunError, "differ in their sources"):
+            compile_run(self.client, job, self.folder / "mixed")
+
     def test_failures(self) -> None:
         (self.folder / "empty.spv").touch()
         job = Job(["empty.spv", "--no-cache"], shards=2, program=PROGRAM, directory=str(self.folder))

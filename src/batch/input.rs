@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, Mode, OFlags};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::format::Format;
 use super::recipe::Recipe;
@@ -74,8 +73,8 @@ impl Input {
     }
 }
 
-/// Fills in the sizes, and gives a digest of when each file was written. What cannot be read has the size 0.
-pub(super) fn measure(inputs: &mut [Input]) -> u64 {
+/// Fills in the sizes. What cannot be read has the size 0.
+pub(super) fn measure(inputs: &mut [Input]) {
     let are_neighbours = |a: &Input, b: &Input| {
         let [one, other] = [a, b].map(|input| input.split_name().map(|(folder, _)| folder));
         Arc::ptr_eq(&a.origin, &b.origin) && one.is_some() && one == other
@@ -83,19 +82,16 @@ pub(super) fn measure(inputs: &mut [Input]) -> u64 {
     let measure_neighbours = |inputs: &mut [Input]| {
         // The kernel then looks up one name for each file, and not its whole path.
         let folder = if inputs.len() > 4 { inputs[0].path().parent().and_then(open_folder) } else { None };
-        inputs.iter_mut().fold(0u64, |digest, input| {
+        for input in inputs {
             let status = match folder.as_ref().zip(input.split_name()) {
                 Some((folder, (_, name))) => rustix::fs::statat(folder, name, AtFlags::empty()),
                 None => rustix::fs::stat(input.path()),
             };
-            let Ok(status) = status else { return digest };
-            input.size = status.st_size as u64;
-            let written = (status.st_mtime as u64) << 30 ^ u64::from(status.st_mtime_nsec as u32);
-            digest.wrapping_add(xxh3_64_with_seed(input.name.as_bytes(), written))
-        })
+            input.size = status.map_or(0, |status| status.st_size as u64);
+        }
     };
     let chunks = inputs.par_chunks_mut(256).flat_map_iter(|chunk| chunk.chunk_by_mut(are_neighbours));
-    chunks.map(measure_neighbours).reduce(|| 0, u64::wrapping_add)
+    chunks.for_each(measure_neighbours);
 }
 
 fn open_folder(path: &Path) -> Option<OwnedFd> {

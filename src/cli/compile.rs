@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::inputs::{CorpusArgs, progress_bar};
@@ -19,10 +20,13 @@ use crate::batch::load::Loader;
 use crate::batch::pipeline::Options;
 use crate::batch::recovery::{self, Crashes, Recovery};
 use crate::batch::reuse::Reuse;
-use crate::batch::run::{Plan, Resumed, RunWriter, Shard};
+use crate::batch::run::{Contents, Plan, Resumed, RunWriter, Shard, SourceReader, check_code_names};
 use crate::batch::workers::for_each_batch;
 use crate::exec::verify::Settings;
 use crate::target::Target;
+
+/// The key in `run.json` of what the sources held.
+const CONTENTS: &str = "contents";
 
 const EXAMPLES: &str = "Examples:
   shadermill compile datasets/shaders
@@ -79,16 +83,18 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     });
     let targets = args.run.distinct_targets();
     let (mut corpus, source) = (args.run.corpus.discover()?, args.run.source.options());
-    let plan = Plan::new(&corpus, &args.run.corpus.selection, args.shard, &options, &source, &targets);
+    if !args.emit.is_empty() {
+        check_code_names(&corpus.inputs)?;
+    }
+    let reader = SourceReader::new(&args.run.corpus.root, &source)?;
+    let mut plan = Plan::new(&corpus, &args.run.corpus.selection, &options, &source, &targets);
+    args.shard.inspect(|&shard| plan.make_shard(shard, &corpus, &reader));
+    let opened = open(args, &corpus, plan, &reader)?;
     args.shard.inspect(|&shard| corpus.keep_shard(shard));
-    let opened = match args.resume || args.crashes.is_some() {
-        true => RunWriter::resume(&args.run.output, plan)?,
-        false => Resumed::Unfinished(RunWriter::create(&args.run.output, args.run.force, plan)?.into(), None),
-    };
     let mut watch = args.watch.then(Watch::default);
     let summary = match opened {
         Resumed::Unfinished(run, tally) => {
-            let job = Job { args, corpus: &corpus, options: &options, targets: &targets, started };
+            let job = Job { args, corpus: &corpus, reader: &reader, options: &options, targets: &targets, started };
             job.finish(*run, tally.unwrap_or_else(|| Tally::new(&targets)), &mut watch)?
         }
         Resumed::Complete(manifest) => {
@@ -119,9 +125,30 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(summary.exit_code(args.run.corpus.strict))
 }
 
+/// Starts the run, or goes on with the one that is there. `corpus` is that of all shards.
+fn open(args: &Args, corpus: &Corpus, plan: Plan, reader: &SourceReader) -> Result<Resumed<Tally>> {
+    let destination = args.run.destination(corpus);
+    if !args.resume && args.crashes.is_none() {
+        return Ok(Resumed::Unfinished(RunWriter::create(&destination, args.run.force, plan)?.into(), None));
+    }
+    RunWriter::resume(&destination, plan, |resumed: &Resumed<Tally>| {
+        let mut inputs = Vec::from_iter(&corpus.inputs);
+        args.shard.inspect(|shard| shard.select(&mut inputs));
+        match resumed {
+            Resumed::Complete(manifest) => Contents::deserialize(&manifest[CONTENTS])?.check(reader, &inputs),
+            Resumed::Unfinished(_, Some(tally)) => {
+                inputs.truncate(tally.inputs);
+                tally.contents.check(reader, &inputs)
+            }
+            Resumed::Unfinished(_, None) => Ok(()),
+        }
+    })
+}
+
 struct Job<'a> {
     args: &'a Args,
     corpus: &'a Corpus,
+    reader: &'a SourceReader,
     options: &'a Arc<Options>,
     targets: &'a [Target],
     started: Instant,
@@ -131,9 +158,6 @@ impl Job<'_> {
     /// Compiles the inputs that `tally` does not count yet, completes the run and says what is in it.
     fn finish(&self, mut run: RunWriter, mut tally: Tally, watch: &mut Option<Watch>) -> Result<Summary> {
         let (args, output) = (&self.args.run, self.args.run.output.display());
-        if let Some(path) = tally.changed_include() {
-            bail!("cannot resume {output}: {} has changed; --force starts anew", path.display());
-        }
         if self.args.crashes.is_none() && tally.inputs > 0 {
             writeln!(io::stdout(), "Resuming after {} of {} inputs", tally.inputs, self.corpus.inputs.len())?;
         }
@@ -141,7 +165,9 @@ impl Job<'_> {
         self.compile(&mut run, &mut tally, watch).with_context(interrupted)?;
         let targets = Vec::from_iter(tally.targets().map(|(target, _)| target));
         let mut manifest = args.manifest(&self.corpus.budgets, &targets, &tally.summary, tally.seconds);
-        (manifest["emit"], manifest["units_reused"]) = (json!(self.args.emit), json!(tally.reused));
+        manifest["emit"] = json!(self.args.emit);
+        manifest["units_reused"] = json!(tally.reused);
+        manifest[CONTENTS] = json!(tally.contents);
         run.finish(manifest).with_context(interrupted)?;
 
         tally.summary.print_failures_of_run(&args.output);
@@ -171,7 +197,8 @@ impl Job<'_> {
                     for (input, outcome) in batch.iter().zip(outcomes) {
                         watch.iter_mut().for_each(|watch| drop(watch.record(input, &outcome)));
                         outcome.rows.iter().try_for_each(|row| run.push(row))?;
-                        if tally.add(input, outcome, self.targets.len() > 1) {
+                        tally.contents.add(self.reader, input, &outcome);
+                        if tally.add(input, &outcome, self.targets.len() > 1) {
                             tally.seconds = seconds();
                             run.checkpoint(tally)?;
                         }

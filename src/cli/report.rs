@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use crate::report::render::{self, Format, Style};
-use crate::report::{Gate, Run, Settings, Side, add_work, align, compare, is_work};
+use crate::report::{Budget, Gate, Run, Settings, Side, add_work, align, compare, is_work};
 use crate::stats::UNITS;
 use crate::target::Target;
 
@@ -17,7 +17,7 @@ const EXAMPLES: &str = "Gates:
   any:waves_per_simd     some shader's got worse at all
   'ui/**:vgprs<=64'      a budget: each matching shader must meet it, new ones too
   'work.*:+2%'           some pass of the compiler took over 2% more steps
-  lost                   a shader stopped compiling, which trips every other gate as well
+  lost                   a shader stopped compiling, or is new and fails; every gate implies this one
 
 Examples:
   shadermill report before after -c
@@ -82,7 +82,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let (mut gates, last) = (args.fail_on.clone(), args.after.as_ref().unwrap_or(&args.before));
     if last.is_dir() && args.table == UNITS.name {
         for budget in Run::open(last)?.manifest.budgets {
-            gates.push(Gate::Budget(budget.parse()?));
+            // Nobody asked for these, and a shader that has never compiled must not fail every comparison.
+            gates.push(Gate::Budget(Budget { excuses_old_failures: args.after.is_some(), ..budget.parse()? }));
         }
     }
     let only_budgets = !gates.is_empty() && gates.iter().all(|gate| matches!(gate, Gate::Budget(_)));

@@ -1,16 +1,13 @@
 //! How far `compile` has come. Each checkpoint saves it, and `--resume` goes on from it.
 
-use std::collections::BTreeMap;
-use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::summary::{FAILURES_SHOWN_PER_STATUS, Summary, plural};
 use crate::batch::compile::Outcome;
 use crate::batch::discover::Input;
+use crate::batch::run::Contents;
 use crate::target::Target;
 
 /// The first checkpoint comes after this much of `Input::effort`, about a third of a second on one core. The nth comes
@@ -26,14 +23,9 @@ pub struct Tally {
     pub seconds: f64,
     /// By target.
     instructions: Vec<Option<u64>>,
-    /// Each place where `#include` looked, and when the file there was written.
-    includes: BTreeMap<PathBuf, Option<SystemTime>>,
+    pub contents: Contents,
     checkpoints: u64,
     effort: u64,
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path).ok()?.modified().ok().map(|time| time.max(SystemTime::UNIX_EPOCH))
 }
 
 impl Tally {
@@ -44,14 +36,14 @@ impl Tally {
             reused: 0,
             seconds: 0.0,
             instructions: Target::ALL.iter().map(|(target, _)| targets.contains(target).then_some(0)).collect(),
-            includes: BTreeMap::new(),
+            contents: Contents::default(),
             checkpoints: 0,
             effort: 0,
         }
     }
 
     /// Says whether a checkpoint is due. That depends on the inputs alone, so the parts are always cut alike.
-    pub fn add(&mut self, input: &Input, outcome: Outcome, with_target: bool) -> bool {
+    pub fn add(&mut self, input: &Input, outcome: &Outcome, with_target: bool) -> bool {
         for row in &outcome.rows {
             self.summary.count(row, with_target);
             self.reused += usize::from(row.is_reused);
@@ -59,19 +51,14 @@ impl Tally {
             *self.instructions[target].get_or_insert(0) +=
                 row.outcome.as_ref().map_or(0, |(_, statistics)| u64::from(statistics.instructions));
         }
-        for path in outcome.includes {
-            self.includes.entry(path).or_insert_with_key(|path| modified(path));
-        }
-        (self.inputs, self.effort) = (self.inputs + 1, self.effort + input.effort());
+        self.inputs += 1;
+        self.effort += input.effort();
         let is_due = self.effort >= (self.checkpoints + 1) * FIRST_EFFORT;
         if is_due {
-            (self.checkpoints, self.effort) = (self.checkpoints + 1, 0);
+            self.checkpoints += 1;
+            self.effort = 0;
         }
         is_due
-    }
-
-    pub fn changed_include(&self) -> Option<&Path> {
-        self.includes.iter().find(|&(path, time)| modified(path) != *time).map(|(path, _)| path.as_path())
     }
 
     /// Those that were asked for or have rows, with their instructions.

@@ -10,12 +10,13 @@ use serde::Serialize;
 use super::applications::Applications;
 use super::blame::Blame;
 use super::frame::indices;
-use super::gate::{Gate, Outcome};
-use super::input::{CODE_HASH, CPU_TIME, INPUT_HASH, Measure, Side, Source, WAVE_SIZE};
+use super::gate::{Gate, Outcome, fail_unchecked_budgets};
+use super::input::{CODE_HASH, CPU_TIME, Failure, INPUT_HASH, Measure, Side, Source, WAVE_SIZE};
 use super::key::Key;
-use super::pairs::{Lost, Pairs, ROW, Selection, later, later_name, never};
+use super::pairs::{Pairs, ROW, Selection, later, later_name, never};
 use super::speed::{Throughput, Work, compare_throughput, compare_work};
 use super::summary::{AFTER, BEFORE, Delta, IS_FIRST, Summary, aggregate};
+use super::unmatched::{Lost, Renamed};
 
 const LOOPS: &str = "loops";
 
@@ -65,6 +66,10 @@ pub struct Comparison<'a> {
     pub measures: Vec<Summary<'a>>,
     pub lost: Vec<Lost<'a>>,
     pub gained: Vec<&'a Key>,
+    /// Shaders that are new, and do not compile.
+    pub new_failures: Vec<&'a Failure>,
+    /// Shared shaders whose file has moved, or whose variant has another name.
+    pub renamed: Vec<Renamed<'a>>,
     /// Other code with the same figures.
     pub code_only: Vec<Recoded<'a>>,
     pub cpu_seconds: Option<Delta>,
@@ -86,12 +91,15 @@ pub fn compare<'a>(before: &'a Side, after: &'a Side, settings: &Settings) -> Re
     let mut warnings = differing_options(before, after);
     let selections = super::targets::choose(before, after, settings, &mut warnings)?;
     let pair = |[one, other]: [Selection<'a>; 2]| Pairs::new(one, other, settings.stage.as_deref(), settings.partial);
-    let all: Vec<Pairs> = selections.into_iter().map(pair).collect::<Result<_>>()?;
-    // If everything stopped compiling, that is the news.
-    if !all.iter().any(|pairs| pairs.shared.height() > 0 || pairs.lost.iter().any(|lost| lost.reason.is_some())) {
+    let mut all: Vec<Pairs> = selections.into_iter().map(pair).collect::<Result<_>>()?;
+    if !all.iter().any(|pairs| has_something_to_say(pairs, settings)) {
         bail!(nothing_in_common(before, after, settings));
     }
-    let comparisons: Vec<_> =
+    if settings.gates.is_empty() && all.len() > 1 {
+        let earlier_targets = before.targets();
+        all.retain(|pairs| earlier_targets.contains(pairs.before.target) || !pairs.unmatched.new_failures.is_empty());
+    }
+    let mut comparisons: Vec<_> =
         all.into_iter().map(|pairs| Comparison::new(pairs, settings, &mut warnings)).collect::<Result<_>>()?;
 
     let known = || {
@@ -107,7 +115,8 @@ pub fn compare<'a>(before: &'a Side, after: &'a Side, settings: &Settings) -> Re
             ensure!(is_reported, "-m: no shader has `{name}` on both sides; the measures are {}", known());
         }
         for (index, gate) in settings.gates.iter().enumerate() {
-            let is_checked = comparisons.iter().flat_map(|each| &each.gates).any(|each| each.gate == gate.to_string());
+            let mut outcomes = comparisons.iter().flat_map(|each| &each.gates);
+            let is_checked = outcomes.any(|each| each.gate == gate.to_string() && each.applies);
             let name = gate.measure().unwrap_or_default();
             let is_budget = index + settings.budgets >= settings.gates.len();
             if is_budget && !is_checked && after.measures.iter().any(|measure| measure.is_named(name)) {
@@ -119,6 +128,7 @@ pub fn compare<'a>(before: &'a Side, after: &'a Side, settings: &Settings) -> Re
         let has_measures = measured().any(|comparison| !comparison.measures.is_empty());
         ensure!(has_measures, "{} and {} have no measure in common", before.name, after.name);
     }
+    fail_unchecked_budgets(comparisons.iter_mut().flat_map(|comparison| &mut comparison.gates).collect());
     let passed = !comparisons.iter().flat_map(|comparison| &comparison.gates).any(|outcome| outcome.tripped);
     let throughput = compare_throughput(before, after);
     let instructions = |side: &Side| Some(side.run()?.manifest.bench.as_ref()?.input_instructions);
@@ -126,6 +136,15 @@ pub fn compare<'a>(before: &'a Side, after: &'a Side, settings: &Settings) -> Re
         warnings.push("the runs have other inputs or targets, so their throughputs do not compare".to_owned());
     }
     Ok(Report { before: &before.name, after: &after.name, passed, warnings, comparisons, throughput })
+}
+
+/// If everything stopped compiling, that is the news. Two runs that only name their shaders differently have none.
+fn has_something_to_say(pairs: &Pairs, settings: &Settings) -> bool {
+    let has_losses = pairs.unmatched.lost.iter().any(|lost| lost.reason.is_some());
+    let has_budget = settings.gates.iter().any(|gate| matches!(gate, Gate::Budget(_)));
+    let failures = if has_budget { &pairs.failures } else { &pairs.unmatched.new_failures };
+    let has_only_failures = pairs.current.is_empty() && !failures.is_empty();
+    pairs.shared.height() > 0 || has_losses || has_only_failures
 }
 
 /// Other options are often the point of a comparison, so they are no error.
@@ -168,7 +187,7 @@ impl<'a> Comparison<'a> {
         }
         let implied = Some(&Gate::Lost).filter(|_| !settings.gates.is_empty());
         let gates = settings.gates.iter().filter(|gate| !matches!(gate, Gate::Lost)).chain(implied);
-        let gates = gates.filter_map(|gate| gate.check(&pairs).transpose()).collect::<Result<_>>()?;
+        let gates = gates.map(|gate| gate.check(&pairs)).collect::<Result<_>>()?;
         let (shared, cpu_seconds, work) = (pairs.shared.height(), cpu_seconds(&pairs)?, compare_work(&pairs)?);
 
         let is_first = first_copies(&pairs)?;
@@ -207,13 +226,15 @@ impl<'a> Comparison<'a> {
             shared,
             distinct,
             unique: settings.unique,
-            not_rerun: pairs.not_rerun,
+            not_rerun: pairs.unmatched.not_rerun,
             loops_changed: if settings.ignore_loops { 0 } else { pairs.rows_where(pairs.differ(LOOPS))?.len() },
             wave_size_changed,
             measures,
             code_only: code_only.into_iter().map(|row| Recoded { shader: pairs.key(row), row }).collect(),
-            lost: pairs.lost,
-            gained: pairs.gained,
+            lost: pairs.unmatched.lost,
+            gained: pairs.unmatched.gained,
+            new_failures: pairs.unmatched.new_failures,
+            renamed: pairs.unmatched.renamed,
             cpu_seconds,
             work,
             blame,

@@ -3,7 +3,6 @@
 //! Such a table has millions of rows, each with five columns of text for its key. A unit's rows stand together, so the
 //! key is looked up only where it changes, which comparing the columns' views tells without reading any text.
 
-use std::path::PathBuf;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
@@ -13,9 +12,9 @@ use arrow_array::{ArrayRef, RecordBatch, StringViewArray};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::key::{UNIT_KEY, printable};
-use super::run::{Run, read_part};
-use crate::stats::{PASSES, RULES};
+use super::key::printable;
+use super::run::{Part, Run};
+use crate::stats::{PASSES, RULES, UNIT_KEY};
 
 /// A table, and its columns that say what happened and how much.
 #[derive(Clone, Copy)]
@@ -62,9 +61,9 @@ impl Names {
 /// The events of `units`, in the table's order.
 pub fn read(run: &Run, kind: Kind, units: &Units, names: &Names) -> Result<Vec<Event>> {
     let wanted = |column: &str| UNIT_KEY.contains(&column) || column == kind.name || column == kind.value;
-    let read = |part: &PathBuf| {
+    let read = |part: &Part| {
         let mut events = Vec::new();
-        read_part(part, &wanted, &mut |batch| keep(batch, kind, units, names, &mut events))?;
+        part.read(&wanted, &mut |batch| keep(batch, kind, units, names, &mut events))?;
         Ok(events)
     };
     Ok(run.parts(kind.table)?.par_iter().map(read).collect::<Result<Vec<_>>>()?.concat())

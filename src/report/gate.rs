@@ -8,6 +8,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, bail, ensure};
 use globset::Glob;
 use polars::prelude::{IntoLazy, col, lit};
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::frame::numbers;
@@ -25,7 +26,7 @@ const OFFENDERS_OF_A_TOTAL: usize = 10;
 pub enum Gate {
     Limit(Limit),
     Budget(Budget),
-    /// Only what every gate implies: that no shader stopped compiling.
+    /// Only what every gate implies: that no shader stopped compiling, and no new one fails.
     Lost,
 }
 
@@ -49,6 +50,8 @@ pub struct Budget {
     pub measure: String,
     pub relation: Relation,
     pub bound: f64,
+    /// It passes over the shaders that failed in the baseline too, if it has others to check.
+    pub excuses_old_failures: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,13 +81,42 @@ pub struct Offender<'a> {
     pub detail: String,
 }
 
+/// What one gate found on one target.
 #[derive(Serialize)]
 pub struct Outcome<'a> {
     pub gate: String,
     pub tripped: bool,
+    /// It has neither passed nor tripped, since it had no shader to look at.
+    pub skipped: bool,
+    /// How many shaders it has looked at, and for how many it lacked a figure or a counterpart.
+    pub compared: usize,
+    pub not_compared: usize,
     pub detail: String,
     /// The worst first.
     pub offenders: Vec<Offender<'a>>,
+    /// Whether the target has the measure. SPIR-V has no registers.
+    #[serde(skip)]
+    pub applies: bool,
+    /// Those of a budget that it could not check, and that trip it unless it has checked others.
+    #[serde(skip)]
+    unchecked: Vec<Offender<'a>>,
+}
+
+/// What a gate has to say, and who tripped it.
+#[derive(Default)]
+struct Findings<'a> {
+    detail: String,
+    compared: usize,
+    not_compared: usize,
+    offenders: Vec<Offender<'a>>,
+    unchecked: Vec<Offender<'a>>,
+    lacks_measure: bool,
+}
+
+impl Findings<'_> {
+    fn without_measure(name: &str, not_compared: usize) -> Self {
+        Self { detail: format!("no shader has {name}"), not_compared, lacks_measure: true, ..Self::default() }
+    }
 }
 
 fn amount(text: &str) -> Option<f64> {
@@ -139,7 +171,7 @@ impl FromStr for Budget {
         let parsed = Relation::ALL.into_iter().find_map(parse);
         let (measure, relation, bound) =
             parsed.context("expected a budget such as 'vgprs<=64' or 'ui/**:vgprs<=64'")?;
-        Ok(Self { files: files.transpose()?, measure, relation, bound })
+        Ok(Self { files: files.transpose()?, measure, relation, bound, excuses_old_failures: false })
     }
 }
 
@@ -148,7 +180,7 @@ impl fmt::Display for Gate {
         match self {
             Self::Limit(limit) => f.write_str(&limit.text),
             Self::Lost => f.write_str("lost"),
-            Self::Budget(Budget { files, measure, relation, bound }) => {
+            Self::Budget(Budget { files, measure, relation, bound, .. }) => {
                 files.as_ref().map_or(Ok(()), |files| write!(f, "{files}:"))?;
                 write!(f, "{measure}{}{bound}", relation.symbol())
             }
@@ -164,52 +196,93 @@ impl Gate {
         }
     }
 
-    /// `None` if the target lacks the measure, as SPIR-V lacks registers.
-    pub(super) fn check<'a>(&self, pairs: &Pairs<'a>) -> Result<Option<Outcome<'a>>> {
-        let measure = self.measure().and_then(|name| pairs.after.side.measures.iter().find(|each| each.is_named(name)));
-        let found = match (self, measure) {
-            (Self::Limit(limit), _) if pass_of(&limit.measure) == Some("*") => limit.check_each_pass(pairs)?,
+    pub(super) fn check<'a>(&self, pairs: &Pairs<'a>) -> Result<Outcome<'a>> {
+        let name = self.measure().unwrap_or_default();
+        let measure = pairs.after.side.measures.iter().find(|each| each.is_named(name));
+        let findings = match (self, measure) {
+            (Self::Limit(limit), _) if pass_of(name) == Some("*") => limit.check_each_pass(pairs)?,
             (Self::Limit(limit), Some(measure)) if pairs.have(&measure.name) => limit.check(pairs, measure)?,
             (Self::Budget(budget), Some(measure)) => budget.check(pairs, measure)?,
-            (Self::Lost, _) => Some(stopped_compiling(pairs)),
-            _ => None,
+            (Self::Lost, _) => failed_to_compile(pairs),
+            _ => Findings::without_measure(name, shaders_in(pairs)),
         };
-        Ok(found.map(|(detail, offenders)| Outcome {
+        let Findings { mut detail, compared, not_compared, offenders, unchecked, lacks_measure } = findings;
+        if not_compared > 0 {
+            detail += &format!("; {not_compared} not compared");
+        }
+        Ok(Outcome {
             gate: self.to_string(),
             tripped: !offenders.is_empty(),
+            skipped: offenders.is_empty() && compared == 0,
+            compared,
+            not_compared,
             detail,
             offenders,
-        }))
+            applies: !lacks_measure,
+            unchecked,
+        })
     }
 }
 
-/// What a gate has to say, and who tripped it.
-type Findings<'a> = (String, Vec<Offender<'a>>);
+/// Trips each budget that has found no figure on any target: its shaders are gone, or have no such measure. One whose
+/// measure no shader at all has is the caller's to refuse.
+pub(super) fn fail_unchecked_budgets(mut outcomes: Vec<&mut Outcome>) {
+    outcomes.sort_by(|one, other| one.gate.cmp(&other.gate));
+    for of_gate in outcomes.chunk_by_mut(|one, other| one.gate == other.gate) {
+        if of_gate.iter().all(|outcome| outcome.skipped) && of_gate.iter().any(|outcome| outcome.applies) {
+            for outcome in of_gate.iter_mut().filter(|outcome| !outcome.unchecked.is_empty()) {
+                outcome.offenders = std::mem::take(&mut outcome.unchecked);
+                outcome.tripped = true;
+                outcome.skipped = false;
+            }
+        }
+    }
+}
 
-fn stopped_compiling<'a>(pairs: &Pairs<'a>) -> Findings<'a> {
-    let offenders: Vec<_> = (pairs.lost.iter().filter(|lost| !lost.removed))
-        .map(|lost| Offender { shader: lost.shader, detail: lost.reason.unwrap_or("missing").to_owned() })
-        .collect();
-    (format!("{} stopped compiling", offenders.len()), offenders)
+/// Those of either side.
+fn shaders_in(pairs: &Pairs) -> usize {
+    pairs.shared.height() + pairs.unmatched.count()
+}
+
+fn failed_to_compile<'a>(pairs: &Pairs<'a>) -> Findings<'a> {
+    let unmatched = &pairs.unmatched;
+    let lost = unmatched.lost.iter().filter(|lost| !lost.removed);
+    let mut offenders = Vec::from_iter(
+        lost.map(|lost| Offender { shader: lost.shader, detail: lost.reason.unwrap_or("missing").to_owned() }),
+    );
+    let mut detail = format!("{} stopped compiling", offenders.len());
+    if !unmatched.new_failures.is_empty() {
+        detail += &format!(", {} new and failing", unmatched.new_failures.len());
+    }
+    offenders
+        .extend(unmatched.new_failures.iter().map(|new| Offender { shader: &new.key, detail: new.reason.clone() }));
+    let not_compared = unmatched.still_failing.len() + unmatched.not_rerun;
+    Findings { detail, compared: shaders_in(pairs) - not_compared, not_compared, offenders, ..Findings::default() }
 }
 
 impl Limit {
-    fn check_each_pass<'a>(&self, pairs: &Pairs<'a>) -> Result<Option<Findings<'a>>> {
-        let (mut checked, mut details, mut all) = (0, Vec::new(), Vec::new());
+    fn check_each_pass<'a>(&self, pairs: &Pairs<'a>) -> Result<Findings<'a>> {
+        let mut all = Findings::default();
+        let mut checked = 0;
+        let mut details = Vec::new();
         let is_pass = |measure: &&Measure| pass_of(&measure.name).is_some() && pairs.have(&measure.name);
         for measure @ Measure { name, .. } in pairs.after.side.measures.iter().filter(is_pass) {
-            let Some((detail, offenders)) = self.check(pairs, measure)? else { continue };
-            checked += 1;
+            let Findings { detail, compared, offenders, .. } = self.check(pairs, measure)?;
+            checked += usize::from(compared > 0);
+            all.compared = all.compared.max(compared);
             details.extend((!offenders.is_empty()).then(|| format!("{name} {detail}")));
-            all.extend(
+            all.offenders.extend(
                 offenders.into_iter().map(|each| Offender { detail: format!("{name} {}", each.detail), ..each }),
             );
         }
+        if checked == 0 {
+            return Ok(Findings::without_measure(&self.measure, shaders_in(pairs)));
+        }
         let detail = if details.is_empty() { format!("{checked} passes within the limit") } else { details.join("; ") };
-        Ok((checked > 0).then_some((detail, all)))
+        Ok(Findings { detail, not_compared: shaders_in(pairs) - all.compared, ..all })
     }
 
-    fn check<'a>(&self, pairs: &Pairs<'a>, measure: &Measure) -> Result<Option<Findings<'a>>> {
+    fn check<'a>(&self, pairs: &Pairs<'a>, measure: &Measure) -> Result<Findings<'a>> {
         if self.sign.is_some_and(|sign| sign != measure.worse()) && self.allowed != 0.0 {
             let (better, sign) = if measure.higher_is_better { ("higher", '-') } else { ("lower", '+') };
             bail!(
@@ -221,7 +294,7 @@ impl Limit {
         let values = [col(ROW), col(&measure.name).alias(BEFORE), later(&measure.name).alias(AFTER)];
         let known = pairs.shared.clone().lazy().select(values).drop_nulls(None).collect()?;
         if known.height() == 0 {
-            return Ok(None);
+            return Ok(Findings::without_measure(&format!("{} on both sides", measure.name), shaders_in(pairs)));
         }
         let hurt = known.clone().lazy().filter(worsening(measure).gt(lit(0.0))).collect()?;
         let mut hurt = changes(pairs, &hurt)?;
@@ -240,33 +313,83 @@ impl Limit {
             format!("total {total}")
         };
         let offenders = hurt.iter().map(|change| Offender { shader: change.shader, detail: change.delta.to_string() });
-        Ok(Some((detail, offenders.collect())))
+        Ok(Findings {
+            detail,
+            compared: known.height(),
+            not_compared: shaders_in(pairs) - known.height(),
+            offenders: offenders.collect(),
+            ..Findings::default()
+        })
     }
 }
 
 impl Budget {
-    fn check<'a>(&self, pairs: &Pairs<'a>, measure: &Measure) -> Result<Option<Findings<'a>>> {
-        let (side, matcher) = (pairs.after.side, self.files.as_ref().map(Glob::compile_matcher));
-        let values = numbers(&side.values, &measure.name)?;
-        let rows = pairs.current.iter().flatten().map(|row| (&side.keys[row as usize], values[row as usize]));
-        let mut shaders: Vec<_> = rows.filter(|(_, value)| !value.is_nan()).collect();
-        if shaders.is_empty() {
-            return Ok(None);
-        }
+    fn check<'a>(&self, pairs: &Pairs<'a>, measure: &Measure) -> Result<Findings<'a>> {
+        let side = pairs.after.side;
+        let name = &measure.name;
+        let matcher = self.files.as_ref().map(Glob::compile_matcher);
         let is_covered = |key: &Key| matcher.as_ref().is_none_or(|matcher| matcher.is_match(&key.file));
-        // A misspelt glob would pass for ever. One that only a rerun leaves out is fine.
-        let failed = side.failures.iter().map(|failure| &failure.key);
-        ensure!(
-            side.keys.iter().chain(failed).chain(&pairs.before.side.keys).any(is_covered),
-            "the budget {} matches no file; files have names such as {}",
-            Gate::Budget(self.clone()),
-            super::key::printable(&shaders[0].0.file)
-        );
+        let values = numbers(&side.values, name)?;
+        let rows = pairs.current.iter().flatten().map(|row| (&side.keys[row as usize], values[row as usize]));
+        let mut shaders = Vec::from_iter(rows);
+        let lacks_measure = !shaders.is_empty() && shaders.iter().all(|(_, value)| value.is_nan());
+        if !lacks_measure {
+            self.check_glob(pairs, is_covered)?;
+        }
         shaders.retain(|(key, _)| is_covered(key));
-        let covered = shaders.len();
+
+        // A pass that has not run on a shader has done no work there.
+        let blank = shaders.iter().filter(|(_, value)| value.is_nan() && pass_of(name).is_none());
+        let mut without_figures =
+            Vec::from_iter(blank.map(|&(shader, _)| Offender { shader, detail: format!("it has no {name}") }));
+        let failed = pairs.failures.iter().filter(|failure| is_covered(&failure.key));
+        without_figures.extend(failed.map(|failure| Offender { shader: &failure.key, detail: failure.reason.clone() }));
+        if lacks_measure {
+            let findings = Findings::without_measure(name, without_figures.len());
+            return Ok(Findings { unchecked: without_figures, ..findings });
+        }
+
+        let mut unchecked = gone(pairs, is_covered);
+        if self.excuses_old_failures {
+            let old = FxHashSet::from_iter(pairs.unmatched.still_failing.iter().map(|failure| &failure.key));
+            unchecked.extend(without_figures.extract_if(.., |offender| old.contains(offender.shader)));
+        }
+        let not_compared = without_figures.len() + unchecked.len();
+
+        shaders.retain(|(_, value)| !value.is_nan());
+        let compared = shaders.len();
         shaders.retain(|&(_, value)| !self.relation.holds(value, self.bound));
         shaders.sort_by(|one, other| (other.1 - self.bound).abs().total_cmp(&(one.1 - self.bound).abs()));
-        let offender = |&(shader, value)| Offender { shader, detail: format!("{} {}", measure.name, figure(value)) };
-        Ok(Some((format!("{} of {covered} outside the budget", shaders.len()), shaders.iter().map(offender).collect())))
+        let mut detail = format!("{} of {compared} outside the budget", shaders.len());
+        if !without_figures.is_empty() {
+            detail += &format!(", {} without a figure", without_figures.len());
+        }
+        let offender = |&(shader, value)| Offender { shader, detail: format!("{name} {}", figure(value)) };
+        let offenders = shaders.iter().map(offender).chain(without_figures).collect();
+        Ok(Findings { detail, compared, not_compared, offenders, unchecked, lacks_measure })
     }
+
+    /// A misspelt glob would pass for ever. One that only a rerun leaves out is fine.
+    fn check_glob(&self, pairs: &Pairs, is_covered: impl Fn(&Key) -> bool) -> Result<()> {
+        let keys = || {
+            let sides = [pairs.after.side, pairs.before.side].into_iter();
+            sides.flat_map(|side| side.keys.iter().chain(side.failures.iter().map(|failure| &failure.key)))
+        };
+        ensure!(
+            keys().any(is_covered),
+            "the budget {} matches no file; files have names such as {}",
+            Gate::Budget(self.clone()),
+            super::key::printable(keys().next().map_or("", |key| &key.file))
+        );
+        Ok(())
+    }
+}
+
+/// The shaders that a budget covered in the earlier side, and that have left it.
+fn gone<'a>(pairs: &Pairs<'a>, is_covered: impl Fn(&Key) -> bool) -> Vec<Offender<'a>> {
+    let removed = pairs.unmatched.lost.iter().filter(|lost| lost.reason.is_none() && is_covered(lost.shader));
+    let removed = removed.map(|lost| Offender { shader: lost.shader, detail: "it is gone".to_owned() });
+    let moved = pairs.unmatched.renamed.iter().filter(|it| is_covered(it.before) && !is_covered(it.after));
+    let moved = moved.map(|it| Offender { shader: it.before, detail: format!("it is now {}", it.after) });
+    removed.chain(moved).collect()
 }

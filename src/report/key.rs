@@ -4,9 +4,6 @@ use std::fmt;
 
 use serde::Serialize;
 
-/// The columns that join every table to `units`.
-pub const UNIT_KEY: [&str; 5] = ["file", "variant", "entry", "stage", "target"];
-
 /// What an input does not say is empty.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Key {
@@ -26,6 +23,11 @@ impl Key {
         [&self.file, &self.variant, &self.entry, &self.stage, &self.target]
     }
 
+    /// Whether two keys of one file agree in all that both say, whatever their targets.
+    pub fn may_be(&self, other: &Key) -> bool {
+        agree(&self.variant, &other.variant) && agree(&self.entry, &other.entry) && agree(&self.stage, &other.stage)
+    }
+
     /// `FS` finds `fragment`, and `FS SIMD8` too.
     pub fn has_stage(&self, wanted: &str) -> bool {
         let (wanted, first_word) = (common_stage(wanted), self.stage.split(' ').next().unwrap_or_default());
@@ -40,6 +42,11 @@ impl fmt::Display for Key {
         let parts = [&self.file, &self.variant, entry, &self.stage, &self.item];
         f.pad(&printable(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")))
     }
+}
+
+/// Whether two parts of keys are equal, or one is not known.
+pub fn agree(one: &str, other: &str) -> bool {
+    one.is_empty() || other.is_empty() || one == other
 }
 
 /// Names come from the input, and a terminal would obey the control characters in them.

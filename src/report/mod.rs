@@ -1,8 +1,9 @@
 //! Reads runs back: comparisons, the dashboard and SQL.
 //!
 //! `input` turns a run or another tool's output into a `Side`. `pairs` joins two sides into one Polars frame, over
-//! which `summary` and `gate` are queries. The tables with many rows for each unit are too large to join in passing,
-//! so `events` streams them, and `blame` keeps only the rows of the shaders that changed.
+//! which `summary` and `gate` are queries, and `unmatched` accounts for the shaders that the join leaves over. The
+//! tables with many rows for each unit are too large to join in passing, so `events` streams them, and `blame` keeps
+//! only the rows of the shaders that changed.
 
 mod applications;
 mod blame;
@@ -15,11 +16,13 @@ mod input;
 mod key;
 mod pairs;
 pub mod query;
+mod renames;
 pub mod render;
 mod run;
 mod speed;
 mod summary;
 mod targets;
+mod unmatched;
 
 pub use compare::{Settings, compare};
 pub use gate::{Budget, Gate};

@@ -1,14 +1,14 @@
-//! Joins the two sides for one target, and accounts for the shaders that only one has.
+//! Joins the two sides for one target.
 
 use anyhow::Result;
 use polars::prelude::{
     Column, DataFrame, Expr, IdxCa, IntoLazy, JoinArgs, JoinType, MaintainOrderJoin, UniqueKeepStrategy, col,
 };
-use serde::Serialize;
 
 use super::frame::{indices, text_column};
-use super::input::{Failures, Side, Source};
-use super::key::Key;
+use super::input::{Failure, Side, Source};
+use super::key::{Key, agree};
+use super::unmatched::{Leftovers, Unmatched};
 
 /// The index of a shader's key in its side.
 pub const ROW: &str = "#row";
@@ -35,13 +35,13 @@ pub struct Selection<'a> {
     pub target: &'a str,
 }
 
-#[derive(Serialize)]
-pub struct Lost<'a> {
-    #[serde(flatten)]
-    pub shader: &'a Key,
-    pub reason: Option<&'a str>,
-    /// It is no longer among the inputs, which is no fault of the compiler's.
-    pub removed: bool,
+impl<'a> Selection<'a> {
+    /// A failure that does not know its stage may be of any.
+    fn failures(self, stage: Option<&str>) -> Vec<&'a Failure> {
+        let has_stage = |key: &Key| key.stage.is_empty() || stage.is_none_or(|stage| key.has_stage(stage));
+        let is_selected = |failure: &&Failure| agree(&failure.key.target, self.target) && has_stage(&failure.key);
+        self.side.failures.iter().filter(is_selected).collect()
+    }
 }
 
 pub struct Pairs<'a> {
@@ -51,17 +51,16 @@ pub struct Pairs<'a> {
     pub shared: DataFrame,
     /// The rows of the later side, new shaders too.
     pub current: IdxCa,
-    pub lost: Vec<Lost<'a>>,
-    pub gained: Vec<&'a Key>,
-    /// Shaders of a full baseline that a rerun of some left out.
-    pub not_rerun: usize,
+    /// All that fail in the later side.
+    pub failures: Vec<&'a Failure>,
+    pub unmatched: Unmatched<'a>,
     /// The rows of each side that were dropped because another had their name.
     pub repeated: [usize; 2],
 }
 
 /// The most that two kinds of input both say about a shader.
 #[derive(Clone, Copy, PartialEq)]
-enum Naming {
+pub enum Naming {
     Whole,
     FileAndStage,
     /// An archive's path differs from machine to machine, and a pipeline's hash does not.
@@ -77,7 +76,7 @@ impl Naming {
         }
     }
 
-    fn owner(self, key: &Key) -> &str {
+    pub fn owner(self, key: &Key) -> &str {
         if self == Self::PipelineAndStage && !key.variant.is_empty() { &key.variant } else { &key.file }
     }
 
@@ -100,42 +99,41 @@ impl<'a> Pairs<'a> {
         let arguments = JoinArgs { maintain_order: MaintainOrderJoin::Left, ..JoinArgs::new(JoinType::Inner) };
         let joined = left.clone().lazy().join(right.clone().lazy(), [col(NAME)], [col(NAME)], arguments).collect()?;
 
-        let mut columns = vec![joined.column(ROW)?.clone(), joined.column(&later_name(ROW))?.clone()];
-        let later_values = after.side.values.take(columns[1].u32()?)?.into_columns();
-        columns.extend(before.side.values.take(columns[0].u32()?)?.into_columns());
+        let earlier_rows = indices(&joined, ROW)?;
+        let later_rows = indices(&joined, &later_name(ROW))?;
+        let leftovers = |selection: Selection<'a>, all: Vec<usize>, joined: &[usize]| {
+            let mut is_joined = vec![false; selection.side.keys.len()];
+            joined.iter().for_each(|&row| is_joined[row] = true);
+            let rows = all.into_iter().filter(|&row| !is_joined[row]).collect();
+            Leftovers { selection, rows, failures: selection.failures(stage) }
+        };
+        let mut old = leftovers(before, indices(&left, ROW)?, &earlier_rows);
+        let new = leftovers(after, indices(&right, &later_name(ROW))?, &later_rows);
+        // On a target that is new, a shader that failed on the others is no new failure.
+        if left.height() == 0 && old.failures.is_empty() {
+            old.failures = Selection { target: "", ..before }.failures(stage);
+        }
+        let failures = new.failures.clone();
+        let unmatched = Unmatched::new(old, new, naming, partial)?;
+
+        let mut rows = Vec::from_iter(earlier_rows.into_iter().zip(later_rows));
+        rows.extend(unmatched.renamed.iter().map(|renamed| (renamed.before_row, renamed.after_row)));
+        rows.sort_unstable();
+        let earlier_rows = Column::new(ROW.into(), Vec::from_iter(rows.iter().map(|&(row, _)| row as u32)));
+        let later_rows = Column::new(later_name(ROW).into(), Vec::from_iter(rows.iter().map(|&(_, row)| row as u32)));
+        let earlier_values = before.side.values.take(earlier_rows.u32()?)?.into_columns();
+        let later_values = after.side.values.take(later_rows.u32()?)?.into_columns();
+        let mut columns = vec![earlier_rows, later_rows];
+        columns.extend(earlier_values);
         columns
             .extend(later_values.into_iter().map(|column| column.clone().with_name(later_name(column.name()).into())));
-
-        let unmatched = |side: &'a Side, all: &DataFrame, row: &str| -> Result<Vec<&'a Key>> {
-            let mut is_shared = vec![false; side.keys.len()];
-            indices(&joined, row)?.into_iter().for_each(|row| is_shared[row] = true);
-            let rows = indices(all, row)?.into_iter().filter(|&row| !is_shared[row]);
-            let mut keys: Vec<_> = rows.map(|row| &side.keys[row]).collect();
-            keys.sort_unstable();
-            Ok(keys)
-        };
-        let missing = unmatched(before.side, &left, ROW)?;
-        let failures = Failures::new(&after.side.failures, |key| naming.owner(key));
-        let account = |&shader: &&'a Key| {
-            let explain = |name| failures.explain(name, shader, after.target);
-            let reason = explain(naming.owner(shader)).or_else(|| explain(&shader.file));
-            let run = after.side.run().filter(|_| naming != Naming::PipelineAndStage);
-            let was_tried = !partial && run.is_none_or(|run| run.covers(&shader.file));
-            (reason.is_some() || was_tried).then_some(Lost {
-                shader,
-                reason,
-                removed: reason.is_none() && run.is_some(),
-            })
-        };
-        let lost: Vec<Lost> = missing.iter().filter_map(account).collect();
         Ok(Self {
             before,
             after,
-            shared: DataFrame::new(joined.height(), columns)?,
+            shared: DataFrame::new(rows.len(), columns)?,
             current,
-            not_rerun: missing.len() - lost.len(),
-            lost,
-            gained: unmatched(after.side, &right, &later_name(ROW))?,
+            failures,
+            unmatched,
             repeated: [left_repeats, right_repeats],
         })
     }
@@ -155,8 +153,13 @@ impl<'a> Pairs<'a> {
         indices(&self.shared.clone().lazy().filter(condition).select([col(ROW)]).collect()?, ROW)
     }
 
+    /// The present name of the shader in that row of the earlier side.
     pub fn key(&self, row: usize) -> &'a Key {
-        &self.before.side.keys[row]
+        let renamed = &self.unmatched.renamed;
+        match renamed.binary_search_by_key(&row, |renamed| renamed.before_row) {
+            Ok(place) => renamed[place].after,
+            Err(_) => &self.before.side.keys[row],
+        }
     }
 }
 

@@ -1,13 +1,14 @@
 //! Opens a run, checks that it is whole, and reads its tables.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use polars::prelude::DataFrame;
@@ -15,7 +16,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::frame::from_arrow;
-use crate::batch::run::{FORMAT_VERSION, MANIFEST, check_shards, is_run, parts, tables};
+use crate::batch::run::seal::{self, Checksums, Expected, StoredJson};
+use crate::batch::run::{FORMAT_VERSION, MANIFEST, check_shards, is_run, is_shard_part, parts, tables};
 use crate::stats::Throughput;
 
 /// Enough to spread the cost of a batch, and few enough to stay in the cache.
@@ -36,6 +38,14 @@ pub struct Manifest {
     inputs: Vec<PathBuf>,
     root: PathBuf,
     parts: BTreeMap<String, usize>,
+    /// The first release wrote none.
+    part_checksums: Option<Checksums>,
+}
+
+/// One file of a table.
+pub struct Part {
+    path: PathBuf,
+    expected: Expected,
 }
 
 pub struct Run {
@@ -52,13 +62,14 @@ impl Run {
             bail!("{name} is not a run: it has no {MANIFEST}");
         }
         let damaged = || format!("{} is damaged", path.display());
-        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let json: Value = serde_json::from_str(&text).with_context(damaged)?;
-        let version = json["format_version"].as_u64().context("it has no format_version").with_context(damaged)?;
+        let stored = StoredJson::read(&path)?;
+        let version =
+            stored.json["format_version"].as_u64().context("it has no format_version").with_context(damaged)?;
         ensure!(
             version <= FORMAT_VERSION.into(),
             "{name} has the newer format {version}, and this Shadermill reads up to {FORMAT_VERSION}; install a newer one"
         );
+        let json = stored.checked(&path)?;
         check_shards(folder).with_context(|| format!("{name} is not a whole run"))?;
         Ok(Self { folder: folder.to_owned(), manifest: serde_json::from_value(json).with_context(damaged)? })
     }
@@ -71,7 +82,7 @@ impl Run {
     }
 
     /// A table's files. There may be more than `run.json` counts, since shards merge by copying.
-    pub fn parts(&self, table: &str) -> Result<Vec<PathBuf>> {
+    pub fn parts(&self, table: &str) -> Result<Vec<Part>> {
         let (name, tables) = (self.folder.display(), self.tables());
         ensure!(
             tables.iter().any(|known| known == table),
@@ -81,14 +92,28 @@ impl Run {
         let (found, expected) =
             (parts(&self.folder.join(table)), self.manifest.parts.get(table).map_or(1, |&n| n.max(1)));
         ensure!(found.len() >= expected, "{name}/{table} is missing a part: it has {} of {expected}", found.len());
-        Ok(found)
+        let Some(checksums) = self.manifest.part_checksums.as_ref().filter(|_| self.manifest.parts.contains_key(table))
+        else {
+            return Ok(found.into_iter().map(|path| Part { path, expected: Expected::Nothing }).collect());
+        };
+        let part = |path: PathBuf| {
+            let file = path.file_name().unwrap_or_default().to_string_lossy();
+            let name = format!("{table}/{file}");
+            let expected = match checksums.get(&name) {
+                Some(checksum) => Expected::Checksum(checksum.clone()),
+                None if is_shard_part(&file) => Expected::Name(name),
+                None => bail!("{} is not one of the run's parts", path.display()),
+            };
+            Ok(Part { path, expected })
+        };
+        found.into_iter().map(part).collect()
     }
 
     /// A table's fields, and those of its columns that are `wanted`.
     pub fn read(&self, table: &str, wanted: &dyn Fn(&str) -> bool) -> Result<(SchemaRef, DataFrame)> {
         let mut whole: Option<(SchemaRef, DataFrame)> = None;
         for part in self.parts(table)? {
-            read_part(&part, wanted, &mut |batch| {
+            part.read(wanted, &mut |batch| {
                 let frame = from_arrow(batch)?;
                 match &mut whole {
                     Some((_, rows)) => _ = rows.vstack_mut_owned(frame).context("its columns are not the table's")?,
@@ -101,8 +126,8 @@ impl Run {
     }
 
     pub fn has_column(&self, table: &str, column: &str) -> Result<bool> {
-        let path = &self.parts(table)?[0];
-        let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let Part { path, expected } = &self.parts(table)?[0];
+        let file = Bytes::from(seal::read_part(path, expected)?);
         let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new());
         Ok(metadata.with_context(|| format!("{} is damaged", path.display()))?.schema().index_of(column).is_ok())
     }
@@ -116,33 +141,36 @@ impl Run {
     pub fn covers(&self, file: &str) -> bool {
         let plain = |path: &Path| path.components().filter(|part| *part != Component::CurDir).collect::<PathBuf>();
         let path = plain(&self.manifest.root.join(file));
-        self.manifest.inputs.iter().any(|input| path.starts_with(plain(input)))
+        // A manifest speaks for its folder.
+        let is_manifest = |input: &Path| input.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
+        self.manifest.inputs.iter().any(|input| {
+            let folder = input.parent().filter(|_| is_manifest(input));
+            path.starts_with(plain(folder.unwrap_or(input)))
+        })
     }
 }
 
-/// Hands over the `wanted` columns in batches, of which the first is empty. Text comes as views, which copy nothing
-/// out of a dictionary.
-pub fn read_part(
-    path: &Path,
-    wanted: &dyn Fn(&str) -> bool,
-    each: &mut dyn FnMut(&RecordBatch) -> Result<()>,
-) -> Result<()> {
-    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let read = || -> Result<()> {
-        let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
-        let as_view = |field: &Arc<Field>| match field.data_type() {
-            DataType::Utf8 | DataType::LargeUtf8 => Field::clone(field).with_data_type(DataType::Utf8View),
-            _ => Field::clone(field),
+impl Part {
+    /// Hands over the `wanted` columns in batches, of which the first is empty. Text comes as views, which copy nothing
+    /// out of a dictionary.
+    pub fn read(&self, wanted: &dyn Fn(&str) -> bool, each: &mut dyn FnMut(&RecordBatch) -> Result<()>) -> Result<()> {
+        let file = Bytes::from(seal::read_part(&self.path, &self.expected)?);
+        let read = || -> Result<()> {
+            let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+            let as_view = |field: &Arc<Field>| match field.data_type() {
+                DataType::Utf8 | DataType::LargeUtf8 => Field::clone(field).with_data_type(DataType::Utf8View),
+                _ => Field::clone(field),
+            };
+            let schema = Arc::new(Schema::new(metadata.schema().fields().iter().map(as_view).collect::<Vec<_>>()));
+            let chosen: Vec<usize> =
+                (0..schema.fields().len()).filter(|&index| wanted(schema.field(index).name())).collect();
+            each(&RecordBatch::new_empty(Arc::new(schema.project(&chosen)?)))?;
+            let mask = ProjectionMask::roots(metadata.parquet_schema(), chosen);
+            let options = ArrowReaderOptions::new().with_schema(schema);
+            let metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?;
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
+            builder.with_projection(mask).with_batch_size(ROWS_PER_BATCH).build()?.try_for_each(|batch| each(&batch?))
         };
-        let schema = Arc::new(Schema::new(metadata.schema().fields().iter().map(as_view).collect::<Vec<_>>()));
-        let chosen: Vec<usize> =
-            (0..schema.fields().len()).filter(|&index| wanted(schema.field(index).name())).collect();
-        each(&RecordBatch::new_empty(Arc::new(schema.project(&chosen)?)))?;
-        let mask = ProjectionMask::roots(metadata.parquet_schema(), chosen);
-        let options = ArrowReaderOptions::new().with_schema(schema);
-        let metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options)?;
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
-        builder.with_projection(mask).with_batch_size(ROWS_PER_BATCH).build()?.try_for_each(|batch| each(&batch?))
-    };
-    read().with_context(|| format!("{} is damaged", path.display()))
+        read().with_context(|| format!("{} is damaged", self.path.display()))
+    }
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 
 use super::compare::Settings;
-use super::gate::Gate;
 use super::input::Side;
 use super::key::printable;
 use super::pairs::Selection;
@@ -26,15 +25,18 @@ pub fn choose<'a>(
 
     match &settings.targets[..] {
         [] if are_runs && !shared.is_empty() => {
-            // A budget holds on a new target too.
-            let has_budget = settings.gates.iter().any(|gate| matches!(gate, Gate::Budget(_)));
-            let added = new.difference(&old).copied();
-            for (target, side) in
-                old.difference(&tried).map(|&each| (each, before)).chain(added.clone().map(|each| (each, after)))
-            {
-                warnings.push(format!("only {} has the target {}", side.name, printable(target)));
+            for target in old.difference(&tried) {
+                let count = before.keys.iter().filter(|key| key.target == *target).count();
+                let target = printable(target);
+                warnings
+                    .push(format!("only {} has the target {target}, whose {count} rows are not compared", before.name));
             }
-            Ok(shared.into_iter().chain(added.filter(|_| has_budget)).map(|target| pair(target, target)).collect())
+            for target in new.difference(&old) {
+                warnings.push(format!("only {} has the target {}", after.name, printable(target)));
+            }
+            // On a new target too, a budget holds and a new shader may fail.
+            let added = tried.difference(&old).copied();
+            Ok(shared.into_iter().chain(added).map(|target| pair(target, target)).collect())
         }
         [] => {
             let (one, other) = (only(before, &old)?, only(after, if new.is_empty() { &tried } else { &new })?);

@@ -7,7 +7,7 @@ mod table;
 mod throughput;
 
 pub use column::Cell;
-pub use schema::{FUNCTIONS, LINES, LOOPS, PASSES, RULES, Table, UNITS};
+pub use schema::{FUNCTIONS, LINES, LOOPS, PASSES, RULES, Table, UNIT_KEY, UNITS};
 pub use table::TableBuffer;
 pub use throughput::{Rounds, Scale, Throughput, quantile};
 

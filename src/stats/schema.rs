@@ -12,6 +12,9 @@ pub const LINES: Table = Table { name: "lines", definition: include_str!("../../
 pub const RULES: Table = Table { name: "rules", definition: include_str!("../../schemas/rules.toml") };
 pub const FUNCTIONS: Table = Table { name: "functions", definition: include_str!("../../schemas/functions.toml") };
 
+/// The columns that join every table to `units`.
+pub const UNIT_KEY: [&str; 5] = ["file", "variant", "entry", "stage", "target"];
+
 #[derive(Clone, Copy)]
 pub struct Table {
     pub name: &'static str,

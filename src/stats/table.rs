@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use arrow_schema::Schema;
 use bytes::Bytes;
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
 use parquet::file::properties::WriterProperties;
@@ -14,7 +15,7 @@ use super::schema::{Table, arrow_schema};
 
 pub struct TableBuffer {
     schema: SchemaDescriptor,
-    properties: Arc<WriterProperties>,
+    arrow_schema: Schema,
     columns: Vec<ColumnBuffer>,
     rows: usize,
 }
@@ -22,11 +23,10 @@ pub struct TableBuffer {
 impl TableBuffer {
     pub fn new(table: Table) -> Result<Self> {
         let columns = table.columns();
-        let (schema, mut properties) = (arrow_schema(&columns), WriterProperties::new());
-        add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
+        let schema = arrow_schema(&columns);
         Ok(Self {
             schema: ArrowSchemaConverter::new().convert(&schema)?,
-            properties: Arc::new(properties),
+            arrow_schema: schema,
             columns: columns.iter().map(|column| ColumnBuffer::new(column.kind)).collect(),
             rows: 0,
         })
@@ -59,8 +59,10 @@ impl TableBuffer {
     }
 
     /// A Parquet file with the rows so far, which are then forgotten. One without rows still tells the columns.
-    pub fn take_part(&mut self) -> Result<Vec<u8>> {
-        let mut file = SerializedFileWriter::new(Vec::new(), self.schema.root_schema_ptr(), self.properties.clone())?;
+    pub fn take_part(&mut self, author: String) -> Result<Vec<u8>> {
+        let mut properties = WriterProperties::builder().set_created_by(author).build();
+        add_encoded_arrow_schema_to_metadata(&self.arrow_schema, &mut properties);
+        let mut file = SerializedFileWriter::new(Vec::new(), self.schema.root_schema_ptr(), Arc::new(properties))?;
         if std::mem::take(&mut self.rows) > 0 {
             let mut pages = TrackedWrite::new(Vec::new());
             let mut sink = PageSink::new(SerializedPageWriter::new(&mut pages));
@@ -130,7 +132,7 @@ mod tests {
                     vec![key, Field::Str(text), Field::Long(number.into()), Field::Double(number.into()), flag]
                 }));
             }
-            let reader = SerializedFileReader::new(Bytes::from(table.take_part().unwrap())).unwrap();
+            let reader = SerializedFileReader::new(Bytes::from(table.take_part(String::new()).unwrap())).unwrap();
             let rows = reader.get_row_iter(None).unwrap();
             let cells = rows.map(|row| Vec::from_iter(row.unwrap().into_columns().into_iter().map(|cell| cell.1)));
             assert!(cells.eq(expected), "{units} units of {distinct} values");

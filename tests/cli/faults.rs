@@ -1,5 +1,7 @@
 //! Signals, a full disk and crashes: what they leave, and what `--resume` makes of it.
 
+mod replacing;
+
 use std::fs::{self, File};
 
 use crate::sandbox::{Sandbox, store};
@@ -68,8 +70,77 @@ fn resume_refuses_another_job() {
     refuses("--shard 1/1", "another --shard");
     refuses("--exclude 11.*", "its inputs are others");
     refuses("--force", "cannot be used with");
-    File::open(sandbox.path("in/0-bad.spv")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
-    refuses("", "have changed");
+    for name in ["in/0-bad.spv", "in/tool"] {
+        let text = String::from_utf8(sandbox.read(name)).unwrap();
+        edit_secretly(&sandbox, name, &text.replacen('o', "O", 1));
+        refuses("", &format!("{name} has changed"));
+        sandbox.write(name, text);
+    }
+    let part = sandbox.read("run/units/part-00000.parquet");
+    sandbox.write("run/units/part-00000.parquet", [&part[..9], &[!part[9]], &part[10..]].concat());
+    sandbox.run(&format!("{COMPILE} --resume")).exits(2).complains("run/units/part-00000.parquet is damaged");
+    sandbox.write("run/units/part-00000.parquet", part);
+    let journal = String::from_utf8(sandbox.read("run/INCOMPLETE")).unwrap();
+    sandbox.write("run/INCOMPLETE", journal.replace("\"reused\": 0", "\"reused\": 1"));
+    sandbox.run(&format!("{COMPILE} --resume")).exits(2).complains("run/INCOMPLETE is damaged");
+
+    // The inputs are as they were, with new times.
+    sandbox.write("run/INCOMPLETE", journal).run(&format!("{COMPILE} --resume")).exits(1).prints("Resuming after");
+    assert_eq!(sandbox.contents("run"), sandbox.contents("whole"));
+}
+
+/// An edit that neither the size nor the time of the file shows.
+pub fn edit_secretly(sandbox: &Sandbox, name: &str, text: &str) {
+    let before = fs::metadata(sandbox.path(name)).unwrap();
+    assert_eq!(before.len(), text.len() as u64);
+    sandbox.write(name, text);
+    File::open(sandbox.path(name)).unwrap().set_modified(before.modified().unwrap()).unwrap();
+}
+
+pub fn including(header: &str) -> String {
+    store("V").replace("layout(local", &format!("#include {header}\nlayout(local"))
+}
+
+#[test]
+fn a_complete_run_is_complete_only_while_its_sources_hold_what_they_did() {
+    let sandbox = Sandbox::new();
+    let manifest = "budgets = ['vgprs<=64']\n[[shader]]\nfiles = '*.comp'\ndefines = { A = 1 }";
+    let files = [
+        ("tree/a.comp", including("\"deep/v.h\"") + "// 1"),
+        ("tree/deep/v.h", "#include <w.h>\n#define V W + 1".to_owned()),
+        ("late/w.h", "#define W 1".to_owned()),
+        ("tree/shadermill.toml", manifest.to_owned()),
+    ];
+    files.iter().for_each(|(name, text)| _ = sandbox.write(name, text));
+    let resume = || sandbox.run("compile tree --root tree -I early -I late --resume");
+    resume().exits(0).prints("Wrote run");
+    for ((name, text), cause) in files.iter().zip(["a.comp", "deep/v.h", "late/w.h", "a manifest"]) {
+        let (start, end) = text.rsplit_once('1').unwrap();
+        edit_secretly(&sandbox, name, &format!("{start}2{end}"));
+        resume().exits(2).complains(&format!("{cause} has changed"));
+        sandbox.write(name, text);
+        resume().exits(0).prints("complete already");
+    }
+    edit_secretly(&sandbox, "tree/shadermill.toml", &manifest.replace("64", "32"));
+    resume().exits(2).complains("a manifest has changed");
+    sandbox.write("tree/shadermill.toml", manifest).write("early/w.h", "#define W 1");
+    resume().exits(2).complains("early/w.h has changed");
+    fs::remove_file(sandbox.path("early/w.h")).unwrap();
+
+    sandbox.write("run/lines/part-00000.parquet", sandbox.read("run/loops/part-00000.parquet"));
+    resume().exits(2).complains("run/lines/part-00000.parquet is damaged");
+}
+
+#[test]
+fn resume_reads_the_headers_of_the_copy_that_it_is_given() {
+    let sandbox = Sandbox::new();
+    for (tree, value) in [("one", 1), ("same", 1), ("other", 2)] {
+        sandbox.write(&format!("{tree}/a.comp"), including("\"v.h\""));
+        sandbox.write(&format!("{tree}/v.h"), format!("#define V {value}"));
+    }
+    sandbox.run("compile one --root one").exits(0);
+    sandbox.run("compile same --root same --resume").exits(0).prints("complete already");
+    sandbox.run("compile other --root other --resume").exits(2).complains("v.h has changed");
 }
 
 #[test]

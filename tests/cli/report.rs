@@ -1,5 +1,8 @@
 //! `report` on runs
 
+mod damage;
+mod gates;
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -171,8 +174,9 @@ fn runs_that_cannot_be_compared_get_a_message() {
     report("narrow").exits(2).complains("every shader has another wave size");
     report("narrow --ignore-wave-size").exits(0).complains("wave is null in main and 32 in narrow");
     sandbox.run("compile in -o rooted").exits(0);
-    report("rooted").exits(2).complains("no shader in common").complains("--strip-prefix");
-    report("rooted --strip-prefix in -c").exits(0).prints("No changes.");
+    assert!(!report("rooted --strip-prefix in -c").exits(0).prints("No changes.").stdout.contains("renamed"));
+    sandbox.write("other.comp", store("99")).run("compile other.comp -o other").exits(0);
+    report("other").exits(2).complains("no shader in common").complains("--strip-prefix");
     report("after -S FS").exits(2).complains("the stages are compute");
     report("nowhere").exits(2).complains("cannot read nowhere");
     report("in").exits(2).complains("in is not a run");
@@ -189,7 +193,7 @@ fn runs_that_cannot_be_compared_get_a_message() {
         sandbox.write("after/run.json", manifest.replace(old, new));
         report("after").exits(2)
     };
-    edited("\"units\": 5", "\"units\": 6").complains("after/units is missing a part");
+    edited("\"units\": 5", "\"units\": 6").complains("after/run.json is damaged");
     edited("\"format_version\": ", "\"format_version\": 9").complains("newer format");
     edited("{", "").complains("after/run.json is damaged");
     fs::rename(sandbox.path("after/run.json"), sandbox.path("after/INCOMPLETE")).unwrap();

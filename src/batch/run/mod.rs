@@ -4,23 +4,30 @@
 //! looks complete, and is still known for a run that `--force` may replace and `--resume` may finish.
 
 mod code;
+mod contents;
+mod disk;
+mod fingerprint;
+mod owned;
 mod plan;
 mod row;
+pub mod seal;
 mod shard;
 mod writer;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use code::write_code;
 #[cfg(feature = "report")]
 pub use code::{CODE, code_path};
+pub use code::{check_code_names, write_code};
+pub use contents::{Contents, SourceReader};
+pub use owned::is_run;
 pub use plan::Plan;
 pub use row::{Product, Row};
 pub use shard::Shard;
 #[cfg(feature = "report")]
-pub use shard::check_shards;
-pub use writer::{Resumed, RunWriter};
+pub use shard::{check_shards, is_shard_part};
+pub use writer::{Destination, Resumed, RunWriter};
 
 use crate::stats::{self, Table};
 
@@ -31,11 +38,6 @@ pub const MANIFEST: &str = "run.json";
 const JOURNAL: &str = "INCOMPLETE";
 
 const TABLES: [Table; 6] = [stats::UNITS, stats::PASSES, stats::RULES, stats::LOOPS, stats::FUNCTIONS, stats::LINES];
-
-/// Whether `folder` holds a run, complete or not.
-pub fn is_run(folder: &Path) -> bool {
-    folder.join(JOURNAL).exists() || (folder.join(stats::UNITS.name).is_dir() && folder.join(MANIFEST).exists())
-}
 
 /// The Parquet files of a table, in order.
 pub fn parts(table: &Path) -> Vec<PathBuf> {

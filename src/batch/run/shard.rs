@@ -3,6 +3,7 @@
 //! Shards merge by copying, which keeps only one `run.json`. So a shard's parts say in their names which run they
 //! belong to and which of them is the last, and the names alone tell whether a table is whole.
 
+use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,12 @@ impl FromStr for Shard {
     }
 }
 
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}
+
 impl Shard {
     /// Keeps every Nth input. They come largest first, so the shards get equal shares of each size.
     pub fn select<T>(self, inputs: &mut Vec<T>) {
@@ -36,19 +43,51 @@ impl Shard {
         inputs.shrink_to_fit();
     }
 
-    fn part_name(self, family: u32, number: usize, is_last: bool) -> String {
+    fn part_name(self, family: &str, number: usize, is_last: bool) -> String {
         let (Shard { index, count }, last) = (self, if is_last { "-last" } else { "" });
-        format!("shard-{family:08x}-{index:05}-of-{count:05}-part-{number:05}{last}.parquet")
+        format!("shard-{family}-{index:05}-of-{count:05}-part-{number:05}{last}.parquet")
     }
 }
 
 impl Plan {
     pub(super) fn part_name(&self, number: usize, is_last: bool) -> String {
         match self.shard {
-            Some(shard) => shard.part_name(self.family(), number, is_last),
+            Some(shard) => shard.part_name(&self.family(), number, is_last),
             None => format!("part-{number:05}.parquet"),
         }
     }
+}
+
+/// What the name of a shard's part says.
+#[cfg_attr(not(feature = "report"), expect(dead_code))]
+struct ShardPart<'a> {
+    family: &'a str,
+    shard: Shard,
+}
+
+impl<'a> ShardPart<'a> {
+    fn parse(name: &'a str) -> Option<Self> {
+        let (start, end) = name.split_at(name.find("part-")?);
+        let ["shard", family, index, "of", count, ""] = start.split('-').collect::<Vec<_>>()[..] else { return None };
+        let shard = Shard { index: index.parse().ok()?, count: count.parse().ok()? };
+        is_numbered(end).then_some(Self { family, shard })
+    }
+}
+
+/// Whether it is `part-00012.parquet` or `part-00012-last.parquet`.
+fn is_numbered(name: &str) -> bool {
+    let number = name.strip_prefix("part-").and_then(|rest| rest.strip_suffix(".parquet"));
+    let number = number.map(|number| number.strip_suffix("-last").unwrap_or(number));
+    number.is_some_and(|number| number.len() >= 5 && number.bytes().all(|digit| digit.is_ascii_digit()))
+}
+
+/// Whether some run could have given a part this name.
+pub(super) fn is_part_name(name: &str) -> bool {
+    is_numbered(name) || is_shard_part(name)
+}
+
+pub fn is_shard_part(name: &str) -> bool {
+    ShardPart::parse(name).is_some()
 }
 
 /// Fails if the run has parts of shards, and they are not all parts of all shards of one run.
@@ -63,12 +102,25 @@ pub fn check_shards(run: &std::path::Path) -> anyhow::Result<()> {
         BTreeSet::from_iter(parts.iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())))
     };
     let tables = super::TABLES.map(|table| (table.name, names(table.name)));
-    let families = BTreeSet::from_iter(tables.iter().flat_map(|(_, names)| names).filter_map(|name| {
-        let ["shard", family, _, "of", count, ..] = name.split('-').collect::<Vec<_>>()[..] else { return None };
-        u32::from_str_radix(family, 16).ok().zip(count.parse::<u16>().ok())
-    }));
-    let Some(&(family, count)) = families.first() else { return Ok(()) };
-    ensure!(families.len() == 1, "its shards differ in their options, their inputs or their number");
+    let all = tables.iter().flat_map(|(table, names)| names.iter().map(move |name| (table, name)));
+    let mut parts = all.filter_map(|(table, name)| Some((ShardPart::parse(name)?, format!("{table}/{name}"))));
+    let Some((first, first_path)) = parts.next() else { return Ok(()) };
+    let family = &first.family.to_owned();
+    let count = first.shard.count;
+    if let Some((other, path)) = parts.find(|(part, _)| part.family != family || part.shard.count != count) {
+        let what = if other.family == family {
+            "their number"
+        } else if other.family.len() == 16 && other.family.get(..8) == family.get(..8) {
+            "their sources"
+        } else {
+            "their options"
+        };
+        anyhow::bail!(
+            "its shards differ in {what}: shard {} in {first_path}, and shard {} in {path}",
+            first.shard,
+            other.shard
+        );
+    }
     for (table, mut names) in tables {
         let mut take_all = |shard: Shard| {
             let before = (0..).take_while(|&number| names.remove(&shard.part_name(family, number, false))).count();

@@ -9,9 +9,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use super::Blob;
+use super::roster::Roster;
 use crate::report::applications::Applications;
 use crate::report::frame::numbers;
-use crate::report::input::{CODE_HASH, Failures, INPUT_HASH, Measure, Side, Source, WAVE_SIZE};
+use crate::report::input::{CODE_HASH, Failures, INPUT_HASH, Measure, Side, WAVE_SIZE};
 use crate::report::key::{Key, printable};
 
 /// In any column.
@@ -60,22 +61,21 @@ pub struct History<'a> {
 
 impl<'a> History<'a> {
     pub fn new(sides: &'a [Side]) -> Result<Self> {
-        // An archive's path differs from machine to machine, and a pipeline's hash does not.
-        let by_pipeline = matches!(sides[0].source, Source::Fossilize);
-        let (mut identities, mut keys) = (Numbering::new(), Vec::new());
-        let mut number = |key: &'a Key| {
-            let file = if by_pipeline { "" } else { &key.file };
-            let number = identities.number([file, &key.variant, &key.entry, &key.stage, &key.target, &key.item]);
-            keys.extend((number as usize == keys.len()).then_some(key));
-            number
-        };
-        let shaders: Vec<Vec<u32>> = sides.iter().map(|side| side.keys.iter().map(&mut number).collect()).collect();
+        let mut roster = Roster::new(&sides[0]);
+        let mut shaders: Vec<Vec<u32>> = Vec::new();
+        for (index, side) in sides.iter().enumerate() {
+            if let Some(earlier) = index.checked_sub(1) {
+                roster.follow_renames(&sides[earlier], side)?;
+            }
+            shaders.push(side.keys.iter().map(|key| roster.number(key)).collect());
+        }
         // The failure of a whole file or module is told by its shaders, if it ever had any.
         let files: FxHashSet<&str> = sides.iter().flat_map(|side| &side.keys).map(|key| key.file.as_str()).collect();
         let has_items = sides.iter().any(|side| side.keys.first().is_some_and(|key| !key.item.is_empty()));
         let failed = sides.iter().flat_map(|side| &side.failures).map(|failure| &failure.key);
         let is_told = |key: &Key| (key.stage.is_empty() || has_items) && files.contains(key.file.as_str());
-        failed.filter(|key| !is_told(key)).for_each(|key| _ = number(key));
+        failed.filter(|key| !is_told(key)).for_each(|key| _ = roster.number(key));
+        let keys = roster.keys;
 
         let mut measures: Vec<(&Measure, f64)> = Vec::new();
         for (side, measure) in sides.iter().rev().flat_map(|side| side.measures.iter().map(move |each| (side, each))) {
@@ -112,8 +112,8 @@ impl<'a> History<'a> {
             let (mut status, failures) =
                 (spread(vec![OK; shaders.len()]), Failures::new(&side.failures, |key| &key.file));
             for (status, key) in status.iter_mut().zip(&keys).filter(|(status, _)| **status == NONE) {
-                *status =
-                    failures.explain(&key.file, key, &key.target).map_or(NONE, |reason| messages.number(reason) + 1);
+                let failure = failures.explain(&key.file, key, &key.target);
+                *status = failure.map_or(NONE, |failure| messages.number(failure.reason.as_str()) + 1);
             }
             runs.push(Columns {
                 status,

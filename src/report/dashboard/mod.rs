@@ -7,6 +7,7 @@
 mod assembly;
 mod compiler;
 mod history;
+mod roster;
 
 use std::fmt::Write;
 

@@ -32,6 +32,12 @@ function outcomes(view, measure) {
       isBad: true,
       test: (shader) => before.status[shader] === OK && fails(shader),
     },
+    broken: {
+      label: "New and failing",
+      fact: "new and failing",
+      isBad: true,
+      test: (shader) => before.status[shader] === NONE && fails(shader),
+    },
     ...(occupancy && {
       occupancy: { label: "Lost occupancy", fact: "lost occupancy", isBad: true, test: worsened(occupancy, 1) },
     }),

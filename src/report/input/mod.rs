@@ -11,8 +11,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use polars::prelude::DataFrame;
 use rustc_hash::FxHashMap;
+use serde::Serialize;
 
-use super::key::{Key, common_stage, printable};
+use super::key::{Key, agree, common_stage, printable};
 use super::run::Run;
 use crate::stats::UNITS;
 
@@ -69,9 +70,20 @@ pub enum Source {
 }
 
 /// A shader that did not compile. If a whole file failed, the key has no stage.
+#[derive(Serialize)]
 pub struct Failure {
+    #[serde(flatten)]
     pub key: Key,
+    /// It starts with the status.
     pub reason: String,
+    #[serde(skip)]
+    pub input_hash: Option<String>,
+}
+
+impl Failure {
+    pub fn is_invalid(&self) -> bool {
+        self.reason.starts_with("invalid")
+    }
 }
 
 pub struct Side {
@@ -171,14 +183,7 @@ impl<'a> Failures<'a> {
         Self(by_name)
     }
 
-    pub fn explain(&self, name: &str, key: &Key, target: &str) -> Option<&'a str> {
-        let agree = |one: &str, other: &str| one.is_empty() || other.is_empty() || one == other;
-        let found = self.0.get(name)?.iter().find(|Failure { key: failed, .. }| {
-            agree(&failed.target, target)
-                && agree(&failed.variant, &key.variant)
-                && agree(&failed.entry, &key.entry)
-                && agree(&failed.stage, &key.stage)
-        });
-        found.map(|failure| failure.reason.as_str())
+    pub fn explain(&self, name: &str, key: &Key, target: &str) -> Option<&'a Failure> {
+        self.0.get(name)?.iter().copied().find(|failure| agree(&failure.key.target, target) && failure.key.may_be(key))
     }
 }

@@ -89,7 +89,7 @@ fn parse(
         }
         let checked = check_length(&record, header, &source).and_then(|()| identify(&source, cell));
         match checked.with_context(|| format!("line {}", line(&record)))? {
-            (key, Some(reason)) => failures.push(Failure { key, reason }),
+            (key, Some(reason)) => failures.push(Failure { key, reason, input_hash: None }),
             (key, None) => {
                 keys.push(key);
                 rows.push(record);

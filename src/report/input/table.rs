@@ -4,9 +4,9 @@ use anyhow::{Context, Result, ensure};
 use polars::prelude::{DataFrame, DataType, IntoLazy, col, lit};
 
 use super::{CODE_HASH, Failure, INPUT_HASH, Measure, Side, Source, WAVE_SIZE};
-use crate::report::key::{Key, UNIT_KEY, printable};
+use crate::report::key::{Key, printable};
 use crate::report::run::Run;
-use crate::stats::UNITS;
+use crate::stats::{UNIT_KEY, UNITS};
 
 pub fn read(run: Run, table: &str) -> Result<Side> {
     let path = run.folder.display().to_string();
@@ -78,10 +78,17 @@ fn keys(rows: &DataFrame, more: &[&str]) -> Result<Vec<Key>> {
 }
 
 fn failures(rows: &DataFrame) -> Result<Vec<Failure>> {
-    let causes = rows.column("status")?.str()?.iter().zip(rows.column("message")?.str()?.iter());
-    let failure = |(key, (status, message)): (Key, (Option<&str>, Option<&str>))| Failure {
-        key,
-        reason: printable(&format!("{}: {}", status.unwrap_or_default(), message.unwrap_or_default())),
+    let statuses = rows.column("status")?.str()?;
+    let messages = rows.column("message")?.str()?;
+    let hashes = rows.column(INPUT_HASH)?.str()?;
+    let failure = |(row, key)| {
+        let status = statuses.get(row).unwrap_or_default();
+        let message = messages.get(row).unwrap_or_default();
+        Failure {
+            key,
+            reason: printable(&format!("{status}: {message}")),
+            input_hash: hashes.get(row).map(str::to_owned),
+        }
     };
-    Ok(keys(rows, &[])?.into_iter().zip(causes).map(failure).collect())
+    Ok(keys(rows, &[])?.into_iter().enumerate().map(failure).collect())
 }

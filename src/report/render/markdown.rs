@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::{CAVEAT, Style, Table, describe_causes, figure, percent, signed_percent};
 use crate::report::compare::{Comparison, Report};
+use crate::report::gate::Outcome;
 use crate::report::summary::{Group, Summary, Verdict};
 
 /// GitHub takes 65,536 characters in a comment.
@@ -72,7 +73,11 @@ fn folded(out: &mut dyn Write, title: &str, rows: &Table, footer: &str) -> io::R
 
 fn gates(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     for outcome in &comparison.gates {
-        let word = if outcome.tripped { "❌ **Failed**" } else { "✅ Passed" };
+        let word = match outcome {
+            Outcome { tripped: true, .. } => "❌ **Failed**",
+            Outcome { skipped: true, .. } => "➖ Skipped",
+            _ => "✅ Passed",
+        };
         writeln!(out, "{word} {}: {}\n", escape(&outcome.gate), escape(&outcome.detail))?;
         if outcome.tripped {
             let mut offenders = Table::new(["<shader", "<detail"]);
@@ -140,6 +145,12 @@ fn lists(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     let mut gained = Table::new(["<shader"]);
     gained.rows.extend(comparison.gained.iter().map(|shader| vec![shader.to_string()]));
     folded(out, "Gained", &gained, "")?;
+    let mut failing = Table::new(["<shader", "<why"]);
+    failing.rows.extend(comparison.new_failures.iter().map(|new| vec![new.key.to_string(), new.reason.clone()]));
+    folded(out, "New and failing", &failing, "")?;
+    let mut renamed = Table::new(["<before", "<after"]);
+    renamed.rows.extend(comparison.renamed.iter().map(|each| vec![each.before.to_string(), each.after.to_string()]));
+    folded(out, "Renamed", &renamed, "")?;
 
     for summary in &comparison.measures {
         let mut largest = Table::new(["<", "<shader", ">before", ">after", ">change", "<what differs"]);

@@ -147,7 +147,11 @@ impl Comparison<'_> {
     }
 
     fn has_changes(&self) -> bool {
-        self.measures.iter().any(Summary::has_changes) || self.lost.len() + self.gained.len() + self.code_only.len() > 0
+        self.measures.iter().any(Summary::has_changes) || self.has_other_shaders() || !self.code_only.is_empty()
+    }
+
+    fn has_other_shaders(&self) -> bool {
+        self.lost.len() + self.gained.len() + self.new_failures.len() > 0
     }
 
     /// Sentences on which shaders the figures count.
@@ -161,6 +165,8 @@ impl Comparison<'_> {
         let mut lines = vec![format!("Shared programs: {shared} ({distinct} distinct).{copies}")];
         let mut add =
             |count: usize, what: &str, hint: &str| lines.extend((count > 0).then(|| format!("{what}: {count}{hint}")));
+        add(self.new_failures.len(), "New and failing", "");
+        add(self.renamed.len(), "Compared under a new name", "");
         add(loops_changed, "Set aside because their loop count changed", " (--ignore-loops counts them)");
         add(
             self.wave_size_changed.len(),

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{CAVEAT, Style, Table, describe_causes, describe_verdict, figure, percent};
 use crate::report::compare::{Comparison, Report};
+use crate::report::gate::Outcome;
 use crate::report::summary::{Delta, Group, Summary};
 
 /// Where a shader's figures start, after its name.
@@ -22,7 +23,7 @@ pub fn write(out: &mut dyn Write, report: &Report, style: Style) -> io::Result<(
         for summary in comparison.measures.iter().filter(|summary| summary.has_changes() || !style.changes_only) {
             statistics(out, summary)?;
         }
-        if comparison.lost.len() + comparison.gained.len() > 0 || !style.changes_only {
+        if comparison.has_other_shaders() || !style.changes_only {
             writeln!(out, "LOST:   {}\nGAINED: {}\n", comparison.lost.len(), comparison.gained.len())?;
         } else if !comparison.has_changes() {
             writeln!(out, "No changes.\n")?;
@@ -94,7 +95,9 @@ fn lists(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
             None => format!("LOST:   {}", lost.shader),
         });
     paragraph(out, lost)?;
-    paragraph(out, comparison.gained.iter().map(|shader| format!("GAINED: {shader}")))
+    paragraph(out, comparison.gained.iter().map(|shader| format!("GAINED: {shader}")))?;
+    paragraph(out, comparison.new_failures.iter().map(|new| format!("NEW AND FAILING: {} ({})", new.key, new.reason)))?;
+    paragraph(out, comparison.renamed.iter().map(|each| format!("renamed:   {} -> {}", each.before, each.after)))
 }
 
 fn statistics(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
@@ -149,7 +152,12 @@ fn gates(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
         writeln!(out)?;
     }
     for outcome in &comparison.gates {
-        writeln!(out, "{} {}: {}", if outcome.tripped { "FAILED" } else { "passed" }, outcome.gate, outcome.detail)?;
+        let word = match outcome {
+            Outcome { tripped: true, .. } => "FAILED",
+            Outcome { skipped: true, .. } => "skipped",
+            _ => "passed",
+        };
+        writeln!(out, "{word} {}: {}", outcome.gate, outcome.detail)?;
         outcome
             .offenders
             .iter()
