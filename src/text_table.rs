@@ -2,6 +2,9 @@
 
 use std::io::{self, Write};
 
+use comfy_table::CellAlignment;
+use comfy_table::presets::NOTHING;
+
 pub struct Table {
     /// Each column's title, and whether it stands to the right.
     pub columns: Vec<(String, bool)>,
@@ -16,17 +19,14 @@ impl Table {
     }
 
     pub fn write_text(&self, out: &mut dyn Write, indent: &str) -> io::Result<()> {
-        let titles: Vec<String> = self.columns.iter().map(|(title, _)| title.clone()).collect();
-        let lines = || [&titles].into_iter().chain(&self.rows);
-        let width = |column: usize| lines().map(|cells| cells[column].chars().count()).max().unwrap_or(0);
-        let widths: Vec<usize> = (0..titles.len()).map(width).collect();
-        for cells in lines() {
-            let padded = cells.iter().zip(&widths).zip(&self.columns).map(|((cell, width), (_, is_right))| {
-                let padding = " ".repeat(width - cell.chars().count());
-                if *is_right { padding + cell } else { format!("{cell}{padding}") }
-            });
-            writeln!(out, "{indent}{}", padded.collect::<Vec<_>>().join("  ").trim_end())?;
+        let mut table = comfy_table::Table::new();
+        table.load_preset(NOTHING);
+        table.set_header(self.columns.iter().map(|(title, _)| title));
+        table.add_rows(&self.rows);
+        for (column, &(_, is_right)) in table.column_iter_mut().zip(&self.columns) {
+            column.set_padding((0, 2));
+            column.set_cell_alignment(if is_right { CellAlignment::Right } else { CellAlignment::Left });
         }
-        Ok(())
+        table.lines().try_for_each(|line| writeln!(out, "{indent}{}", line.trim_end()))
     }
 }
