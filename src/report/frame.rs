@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow_array::types::{Float64Type, Int64Type, UInt64Type};
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, RecordBatch, StringArray, UInt64Array,
+};
 use arrow_schema::DataType as ArrowType;
 use polars::prelude::{
-    BooleanChunked, Column, DataFrame, DataType, Float64Chunked, Int64Chunked, IntoColumn, NewChunkedArray,
-    StringChunked,
+    BooleanChunked, Column, DataFrame, DataType, Float64Chunked, Int64Chunked, IntoColumn, ListBuilderTrait,
+    ListPrimitiveChunkedBuilder, NewChunkedArray, StringChunked, UInt64Chunked,
 };
+
+const TYPES: &str = "string, int64, uint64, float64, boolean and lists of int64";
 
 /// Takes the types that a run's tables have, with text as views.
 pub fn from_arrow(batch: &RecordBatch) -> Result<DataFrame> {
@@ -22,11 +26,15 @@ pub fn from_arrow(batch: &RecordBatch) -> Result<DataFrame> {
             ArrowType::Int64 => {
                 Int64Chunked::from_iter_options(name.into(), array.as_primitive::<Int64Type>().iter()).into_column()
             }
+            ArrowType::UInt64 => {
+                UInt64Chunked::from_iter_options(name.into(), array.as_primitive::<UInt64Type>().iter()).into_column()
+            }
+            ArrowType::List(item) if *item.data_type() == ArrowType::Int64 => list_column(name, array.as_list()),
             ArrowType::Boolean => {
                 BooleanChunked::from_iter_options(name.into(), array.as_boolean().iter()).into_column()
             }
             other => {
-                bail!("the column `{name}` has the type {other}, and a run has only string, int64, float64 and boolean")
+                bail!("the column `{name}` has the type {other}, and a run has only {TYPES}")
             }
         })
     };
@@ -34,12 +42,32 @@ pub fn from_arrow(batch: &RecordBatch) -> Result<DataFrame> {
     Ok(DataFrame::new(batch.num_rows(), columns)?)
 }
 
-/// Integers become int64 and other numbers float64. Lists, dates and the like become text.
+fn list_column(name: &str, lists: &ListArray) -> Column {
+    let items = lists.values().as_primitive::<Int64Type>();
+    let mut column = ListPrimitiveChunkedBuilder::<polars::prelude::Int64Type>::new(
+        name.into(),
+        lists.len(),
+        items.len(),
+        DataType::Int64,
+    );
+    for (row, bounds) in lists.value_offsets().windows(2).enumerate() {
+        if lists.is_null(row) {
+            column.append_null();
+        } else {
+            let places = bounds[0] as usize..bounds[1] as usize;
+            column.append_iter(places.map(|place| items.is_valid(place).then(|| items.value(place))));
+        }
+    }
+    column.finish().into_column()
+}
+
+/// uint64 stays as it is. Other integers become int64 and other numbers float64. Lists, dates and the like become text.
 pub fn to_arrow(frame: &DataFrame) -> Result<RecordBatch> {
     let array = |column: &Column| -> Result<(String, ArrayRef, bool)> {
         let array: ArrayRef = match column.dtype() {
             DataType::String => Arc::new(column.str()?.iter().collect::<StringArray>()),
             DataType::Boolean => Arc::new(column.bool()?.iter().collect::<BooleanArray>()),
+            DataType::UInt64 => Arc::new(column.u64()?.iter().collect::<UInt64Array>()),
             kind if kind.is_integer() => {
                 Arc::new(column.strict_cast(&DataType::Int64)?.i64()?.iter().collect::<Int64Array>())
             }

@@ -166,7 +166,11 @@ impl FromStr for Budget {
         let files = files.filter(|&files| files != "any").map(|files| Glob::new(files.trim_start_matches("./")));
         let parse = |relation: Relation| {
             let (measure, bound) = rule.split_once(relation.symbol())?;
-            Some((measure.trim().to_owned(), relation, amount(bound)?))
+            Some((
+                measure.trim().to_owned(),
+                relation,
+                bound.trim().parse().ok().filter(|bound: &f64| bound.is_finite())?,
+            ))
         };
         let parsed = Relation::ALL.into_iter().find_map(parse);
         let (measure, relation, bound) =
@@ -302,7 +306,7 @@ impl Limit {
         // Without a division, 100 -> 101 is exactly 1%.
         let is_too_much = |before: f64, after: f64| {
             let worse = (after - before) * measure.worse();
-            if self.is_percent { worse * 100.0 > before * self.allowed } else { worse > self.allowed }
+            if self.is_percent { worse * 100.0 > before.abs() * self.allowed } else { worse > self.allowed }
         };
         let detail = if self.each_shader {
             hurt.retain(|change| is_too_much(change.delta.before, change.delta.after));

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::types::{Float64Type, Int64Type, UInt64Type};
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 use parquet::arrow::ArrowWriter;
@@ -110,6 +110,7 @@ pub fn write(out: &mut (dyn Write + Send), batch: &RecordBatch, format: Format) 
 fn cell(array: &ArrayRef, row: usize) -> Option<Cow<'_, str>> {
     array.is_valid(row).then(|| match array.data_type() {
         DataType::Int64 => array.as_primitive::<Int64Type>().value(row).to_string().into(),
+        DataType::UInt64 => array.as_primitive::<UInt64Type>().value(row).to_string().into(),
         DataType::Float64 => array.as_primitive::<Float64Type>().value(row).to_string().into(),
         DataType::Boolean => array.as_boolean().value(row).to_string().into(),
         _ => array.as_string::<i32>().value(row).into(),

@@ -70,8 +70,10 @@ impl Run {
             "{name} has the newer format {version}, and this Shadermill reads up to {FORMAT_VERSION}; install a newer one"
         );
         let json = stored.checked(&path)?;
-        check_shards(folder).with_context(|| format!("{name} is not a whole run"))?;
-        Ok(Self { folder: folder.to_owned(), manifest: serde_json::from_value(json).with_context(damaged)? })
+        let manifest: Manifest = serde_json::from_value(json).with_context(damaged)?;
+        let tables = Vec::from_iter(manifest.parts.keys().map(String::as_str));
+        check_shards(folder, &tables).with_context(|| format!("{name} is not a whole run"))?;
+        Ok(Self { folder: folder.to_owned(), manifest })
     }
 
     /// The tables that are there, and those that `run.json` says should be.

@@ -1,164 +1,108 @@
-//! One column of a part, encoded as its cells come.
-//!
-//! The `parquet` crate's own column writers look each cell up in a dictionary, and most of our cells are a unit's key
-//! over again. Here a key is looked up once, and kept as a run. The crate still writes the headers and the footer.
+//! One column of a table, as an Arrow array that grows cell by cell.
 
-use anyhow::Result;
-use parquet::basic::{Compression, Encoding};
-use parquet::column::page::{CompressedPage, Page, PageWriteSpec, PageWriter};
-use parquet::column::writer::ColumnCloseResult;
-use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::schema::types::ColumnDescPtr;
-use rustc_hash::FxHashMap;
-use xxhash_rust::xxh3::xxh3_128;
+use std::sync::Arc;
 
-use super::codes::Codes;
+use arrow_array::ArrayRef;
+use arrow_array::builder::{BooleanBuilder, Float64Builder, Int64Builder, ListBuilder, StringBuilder, UInt64Builder};
+
 use super::schema::Kind;
 
+/// `None` is null, and fits a column of any type.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(test), allow(dead_code, reason = "no built-in table has 64-bit figures or lists"))]
 pub enum Cell<'a> {
     Text(Option<&'a str>),
+    /// A count, for `int64`.
     Integer(Option<u32>),
+    /// Any other `int64`.
+    Signed(Option<i64>),
+    /// For `uint64`, such as a mask of bits.
+    Unsigned(Option<u64>),
+    /// What is not finite becomes null, since it would spoil every sum.
     Real(Option<f64>),
     Flag(bool),
+    /// For `list<int64>`.
+    List(Option<&'a [u32]>),
 }
 
-/// Most counts are below this, and are found without hashing.
-const SMALL: usize = 1024;
-
-pub struct ColumnBuffer {
-    kind: Kind,
-    /// 1 for each cell that is there, and 0 for a null.
-    present: Codes,
-    /// Flags, or indices into the dictionary.
-    codes: Codes,
-    /// The dictionary, or the reals themselves, which seldom repeat.
-    plain: Vec<u8>,
-    /// Each value's place in the dictionary, from 1. A text goes by its hash, so that no cell allocates.
-    texts: FxHashMap<u128, u32>,
-    large: FxHashMap<u32, u32>,
-    small: Vec<u32>,
-    entries: u32,
+impl Cell<'_> {
+    pub const NULL: Self = Self::Integer(None);
 }
 
-impl ColumnBuffer {
+pub enum ColumnBuilder {
+    Text(StringBuilder),
+    Signed(Int64Builder),
+    Unsigned(UInt64Builder),
+    Real(Float64Builder),
+    Flag(BooleanBuilder),
+    List(ListBuilder<Int64Builder>),
+}
+
+impl ColumnBuilder {
     pub fn new(kind: Kind) -> Self {
-        let (present, codes, plain, texts, large) = Default::default();
-        let small = vec![0; if matches!(kind, Kind::Int64) { SMALL } else { 0 }];
-        Self { kind, present, codes, plain, texts, large, small, entries: 0 }
+        match kind {
+            Kind::String => Self::Text(StringBuilder::new()),
+            Kind::Int64 => Self::Signed(Int64Builder::new()),
+            Kind::UInt64 => Self::Unsigned(UInt64Builder::new()),
+            Kind::Float64 => Self::Real(Float64Builder::new()),
+            Kind::Boolean => Self::Flag(BooleanBuilder::new()),
+            Kind::List => Self::List(ListBuilder::new(Int64Builder::new())),
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, cell: Cell) {
+        match (self, cell) {
+            (Self::Text(column), Cell::Text(text)) => column.append_option(text),
+            (Self::Signed(column), Cell::Integer(count)) => column.append_option(count.map(i64::from)),
+            (Self::Signed(column), Cell::Signed(number)) => column.append_option(number),
+            (Self::Unsigned(column), Cell::Unsigned(number)) => column.append_option(number),
+            (Self::Real(column), Cell::Real(number)) => column.append_option(number.filter(|it| it.is_finite())),
+            (Self::Flag(column), Cell::Flag(flag)) => column.append_value(flag),
+            (Self::List(column), Cell::List(Some(items))) => {
+                column.append_value(items.iter().map(|&item| Some(i64::from(item))));
+            }
+            (
+                column,
+                Cell::Text(None)
+                | Cell::Integer(None)
+                | Cell::Signed(None)
+                | Cell::Unsigned(None)
+                | Cell::Real(None)
+                | Cell::List(None),
+            ) => column.push_null(),
+            _ => unreachable!("the schema gives the column another type"),
+        }
     }
 
     /// Adds a cell `count` times.
-    #[inline(always)]
-    pub fn push(&mut self, cell: Cell, count: u32) {
-        match (self.kind, cell) {
-            (Kind::String, Cell::Text(Some(text))) => self.push_text(text, count),
-            (Kind::Int64, Cell::Integer(Some(number))) => self.push_integer(number, count),
-            (Kind::Float64, Cell::Real(Some(number))) => {
-                (0..count).for_each(|_| self.plain.extend(number.to_le_bytes()))
-            }
-            (Kind::Boolean, Cell::Flag(flag)) => self.codes.push(flag.into(), count),
-            (_, Cell::Text(None) | Cell::Integer(None) | Cell::Real(None)) => return self.present.push(0, count),
-            _ => unreachable!("the schema gives the column another type"),
+    pub fn repeat(&mut self, cell: Cell, count: usize) {
+        match (self, cell) {
+            (Self::Text(column), Cell::Text(Some(text))) => column.append_value_n(text, count),
+            (column, _) => (0..count).for_each(|_| column.push(cell)),
         }
-        self.present.push(1, count);
     }
 
-    fn push_text(&mut self, text: &str, count: u32) {
-        let place = self.texts.entry(xxh3_128(text.as_bytes())).or_default();
-        if *place == 0 {
-            (self.entries, *place) = (self.entries + 1, self.entries + 1);
-            self.plain.extend((text.len() as u32).to_le_bytes());
-            self.plain.extend(text.as_bytes());
+    fn push_null(&mut self) {
+        match self {
+            Self::Text(column) => column.append_null(),
+            Self::Signed(column) => column.append_null(),
+            Self::Unsigned(column) => column.append_null(),
+            Self::Real(column) => column.append_null(),
+            Self::Flag(column) => column.append_null(),
+            Self::List(column) => column.append_null(),
         }
-        self.codes.push(*place - 1, count);
     }
 
-    fn push_integer(&mut self, number: u32, count: u32) {
-        let place = self.small.get_mut(number as usize).unwrap_or_else(|| self.large.entry(number).or_default());
-        if *place == 0 {
-            (self.entries, *place) = (self.entries + 1, self.entries + 1);
-            self.plain.extend(i64::from(number).to_le_bytes());
+    /// The cells so far, which are then forgotten.
+    pub fn take(&mut self) -> ArrayRef {
+        match self {
+            Self::Text(column) => Arc::new(column.finish()),
+            Self::Signed(column) => Arc::new(column.finish()),
+            Self::Unsigned(column) => Arc::new(column.finish()),
+            Self::Real(column) => Arc::new(column.finish()),
+            Self::Flag(column) => Arc::new(column.finish()),
+            Self::List(column) => Arc::new(column.finish()),
         }
-        self.codes.push(*place - 1, count);
-    }
-
-    /// Writes the cells as one data page, after any dictionary, and forgets them.
-    pub fn drain(&mut self, column: ColumnDescPtr, pages: &mut PageSink<impl PageWriter>) -> Result<ColumnCloseResult> {
-        let (rows, entries) = (self.present.len(), std::mem::take(&mut self.entries));
-        let mut data = Vec::new();
-        if column.max_def_level() > 0 {
-            data.extend([0; 4]);
-            self.present.encode(1, &mut data);
-            let length = data.len() as u32 - 4;
-            data[..4].copy_from_slice(&length.to_le_bytes());
-        }
-        let mut written = Vec::new();
-        let encoding = if entries == 0 {
-            self.codes.pack(1, &mut data);
-            data.extend(&self.plain);
-            Encoding::PLAIN
-        } else {
-            let page =
-                |buf| Page::DictionaryPage { buf, num_values: entries, encoding: Encoding::PLAIN, is_sorted: false };
-            written.push(pages.write(&self.plain, page)?);
-            let width = (u32::BITS - (entries - 1).leading_zeros()).max(1);
-            data.push(width as u8);
-            self.codes.encode(width, &mut data);
-            Encoding::RLE_DICTIONARY
-        };
-        let data_page = pages.write(&data, |buf| Page::DataPage {
-            buf,
-            num_values: rows,
-            encoding,
-            def_level_encoding: Encoding::RLE,
-            rep_level_encoding: Encoding::RLE,
-            statistics: None,
-        })?;
-        let dictionary_offset = written.first().map(|page| page.offset as i64);
-        let data_offset = data_page.offset as i64;
-        written.push(data_page);
-        let bytes_written = written.iter().map(|page| page.bytes_written).sum();
-        // Rows come in order of input size, so minima and maxima would let no reader skip anything.
-        let metadata = ColumnChunkMetaData::builder(column)
-            .set_compression(Compression::SNAPPY)
-            .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, encoding])
-            .set_num_values(rows.into())
-            .set_dictionary_page_offset(dictionary_offset)
-            .set_data_page_offset(data_offset)
-            .set_total_compressed_size(bytes_written as i64)
-            .set_total_uncompressed_size(written.iter().map(|page| page.uncompressed_size as i64).sum())
-            .build()?;
-        self.present.clear();
-        self.codes.clear();
-        self.plain.clear();
-        self.texts.clear();
-        self.large.clear();
-        self.small.fill(0);
-        Ok(ColumnCloseResult {
-            bytes_written,
-            rows_written: rows.into(),
-            metadata,
-            bloom_filter: None,
-            column_index: None,
-            offset_index: None,
-        })
-    }
-}
-
-/// Compresses pages and writes them.
-pub struct PageSink<W> {
-    writer: W,
-    compressor: snap::raw::Encoder,
-}
-
-impl<W: PageWriter> PageSink<W> {
-    pub fn new(writer: W) -> Self {
-        Self { writer, compressor: snap::raw::Encoder::new() }
-    }
-
-    fn write(&mut self, body: &[u8], page: impl FnOnce(bytes::Bytes) -> Page) -> Result<PageWriteSpec> {
-        let page = page(self.compressor.compress_vec(body)?.into());
-        Ok(self.writer.write_page(CompressedPage::new(page, body.len()))?)
     }
 }

@@ -1,13 +1,12 @@
-//! A run's tables: their columns, and writing them as Parquet.
+//! A run's tables: their columns, and their rows as Arrow record batches.
 
-mod codes;
 mod column;
-mod schema;
+pub mod schema;
 mod table;
 mod throughput;
 
 pub use column::Cell;
-pub use schema::{FUNCTIONS, LINES, LOOPS, PASSES, RULES, Table, UNIT_KEY, UNITS};
+pub use schema::{Column, FUNCTIONS, LINES, LOOPS, PASSES, RULES, Table, UNIT_KEY, UNITS};
 pub use table::TableBuffer;
 pub use throughput::{Rounds, Scale, Throughput, quantile};
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use anyhow::{Result, ensure};
 use arrow_schema::{DataType, Field, Schema};
 use serde::Deserialize;
 
@@ -26,7 +27,7 @@ struct Definition {
     column: Vec<Column>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Column {
     pub name: String,
@@ -35,18 +36,67 @@ pub struct Column {
     #[serde(default)]
     pub key: bool,
     pub unit: Option<String>,
-    pub better: Option<String>,
+    pub better: Option<Better>,
     pub meaning: String,
 }
 
 /// Counts are signed, so that the difference between two runs does not wrap in pandas or Polars.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     String,
     Int64,
+    UInt64,
     Float64,
     Boolean,
+    #[serde(rename = "list<int64>")]
+    List,
+}
+
+/// The direction in which a measure improves.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Better {
+    Lower,
+    Higher,
+}
+
+impl Better {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Lower => "lower",
+            Self::Higher => "higher",
+        }
+    }
+}
+
+/// These mean something else in a gate.
+const RESERVED: [&str; 4] = ["any", "inst", "lost", "work"];
+
+impl Column {
+    /// A numeric column that is known only at run time. Its direction makes it a measure for all that read the run.
+    #[cfg_attr(not(test), allow(dead_code, reason = "the built-in measures are in `schemas/`"))]
+    pub fn measure(name: &str, kind: Kind, unit: &str, better: Better, meaning: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            kind,
+            key: false,
+            unit: Some(unit.to_owned()),
+            better: Some(better),
+            meaning: meaning.to_owned(),
+        }
+    }
+
+    /// Fails unless gates and SQL can use the name as it is, and none of `others` has it.
+    pub(super) fn check_name(&self, others: &[Column]) -> Result<()> {
+        let name = &self.name;
+        let is_plain = name.starts_with(|first: char| first.is_ascii_lowercase())
+            && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_');
+        ensure!(is_plain, "`{name}` cannot name a column: use a to z, and after the first also digits and `_`");
+        let is_taken = RESERVED.contains(&name.as_str()) || others.iter().any(|other| other.name == *name);
+        ensure!(!is_taken, "the name `{name}` is taken; give the column another");
+        Ok(())
+    }
 }
 
 impl Table {
@@ -61,13 +111,18 @@ pub fn arrow_schema(columns: &[Column]) -> Schema {
         let kind = match column.kind {
             Kind::String => DataType::Utf8,
             Kind::Int64 => DataType::Int64,
+            Kind::UInt64 => DataType::UInt64,
+            Kind::List => DataType::new_list(DataType::Int64, true),
             Kind::Float64 => DataType::Float64,
             Kind::Boolean => DataType::Boolean,
         };
-        let notes =
-            [("unit", column.unit.as_ref()), ("better", column.better.as_ref()), ("meaning", Some(&column.meaning))];
+        let notes = [
+            ("unit", column.unit.as_deref()),
+            ("better", column.better.map(Better::name)),
+            ("meaning", Some(column.meaning.as_str())),
+        ];
         let notes: HashMap<_, _> =
-            notes.into_iter().filter_map(|(key, text)| Some((key.to_owned(), text?.clone()))).collect();
+            notes.into_iter().filter_map(|(key, text)| Some((key.to_owned(), text?.to_owned()))).collect();
         Field::new(&column.name, kind, !column.key).with_metadata(notes)
     };
     Schema::new(columns.iter().map(field).collect::<Vec<_>>())

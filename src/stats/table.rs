@@ -1,33 +1,35 @@
-//! Gathers the rows of a table, and turns them into Parquet one part at a time.
+//! Gathers the rows of a table, and hands them out as Arrow record batches.
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow_schema::Schema;
-use bytes::Bytes;
-use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
-use parquet::file::properties::WriterProperties;
-use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
-use parquet::schema::types::SchemaDescriptor;
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 
-use super::column::{Cell, ColumnBuffer, PageSink};
-use super::schema::{Table, arrow_schema};
+use super::column::{Cell, ColumnBuilder};
+use super::schema::{Column, Table, arrow_schema};
 
 pub struct TableBuffer {
-    schema: SchemaDescriptor,
-    arrow_schema: Schema,
-    columns: Vec<ColumnBuffer>,
+    schema: SchemaRef,
+    columns: Vec<ColumnBuilder>,
+    /// How many of the columns `schemas/` defines.
+    built_in: usize,
     rows: usize,
 }
 
 impl TableBuffer {
-    pub fn new(table: Table) -> Result<Self> {
-        let columns = table.columns();
-        let schema = arrow_schema(&columns);
+    /// The `extra` columns follow the table's own. Fails if one has a name that cannot be used.
+    pub fn new(table: Table, extra: &[Column]) -> Result<Self> {
+        let mut columns = table.columns();
+        let built_in = columns.len();
+        for column in extra {
+            column.check_name(&columns)?;
+            columns.push(column.clone());
+        }
         Ok(Self {
-            schema: ArrowSchemaConverter::new().convert(&schema)?,
-            arrow_schema: schema,
-            columns: columns.iter().map(|column| ColumnBuffer::new(column.kind)).collect(),
+            schema: Arc::new(arrow_schema(&columns)),
+            columns: columns.iter().map(|column| ColumnBuilder::new(column.kind)).collect(),
+            built_in,
             rows: 0,
         })
     }
@@ -36,106 +38,100 @@ impl TableBuffer {
         self.rows
     }
 
-    /// Adds rows that all start with the cells `shared`. Cells come by name, in the schema's order.
+    /// Adds rows that all start with the cells `shared`. Cells come by name, in the schema's order. A row may end
+    /// after the table's own columns, and is then null in the extra ones.
     #[inline]
-    pub fn push<'a, const N: usize>(
+    pub fn push<'a, Row: IntoIterator<Item = (&'a str, Cell<'a>)>>(
         &mut self,
         shared: &[(&str, Cell)],
-        rows: impl IntoIterator<Item = [(&'a str, Cell<'a>); N]>,
+        rows: impl IntoIterator<Item = Row>,
     ) {
-        let (first, rest) = self.columns.split_at_mut(shared.len());
-        let rest: &mut [ColumnBuffer; N] = rest.try_into().expect("a row has every column");
+        let fields = self.schema.fields();
         let mut count = 0;
         for row in rows {
-            let names = shared.iter().map(|cell| cell.0).chain(row.iter().map(|cell| cell.0));
-            debug_assert!(names.eq(self.schema.columns().iter().map(|column| column.name())));
-            rest.iter_mut().zip(row).for_each(|(column, (_, cell))| column.push(cell, 1));
+            let mut place = shared.len();
+            for (name, cell) in row {
+                debug_assert_eq!(name, fields[place].name());
+                self.columns[place].push(cell);
+                place += 1;
+            }
+            assert!(place >= self.built_in, "a row has every column");
+            self.columns[place..].iter_mut().for_each(|column| column.push(Cell::NULL));
             count += 1;
         }
-        if count > 0 {
-            first.iter_mut().zip(shared).for_each(|(column, &(_, cell))| column.push(cell, count));
+        for (place, &(name, cell)) in shared.iter().enumerate() {
+            debug_assert_eq!(name, fields[place].name());
+            self.columns[place].repeat(cell, count);
         }
-        self.rows += count as usize;
+        self.rows += count;
     }
 
-    /// A Parquet file with the rows so far, which are then forgotten. One without rows still tells the columns.
-    pub fn take_part(&mut self, author: String) -> Result<Vec<u8>> {
-        let mut properties = WriterProperties::builder().set_created_by(author).build();
-        add_encoded_arrow_schema_to_metadata(&self.arrow_schema, &mut properties);
-        let mut file = SerializedFileWriter::new(Vec::new(), self.schema.root_schema_ptr(), Arc::new(properties))?;
-        if std::mem::take(&mut self.rows) > 0 {
-            let mut pages = TrackedWrite::new(Vec::new());
-            let mut sink = PageSink::new(SerializedPageWriter::new(&mut pages));
-            let columns = self.columns.iter_mut().zip(self.schema.columns());
-            let chunks =
-                columns.map(|(cells, column)| cells.drain(column.clone(), &mut sink)).collect::<Result<Vec<_>>>()?;
-            drop(sink);
-            let (pages, mut group) = (Bytes::from(pages.into_inner()?), file.next_row_group()?);
-            chunks.into_iter().try_for_each(|chunk| group.append_column(&pages, chunk))?;
-            group.close()?;
-        }
-        Ok(file.into_inner()?)
+    /// The rows so far, which are then forgotten. A batch without rows still tells the columns.
+    pub fn take_batch(&mut self) -> Result<RecordBatch> {
+        self.rows = 0;
+        let arrays = self.columns.iter_mut().map(ColumnBuilder::take).collect();
+        Ok(RecordBatch::try_new(self.schema.clone(), arrays)?)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use parquet::file::reader::{FileReader, SerializedFileReader};
-    use parquet::record::Field;
+    use arrow_array::types::Int64Type;
+    use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, StringArray, UInt64Array};
 
     use super::*;
+    use crate::stats::schema::{Better, Kind};
 
     const ALL_KINDS: Table = Table {
         name: "all",
         definition: r#"column = [
             { name = "key", type = "string", key = true, meaning = "" },
-            { name = "text", type = "string", meaning = "" },
-            { name = "integer", type = "int64", meaning = "" },
-            { name = "real", type = "float64", meaning = "" },
+            { name = "count", type = "int64", meaning = "" },
+            { name = "bits", type = "uint64", meaning = "" },
             { name = "flag", type = "boolean", meaning = "" },
+            { name = "list", type = "list<int64>", meaning = "" },
         ]"#,
     };
 
+    fn ratio(name: &str) -> Column {
+        Column::measure(name, Kind::Float64, "loads a store", Better::Higher, "Mine.")
+    }
+
     #[test]
-    fn the_parquet_crate_reads_back_every_cell() {
-        let (mut random, mut table) = (fastrand::Rng::with_seed(1), TableBuffer::new(ALL_KINDS).unwrap());
-        // Each part has its own number of rows, width of codes, length of runs and share of nulls.
-        for (units, distinct) in
-            [0, 1, 2, 7, 40, 900].into_iter().flat_map(|it| [1, 2, 5, 300, u32::MAX].map(|of| (it, of)))
-        {
-            let (nulls, changes, mut number) = (random.u32(..=4), random.u32(1..=40), 0);
-            let mut expected = Vec::new();
-            for key in (0..units).map(|unit| format!("unit {}", unit % distinct)) {
-                let mut cell = || {
-                    number = if random.u32(..changes) == 0 { random.u32(..distinct) } else { number };
-                    (random.u32(..4) >= nulls).then(|| (number, "é".repeat(number as usize % 300)))
-                };
-                let cells = Vec::from_iter((0..expected.len() % 11 + 1).map(|_| cell()));
-                table.push(
-                    &[("key", Cell::Text(Some(&key)))],
-                    cells.iter().map(|cell| {
-                        let number = cell.as_ref().map(|cell| cell.0);
-                        [
-                            ("text", Cell::Text(cell.as_ref().map(|cell| &cell.1[..]))),
-                            ("integer", Cell::Integer(number)),
-                            ("real", Cell::Real(number.map(f64::from))),
-                            ("flag", Cell::Flag(number.is_some_and(|number| number % 2 == 1))),
-                        ]
-                    }),
-                );
-                expected.extend(cells.into_iter().map(|cell| {
-                    let key = Field::Str(key.clone());
-                    let Some((number, text)) = cell else {
-                        return vec![key, Field::Null, Field::Null, Field::Null, Field::Bool(false)];
-                    };
-                    let flag = Field::Bool(number % 2 == 1);
-                    vec![key, Field::Str(text), Field::Long(number.into()), Field::Double(number.into()), flag]
-                }));
-            }
-            let reader = SerializedFileReader::new(Bytes::from(table.take_part(String::new()).unwrap())).unwrap();
-            let rows = reader.get_row_iter(None).unwrap();
-            let cells = rows.map(|row| Vec::from_iter(row.unwrap().into_columns().into_iter().map(|cell| cell.1)));
-            assert!(cells.eq(expected), "{units} units of {distinct} values");
+    fn a_batch_has_every_cell_and_the_extra_columns() {
+        let mut table = TableBuffer::new(ALL_KINDS, &[ratio("ratio")]).unwrap();
+        let own = |count, list| {
+            [("count", count), ("bits", Cell::Unsigned(Some(u64::MAX))), ("flag", Cell::Flag(true)), ("list", list)]
+        };
+        let with_ratio = |value| {
+            own(Cell::Signed(Some(i64::MIN)), Cell::List(Some(&[3, 4])))
+                .into_iter()
+                .chain([("ratio", Cell::Real(Some(value)))])
+        };
+        table.push(&[("key", Cell::Text(Some("a")))], [0.5, f64::NAN].map(with_ratio));
+        table.push(&[("key", Cell::Text(Some("b")))], [own(Cell::Integer(Some(7)), Cell::NULL)]);
+
+        let batch = table.take_batch().unwrap();
+        let list = Some([Some(3), Some(4)]);
+        let expected: [ArrayRef; 6] = [
+            Arc::new(StringArray::from(vec!["a", "a", "b"])),
+            Arc::new(Int64Array::from(vec![i64::MIN, i64::MIN, 7])),
+            Arc::new(UInt64Array::from(vec![u64::MAX; 3])),
+            Arc::new(BooleanArray::from(vec![true; 3])),
+            Arc::new(ListArray::from_iter_primitive::<Int64Type, _, _>([list, list, None])),
+            Arc::new(Float64Array::from(vec![Some(0.5), None, None])),
+        ];
+        assert_eq!(batch.columns(), expected);
+        let notes = batch.schema_ref().field(5).metadata();
+        assert_eq!(["unit", "better", "meaning"].map(|key| notes[key].as_str()), ["loads a store", "higher", "Mine."]);
+        assert_eq!(table.take_batch().unwrap().num_rows(), 0);
+    }
+
+    #[test]
+    fn an_extra_column_has_a_name_that_gates_and_sql_can_use() {
+        for name in ["count", "", "Loads", "a:b", "work", "lost", "9lives"] {
+            assert!(TableBuffer::new(ALL_KINDS, &[ratio(name)]).is_err(), "{name}");
         }
+        assert!(TableBuffer::new(ALL_KINDS, &[ratio("twice"), ratio("twice")]).is_err());
     }
 }

@@ -1,5 +1,6 @@
 //! `report` on runs
 
+mod columns;
 mod damage;
 mod gates;
 

@@ -8,10 +8,12 @@ mod contents;
 mod disk;
 mod fingerprint;
 mod owned;
+mod part;
 mod plan;
 mod row;
 pub mod seal;
 mod shard;
+mod tables;
 mod writer;
 
 use std::fs;
@@ -27,6 +29,7 @@ pub use row::{Product, Row};
 pub use shard::Shard;
 #[cfg(feature = "report")]
 pub use shard::{check_shards, is_shard_part};
+pub use tables::Tables;
 pub use writer::{Destination, Resumed, RunWriter};
 
 use crate::stats::{self, Table};

@@ -13,12 +13,16 @@ use crate::batch::identity;
 use crate::batch::pipeline::Options;
 use crate::batch::recipe::Recipe;
 use crate::front::glsl;
+use crate::stats::Column;
 use crate::target::Target;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Plan {
     pub shard: Option<Shard>,
     digests: Digests,
+    /// Those that follow the built-in columns of `units`.
+    #[serde(skip)]
+    pub(super) unit_columns: Vec<Column>,
 }
 
 /// In hexadecimal, since many readers of JSON round large numbers. All but `files` and `build` are the same on each
@@ -96,7 +100,15 @@ impl Plan {
             sources: Fingerprint::default(),
             build: hexadecimal(identity::of_build()),
         };
-        Self { shard: None, digests }
+        Self { shard: None, digests, unit_columns: Vec::new() }
+    }
+
+    /// Gives `units` more columns. Runs that differ in them are neither resumed nor merged.
+    #[allow(dead_code, reason = "the built-in commands add none")]
+    pub fn with_unit_columns(mut self, columns: Vec<Column>) -> Self {
+        self.digests.options = hexadecimal(debug_digest(&(&self.digests.options, &columns)));
+        self.unit_columns = columns;
+        self
     }
 
     /// A shard compiles only its share, so it reads all other sources too, to know the shards that it belongs with.

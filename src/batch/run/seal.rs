@@ -29,7 +29,13 @@ const MISMATCH: &str = "its checksum does not match";
 
 /// The `created_by` of the part `TABLE/PART` before it is sealed, in the form that Parquet asks for.
 pub fn part_author(name: &str) -> String {
+    let name = sealed_name(name);
     format!("shadermill version {} (build of {name}{PART_MARK}{BLANK})", env!("CARGO_PKG_VERSION"))
+}
+
+/// A part is begun before it is known to be a shard's last.
+fn sealed_name(name: &str) -> String {
+    name.replace("-last.", ".")
 }
 
 /// Fills in a part's checksum, and gives it.
@@ -47,6 +53,7 @@ pub fn is_sealed_part(bytes: &[u8]) -> bool {
 pub enum Expected {
     Checksum(String),
     /// It is another shard's, and was sealed as `TABLE/PART`.
+    #[cfg_attr(not(feature = "report"), expect(dead_code))]
     Name(String),
     /// It may be of the first release, or another program's.
     Nothing,
@@ -67,7 +74,7 @@ fn check_part(bytes: &[u8], expected: &Expected) -> Result<()> {
     let found = verified(bytes, place)?;
     let is_in_place = match expected {
         Expected::Checksum(listed) => found == *listed,
-        Expected::Name(name) => bytes[..place - PART_MARK.len()].ends_with(name.as_bytes()),
+        Expected::Name(name) => bytes[..place - PART_MARK.len()].ends_with(sealed_name(name).as_bytes()),
         Expected::Nothing => true,
     };
     ensure!(is_in_place, "it is not the part that the run wrote under this name");

@@ -90,9 +90,10 @@ pub fn is_shard_part(name: &str) -> bool {
     ShardPart::parse(name).is_some()
 }
 
-/// Fails if the run has parts of shards, and they are not all parts of all shards of one run.
+/// Fails if the run has parts of shards, and they are not all parts of all shards of one run. `tables` are
+/// those that its release wrote.
 #[cfg(feature = "report")]
-pub fn check_shards(run: &std::path::Path) -> anyhow::Result<()> {
+pub fn check_shards(run: &std::path::Path, tables: &[&str]) -> anyhow::Result<()> {
     use std::collections::BTreeSet;
 
     use anyhow::ensure;
@@ -101,7 +102,7 @@ pub fn check_shards(run: &std::path::Path) -> anyhow::Result<()> {
         let parts = super::parts(&run.join(table));
         BTreeSet::from_iter(parts.iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())))
     };
-    let tables = super::TABLES.map(|table| (table.name, names(table.name)));
+    let tables = Vec::from_iter(tables.iter().map(|&table| (table, names(table))));
     let all = tables.iter().flat_map(|(table, names)| names.iter().map(move |name| (table, name)));
     let mut parts = all.filter_map(|(table, name)| Some((ShardPart::parse(name)?, format!("{table}/{name}"))));
     let Some((first, first_path)) = parts.next() else { return Ok(()) };

@@ -14,20 +14,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::disk::{Disk, UNFINISHED};
+use super::part::{OpenPart, SealedPart};
 use super::seal::{self, Checksums, Expected, PARTS_KEY, StoredJson};
-use super::{JOURNAL, MANIFEST, Plan, Row, TABLES, is_run, owned};
+use super::{JOURNAL, MANIFEST, Plan, Row, TABLES, Tables, is_run, owned};
 use crate::batch::discover::Corpus;
-use crate::stats::TableBuffer;
 
 /// A part is held in memory until it is whole.
 const ROWS_PER_PART: usize = 256 << 10;
+/// Rows are encoded once there are this many, since each holds its unit's key in full until then.
+const ROWS_PER_BATCH: usize = 4 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct Journal {
     #[serde(flatten)]
     plan: Plan,
-    /// In the order of [`TABLES`].
-    parts: [usize; TABLES.len()],
+    /// How many each table has.
+    parts: BTreeMap<String, usize>,
     part_checksums: Checksums,
     /// The caller's, and null before the first checkpoint.
     progress: Value,
@@ -45,7 +47,9 @@ pub struct Destination<'a> {
 pub struct RunWriter {
     disk: Disk,
     journal: Journal,
-    tables: [TableBuffer; TABLES.len()],
+    tables: Tables,
+    /// By table.
+    open_parts: BTreeMap<&'static str, OpenPart>,
 }
 
 pub enum Resumed<Progress> {
@@ -96,7 +100,7 @@ impl RunWriter {
             let Some(progress) = Option::deserialize(&journal.progress).ok().with_context(unclear)? else {
                 return Ok(Resumed::Unfinished(Self::start(destination, plan, disk)?.into(), None));
             };
-            let resumed = Resumed::Unfinished(Self::new(disk, journal)?.into(), Some(progress));
+            let resumed = Resumed::Unfinished(Self::new(disk, Journal { plan, ..journal })?.into(), Some(progress));
             check(&resumed)?;
             if let Resumed::Unfinished(writer, _) = &resumed {
                 writer.return_to_checkpoint()?;
@@ -109,9 +113,8 @@ impl RunWriter {
     }
 
     fn new(disk: Disk, journal: Journal) -> Result<Self> {
-        let tables = TABLES.into_iter().map(TableBuffer::new).collect::<Result<Vec<_>>>()?;
-        let tables = tables.try_into().ok().expect("there is one for each");
-        Ok(Self { disk, journal, tables })
+        let tables = Tables::new(&journal.plan.unit_columns)?;
+        Ok(Self { disk, journal, tables, open_parts: BTreeMap::new() })
     }
 
     fn start(destination: &Destination, plan: Plan, disk: Disk) -> Result<Self> {
@@ -125,16 +128,16 @@ impl RunWriter {
             owned::check_inputs(folder, destination.corpus, &destination.other_inputs).with_context(cannot_replace)?;
             owned::check_strangers(folder).with_context(cannot_replace)?;
         }
-        let journal =
-            Journal { plan, parts: Default::default(), part_checksums: Checksums::new(), progress: Value::Null };
-        disk.write(JOURNAL, &seal::seal_json(json!(journal)))?;
+        let journal = Journal { plan, parts: BTreeMap::new(), part_checksums: Checksums::new(), progress: Value::Null };
+        let writer = Self::new(disk, journal)?;
+        writer.disk.write(JOURNAL, &seal::seal_json(json!(writer.journal)))?;
         if !is_empty {
-            disk.remove(MANIFEST).and_then(|()| owned::clear(folder)).with_context(cannot_replace)?;
+            writer.disk.remove(MANIFEST).and_then(|()| owned::clear(folder)).with_context(cannot_replace)?;
         }
         for table in TABLES.map(|table| folder.join(table.name)) {
             fs::create_dir_all(&table).with_context(|| format!("cannot create {}", table.display()))?;
         }
-        Self::new(disk, journal)
+        Ok(writer)
     }
 
     fn return_to_checkpoint(&self) -> Result<()> {
@@ -149,28 +152,31 @@ impl RunWriter {
     }
 
     pub fn push(&mut self, row: &Row) -> Result<()> {
-        row.add_to(&mut self.tables);
-        self.close_parts(ROWS_PER_PART)
+        self.tables.push(row);
+        self.encode(ROWS_PER_BATCH)
     }
 
     /// Makes the rows so far last, along with `progress`.
     pub fn checkpoint(&mut self, progress: &impl Serialize) -> Result<()> {
-        self.close_parts(1)?;
+        self.encode(1)?;
+        while let Some((table, part)) = self.open_parts.pop_first() {
+            self.close_part(table, part, false)?;
+        }
         self.journal.progress = serde_json::to_value(progress)?;
         self.disk.commit(JOURNAL, &seal::seal_json(json!(self.journal)))
     }
 
     /// Closes the tables and completes the run, with `manifest` as its `run.json`.
     pub fn finish(mut self, mut manifest: Value) -> Result<()> {
-        for table in 0..TABLES.len() {
+        self.encode(0)?;
+        for (table, part) in std::mem::take(&mut self.open_parts) {
             // From a part without rows readers learn the columns, or that a shard is whole.
-            if self.tables[table].rows() > 0 || self.journal.parts[table] == 0 || self.journal.plan.shard.is_some() {
-                self.close_part(table, true)?;
+            if part.rows > 0 || self.closed_parts(table) == 0 || self.journal.plan.shard.is_some() {
+                self.close_part(table, part, true)?;
             }
         }
         // By this a reader knows when a part has gone missing.
-        manifest["parts"] =
-            json!(BTreeMap::from_iter(TABLES.map(|table| table.name).into_iter().zip(self.journal.parts)));
+        manifest["parts"] = json!(self.journal.parts);
         manifest[PARTS_KEY] = json!(self.journal.part_checksums);
         if let (Some(all), Value::Object(plan)) = (manifest.as_object_mut(), json!(self.journal.plan)) {
             all.extend(plan);
@@ -179,24 +185,34 @@ impl RunWriter {
         self.disk.remove(JOURNAL)
     }
 
-    /// Those with at least this many rows.
-    fn close_parts(&mut self, rows: usize) -> Result<()> {
-        for table in 0..TABLES.len() {
-            if self.tables[table].rows() >= rows {
-                self.close_part(table, false)?;
-            }
+    /// Adds the rows of each table that has at least `least` of them to its open part.
+    fn encode(&mut self, least: usize) -> Result<()> {
+        for (table, batch) in self.tables.take_batches(least)? {
+            // A full part is closed only now, so that a table's last part is still open at the end.
+            let mut part = match self.open_parts.remove(table) {
+                Some(part) if part.rows + batch.num_rows() <= ROWS_PER_PART => part,
+                full => {
+                    full.map_or(Ok(()), |full| self.close_part(table, full, false))?;
+                    let name = self.journal.plan.part_name(self.closed_parts(table), false);
+                    OpenPart::new(&format!("{table}/{name}"), batch.schema())?
+                }
+            };
+            part.add(&batch)?;
+            self.open_parts.insert(table, part);
         }
         Ok(())
     }
 
-    fn close_part(&mut self, table: usize, is_last: bool) -> Result<()> {
-        let name = self.journal.plan.part_name(self.journal.parts[table], is_last);
-        let path = format!("{}/{name}", TABLES[table].name);
-        let mut bytes = self.tables[table].take_part(seal::part_author(&path))?;
-        let checksum = seal::seal_part(&mut bytes);
-        self.disk.write_part(TABLES[table].name, &name, &bytes)?;
-        self.journal.part_checksums.insert(path, checksum);
-        self.journal.parts[table] += 1;
+    fn closed_parts(&self, table: &str) -> usize {
+        self.journal.parts.get(table).copied().unwrap_or(0)
+    }
+
+    fn close_part(&mut self, table: &str, part: OpenPart, is_last: bool) -> Result<()> {
+        let name = self.journal.plan.part_name(self.closed_parts(table), is_last);
+        let SealedPart { bytes, checksum } = part.close()?;
+        self.disk.write_part(table, &name, &bytes)?;
+        self.journal.part_checksums.insert(format!("{table}/{name}"), checksum);
+        *self.journal.parts.entry(table.to_owned()).or_default() += 1;
         Ok(())
     }
 }

@@ -6,7 +6,8 @@ use std::fs;
 use anyhow::{Context, Result};
 
 use super::Blob;
-use super::history::{History, NONE};
+use super::encoding::NONE;
+use super::history::History;
 use crate::batch::run::{CODE, code_path};
 
 const BUNDLE_BYTES: usize = 1 << 20;

@@ -7,7 +7,7 @@ const MOST_POINTS = 1200;
 function forEachChange(view, measure, each) {
   const [before, after] = [view.before.measures[measure.index], view.after.measures[measure.index]];
   const changed = those(measure.shaders, (shader) => differ(before[shader], after[shader]));
-  changed.forEach((shader) => each(shader, before[shader] / measure.scale, after[shader] / measure.scale));
+  changed.forEach((shader) => each(shader, decode(measure, before[shader]), decode(measure, after[shader])));
 }
 
 /** The runs that a chart sets side by side, with their colours. */
@@ -214,7 +214,7 @@ function distributionChart(view, measure, title) {
     return values.length <= 20 || value < 3 ? value : value <= power * 0.75 ? power * 0.75 : power;
   };
   const bins = [...new Set(values.map(binOf))];
-  const x = bins.map((bin) => (values.length > 20 ? "≤" : "") + format(bin / measure.scale));
+  const x = bins.map((bin) => (values.length > 20 ? "≤" : "") + format(decode(measure, bin)));
   const traces = runs.map(({ name, marker, counts }) => {
     const y = bins.map(() => 0);
     counts.forEach((count, value) => (y[bins.indexOf(binOf(value))] += count));

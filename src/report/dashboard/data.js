@@ -105,8 +105,12 @@ function markDifferences({ hasOtherFigures }, before, after) {
     if (differ(before[shader], after[shader])) hasOtherFigures[shader] = 1;
 }
 
+/** The figure that a word stands for, or the sum of `count` figures from the sum of their words. */
+const decode = ({ scale, least }, word, count = 1) => word / scale + least * count;
+
 function summarize(view, shaders, index) {
-  const { worse, scale } = DATA.measures[index];
+  const measure = DATA.measures[index];
+  const { worse } = measure;
   const [before, after] = [view.before.measures[index], view.after.measures[index]];
   let [count, oldTotal, newTotal, most, helped, hurt] = [0, 0, 0, 0, 0, 0];
   for (let at = 0; at < shaders.length; at++) {
@@ -120,8 +124,12 @@ function summarize(view, shaders, index) {
     if ((now - old) * worse > 0) hurt++;
     else if (now !== old) helped++;
   }
-  const totals = { before: oldTotal / scale, after: newTotal / scale, most: most / scale };
-  return { ...DATA.measures[index], ...totals, index, shaders, count, helped, hurt };
+  const totals = {
+    before: decode(measure, oldTotal, count),
+    after: decode(measure, newTotal, count),
+    most: decode(measure, most),
+  };
+  return { ...measure, ...totals, index, shaders, count, helped, hurt };
 }
 
 /** All that the page shows of two runs on one target. A run on its own is compared with itself. */
@@ -172,5 +180,5 @@ const moodOf = (measure, before, after) =>
 /** A shader's figure, or undefined. */
 function figureOf(run, measure, shader) {
   const value = run.measures[measure.index][shader];
-  return value === NONE ? undefined : value / measure.scale;
+  return value === NONE ? undefined : decode(measure, value);
 }

@@ -9,14 +9,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use super::Blob;
+use super::encoding::{Encoding, NONE};
 use super::roster::Roster;
 use crate::report::applications::Applications;
 use crate::report::frame::numbers;
 use crate::report::input::{CODE_HASH, Failures, INPUT_HASH, Measure, Side, WAVE_SIZE};
 use crate::report::key::{Key, printable};
 
-/// In any column.
-pub const NONE: u32 = u32::MAX;
 /// The status of a shader that compiled. Any other is the number of its message, plus one.
 const OK: u32 = 0;
 
@@ -53,8 +52,7 @@ pub struct History<'a> {
     pub runs: Vec<Columns>,
     pub targets: Vec<&'a str>,
     pub target_of: Vec<u32>,
-    /// Each with what its values are multiplied by to be whole.
-    pub measures: Vec<(&'a Measure, f64)>,
+    pub measures: Vec<(&'a Measure, Encoding)>,
     pub codes: usize,
     messages: Vec<&'a str>,
 }
@@ -77,13 +75,10 @@ impl<'a> History<'a> {
         failed.filter(|key| !is_told(key)).for_each(|key| _ = roster.number(key));
         let keys = roster.keys;
 
-        let mut measures: Vec<(&Measure, f64)> = Vec::new();
-        for (side, measure) in sides.iter().rev().flat_map(|side| side.measures.iter().map(move |each| (side, each))) {
+        let mut measures: Vec<(&Measure, Encoding)> = Vec::new();
+        for measure in sides.iter().rev().flat_map(|side| &side.measures) {
             if !measures.iter().any(|(known, _)| known.name == measure.name) {
-                let is_foreign = side.run().is_none() && !measure.is_time;
-                let has_fractions =
-                    is_foreign && numbers(&side.values, &measure.name)?.iter().any(|each| each.fract() > 0.0);
-                measures.push((measure, if has_fractions { 100.0 } else { 1.0 }));
+                measures.push((measure, Encoding::fitting(sides, &measure.name)?));
             }
         }
         measures.sort_by_key(|(measure, _)| measure.is_time);
@@ -96,9 +91,8 @@ impl<'a> History<'a> {
                 shaders.iter().zip(values).for_each(|(&shader, value)| column[shader as usize] = value);
                 column
             };
-            let figures = |name: &str, scale: f64| -> Result<Vec<u32>> {
-                let whole =
-                    |value: f64| if value.is_nan() { NONE } else { ((value * scale).round() as u32).min(NONE - 1) };
+            let figures = |name: &str, encoding: Encoding| -> Result<Vec<u32>> {
+                let whole = |value| encoding.encode(value);
                 Ok(spread(if side.has(name) {
                     numbers(&side.values, name)?.into_iter().map(whole).collect()
                 } else {
@@ -119,10 +113,10 @@ impl<'a> History<'a> {
                 status,
                 input: hashes(INPUT_HASH, &mut inputs)?,
                 code: hashes(CODE_HASH, &mut codes)?,
-                wave_size: figures(WAVE_SIZE, 1.0)?,
+                wave_size: figures(WAVE_SIZE, Encoding::WHOLE)?,
                 measures: measures
                     .par_iter()
-                    .map(|(measure, scale)| figures(&measure.name, *scale))
+                    .map(|(measure, encoding)| figures(&measure.name, *encoding))
                     .collect::<Result<_>>()?,
             });
         }
@@ -184,11 +178,11 @@ impl<'a> History<'a> {
             let has_target = |run: &&Columns| shaders.iter().any(|&shader| run.status[shader] == OK);
             let runs: Vec<_> = self.runs.iter().filter(has_target).collect();
             shaders.retain(|&shader| runs.iter().all(|run| run.status[shader] == OK));
-            let totals = |(index, (_, scale)): (usize, &(&Measure, f64))| {
+            let totals = |(index, (_, encoding)): (usize, &(&Measure, Encoding))| {
                 let total = |run: &Columns| {
                     let values =
                         shaders.iter().map(|&shader| run.measures[index][shader]).filter(|&value| value != NONE);
-                    values.map(u64::from).reduce(|sum, value| sum + value).map(|sum| sum as f64 / scale)
+                    values.map(|value| encoding.decode(value)).reduce(|sum, value| sum + value)
                 };
                 self.runs.iter().map(total).collect::<Vec<_>>()
             };
@@ -215,9 +209,9 @@ impl<'a> History<'a> {
             }
             blobs.push(Blob::of_words(format!("run-{index}"), &words));
         }
-        let measure = |(measure, scale): &(&Measure, f64)| {
+        let measure = |(measure, Encoding { scale, least }): &(&Measure, Encoding)| {
             let Measure { name, meaning, is_time, .. } = measure;
-            json!({ "name": name, "meaning": meaning, "worse": measure.worse(), "isTime": is_time, "scale": scale })
+            json!({ "name": name, "meaning": meaning, "worse": measure.worse(), "isTime": is_time, "scale": scale, "least": least })
         };
         let data = json!({
             "shaders": self.keys.len(),

@@ -6,6 +6,7 @@
 
 mod assembly;
 mod compiler;
+mod encoding;
 mod history;
 mod roster;
 

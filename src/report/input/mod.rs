@@ -16,6 +16,7 @@ use serde::Serialize;
 use super::key::{Key, agree, common_stage, printable};
 use super::run::Run;
 use crate::stats::UNITS;
+use crate::stats::schema::Better;
 
 pub const INPUT_HASH: &str = "input_hash";
 pub const CODE_HASH: &str = "code_hash";
@@ -43,7 +44,7 @@ impl Measure {
             Self {
                 name: name.to_owned(),
                 higher_is_better: known
-                    .map_or(HIGHER_IS_BETTER.contains(&name), |column| column.better.as_deref() == Some("higher")),
+                    .map_or(HIGHER_IS_BETTER.contains(&name), |column| column.better == Some(Better::Higher)),
                 is_time: name == CPU_TIME,
                 meaning: known.map(|column| column.meaning.clone()).unwrap_or_default(),
             }

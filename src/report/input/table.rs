@@ -6,6 +6,7 @@ use polars::prelude::{DataFrame, DataType, IntoLazy, col, lit};
 use super::{CODE_HASH, Failure, INPUT_HASH, Measure, Side, Source, WAVE_SIZE};
 use crate::report::key::{Key, printable};
 use crate::report::run::Run;
+use crate::stats::schema::Better;
 use crate::stats::{UNIT_KEY, UNITS};
 
 pub fn read(run: Run, table: &str) -> Result<Side> {
@@ -26,14 +27,14 @@ pub fn read(run: Run, table: &str) -> Result<Side> {
     let defined = if table == UNITS.name { UNITS.columns() } else { Vec::new() };
     for field in schema.fields() {
         let (name, definition) = (field.name().as_str(), defined.iter().find(|column| column.name == *field.name()));
-        let note = |key: &str| field.metadata().get(key);
-        if let Some(better) = note("better").or(definition.and_then(|column| column.better.as_ref())) {
-            let unit = note("unit").or(definition.and_then(|column| column.unit.as_ref()));
+        let note = |key: &str| field.metadata().get(key).map(String::as_str);
+        if let Some(better) = note("better").or(definition.and_then(|column| column.better).map(Better::name)) {
+            let unit = note("unit").or(definition.and_then(|column| column.unit.as_deref()));
             measures.push(Measure {
                 name: name.to_owned(),
-                higher_is_better: better == "higher",
+                higher_is_better: better == Better::Higher.name(),
                 is_time: unit.is_some_and(|unit| unit.ends_with("seconds")),
-                meaning: note("meaning").cloned().unwrap_or_default(),
+                meaning: note("meaning").unwrap_or_default().to_owned(),
             });
             columns.push(rows.column(name)?.cast(&DataType::Float64)?);
         } else if name == WAVE_SIZE {
