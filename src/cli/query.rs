@@ -5,9 +5,10 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 
+use crate::batch::run::is_in_run;
 use crate::report::query::{self, Format};
 
 const EXAMPLES: &str = "Examples:
@@ -39,6 +40,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let format = args.format.or_else(by_extension).unwrap_or(Format::Table);
     let is_readable = matches!(format, Format::Table | Format::Csv);
     ensure!(is_readable || args.output.is_some() || !io::stdout().is_terminal(), "that format is binary; pass -o FILE");
+    if let Some(path) = args.output.as_ref().filter(|path| is_in_run(&args.run, path)) {
+        bail!("{} is part of the run; choose another file with -o", path.display());
+    }
     let result = query::execute(&args.run, &args.sql)?;
     let write = |out: Box<dyn Write + Send>| -> Result<()> {
         let mut out = BufWriter::new(out);

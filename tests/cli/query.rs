@@ -28,6 +28,19 @@ fn it_joins_tables_and_sees_any_folder_of_parts() {
 }
 
 #[test]
+fn a_result_does_not_replace_the_run_that_it_is_from() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.comp", store("1")).compile("a.comp", 0);
+    let before = sandbox.files("run");
+    let query = |output| sandbox.run_each(&["query", "run", "SELECT file FROM units", "-o", output]);
+    for output in ["run/units/part-00000.parquet", "run/units/mine.parquet", "run/rules/../run.json"] {
+        query(output).exits(2).complains("is part of the run");
+    }
+    assert!(sandbox.files("run") == before);
+    query("run/files.csv").exits(0);
+}
+
+#[test]
 fn a_name_is_no_formula_in_csv() {
     let sandbox = Sandbox::new();
     sandbox.write("=1+1.comp", store("1")).compile("=1+1.comp", 0);

@@ -23,7 +23,7 @@ use crate::front::glsl;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Contents {
     inputs: Fingerprint,
-    /// Each place where `#include` looked, from the root if it is under that, and a digest of the file there.
+    /// Each place where `#include` looked, and a digest of the file there. A place under the root is named from it.
     headers: BTreeMap<String, Option<String>>,
     /// The same places as they were given, which saves finding the root for each.
     #[serde(skip)]
@@ -48,7 +48,7 @@ impl Contents {
     /// Reads the sources again, and fails if one has changed. `done` are the inputs that were added.
     pub fn check(&self, reader: &SourceReader, done: &[&Input]) -> Result<()> {
         let has_changed =
-            |(name, digest): &(&String, &Option<String>)| header_digest(&reader.root.join(name)) != **digest;
+            |(name, digest): &(&String, &Option<String>)| header_digest(&reader.path_of(name)) != **digest;
         if let Some((name, _)) = self.headers.par_iter().find_first(has_changed) {
             bail!("{name} has changed");
         }
@@ -142,9 +142,15 @@ impl SourceReader {
         digest.unwrap_or_else(|| xxh3_64(&[]))
     }
 
+    /// From the root, so that it holds for a copy of the corpus too. Any other path starts with `./` or `/`.
     fn name_of(&self, path: &Path) -> String {
-        let path = path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        path.strip_prefix(&self.root).unwrap_or(&path).to_string_lossy().into_owned()
+        let under_root =
+            path::absolute(path).ok().and_then(|path| Some(path.strip_prefix(&self.root).ok()?.to_owned()));
+        under_root.unwrap_or_else(|| Path::new(".").join(path)).to_string_lossy().into_owned()
+    }
+
+    fn path_of(&self, name: &str) -> PathBuf {
+        if name.starts_with("./") { name.into() } else { self.root.join(name) }
     }
 
     /// The places that an input's `#include` lines may lead to, whatever its macros say, and its command's program.

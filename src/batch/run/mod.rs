@@ -23,6 +23,8 @@ use std::path::{Path, PathBuf};
 pub use code::{CODE, code_path};
 pub use code::{check_code_names, write_code};
 pub use contents::{Contents, SourceReader};
+#[cfg(feature = "report")]
+pub use owned::is_in_run;
 pub use owned::is_run;
 pub use plan::Plan;
 pub use row::{Product, Row};

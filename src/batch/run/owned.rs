@@ -48,6 +48,16 @@ fn own_folders(run: &Path) -> impl Iterator<Item = PathBuf> {
     TABLES.iter().map(|table| table.name).chain([CODE]).map(|name| run.join(name))
 }
 
+/// Whether writing to `path` would change the run: its `run.json`, its tables or its code. The file need not exist.
+#[cfg(feature = "report")]
+pub fn is_in_run(run: &Path, path: &Path) -> bool {
+    let in_real_folder =
+        || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    let Some(path) = path.canonicalize().ok().or_else(in_real_folder) else { return false };
+    let own = own_folders(run).chain([run.join(MANIFEST)]);
+    own.filter_map(|own| own.canonicalize().ok()).any(|own| path.starts_with(own))
+}
+
 /// All under a folder, which comes last. No link is followed.
 fn entries(folder: &Path) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> + use<> {
     let walk = folder.symlink_metadata().is_ok().then(|| WalkDir::new(folder));
