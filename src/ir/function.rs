@@ -99,6 +99,11 @@ bitflags! {
         const RELAXED = 1 << 7;
         /// A descriptor's index may differ between lanes.
         const NON_UNIFORM = 1 << 8;
+        /// In the vector form, a `mediump` integer: the result may be cut to 16 bits and extended by its sign.
+        /// No rule passes this or the next one on, since a replacement's steps may need all their bits.
+        const RELAXED_SIGNED = 1 << 9;
+        /// The same, extended by zeros.
+        const RELAXED_UNSIGNED = 1 << 10;
     }
 }
 
@@ -121,15 +126,14 @@ impl Flags {
     }
 
     const fn meaningful_on(op: Op) -> Flags {
+        let relaxed = Flags::RELAXED.union(Flags::RELAXED_SIGNED).union(Flags::RELAXED_UNSIGNED);
         match op {
-            Op::Iadd | Op::Isub | Op::Imul | Op::Ishl => Flags::NO_UNSIGNED_WRAP.union(Flags::RELAXED),
+            Op::Iadd | Op::Isub | Op::Imul | Op::Ishl => Flags::NO_UNSIGNED_WRAP.union(relaxed),
             Op::Descriptor => Flags::NON_UNIFORM,
             Op::Opaque | Op::OpaqueConvergent | Op::OpaqueEffect => Flags::all(),
             Op::Image => Flags::RELAXED,
-            _ if op.is(Properties::FLOAT_OPERANDS.union(Properties::FLOAT_RESULT)) => {
-                Flags::FAST_FLOAT.union(Flags::RELAXED)
-            }
-            _ if op.is(Properties::ARITHMETIC) => Flags::RELAXED,
+            _ if op.is(Properties::FLOAT_OPERANDS.union(Properties::FLOAT_RESULT)) => Flags::FAST_FLOAT.union(relaxed),
+            _ if op.is(Properties::ARITHMETIC) => relaxed,
             _ => Flags::empty(),
         }
     }
