@@ -31,12 +31,31 @@ pub struct Template {
     pub decorations: SmallVec<[u32; 4]>,
     /// Made by the reader to build an aggregate from all its parts, or to take one step into it.
     pub is_structural: bool,
+    /// Whether it loads or combines an image or a sampler, and so must be in each block that uses its result.
+    pub makes_handle: bool,
+}
+
+impl Template {
+    /// Each decoration of the result, with its parameters.
+    pub fn each_decoration(&self) -> impl Iterator<Item = &[u32]> {
+        let mut rest = &self.decorations[..];
+        std::iter::from_fn(move || {
+            let &length = rest.split_off_first()?;
+            rest.split_off(..length as usize)
+        })
+    }
+
+    pub fn has_decoration(&self, wanted: spirv::Decoration) -> bool {
+        self.each_decoration().any(|decoration| decoration[0] == wanted as u32)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Carried {
     /// The module up to its first function.
     pub globals: Vec<u32>,
+    /// The rest of it, to tell whose fault an invalid output is.
+    pub functions: Vec<u32>,
     /// The word offset of the unit's `OpEntryPoint`.
     pub entry_point: usize,
     /// The `OpFunction` of the entry point.
@@ -46,9 +65,13 @@ pub struct Carried {
     pub locals: Vec<(u32, u32)>,
     /// The id and the bits of each specialization constant that was given a value.
     pub specialized: Vec<(u32, u64)>,
-    /// The `OpString` of each of the shader's files.
+    /// The `OpString` or the `DebugSource` of each of the shader's files.
     pub files: Vec<u32>,
-    /// The permissions that the module gives an instruction with no decoration.
+    /// The `DebugFunction` of the entry point.
+    pub debug_function: Option<u32>,
+    /// Whether any instruction has an `FPFastMathMode`.
+    pub has_fast_math: bool,
+    /// The permissions of an instruction with no decoration.
     pub float_flags: Flags,
     /// Whether `terminate` is `OpTerminateInvocation`, rather than `OpKill`.
     pub terminates: bool,
@@ -58,10 +81,12 @@ impl Carried {
     /// Empties it and keeps its buffers.
     pub fn clear(&mut self) {
         self.globals.clear();
+        self.functions.clear();
         self.templates.clear();
         self.locals.clear();
         self.specialized.clear();
         self.files.clear();
+        self.debug_function = None;
         self.terminates = false;
     }
 }

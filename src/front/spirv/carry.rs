@@ -1,20 +1,20 @@
 //! The vector form: what the IR lacks is carried through it as opaque ops.
 //!
 //! Pointers into anything but split private variables, and images, are *deferred*: their
-//! instructions are read again at each use. So no such thing ever has to pass through a phi, and an
-//! `OpSampledImage` is in the block of its user, as SPIR-V demands.
+//! instructions are read again at each use. So no such thing ever has to pass through a phi.
 
-use rspirv::grammar::{OperandKind, OperandQuantifier};
+use rspirv::grammar::OperandKind;
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Decoration, GlslStd450Op as Glsl, MemoryAccess, Op as Spv, StorageClass};
 
 use super::decoration::Qualifiers;
-use super::grammar::{self, Row};
+use super::grammar::Row;
 use super::item::{InstructionSet, Item, is_not};
 use super::module::{Marks, instruction_at};
+use super::operands::{each_operand, is_id};
 use super::translator::{Translator, require};
 use super::types::{Kind, TypeRef};
-use super::{arithmetic, glsl};
+use super::{arithmetic, glsl, repair};
 use crate::error::{Error, Result};
 use crate::ir::{Access, Flags, Op, Packed, Part, Space, Template, Type, Value, Values, Variable};
 
@@ -35,8 +35,14 @@ struct Draft {
 
 impl Draft {
     fn new(op: Spv, ty: u32, depth: u8) -> Draft {
-        let template =
-            Template { op, ty, parts: Default::default(), decorations: Default::default(), is_structural: false };
+        let template = Template {
+            op,
+            ty,
+            parts: Default::default(),
+            decorations: Default::default(),
+            is_structural: false,
+            makes_handle: false,
+        };
         Draft { template, operands: Values::new(), qualifiers: Qualifiers::empty(), depth }
     }
 
@@ -60,7 +66,7 @@ impl<'a> Translator<'a> {
     /// Takes an instruction that does not become the IR's own ops, and says whether this was one.
     pub fn carry(&mut self, row: &Row, w: &'a [u32]) -> Result<bool> {
         if self.is_modelled(row, w)? {
-            return Ok(false);
+            return self.check_classes(row, w).map(|()| false);
         }
         if !row.has_result {
             return self.opaque(row, w, 0).map(|_| true);
@@ -69,7 +75,15 @@ impl<'a> Translator<'a> {
         let (ty, id) = (self.type_named(w[1])?, w[2]);
         let info = self.types[ty];
         let is_handle = info.image().is_some() || info.kind == Kind::Sampler;
+        // Access paths are made anew where they are used, so the decoration would be lost.
+        if matches!(info.kind, Kind::Pointer(..))
+            && row.op != Spv::Variable
+            && self.module.is_marked(id, Marks::PROCESSED)
+        {
+            return Err(Error::unsupported("an array of images or samplers for SPV_QCOM_image_processing"));
+        }
         let item = match row.op {
+            Spv::UntypedVariableKHR => return Err(Error::unsupported("an untyped variable in a function")),
             Spv::Variable => self.keep_variable(id)?,
             Spv::Load | Spv::SampledImage | Spv::Image | Spv::CopyObject if is_handle => Item::Deferred(self.at as u32),
             Spv::CopyObject if matches!(info.kind, Kind::Pointer(..)) => Item::Deferred(self.at as u32),
@@ -118,11 +132,12 @@ impl<'a> Translator<'a> {
                     match Glsl::from_u32(w[4]) {
                         // They promise what a NaN gives, and the IR's own would come back as `FMin` and `FMax`.
                         Some(Glsl::NMin | Glsl::NMax) => false,
+                        Some(Glsl::Ldexp) => self.is_hlsl_function(w[4], &w[5..]),
                         Some(Glsl::Fma) if self.modes.rounds_to_zero => false,
                         function => numbers(w[2]).and(function.and_then(glsl::direct)).is_some(),
                     }
                 }
-                set => matches!(set, Item::Instructions(InstructionSet::NonSemantic)),
+                set => !matches!(set, Item::Instructions(InstructionSet::Carried | InstructionSet::Trinary)),
             },
             op => (op == Spv::FDiv || arithmetic::direct(op).is_some()) && numbers(w[2]).and(numbers(w[3])).is_some(),
         })
@@ -162,6 +177,7 @@ impl<'a> Translator<'a> {
     pub fn materialize(&mut self, id: u32) -> Result<Value> {
         let (ty, item) = (self.type_of(id)?, self.item(id)?);
         let mut draft = Draft::new(Spv::CopyObject, self.types[ty].id, 0);
+        draft.template.makes_handle = self.types[ty].holds_image;
         self.add_operand(&mut draft, id, item)?;
         Ok(self.emit_pure(draft, ty))
     }
@@ -225,21 +241,28 @@ impl<'a> Translator<'a> {
     /// Emits an instruction as it is.
     fn opaque(&mut self, row: &Row, w: &[u32], depth: u8) -> Result<Value> {
         let ty = if row.has_type { self.type_named(w[1])? } else { TypeRef::VOID };
+        let atomic_type = self.type_of_atomic(row.op, w);
+        let ty = atomic_type.filter(|&wanted| self.has_other_signedness(w[2], wanted)).unwrap_or(ty);
         let mut draft = Draft::new(row.op, self.types[ty].id, depth);
-        self.add_operands(&mut draft, row, &w[row.first_operand()..])?;
+        draft.template.makes_handle = self.types[ty].holds_image
+            && matches!(row.op, Spv::Load | Spv::SampledImage | Spv::Image | Spv::CopyObject | Spv::CompositeExtract);
+        self.add_operands(&mut draft, row, repair::without_false_bias(row.op, w), atomic_type)?;
         if row.has_result {
             let decorations = &mut draft.template.decorations;
             for (_, decoration) in self.module.each_decoration(self.words, w[2]) {
                 decorations.extend([decoration.len() as u32].into_iter().chain(decoration.iter().copied()));
             }
-            let inherits = row.op == Spv::Load && depth > 0 && draft.qualifiers.contains(Qualifiers::NON_UNIFORM);
-            if inherits && !self.module.is_marked(w[2], Marks::NON_UNIFORM) {
+            if self.inherits_non_uniform(row, w, draft.qualifiers) {
                 decorations.extend([1, Decoration::NonUniform as u32]);
             }
         }
-        let (op, result) = (self.effect_of(row.op, w), if row.has_result { self.value_type(ty) } else { Type::VOID });
-        let has_pointer = matches!(draft.template.parts.first(), Some(Part::Pointer { .. }));
-        require(has_pointer || !matches!(op, Op::Load | Op::Store), "its pointer is not into a variable")?;
+        let result = if row.has_result { self.value_type(ty) } else { Type::VOID };
+        let has_path = matches!(draft.template.parts.first(), Some(Part::Pointer { .. }));
+        let op = match self.effect_of(row.op, w) {
+            // An untyped pointer may lead anywhere.
+            Op::Load | Op::Store if !has_path => Op::OpaqueEffect,
+            op => op,
+        };
         let index = self.intern(draft.template);
         let immediate = match op {
             Op::Load | Op::Store => Access { offset: index, ..self.typed_access(op, w, draft.qualifiers)? }.pack(),
@@ -248,32 +271,35 @@ impl<'a> Translator<'a> {
         Ok(self.e.with_flags(Flags::empty(), |e| e.emit(op, result, &draft.operands, immediate)))
     }
 
-    fn add_operands(&mut self, draft: &mut Draft, row: &Row, mut w: &[u32]) -> Result<()> {
-        for operand in row.operands {
-            while let Some(&first) = w.first() {
-                let (literals, ids) = match operand.kind {
-                    OperandKind::IdRef | OperandKind::IdScope | OperandKind::IdMemorySemantics => (0, 1),
-                    OperandKind::ImageOperands
-                    | OperandKind::TensorAddressingOperands
-                    | OperandKind::TensorOperands => (1, w.len() - 1),
-                    OperandKind::LiteralString => (grammar::string_words(w), 0),
-                    // The ids among its parameters are constants.
-                    OperandKind::MemoryAccess => {
-                        let plain =
-                            MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL | MemoryAccess::NON_PRIVATE_POINTER;
-                        (w.len().min(1 + (first & !plain.bits()).count_ones() as usize), 0)
-                    }
-                    _ => (1, 0),
-                };
-                draft.template.parts.extend(w[..literals].iter().map(|&word| Part::Word(word)));
-                w[literals..literals + ids].iter().try_for_each(|&id| self.add_id(draft, id))?;
-                w = &w[literals + ids..];
-                if operand.quantifier != OperandQuantifier::ZeroOrMore {
-                    break;
-                }
+    /// Vulkan looks for `NonUniform` on the pointer that an atomic operation is given, so that needs it from its image.
+    fn inherits_non_uniform(&self, row: &Row, w: &[u32], of_pointer: Qualifiers) -> bool {
+        row.op == Spv::ImageTexelPointer
+            && of_pointer.contains(Qualifiers::NON_UNIFORM)
+            && !self.module.is_marked(w[2], Marks::NON_UNIFORM)
+    }
+
+    fn add_operands(&mut self, draft: &mut Draft, row: &Row, w: &[u32], atomic_type: Option<TypeRef>) -> Result<()> {
+        let interpolates = row.op == Spv::ExtInst && self.effect_of(row.op, w) == Op::OpaqueConvergent;
+        each_operand(row, w, 1, |kind, words| {
+            let id = words[0];
+            if !is_id(kind) {
+                draft.template.parts.extend(words.iter().map(|&word| Part::Word(word)));
+            } else if let Some(wanted) = atomic_type
+                && kind == OperandKind::IdRef
+                && self.has_other_signedness(id, wanted)
+            {
+                draft.push_value(self.types[wanted].id, self.leaf(id)?);
+            } else if interpolates
+                && draft.template.parts.len() == 2
+                && let Some((pointer, operands)) = self.place_of_input(id)?
+            {
+                draft.template.parts.push(pointer);
+                draft.operands.extend(operands);
+            } else {
+                self.add_id(draft, id)?;
             }
-        }
-        require(w.is_empty(), "it has too many operands")
+            Ok(())
+        })
     }
 
     fn add_id(&mut self, draft: &mut Draft, id: u32) -> Result<()> {

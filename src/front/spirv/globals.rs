@@ -6,6 +6,7 @@ use super::decoration::Qualifiers;
 use super::grammar::{self, Row};
 use super::item::{InstructionSet, Item, is_not};
 use super::module::{Marks, instruction_at};
+use super::operands::{each_id, takes_only_ids};
 use super::pointer::{Pointer, Root};
 use super::translator::{Translator, fast_math_flags, require};
 use super::types::{Kind, Number, TypeInfo, TypeRef};
@@ -19,9 +20,17 @@ pub struct Modes {
     pub float_flags: Flags,
     pub integer_pixel_centers: bool,
     pub rounds_to_zero: bool,
+    /// Whether the vector form may drop a zero from a sum, and take a product with zero to be zero.
+    pub folds_zeros: bool,
+    /// The float types that have an `FPFastMathDefault`.
+    fast_math_types: Vec<u32>,
     /// The one variable that all explicitly laid out shared blocks are views of.
     shared_blocks: Option<u32>,
 }
+
+/// What the vector form permits unless the module grants more. Its output runs on every vendor's driver, so it is
+/// no looser than spirv-opt: that fuses nothing, but without `CONTRACT` the writer would forbid the driver to.
+const CAUTIOUS: Flags = Flags::CONTRACT.union(Flags::ANY_DENORMAL);
 
 impl<'a> Translator<'a> {
     /// Starts the shader and the builder, and reads all that the entry point's function can name.
@@ -62,15 +71,32 @@ impl<'a> Translator<'a> {
         if self.form() == Form::Scalar {
             return self.zero_shared_memory();
         }
+        self.limit_float_flags();
         let function = self
             .module
             .definition(self.words, entry[2], Spv::Function)
             .ok_or_else(|| is_not(entry[2], "a function"))?;
         let carried = &mut self.shader.carried;
         carried.globals.extend_from_slice(&self.words[..self.module.first_function]);
+        carried.functions.extend_from_slice(&self.words[self.module.first_function..]);
+        carried.has_fast_math = self.module.has_fast_math;
         carried.function.copy_from_slice(&function[..5]);
         carried.float_flags = self.modes.float_flags;
         Ok(())
+    }
+
+    /// Takes from the vector form's default what the module has not granted in so many words.
+    fn limit_float_flags(&mut self) {
+        if self.modes.fast_math_types.is_empty() {
+            self.modes.folds_zeros = self.modes.float_flags == Flags::FAST_FLOAT;
+            self.modes.float_flags &= CAUTIOUS;
+            return;
+        }
+        let mut globals = self.module.globals.iter().map(|&at| instruction_at(self.words, at as usize));
+        // Once any type has a default, a type without one has no permissions.
+        if globals.any(|w| w[0] & 0xffff == Spv::TypeFloat as u32 && !self.modes.fast_math_types.contains(&w[1])) {
+            self.modes.float_flags &= Flags::ANY_DENORMAL;
+        }
     }
 
     fn each_mode(&mut self, function: u32, read: fn(&mut Self, ExecutionMode, &[u32]) -> Result<()>) -> Result<()> {
@@ -116,9 +142,12 @@ impl<'a> Translator<'a> {
         match (mode, operands) {
             (ExecutionMode::LocalSize, &[x, y, z]) => self.shader.workgroup_size = [x, y, z],
             (ExecutionMode::LocalSizeId, _) => self.set_workgroup_size(operands)?,
-            (ExecutionMode::FPFastMathDefault, &[_, mask]) => {
-                let granted = fast_math_flags(self.literal(mask)?);
-                self.modes.float_flags &= granted;
+            (ExecutionMode::FPFastMathDefault, &[ty, mask]) => {
+                self.modes.fast_math_types.push(ty);
+                // A specialization constant may come to grant nothing.
+                let is_open = self.form() == Form::Vector && self.literal(mask).is_err();
+                let mode = if is_open { 0 } else { self.literal(mask)? };
+                self.modes.float_flags &= fast_math_flags(mode);
             }
             _ => {}
         }
@@ -138,13 +167,12 @@ impl<'a> Translator<'a> {
                 Spv::ExtInstImport => Item::Instructions(match grammar::string(&w[2..]).as_str() {
                     "GLSL.std.450" => InstructionSet::Glsl,
                     "SPV_AMD_shader_trinary_minmax" => InstructionSet::Trinary,
-                    "NonSemantic.DebugPrintf" if self.form() == Form::Vector => InstructionSet::Other,
-                    name if name.starts_with(super::sources::DEBUG_INFO) && self.form() == Form::Scalar => {
-                        InstructionSet::Lines
-                    }
-                    name if name.starts_with("NonSemantic.") || name.contains("DebugInfo") => {
+                    name if super::is_debug_info(name) => InstructionSet::Lines,
+                    name if name.contains("DebugInfo") => InstructionSet::NonSemantic,
+                    name if name.starts_with("NonSemantic.") && self.form() == Form::Scalar => {
                         InstructionSet::NonSemantic
                     }
+                    name if takes_only_ids(name) => InstructionSet::Carried,
                     _ => InstructionSet::Other,
                 }),
                 op => self.declare_type(op, w[1], &w[2..])?,
@@ -154,7 +182,7 @@ impl<'a> Translator<'a> {
         let (ty, id, operands) = (self.type_named(w[1])?, w[2], &w[3..]);
         let item = match row.op {
             _ if self.form() == Form::Vector && !self.types[ty].is_plain => self.global_value(ty, id)?,
-            Spv::SpecConstantOp if self.form() == Form::Vector => self.open_operation(ty, id, operands)?,
+            Spv::SpecConstantOp if self.form() == Form::Vector => self.open_operation(ty, row, w)?,
             Spv::Constant | Spv::SpecConstant => {
                 let high = operands.get(1).copied().unwrap_or(0);
                 self.scalar_constant(row.op, ty, id, u64::from(operands[0]) | u64::from(high) << 32)?
@@ -170,6 +198,7 @@ impl<'a> Translator<'a> {
             Spv::ConstantNull => self.filled(ty, |e, leaf| e.constant(leaf, 0))?,
             Spv::Undef => self.filled(ty, |e, leaf| e.undef(leaf))?,
             Spv::SpecConstantOp => self.specialized_operation(ty, id, operands)?,
+            _ if self.form() == Form::Vector => self.global_value(ty, id)?,
             _ => return Err(Error::unsupported("this target lacks the instruction")),
         };
         self.define(id, ty, item)
@@ -202,13 +231,16 @@ impl<'a> Translator<'a> {
     }
 
     /// An `OpSpecConstantOp` in the vector form, which stays as it is unless it has one value.
-    fn open_operation(&mut self, ty: TypeRef, id: u32, w: &'a [u32]) -> Result<Item> {
-        let is_plain = |id| self.type_of(id).map_or(true, |ty| self.types[ty].is_plain);
-        let takes_type = [Spv::CooperativeMatrixLengthKHR, Spv::CooperativeMatrixLengthNV].map(|op| op as u32);
-        if w[1..].iter().all(|&id| is_plain(id))
-            && !takes_type.contains(&w[0])
-            && !(self.modes.rounds_to_zero && w[0] == Spv::FConvert as u32)
-            && let item @ Item::Leaf(value) = self.specialized_operation(ty, id, w)?
+    fn open_operation(&mut self, ty: TypeRef, row: &Row, w: &'a [u32]) -> Result<Item> {
+        let id = w[2];
+        let mut are_numbers = true;
+        each_id(row, w, |operand| {
+            // The first is the result's type. Any other type is what `OpCooperativeMatrixLengthKHR` asks about.
+            are_numbers &= operand == w[1] || self.type_of(operand).is_ok_and(|ty| self.types[ty].is_plain);
+        })?;
+        if are_numbers
+            && !(self.modes.rounds_to_zero && w[3] == Spv::FConvert as u32)
+            && let item @ Item::Leaf(value) = self.specialized_operation(ty, id, &w[3..])?
             && self.e.function().constant(value).is_some()
         {
             return Ok(item);
@@ -242,7 +274,8 @@ impl<'a> Translator<'a> {
     }
 
     fn declare_global(&mut self, ty: TypeRef, id: u32, w: &[u32], interface: &[u32]) -> Result<Item> {
-        let class = StorageClass::from_u32(w[0]).ok_or_else(|| Error::invalid("no such storage class"))?;
+        let class =
+            StorageClass::from_u32(w[0]).ok_or_else(|| Error::unsupported(format!("the storage class {}", w[0])))?;
         match class {
             StorageClass::Private if self.form() == Form::Scalar || self.is_split(ty, id)? => {
                 self.declare_private(ty, id, w)
@@ -261,7 +294,12 @@ impl<'a> Translator<'a> {
     pub fn declare_late(&mut self, id: u32) -> Result<Item> {
         let at = self.module.id(id).at as usize;
         if at == 0 || at >= self.module.first_function {
-            return Err(is_not(id, "defined before its use"));
+            let is_code =
+                [Spv::Function, Spv::Label].iter().any(|&op| self.module.definition(self.words, id, op).is_some());
+            return Err(match self.form() {
+                Form::Vector if is_code => Error::unsupported("a function or a block as an operand"),
+                _ => is_not(id, "defined before its use"),
+            });
         }
         let (w, ty) = (instruction_at(self.words, at), self.type_of(id)?);
         let item = match Spv::from_u32(w[0] & 0xffff) {

@@ -3,7 +3,13 @@
 use std::sync::LazyLock;
 
 use rspirv::grammar::{INSTRUCTION_TABLE, LogicalOperand, OperandKind, OperandQuantifier};
-use spirv::Op as Spv;
+use spirv::{Capability, Op as Spv};
+
+use super::operands::is_id;
+
+/// The name of GLSL.std.450, as the words of its import.
+pub const GLSL: [u32; 4] =
+    [u32::from_le_bytes(*b"GLSL"), u32::from_le_bytes(*b".std"), u32::from_le_bytes(*b".450"), 0];
 
 #[derive(Clone, Copy)]
 pub struct Row {
@@ -14,6 +20,12 @@ pub struct Row {
     pub only_computes: bool,
     /// The fewest words that the instruction can have, its first included.
     pub least_words: u8,
+    /// How many of the words after the result are ids, whatever their values. 255 if any number may follow.
+    pub leading_ids: u8,
+    /// Without `Op`.
+    pub name: &'static str,
+    /// It needs one of these, if there are any.
+    pub capabilities: &'static [Capability],
     /// Those after the result.
     pub operands: &'static [LogicalOperand],
 }
@@ -27,9 +39,10 @@ impl Row {
 }
 
 #[derive(Clone, Copy)]
-pub struct Grammar(&'static [Option<Row>]);
+pub struct Grammar(&'static [Option<Box<Row>>]);
 
-static ROWS: LazyLock<Vec<Option<Row>>> = LazyLock::new(|| {
+/// Few opcodes are taken, so the table holds only references.
+static ROWS: LazyLock<Vec<Option<Box<Row>>>> = LazyLock::new(|| {
     let mut rows = Vec::new();
     for instruction in INSTRUCTION_TABLE.iter() {
         let has = |kind| instruction.operands.iter().any(|operand| operand.kind == kind);
@@ -42,10 +55,25 @@ static ROWS: LazyLock<Vec<Option<Row>>> = LazyLock::new(|| {
             || (Spv::VectorExtractDynamic..=Spv::CompositeInsert).contains(&op)
             || (Spv::ConvertFToU..=Spv::FwidthCoarse).contains(&op);
         let least_words = 1 + required.count() as u8;
-        rows[op as usize] = Some(Row { op, has_type, has_result, only_computes, least_words, operands });
+        let ids = operands.iter().take_while(|operand| is_id(operand.kind));
+        let leading_ids = ids.fold(0, |count: u8, operand| match operand.quantifier {
+            OperandQuantifier::ZeroOrMore => u8::MAX,
+            _ => count.saturating_add(1),
+        });
+        rows[op as usize] = Some(Box::new(Row {
+            op,
+            has_type,
+            has_result,
+            only_computes,
+            least_words,
+            leading_ids,
+            name: instruction.opname,
+            capabilities: instruction.capabilities,
+            operands,
+        }));
     }
     rows.resize(rows.len().max(MIXED_DOT as usize + 1), None);
-    rows[MIXED_DOT as usize] = rows[Spv::SDotAccSat as usize];
+    rows[MIXED_DOT as usize] = rows[Spv::SDotAccSat as usize].clone();
     rows
 });
 
@@ -65,7 +93,7 @@ impl Grammar {
     /// The row of the opcode in an instruction's first word.
     #[inline]
     pub fn row(self, first_word: u32) -> Option<&'static Row> {
-        self.0.get(first_word as usize & 0xffff)?.as_ref()
+        self.0.get(first_word as usize & 0xffff)?.as_deref()
     }
 }
 
@@ -73,7 +101,7 @@ impl Grammar {
 pub fn name(first_word: u32) -> String {
     match Grammar::get().row(first_word) {
         Some(_) if is_mixed_dot(first_word) => "OpFDot2MixAcc32VALVE".into(),
-        Some(row) => format!("Op{:?}", row.op),
+        Some(row) => format!("Op{}", row.name),
         None => format!("opcode {}", first_word & 0xffff),
     }
 }

@@ -5,6 +5,7 @@ use spirv::Op as Spv;
 use super::decoration::Qualifiers;
 use super::grammar::Grammar;
 use super::module::{Marks, Module, instruction_at};
+use super::operands::each_id;
 
 /// Each round follows one more back edge or call. After these, everything is marked.
 const MAX_ROUNDS: usize = 16;
@@ -44,8 +45,6 @@ fn is_invariant(module: &Module, words: &[u32], variable: u32) -> bool {
 }
 
 /// Passes the mark from an instruction's result to its operands, and says whether any is new.
-///
-/// A literal is taken for an id, which can only mark too much.
 fn propagate(module: &mut Module, words: &[u32], function: u32, w: &[u32]) -> bool {
     let Some(row) = Grammar::get().row(w[0]) else { return false };
     let is_exact = |module: &Module, id| module.is_marked(id, Marks::EXACT);
@@ -67,8 +66,12 @@ fn propagate(module: &mut Module, words: &[u32], function: u32, w: &[u32]) -> bo
             return changed;
         }
         Spv::ExtInst if is_exact(module, w[2]) || into_exact(module, w[w.len() - 1]) => &operands[2..],
-        Spv::CompositeExtract if is_exact(module, w[2]) => &operands[..1],
-        _ if row.has_type && row.has_result && is_exact(module, w[2]) => operands,
+        _ if row.has_type && row.has_result && is_exact(module, w[2]) => {
+            let mut changed = false;
+            // An instruction that does not fit the grammar is refused when it is read.
+            _ = each_id(row, w, |id| changed |= id != w[1] && module.mark(id, Marks::EXACT));
+            return changed;
+        }
         _ => &[],
     };
     feeding.iter().filter(|&&id| module.mark(id, Marks::EXACT)).count() > 0

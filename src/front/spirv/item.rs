@@ -41,9 +41,12 @@ pub enum Item {
 pub enum InstructionSet {
     Glsl,
     Trinary,
+    /// A set that is ignored.
     NonSemantic,
     /// Debug information whose lines are followed.
     Lines,
+    /// A set that takes only ids, so that the vector form can carry it.
+    Carried,
     Other,
 }
 

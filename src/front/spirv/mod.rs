@@ -15,12 +15,13 @@
 mod arithmetic;
 mod carry;
 mod composite;
+mod debug_info;
 mod decoration;
 mod emitter;
 mod flow;
 mod globals;
 mod glsl;
-mod grammar;
+pub(crate) mod grammar;
 mod handle;
 mod image;
 mod interface;
@@ -29,21 +30,26 @@ mod item;
 mod matrix;
 mod memory;
 mod module;
+pub(crate) mod operands;
 mod pointer;
 mod private;
+mod repair;
 mod sources;
 mod specialize;
 mod subgroup;
 mod switch;
 mod translator;
 mod types;
+mod validate;
 mod vendor;
 
+pub use debug_info::*;
 pub use module::instructions;
 pub use sources::embedded_sources;
 pub use specialize::{Constant, specialize, specialize_named};
+pub use validate::{Validator, validate};
 
-use spirv::{ExecutionModel, Op as Spv};
+use spirv::{Capability, ExecutionModel, Op as Spv};
 
 use crate::error::{Error, Result};
 use crate::ir::{Builder, Form, Shader, Stage};
@@ -56,9 +62,10 @@ pub struct EntryPoint {
     pub stage: Stage,
 }
 
-/// The module's entry points, of which it has at least one.
+/// The module's entry points. Only a library may have none.
 pub fn entry_points(words: &[u32]) -> Result<Vec<EntryPoint>> {
     let mut found = Vec::new();
+    let mut is_library = false;
     for instruction in module::instructions(words)? {
         let (at, w) = instruction?;
         match Spv::from_u32(w[0] & 0xffff) {
@@ -69,17 +76,20 @@ pub fn entry_points(words: &[u32]) -> Result<Vec<EntryPoint>> {
                 let stage = stage(w[1]).map_err(|error| module::place(error, words, at))?;
                 found.push(EntryPoint { name: grammar::string(&w[3..]), stage });
             }
-            Some(Spv::Capability | Spv::Extension | Spv::ExtInstImport | Spv::MemoryModel) => {}
+            Some(Spv::Capability) => {
+                is_library |= [Capability::Linkage, Capability::GraphARM].iter().any(|&it| w[1..] == [it as u32]);
+            }
+            Some(Spv::Extension | Spv::ExtInstImport | Spv::MemoryModel) => {}
             _ if found.is_empty() => {}
             _ => break,
         }
     }
-    if found.is_empty() { Err(Error::invalid("the module has no entry point")) } else { Ok(found) }
+    if found.is_empty() && !is_library { Err(Error::invalid("the module has no entry point")) } else { Ok(found) }
 }
 
 fn stage(model: u32) -> Result<Stage> {
     use ExecutionModel as Model;
-    Ok(match Model::from_u32(model).ok_or_else(|| Error::invalid("no such execution model"))? {
+    Ok(match Model::from_u32(model).ok_or_else(|| Error::unsupported(format!("the execution model {model}")))? {
         Model::Vertex => Stage::Vertex,
         Model::TessellationControl => Stage::TessellationControl,
         Model::TessellationEvaluation => Stage::TessellationEvaluation,
@@ -129,6 +139,9 @@ impl Reader {
         shader: &mut Shader,
     ) -> Result<()> {
         self.module.index(words)?;
+        if options.form == Form::Vector {
+            self.module.check_carried()?;
+        }
         if self.module.has_invariant {
             invariance::mark_invariant_computations(&mut self.module, words);
         }

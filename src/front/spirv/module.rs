@@ -1,7 +1,7 @@
 //! One pass over the words, which checks their framing and notes what translation must know ahead.
 
 use bitflags::bitflags;
-use spirv::{GlslStd450Op, Op as Spv, StorageClass};
+use spirv::{Capability, GlslStd450Op, Op as Spv, StorageClass};
 
 use super::decoration::DecorationLists;
 use super::grammar::{self, Grammar, Row};
@@ -72,6 +72,11 @@ pub struct Module {
     pub writes_buffers: bool,
     pub writes_images: bool,
     pub has_invariant: bool,
+    pub has_fast_math: bool,
+    /// Whether it exports or imports a symbol.
+    pub has_linkage: bool,
+    /// Whether an extended instruction that is not debug information stands between functions.
+    has_late_instruction: bool,
 }
 
 /// Checks the header, and gives the offset and words of each instruction.
@@ -172,7 +177,12 @@ impl Module {
         self.capabilities.clear();
         self.variables.clear();
         self.first_function = words.len();
-        (self.writes_buffers, self.writes_images, self.has_invariant) = (false, false, false);
+        self.writes_buffers = false;
+        self.writes_images = false;
+        self.has_invariant = false;
+        self.has_fast_math = false;
+        self.has_linkage = false;
+        self.has_late_instruction = false;
         let (grammar, mut cursor) = (Grammar::get(), Cursor::default());
         for instruction in instructions {
             let (at, instruction) = instruction?;
@@ -195,6 +205,25 @@ impl Module {
             return Err(Error::invalid(format!("the module is truncated in function %{}", cursor.function)));
         }
         Ok(())
+    }
+
+    /// Refuses what the SPIR-V target would lose, or might get wrong.
+    pub fn check_carried(&self) -> Result<()> {
+        let unknown = self.capabilities.iter().find(|&&number| Capability::from_u32(number).is_none());
+        let reason = if let Some(number) = unknown {
+            format!("SPIR-V's grammar has no capability {number}")
+        } else if self.has_linkage {
+            "the module exports or imports symbols".into()
+        } else if self.has_late_instruction {
+            "a NonSemantic instruction stands between functions".into()
+        } else if self.capabilities.contains(&(Capability::BindlessTextureNV as u32)) {
+            "images and samplers in memory, of SPV_NV_bindless_texture".into()
+        } else if self.capabilities.contains(&(Capability::GraphARM as u32)) {
+            "the graphs of SPV_ARM_graph".into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::unsupported(reason))
     }
 
     #[inline]
@@ -243,6 +272,10 @@ impl Module {
                 w[2..].chunks_exact(2).try_for_each(|pair| self.apply_group(words, w[1], pair[0], Some(pair[1])))?;
             }
             Spv::Variable => self.variables.push(at as u32),
+            Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR if at > self.first_function => {
+                let import = self.definition(words, w[3], Spv::ExtInstImport);
+                self.has_late_instruction |= !import.is_some_and(|it| grammar::string(&it[2..]).contains("DebugInfo"));
+            }
             Spv::String | Spv::DecorationGroup | Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR => {}
             op if row.has_result || op == Spv::TypeForwardPointer => {
                 self.globals.push(at as u32);
@@ -266,10 +299,6 @@ impl Module {
             Spv::BranchConditional => w[2..4].iter().try_for_each(|&label| self.count(label))?,
             Spv::FunctionParameter => self.id_mut(w[2])?.root = w[2],
             Spv::AccessChain | Spv::InBoundsAccessChain | Spv::PtrAccessChain | Spv::CopyObject => {
-                // Access paths are made anew where they are used, so the decoration would be lost.
-                if self.is_marked(w[2], Marks::PROCESSED) {
-                    return Err(Error::unsupported("an array of images or samplers for SPV_QCOM_image_processing"));
-                }
                 self.id_mut(w[2])?.root = self.id(w[3]).root;
             }
             Spv::Store => {

@@ -162,13 +162,22 @@ impl Translator<'_> {
     /// Makes the fields of a new variable, and gives a pointer to it.
     pub fn allocate(&mut self, ty: TypeRef, role: Role, source: u32) -> Result<Pointer> {
         let (first, info) = (self.next_field(), &self.types[ty]);
-        if info.is_plain && role == Role::Plain {
+        if self.is_token(ty) {
+            self.privates.add_field(Type::B32, 1, role, source);
+            return Ok(Pointer::new(ty, Root::Private, first));
+        } else if info.is_plain && role == Role::Plain {
             self.charge(info.leaves.min(info.fields.saturating_mul(MAX_CELLS)))?;
         } else {
             self.charge_leaves(ty)?;
         }
         self.add_fields(ty, 1, role, source)?;
         Ok(Pointer::new(ty, Root::Private, first))
+    }
+
+    /// Only the variable of a phi or of a function's result has such a type: the module's own are kept whole.
+    #[inline]
+    fn is_token(&self, ty: TypeRef) -> bool {
+        self.types[ty].is_token() && self.form() == Form::Vector
     }
 
     fn add_fields(&mut self, ty: TypeRef, count: u32, role: Role, source: u32) -> Result<()> {
@@ -254,7 +263,7 @@ impl Translator<'_> {
 
     #[inline]
     pub fn load_private(&mut self, pointer: &Pointer) -> Result<Item> {
-        if self.types[pointer.ty].is_leaf() {
+        if self.types[pointer.ty].is_leaf() || self.is_token(pointer.ty) {
             let leaf = self.read(pointer.place(), pointer.dynamic)?;
             return Ok(Item::Leaf(if pointer.lane == Value::NONE {
                 leaf
@@ -269,6 +278,10 @@ impl Translator<'_> {
 
     #[inline]
     pub fn store_private(&mut self, pointer: &Pointer, leaves: &[Value]) -> Result<()> {
+        if let (&[token], true) = (leaves, self.is_token(pointer.ty)) {
+            self.write(pointer.place(), Value::NONE, token, u16::MAX);
+            return Ok(());
+        }
         require(leaves.len() == self.types[pointer.ty].leaves as usize, "the value is not of the pointer's type")?;
         if pointer.lane != Value::NONE {
             let old = self.read(pointer.place(), pointer.dynamic)?;

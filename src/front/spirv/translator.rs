@@ -3,6 +3,7 @@
 use spirv::{FPFastMathMode, Op as Spv};
 
 use super::carry::TemplateIndices;
+use super::debug_info::{DEBUG_FUNCTION_DEFINITION, DEBUG_LINE, DEBUG_NO_LINE, DEBUG_SOURCE};
 use super::emitter::Emitter;
 use super::flow::Flow;
 use super::globals::Modes;
@@ -11,8 +12,7 @@ use super::interface::Interface;
 use super::item::{InstructionSet, Item, Items, is_not};
 use super::module::{self, Marks, Module};
 use super::private::Privates;
-use super::sources::{DEBUG_LINE, DEBUG_NO_LINE, DEBUG_SOURCE};
-use super::types::{TypeRef, Types};
+use super::types::{Number, TypeRef, Types};
 use super::{Options, Reader};
 use crate::error::{Error, Result};
 use crate::ir::{Builder, Flags, Form, Location, Shader};
@@ -175,6 +175,9 @@ impl<'a> Translator<'a> {
         }
         let (ty, id) = (self.type_named(w[1])?, w[2]);
         self.e.flags = self.flags_of(id);
+        if self.modes.folds_zeros && self.e.flags.contains(Flags::CONTRACT) && self.has_zero_operand(row.op, w) {
+            self.e.flags |= Flags::NO_SIGNED_ZERO | Flags::NO_NAN | Flags::NO_INFINITY;
+        }
         // One in three instructions is a load.
         let item = match row.op {
             Spv::Load => self.load_instruction(id, &w[3..])?,
@@ -194,8 +197,25 @@ impl<'a> Translator<'a> {
         if marks.contains(Marks::EXACT) || self.options.exact_float {
             flags = Flags::empty();
         }
-        flags.set(Flags::RELAXED, marks.contains(Marks::RELAXED));
+        if marks.contains(Marks::RELAXED) {
+            flags |= match (self.form(), self.type_of(id).map(|ty| self.types[ty].number)) {
+                (Form::Vector, Ok(Number::Signed)) => Flags::RELAXED_SIGNED,
+                (Form::Vector, Ok(Number::Unsigned)) => Flags::RELAXED_UNSIGNED,
+                _ => Flags::RELAXED,
+            };
+        }
         flags
+    }
+
+    /// Whether an instruction adds, subtracts or multiplies by zero, and has no `FPFastMathMode` of its own.
+    fn has_zero_operand(&self, op: Spv, w: &[u32]) -> bool {
+        let is_zero = |&id: &u32| match self.items.entry(id).item {
+            Item::Leaf(value) => self.e.function().constant(value) == Some(0),
+            _ => false,
+        };
+        matches!(op, Spv::FAdd | Spv::FSub | Spv::FMul | Spv::VectorTimesScalar)
+            && w[3..].iter().any(is_zero)
+            && !self.module.is_marked(w[2], Marks::FAST_MATH)
     }
 
     /// An instruction with a result. `w` are the operands after it.
@@ -233,7 +253,7 @@ impl<'a> Translator<'a> {
     fn statement(&mut self, op: Spv, w: &'a [u32]) -> Result<()> {
         match op {
             Spv::Store => self.store_instruction(w),
-            Spv::Line => self.line(w[0], w[1]),
+            Spv::Line => self.line(w[0], w[0], w[1]),
             Spv::NoLine => {
                 self.e.location = Location::default();
                 Ok(())
@@ -251,6 +271,9 @@ impl<'a> Translator<'a> {
 
     fn extended(&mut self, ty: TypeRef, w: &'a [u32]) -> Result<Item> {
         match self.items.entry(w[0]).item {
+            Item::Instructions(InstructionSet::Glsl) if self.is_hlsl_function(w[1], &w[2..]) => {
+                self.hlsl_function(w[1], &w[2..]).map(Item::Leaf)
+            }
             Item::Instructions(InstructionSet::Glsl) => self.glsl(ty, w[1], &w[2..]),
             Item::Instructions(InstructionSet::Trinary) => self.trinary(w[1], &w[2..]).map(Item::Leaf),
             Item::Instructions(InstructionSet::NonSemantic) => Ok(Item::None),
@@ -270,13 +293,20 @@ impl<'a> Translator<'a> {
         let (source, line) = match *w {
             [DEBUG_LINE, source, line, ..] => (definition(source, Spv::ExtInst), definition(line, Spv::Constant)),
             [DEBUG_NO_LINE] => (None, None),
+            [DEBUG_FUNCTION_DEFINITION, described, function] if function == self.shader.carried.function[2] => {
+                let is_global = (self.module.id(described).at as usize) < self.module.first_function;
+                let is_described =
+                    is_global && self.form() == Form::Vector && definition(described, Spv::ExtInst).is_some();
+                self.shader.carried.debug_function = is_described.then_some(described);
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         match source.zip(line) {
-            Some((&[_, _, _, _, DEBUG_SOURCE, file, ..], &[_, _, _, line]))
+            Some((&[_, _, source, _, DEBUG_SOURCE, file, ..], &[_, _, _, line]))
                 if definition(file, Spv::String).is_some() =>
             {
-                self.line(file, line)
+                self.line(if self.form() == Form::Vector { source } else { file }, file, line)
             }
             _ => {
                 self.e.location = Location::default();
@@ -285,8 +315,9 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn line(&mut self, string: u32, line: u32) -> Result<()> {
-        let file = match self.items.entry(string).item {
+    /// `source` is the id that the writer is to name the file by, and `string` has its name.
+    fn line(&mut self, source: u32, string: u32, line: u32) -> Result<()> {
+        let file = match self.items.entry(source).item {
             Item::File(file) => file,
             _ => {
                 let name = self
@@ -296,9 +327,9 @@ impl<'a> Translator<'a> {
                 let file = self.shader.files.len() as u32;
                 self.shader.files.push(grammar::string(&name[2..]));
                 if self.form() == Form::Vector {
-                    self.shader.carried.files.push(string);
+                    self.shader.carried.files.push(source);
                 }
-                self.items.entry_mut(string).item = Item::File(file);
+                self.items.entry_mut(source).item = Item::File(file);
                 file
             }
         };

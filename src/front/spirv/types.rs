@@ -115,6 +115,11 @@ impl TypeInfo {
         self.leaf != Type::VOID
     }
 
+    /// Whether the vector form keeps a value of it as one token, which may pass through a phi.
+    pub fn is_token(&self) -> bool {
+        !self.is_plain && !self.holds_image && matches!(self.kind, Kind::Array | Kind::Struct | Kind::Foreign)
+    }
+
     pub fn image(&self) -> Option<ImageType> {
         match self.kind {
             Kind::Image(image) | Kind::SampledImage(image) => Some(image),
@@ -250,7 +255,8 @@ impl Translator<'_> {
             Spv::TypeRuntimeArray => self.types.sequence(Kind::Array, self.type_named(w[0])?, 0, stride),
             Spv::TypeStruct => self.structure(id, w)?,
             Spv::TypePointer | Spv::TypeForwardPointer => {
-                let class = StorageClass::from_u32(w[0]).ok_or_else(|| Error::invalid("no such storage class"))?;
+                let class = StorageClass::from_u32(w[0])
+                    .ok_or_else(|| Error::unsupported(format!("the storage class {}", w[0])))?;
                 let kind = Kind::Pointer(class, w.get(1).copied().unwrap_or(0));
                 let holds_image = |&id: &u32| self.type_named(id).is_ok_and(|ty| self.types[ty].holds_image);
                 self.types.points_to_local_image |=
@@ -261,7 +267,8 @@ impl Translator<'_> {
                 TypeInfo { kind, stride: stride.unwrap_or(0), ..info }
             }
             Spv::TypeImage => {
-                let dimension = Dim::from_u32(w[1]).ok_or_else(|| Error::invalid("no such dimension"))?;
+                let dimension =
+                    Dim::from_u32(w[1]).ok_or_else(|| Error::unsupported(format!("the image dimension {}", w[1])))?;
                 let integer = matches!(self.types[self.type_named(w[0])?].number, Number::Unsigned | Number::Signed);
                 let image =
                     ImageType { dimension, arrayed: w[3] != 0, multisampled: w[4] != 0, storage: w[5] == 2, integer };
@@ -303,6 +310,7 @@ impl Translator<'_> {
             (Spv::TypeInt, [16, _]) => lacks(Capability::Int16),
             (Spv::TypeFloat, [16]) => lacks(Capability::Float16),
             (Spv::TypeFloat, [_, _]) => true,
+            (Spv::TypeVector, [_, 1 | 17..]) => !lacks(Capability::LongVectorEXT),
             (Spv::TypeVector | Spv::TypeMatrix, _) => {
                 self.type_named(w[0]).is_ok_and(|ty| self.types[ty].kind == Kind::Foreign)
             }
@@ -317,7 +325,8 @@ impl Translator<'_> {
             None if self.form() == Form::Vector => Ok(None),
             // An array that specialization empties is never accessed, and drivers accept it.
             Some(Ok(length)) => Ok(Some(length.max(1))),
-            _ => Err(Error::invalid("an array's length must be a 32-bit constant")),
+            Some(Err(_)) => Err(Error::limit("an array's length is over 32 bits")),
+            None => Err(Error::invalid("an array's length must be a constant")),
         }
     }
 

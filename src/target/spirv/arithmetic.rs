@@ -105,7 +105,7 @@ impl Scribe<'_> {
                 .find_map(|(vector, scalar)| Some((operands[vector], self.splatted(operands[scalar])?)))
         };
         let id = if op == Op::Bcsel {
-            self.select(value, sort)?
+            self.select(value, sort)
         } else if op == Op::Fmul
             && let Some((vector, scalar)) = scaled()
         {
@@ -116,7 +116,8 @@ impl Scribe<'_> {
                 self.arithmetic_operands(value, matches!(op, Op::Udiv | Op::Umod | Op::BitReverse).then_some(sort));
             self.expression(instruction, ty, &operands)
         } else {
-            let instruction = extended(op, !function.flags(value).contains(Flags::NO_NAN));
+            // The source's `FMin` stays one, unless every result is to be exact.
+            let instruction = extended(op, !function.flags(value).intersects(Flags::NO_NAN | Flags::CONTRACT));
             let instruction = instruction.ok_or_else(|| Error::internal(format!("SPIR-V has no `{}`", op.name())))?;
             let mut words = Words::from_slice(&[self.declarations.glsl(), instruction as u32]);
             words.extend(self.arithmetic_operands(value, Some(sort)));
@@ -128,6 +129,9 @@ impl Scribe<'_> {
             }
             self.expression(Spv::ExtInst, ty, &words)
         };
+        if self.relaxed.contains(value) && !(on_booleans && sort == Sort::Bool) {
+            self.declarations.decorate(id, &[Decoration::RelaxedPrecision as u32]);
+        }
         self.decorate_flags(id, op, function.flags(value));
         Ok(id)
     }
@@ -149,15 +153,15 @@ impl Scribe<'_> {
         function.operands(value).iter().enumerate().map(operand).collect()
     }
 
-    fn select(&mut self, value: Value, sort: Sort) -> Result<u32> {
-        if matches!(sort, Sort::Token(_)) && self.function.ty(value) != Type::B64 {
-            return Err(Error::unsupported("a choice between values that OpSelect cannot take"));
-        }
+    fn select(&mut self, value: Value, sort: Sort) -> u32 {
         let [condition, yes, no] = [0, 1, 2].map(|position| self.function.operand(value, position));
         let condition = self.splatted(condition).filter(|_| self.declarations.selects_by_scalar).unwrap_or(condition);
         let (condition, [yes, no]) = self.choice(condition, [yes, no]);
         let (ty, operands) = (self.type_id(sort, value), [condition, self.operand(yes, sort), self.operand(no, sort)]);
-        Ok(self.expression(Spv::Select, ty, &operands))
+        if matches!(sort, Sort::Token(_)) && self.function.ty(value) != Type::B64 {
+            return self.select_by_branch(ty, operands);
+        }
+        self.expression(Spv::Select, ty, &operands)
     }
 
     /// The id of a condition, and what to do if it is true and if it is false. A negation swaps them.
@@ -170,11 +174,11 @@ impl Scribe<'_> {
     }
 
     fn decorate_flags(&mut self, id: u32, op: Op, flags: Flags) {
-        if flags.contains(Flags::RELAXED) {
-            self.declarations.decorate(id, &[Decoration::RelaxedPrecision as u32]);
-        }
         let withheld = self.shader.carried.float_flags.on(op) - flags - Flags::ANY_DENORMAL;
-        if self.declarations.has_float_controls && !withheld.is_empty() {
+        // Flags that equal the default may still have come from a decoration, and the driver's default may be looser.
+        let is_float = op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT);
+        let may_have_mode = self.shader.carried.has_fast_math && is_float;
+        if self.declarations.has_float_controls && (may_have_mode || !withheld.is_empty()) {
             let grants = [
                 (Flags::NO_NAN, FPFastMathMode::NOT_NAN),
                 (Flags::NO_INFINITY, FPFastMathMode::NOT_INF),

@@ -1,47 +1,89 @@
 //! Instructions that were carried as templates, and the private variables that are still in memory.
 
-use spirv::{Decoration, Op as Spv, StorageClass};
+use rspirv::grammar::OperandKind;
+use spirv::{Decoration, ImageOperands, Op as Spv, StorageClass};
 
 use super::typing::{Sort, template};
 use super::{Scribe, Words, put};
 use crate::error::{Error, Result};
-use crate::ir::{Op, Part, Type, Value};
+use crate::front::spirv::grammar::Grammar;
+use crate::ir::{Op, Part, Template, Type, Value};
 
 impl Scribe<'_> {
     /// Emits an opaque op, a load or a store, and gives the id of its result.
     pub(super) fn carried(&mut self, value: Value) -> Result<u32> {
         let Some(template) = template(self.shader, self.function, value) else { return self.private_access(value) };
-        let (mut operands, mut words) = (self.function.operands(value), Words::new());
-        for part in &template.parts {
-            let (word, taken) = match *part {
-                Part::Word(word) => (word, 0),
-                Part::Value(ty) => {
-                    (self.operand(operands[0], self.declarations.sort_of(ty, self.function.ty(operands[0]))), 1)
-                }
-                Part::Pointer { ty, base, steps, non_uniform } => {
-                    let taken = 1 + usize::from(steps);
-                    (self.pointer(ty, base, &operands[..taken], non_uniform), taken)
-                }
-            };
-            words.push(word);
-            operands = &operands[taken..];
-        }
+        let (mut words, _) = self.fill_in(template, value, 0)?;
         match template.op {
             Spv::Nop => return Ok(words[0]),
             Spv::IgnoreIntersectionKHR | Spv::TerminateRayKHR | Spv::EmitMeshTasksEXT => {
                 self.end_block(template.op, &words)
             }
             op if template.ty == 0 => self.statement(op, &words),
-            op => {
-                let (id, mut decorations) = (self.expression(op, template.ty, &words), &template.decorations[..]);
-                while let Some((&length, rest)) = decorations.split_first() {
-                    self.declarations.decorate(id, &rest[..length as usize]);
-                    decorations = &rest[length as usize..];
-                }
-                return Ok(id);
+            _ => {
+                self.make_offset_constant(template, value, &mut words);
+                return Ok(self.decorated_expression(template, &words));
             }
         }
         Ok(0)
+    }
+
+    /// The words of a template with the operands of `value`, and whether any of those is `NonUniform`.
+    pub(super) fn fill_in(&mut self, template: &Template, value: Value, depth: u8) -> Result<(Words, bool)> {
+        let mut operands = self.function.operands(value);
+        let mut words = Words::new();
+        let mut is_non_uniform = false;
+        for part in &template.parts {
+            let (word, taken) = match *part {
+                Part::Word(word) => (word, 0),
+                Part::Value(_) if let Some(inner) = self.handle_template(operands[0]) => {
+                    let handle = self.handle(operands[0], inner, depth)?;
+                    is_non_uniform |= handle.is_non_uniform;
+                    (handle.id, 1)
+                }
+                Part::Value(ty) => {
+                    (self.operand(operands[0], self.declarations.sort_of(ty, self.function.ty(operands[0]))), 1)
+                }
+                Part::Pointer { ty, base, steps, non_uniform } => {
+                    let taken = 1 + usize::from(steps);
+                    is_non_uniform |= non_uniform;
+                    (self.pointer(ty, base, &operands[..taken], non_uniform), taken)
+                }
+            };
+            words.push(word);
+            operands = &operands[taken..];
+        }
+        Ok((words, is_non_uniform))
+    }
+
+    pub(super) fn decorated_expression(&mut self, template: &Template, words: &[u32]) -> u32 {
+        let id = self.expression(template.op, template.ty, words);
+        template.each_decoration().for_each(|decoration| self.declarations.decorate(id, decoration));
+        id
+    }
+
+    /// Turns an `Offset` that has become constant into a `ConstOffset`. Vulkan allows the first only on gathers, and
+    /// glslang writes it wherever HLSL passes an offset through a function or a loop.
+    fn make_offset_constant(&self, template: &Template, value: Value, words: &mut [u32]) {
+        let Some(row) = Grammar::get().row(template.op as u32) else { return };
+        let Some(position) = row.operands.iter().position(|it| it.kind == OperandKind::ImageOperands) else { return };
+        let mask = ImageOperands::from_bits_retain(words.get(position).copied().unwrap_or(0));
+        if !mask.contains(ImageOperands::OFFSET) || mask.contains(ImageOperands::CONST_OFFSET) {
+            return;
+        }
+        let levels = (mask & (ImageOperands::BIAS | ImageOperands::LOD)).bits().count_ones() as usize;
+        let offset = position + 1 + levels + 2 * usize::from(mask.contains(ImageOperands::GRAD));
+        let before = template.parts[..offset].iter().filter(|part| matches!(part, Part::Value(_))).count();
+        if matches!(template.parts[offset], Part::Value(_)) && self.is_known(self.function.operand(value, before)) {
+            words[position] = (mask ^ ImageOperands::OFFSET ^ ImageOperands::CONST_OFFSET).bits();
+        }
+    }
+
+    /// Whether every lane of a value is a constant.
+    fn is_known(&self, value: Value) -> bool {
+        let is_constant = |&lane: &Value| self.function.op(lane) == Op::Const;
+        is_constant(&value)
+            || self.function.op(value) == Op::Vec && self.function.operands(value).iter().all(is_constant)
     }
 
     /// `operands` are the base and the path.
@@ -68,7 +110,7 @@ impl Scribe<'_> {
     fn kept_variable(&mut self, base: Value) -> u32 {
         let id = self.shader.variables[self.function.immediate(base) as usize].source;
         let Some(&(_, ty)) = self.shader.carried.locals.iter().find(|&&(local, _)| local == id) else {
-            self.declarations.keep(id);
+            self.declarations.keep_global(self.shader.carried.function[2], id);
             return id;
         };
         *self.out.locals.entry(id).or_insert_with(|| {

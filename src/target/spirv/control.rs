@@ -14,8 +14,10 @@ use crate::ir::{Hint, Location, Op, Type, Value, Values};
 
 /// The basic block being written.
 pub struct Block {
-    label: u32,
+    pub label: u32,
     pub is_open: bool,
+    /// Whether it has its `DebugScope`.
+    pub has_scope: bool,
     /// A loop's header, whose `OpLoopMerge` is still to come.
     is_header: bool,
     is_merge: bool,
@@ -23,7 +25,7 @@ pub struct Block {
 
 impl Block {
     pub fn entry(label: u32) -> Block {
-        Block { label, is_open: true, is_header: false, is_merge: false }
+        Block { label, is_open: true, has_scope: false, is_header: false, is_merge: false }
     }
 }
 
@@ -279,7 +281,7 @@ impl Scribe<'_> {
         self.block.is_header = true;
         for (phi, id) in self.phis(opening).into_iter().zip(ids) {
             let ty = self.phi_type(phi);
-            self.out.ids[phi.index()] = self.expression(Spv::Phi, ty, &[id, from, 0, 0]);
+            self.out.ids[phi.index()] = self.relaxing(phi, |this| this.expression(Spv::Phi, ty, &[id, from, 0, 0]));
             let depth = self.out.frames.len() - 1;
             self.out.frames[depth].back_edges.push(self.out.body.len() - 2);
         }
@@ -338,13 +340,13 @@ impl Scribe<'_> {
             let phis =
                 self.phis(self.function.closing(self.out.frames.get(target).map_or(opening, |frame| frame.opening)));
             crate::work::spend(edges.len() * (1 + phis.len()));
-            let merged =
-                phis.iter().enumerate().map(|(column, &phi)| {
-                    let ty = self.phi_type(phi);
-                    self.phi(ty, &edges, |this, edge| {
-                        if edge.target == target { edge.ids[column] } else { this.declarations.undef(ty) }
-                    })
-                });
+            let merged = phis.iter().enumerate().map(|(column, &phi)| {
+                let ty = self.phi_type(phi);
+                let incoming = |this: &mut Self, edge: &Edge| {
+                    if edge.target == target { edge.ids[column] } else { this.declarations.undef(ty) }
+                };
+                self.relaxing(phi, |this| this.phi(ty, &edges, incoming))
+            });
             let ids: Words = merged.collect();
             if target == depth {
                 phis.iter().zip(ids).for_each(|(phi, id)| self.out.ids[phi.index()] = id);
@@ -371,6 +373,20 @@ impl Scribe<'_> {
         } else {
             self.expression(Spv::Phi, ty, &operands)
         }
+    }
+
+    /// Chooses between two values of a type that `OpSelect` does not take.
+    pub(super) fn select_by_branch(&mut self, ty: u32, [condition, yes, no]: [u32; 3]) -> u32 {
+        self.leave_header();
+        let from = self.block.label;
+        let [merge, arm] = [(); 2].map(|()| self.declarations.new_id());
+        self.statement(Spv::SelectionMerge, &[merge, SelectionControl::NONE.bits()]);
+        self.end_block(Spv::BranchConditional, &[condition, arm, merge]);
+        self.start_block(arm);
+        self.end_block(Spv::Branch, &[merge]);
+        self.start_block(merge);
+        self.block.is_merge = true;
+        self.expression(Spv::Phi, ty, &[yes, arm, no, from])
     }
 
     pub(super) fn discard(&mut self, value: Value) -> u32 {

@@ -1,16 +1,17 @@
 //! The global section: the input's, less what went with its functions, plus the types and constants that are new.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Capability, Decoration, Op as Spv, StorageClass};
 
 use super::typing::Sort;
 use super::{HEADER_WORDS, Words, instructions, key, put};
 use crate::error::{Error, Result};
+use crate::front::spirv::grammar::{GLSL, string_words};
+use crate::front::spirv::operands::decoration_takes_ids;
 use crate::ir::{Carried, Type, sign_extend};
 
 /// SPIR-V's own limit on the id bound.
 const MAX_IDS: u32 = 4_194_303;
-const GLSL: [u32; 4] = [u32::from_le_bytes(*b"GLSL"), u32::from_le_bytes(*b".std"), u32::from_le_bytes(*b".450"), 0];
 
 #[derive(Default)]
 pub struct Declarations {
@@ -19,6 +20,12 @@ pub struct Declarations {
     kept: Vec<bool>,
     /// The word offset of each `OpEntryPoint` that the output has.
     entry_points: Vec<usize>,
+    /// The global variables that an entry point must list if it uses them.
+    listable: FxHashSet<u32>,
+    /// Each function with those of them that it uses.
+    interfaces: Vec<(u32, u32)>,
+    /// The types of images, samplers and logical pointers.
+    unmergeable: FxHashSet<u32>,
     /// The scalar and vector types.
     numbers: FxHashMap<u32, (Sort, Type)>,
     /// The few of those that functions have asked for, which most instructions do.
@@ -32,6 +39,7 @@ pub struct Declarations {
     /// With this capability, `FPFastMathMode` takes the place of `NoContraction`.
     pub has_float_controls: bool,
     pub selects_by_scalar: bool,
+    pub has_relaxed: bool,
 }
 
 impl Declarations {
@@ -45,11 +53,26 @@ impl Declarations {
         self.new_globals.clear();
         self.new_decorations.clear();
         (self.glsl, self.has_float_controls, self.selects_by_scalar) = (None, false, carried.globals[1] >= 0x1_0400);
+        self.has_relaxed = false;
         self.entry_points.clear();
+        self.listable.clear();
+        self.interfaces.clear();
+        self.unmergeable.clear();
         for (op, w) in instructions(&carried.globals[HEADER_WORDS..]) {
             match op {
                 Spv::Capability => self.has_float_controls |= w[1] == Capability::FloatControls2 as u32,
                 Spv::ExtInstImport if w[2..] == GLSL => self.glsl = Some(w[1]),
+                Spv::Decorate => self.has_relaxed |= w[2] == Decoration::RelaxedPrecision as u32,
+                Spv::Variable => {
+                    let is_varying = w[3] == StorageClass::Input as u32 || w[3] == StorageClass::Output as u32;
+                    self.listable.extend((is_varying || carried.globals[1] >= 0x1_0400).then_some(w[2]));
+                }
+                Spv::TypePointer | Spv::TypeUntypedPointerKHR if w[2] == StorageClass::PhysicalStorageBuffer as u32 => {
+                }
+                Spv::TypePointer | Spv::TypeUntypedPointerKHR | Spv::TypeAccelerationStructureKHR => {
+                    self.unmergeable.insert(w[1]);
+                }
+                Spv::TypeImage | Spv::TypeSampler | Spv::TypeSampledImage => _ = self.unmergeable.insert(w[1]),
                 Spv::TypeBool | Spv::TypeInt | Spv::TypeFloat | Spv::TypeVector => self.read_number_type(op, w),
                 Spv::Constant | Spv::ConstantTrue | Spv::ConstantFalse | Spv::ConstantComposite | Spv::Undef => {
                     self.known.entry(key(op, w[1], &w[3..])).or_insert(w[2]);
@@ -112,6 +135,24 @@ impl Declarations {
         self.kept[id as usize] = true;
     }
 
+    /// Keeps a global variable that a function uses.
+    pub fn keep_global(&mut self, function: u32, id: u32) {
+        self.keep(id);
+        if self.listable.contains(&id) && self.interfaces.last() != Some(&(function, id)) {
+            self.interfaces.push((function, id));
+        }
+    }
+
+    /// Whether no phi may have this type.
+    pub fn cannot_be_merged(&self, ty: u32) -> bool {
+        self.unmergeable.contains(&ty)
+    }
+
+    /// The id that `new_id` gives next.
+    pub fn next_id(&self) -> u32 {
+        self.bound
+    }
+
     pub fn is_kept(&self, id: u32) -> bool {
         self.kept.get(id as usize) == Some(&true)
     }
@@ -138,7 +179,8 @@ impl Declarations {
     }
 
     pub fn decorate(&mut self, id: u32, decoration: &[u32]) {
-        put(&mut self.new_decorations, Spv::Decorate, &[id], decoration);
+        let op = if decoration_takes_ids(decoration) { Spv::DecorateId } else { Spv::Decorate };
+        put(&mut self.new_decorations, op, &[id], decoration);
     }
 
     /// A type, or with `ty` a constant.
@@ -186,6 +228,13 @@ impl Declarations {
         self.declare(Spv::Undef, Some(ty), &[])
     }
 
+    /// What an entry point lists, and any variable that it uses beyond those: glslang leaves out some of HLSL's.
+    fn interface(&self, function: u32, listed: &[u32]) -> Words {
+        let used = self.interfaces.iter().filter(|&&(user, _)| user == function).map(|&(_, id)| id);
+        let mut seen = FxHashSet::default();
+        listed.iter().copied().chain(used).filter(|&id| self.is_kept(id) && seen.insert(id)).collect()
+    }
+
     pub fn write(&mut self, carried: &Carried, code: &mut Vec<u32>) -> Result<()> {
         if self.bound > MAX_IDS {
             return Err(Error::limit(format!("the output's id bound is over {MAX_IDS}")));
@@ -207,9 +256,8 @@ impl Declarations {
                     true
                 }
                 Spv::EntryPoint if self.entry_points.contains(&at) => {
-                    let name_end = w[3..].iter().position(|word| word >> 24 == 0).map_or(w.len(), |last| last + 4);
-                    let interface: Words = w[name_end..].iter().copied().filter(|&id| self.is_kept(id)).collect();
-                    put(code, op, &w[1..name_end], &interface);
+                    let name_end = 3 + string_words(&w[3..]);
+                    put(code, op, &w[1..name_end], &self.interface(w[2], &w[name_end..]));
                     false
                 }
                 Spv::GroupDecorate => {
@@ -233,9 +281,8 @@ impl Declarations {
                 | Spv::Decorate
                 | Spv::DecorateId
                 | Spv::DecorateString => self.is_kept(w[1]),
-                Spv::Variable => self.is_kept(w[2]),
-                // Debug information about functions and variables that are gone.
-                Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR | Spv::EntryPoint => false,
+                Spv::Variable | Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR => self.is_kept(w[2]),
+                Spv::EntryPoint => false,
                 _ => true,
             };
             if is_wanted {

@@ -4,17 +4,24 @@
 //! is written as one function. [`typing`] first gives each value a SPIR-V type. Then one sweep
 //! emits the instructions, except those that only rearrange lanes or members: these wait until
 //! something uses them, so that they can merge into shuffles or vanish. Last, [`prune`] drops the globals that
-//! nothing uses.
+//! nothing uses, and the result is validated.
 
 mod arithmetic;
 mod carried;
 mod control;
+mod debug;
 mod declarations;
+mod disassemble;
+mod handles;
 mod operands;
 mod prune;
+mod relaxed;
 mod typing;
+mod unchanged;
 
 pub use arithmetic::is_native;
+pub use disassemble::disassemble;
+pub use unchanged::unchanged;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -22,12 +29,15 @@ use spirv::Op as Spv;
 
 use crate::analysis::Liveness;
 use crate::error::{Error, Result};
-use crate::ir::{Function, Location, Op, Properties, Shader, Value};
-use crate::target::{Output, Statistics};
+use crate::front::spirv::Validator;
+use crate::ir::{Carried, Function, Location, Op, Properties, Shader, Value};
+use crate::target::Output;
 use declarations::Declarations;
 use typing::Typing;
 
 const HEADER_WORDS: usize = 5;
+/// The most that one instruction can have.
+const MAX_WORDS: usize = 0xffff;
 
 type Words = SmallVec<[u32; 8]>;
 
@@ -35,7 +45,10 @@ type Words = SmallVec<[u32; 8]>;
 #[derive(Default)]
 pub struct Writer {
     declarations: Declarations,
+    extended: debug::Extended,
     typing: Typing,
+    relaxed: relaxed::Relaxed,
+    validator: Validator,
     buffers: Buffers,
     pruner: prune::Pruner,
     /// Those that have been added to the module.
@@ -55,6 +68,8 @@ struct Buffers {
     locals: FxHashMap<u32, u32>,
     /// The id of each shared instruction, and the arm that it is in.
     shared: FxHashMap<Words, (u32, u32)>,
+    /// Each image or sampler, with the last block that it was written in.
+    handles: FxHashMap<Value, (u32, handles::Handle)>,
     arm_is_open: Vec<bool>,
     frames: Vec<control::Frame>,
 }
@@ -65,6 +80,8 @@ struct Scribe<'a> {
     function: &'a Function,
     liveness: &'a Liveness,
     typing: &'a Typing,
+    relaxed: &'a relaxed::Relaxed,
+    extended: &'a debug::Extended,
     declarations: &'a mut Declarations,
     out: &'a mut Buffers,
     block: control::Block,
@@ -74,9 +91,13 @@ struct Scribe<'a> {
     writes_lines: bool,
 }
 
-/// Appends an instruction.
+/// Appends an instruction. One that is too long stops the unit, as too much work does.
 pub fn put(words: &mut Vec<u32>, op: Spv, head: &[u32], rest: &[u32]) {
-    words.push(((1 + head.len() + rest.len()) as u32) << 16 | op as u32);
+    let length = 1 + head.len() + rest.len();
+    if length > MAX_WORDS {
+        crate::work::stop(Error::limit(format!("an Op{op:?} would have over {MAX_WORDS} words")));
+    }
+    words.push((length as u32) << 16 | op as u32);
     words.extend_from_slice(head);
     words.extend_from_slice(rest);
 }
@@ -105,16 +126,21 @@ impl Writer {
 
     /// Adds an entry point. All those of one module must have been read from the same input.
     pub fn add_entry_point(&mut self, shader: &Shader, function: &Function, liveness: &Liveness) -> Result<()> {
-        let Writer { declarations, typing, buffers, functions, strips, .. } = self;
+        let Writer { declarations, extended, typing, relaxed, buffers, functions, strips, .. } = self;
         if shader.carried.globals.is_empty() {
             return Err(Error::unsupported("SPIR-V is written only from SPIR-V or GLSL, not from IR text"));
         } else if functions.is_empty() {
             declarations.read(&shader.carried);
+            extended.read(&shader.carried.globals);
         }
         if !declarations.add_entry_point(&shader.carried) {
             return Ok(());
         }
         typing.infer(shader, function, liveness, declarations);
+        relaxed.clear();
+        if declarations.has_relaxed {
+            relaxed.infer(shader, function, liveness, typing);
+        }
         buffers.reset(shader, function);
         let (entry, location) = (declarations.new_id(), Location::default());
         let (block, writes_lines) = (control::Block::entry(entry), !*strips);
@@ -123,6 +149,8 @@ impl Writer {
             function,
             liveness,
             typing,
+            relaxed,
+            extended,
             declarations,
             out: buffers,
             block,
@@ -142,26 +170,34 @@ impl Writer {
     /// `shader` is any of those that were added. `binary` asks for the bytes of the file too.
     pub fn finish(&mut self, shader: &Shader, binary: bool) -> Result<Output> {
         let mut code = Vec::with_capacity(shader.carried.globals.len() + self.functions.len() + 256);
-        self.declarations.write(&shader.carried, &mut code)?;
-        self.pruner.run(&mut code, &self.functions, self.strips);
-        code.extend(&self.functions);
-
-        let mut statistics = Statistics { code_size: 4 * code.len() as u32, ..Statistics::default() };
-        for (op, _) in instructions(&self.functions) {
-            statistics.instructions += u32::from(!matches!(op, Spv::Line | Spv::NoLine));
-            statistics.loops += u32::from(op == Spv::LoopMerge);
+        for id in self.extended.survivors(&shader.carried, &self.declarations, self.strips)? {
+            self.declarations.keep(id);
         }
-        let binary = binary.then(|| code.iter().flat_map(|word| word.to_le_bytes()).collect());
-        Ok(Output { code, statistics, binary, ..Output::default() })
+        self.declarations.write(&shader.carried, &mut code)?;
+        let is_pruned = self.pruner.run(&mut code, &self.functions, self.strips);
+        is_pruned.map_err(|error| self.fault_of_input(&shader.carried).unwrap_or(error))?;
+        code.extend(&self.functions);
+        self.validate(&code, &shader.carried)?;
+        unchanged::output(code, binary)
     }
-}
 
-/// A module as text.
-pub fn disassemble(code: &[u32]) -> Result<String> {
-    use rspirv::binary::Disassemble;
-    let module =
-        rspirv::dr::load_words(code).map_err(|error| Error::unsupported(format!("its disassembly: {error}")))?;
-    Ok(module.disassemble() + "\n")
+    fn fault_of_input(&mut self, carried: &Carried) -> Option<Error> {
+        let input = [&carried.globals[..], &carried.functions].concat();
+        self.validator.run(&input).err().map(|fault| fault.in_input(&input))
+    }
+
+    /// The output is checked rather than the input, since it is shorter, and since much that glslang writes from HLSL
+    /// is valid only once it is inlined.
+    fn validate(&mut self, code: &[u32], carried: &Carried) -> Result<()> {
+        let Err(fault) = self.validator.run(code) else { return Ok(()) };
+        let input = [&carried.globals[..], &carried.functions].concat();
+        Err(match self.validator.run(&input) {
+            Ok(()) => Error::internal(format!("the optimized module is invalid: {}", fault.in_output(code))),
+            Err(original) if original.opcode(&input) == fault.opcode(code) => original.in_input(&input),
+            // The input's first fault is one that has been repaired.
+            Err(_) => fault.in_output(code),
+        })
+    }
 }
 
 impl Buffers {
@@ -174,6 +210,7 @@ impl Buffers {
         self.variable_ids.resize(shader.variables.len(), 0);
         self.locals.clear();
         self.shared.clear();
+        self.handles.clear();
         self.arm_is_open.clear();
         self.arm_is_open.push(true);
         self.frames.clear();
@@ -182,6 +219,8 @@ impl Buffers {
 
 impl Scribe<'_> {
     fn write_body(&mut self) -> Result<()> {
+        self.check_merges()?;
+        self.define_debug_function();
         let mut value = Value(0);
         while value < self.function.end() {
             let op = self.function.op(value);
@@ -205,16 +244,6 @@ impl Scribe<'_> {
     fn takes_place(&self, value: Value) -> bool {
         let op = self.function.op(value);
         self.liveness.is_live(value) && op != Op::Phi && !op.is(Properties::FLOATING) && !self.waits_for_use(value)
-    }
-
-    fn note_location(&mut self, value: Value) {
-        let location = self.function.location(value);
-        if self.writes_lines && std::mem::replace(&mut self.location, location) != location {
-            match self.shader.carried.files.get(location.file() as usize).filter(|_| location.line() != 0) {
-                Some(&file) => self.statement(Spv::Line, &[file, location.line(), 0]),
-                None => self.statement(Spv::NoLine, &[]),
-            }
-        }
     }
 
     fn statement(&mut self, op: Spv, operands: &[u32]) {

@@ -1,7 +1,7 @@
 //! Turns values into ids: declares constants, casts, and rebuilds shuffles and aggregates.
 
 use smallvec::SmallVec;
-use spirv::Op as Spv;
+use spirv::{Decoration, Op as Spv};
 
 use super::typing::{Sort, template};
 use super::{Scribe, Words};
@@ -28,8 +28,7 @@ impl<'a> Scribe<'a> {
             Op::Vec | Op::Extract => true,
             // A branch takes it in by swapping its targets.
             Op::Inot => function.ty(value) == Type::BOOL && function.op(function.operand(value, 0)) != Op::Inot,
-            Op::Opaque => template(self.shader, function, value).is_some_and(|template| template.is_structural),
-            _ => false,
+            _ => template(self.shader, function, value).is_some_and(|it| it.is_structural || it.makes_handle),
         }
     }
 
@@ -47,19 +46,29 @@ impl<'a> Scribe<'a> {
                 return self.declarations.undef(ty);
             }
             _ if !self.waits_for_use(value) => self.out.ids[value.index()],
-            Op::Vec => self.vector(value, own),
+            Op::Vec => self.relaxing(value, |this| this.vector(value, own)),
             Op::Inot => {
                 let (ty, operand) = (self.type_id(own, value), self.operand(function.operand(value, 0), own));
                 self.shared(Spv::LogicalNot, ty, &[operand])
             }
             Op::Opaque if self.structural(value, Spv::CompositeConstruct).is_some() => self.aggregate(value, own),
-            _ => self.part(value, own),
+            _ => self.relaxing(value, |this| this.part(value, own)),
         };
         if own == sort {
             return id;
         }
         let ty = self.type_id(sort, value);
         self.shared(Spv::Bitcast, ty, &[id])
+    }
+
+    /// Gives the id that `write` does, and decorates it if it is new and `value` is relaxed.
+    pub(super) fn relaxing(&mut self, value: Value, write: impl FnOnce(&mut Self) -> u32) -> u32 {
+        let first_new = self.declarations.next_id();
+        let id = write(self);
+        if id >= first_new && self.relaxed.contains(value) {
+            self.declarations.decorate(id, &[Decoration::RelaxedPrecision as u32]);
+        }
+        id
     }
 
     pub(super) fn as_it_is(&mut self, value: Value) -> u32 {

@@ -1,13 +1,16 @@
 //! Removes the types, constants and strings that nothing uses, and on request the debug information.
 //!
-//! Outside functions a definition comes before its uses, so one backward sweep finds all that is needed. A literal
-//! that is taken for an id only keeps something that could have gone.
+//! Outside functions a definition comes before its uses, so one backward sweep finds all that is needed.
 
 use std::ops::Range;
 
 use spirv::{Decoration, Op as Spv};
 
+use super::debug::is_debug;
 use super::{HEADER_WORDS, instructions};
+use crate::error::{Error, Result};
+use crate::front::spirv::grammar::{self, Grammar};
+use crate::front::spirv::operands::each_id;
 
 /// One worker's buffers.
 #[derive(Default)]
@@ -31,38 +34,12 @@ fn subject(op: Spv, w: &[u32]) -> Option<u32> {
     }
 }
 
-/// The words of an instruction that may be ids.
-fn uses(op: Spv, w: &[u32]) -> &[u32] {
-    let range = match op {
-        Spv::Line | Spv::Constant | Spv::SpecConstant | Spv::SelectionMerge => 1..2,
-        Spv::CompositeExtract => 1..4,
-        Spv::CompositeInsert | Spv::VectorShuffle => 1..5,
-        Spv::TypeVector | Spv::TypeMatrix | Spv::TypeImage => 2..3,
-        Spv::TypePointer | Spv::Source => 3..4,
-        // What an application or the driver looks for is in use.
-        Spv::Decorate if w[2] == Decoration::SpecId as u32 || w[2] == Decoration::BuiltIn as u32 => 1..2,
-        Spv::Capability | Spv::Extension | Spv::MemoryModel | Spv::ExecutionMode | Spv::TypeInt | Spv::TypeFloat => {
-            0..0
-        }
-        Spv::Name | Spv::MemberName | Spv::Decorate | Spv::MemberDecorate => 0..0,
-        Spv::String | Spv::ExtInstImport | Spv::DecorateString | Spv::MemberDecorateString => 0..0,
-        _ => 1..w.len(),
-    };
-    w.get(range).unwrap_or_default()
-}
-
-fn is_debug(op: Spv) -> bool {
-    let is_about_source =
-        matches!(op, Spv::Source | Spv::SourceContinued | Spv::SourceExtension | Spv::ModuleProcessed);
-    is_about_source || matches!(op, Spv::Name | Spv::MemberName | Spv::Line | Spv::NoLine)
-}
-
 impl Pruner {
     /// `code` is a module up to its functions.
-    pub fn run(&mut self, code: &mut Vec<u32>, functions: &[u32], strips: bool) {
+    pub fn run(&mut self, code: &mut Vec<u32>, functions: &[u32], strips: bool) -> Result<()> {
         self.is_used.clear();
         self.is_used.resize(code[3] as usize, false);
-        instructions(functions).for_each(|(op, w)| self.mark(op, w));
+        instructions(functions).try_for_each(|(op, w)| self.mark(op, w))?;
         self.globals.clear();
         let mut at = HEADER_WORDS;
         for (op, w) in instructions(&code[HEADER_WORDS..]) {
@@ -71,15 +48,15 @@ impl Pruner {
                 self.globals.push((op, at..at + w.len(), subject));
                 // These may come before what they name.
                 if op == Spv::Decorate || subject.is_none() {
-                    self.mark(op, w);
+                    self.mark(op, w)?;
                 }
             }
             at += w.len();
         }
         for index in (0..self.globals.len()).rev() {
             let (op, span, subject) = self.globals[index].clone();
-            if subject.is_some() && self.stays(subject) {
-                self.mark(op, &code[span]);
+            if (op.is_type() || op.is_constant() || op == Spv::Undef) && self.stays(subject) {
+                self.mark(op, &code[span])?;
             }
         }
         let mut end = HEADER_WORDS;
@@ -90,21 +67,22 @@ impl Pruner {
             end += span.len();
         }
         code.truncate(end);
+        Ok(())
     }
 
-    fn mark(&mut self, op: Spv, w: &[u32]) {
-        // The position among them of a small literal, which would be the id of an early type.
-        let literal = match op {
-            Spv::EntryPoint => 0,
-            Spv::Variable => 2,
-            Spv::ExtInst => 3,
-            _ => usize::MAX,
-        };
-        for (position, &id) in uses(op, w).iter().enumerate() {
-            if let Some(is_used) = self.is_used.get_mut(id as usize).filter(|_| position != literal) {
+    /// Notes the ids that an instruction keeps alive.
+    fn mark(&mut self, op: Spv, w: &[u32]) -> Result<()> {
+        let row = Grammar::get().row(op as u32).ok_or_else(|| Error::internal("the grammar lacks an opcode"))?;
+        // What an application or the driver looks for is in use. Other decorations and names follow their subject.
+        let is_looked_for =
+            op == Spv::Decorate && [Decoration::SpecId, Decoration::BuiltIn].iter().any(|&it| w[2] == it as u32);
+        let follows = subject(op, w).filter(|_| !is_looked_for);
+        let marked = each_id(row, w, |id| {
+            if let Some(is_used) = self.is_used.get_mut(id as usize).filter(|_| follows != Some(id)) {
                 *is_used = true;
             }
-        }
+        });
+        marked.map_err(|error| error.at(grammar::name(w[0])))
     }
 
     fn stays(&self, subject: Option<u32>) -> bool {

@@ -6,7 +6,7 @@
 
 use super::declarations::Declarations;
 use crate::analysis::Liveness;
-use crate::ir::{Access, Function, Op, Part, Properties, Shader, Space, Template, Value};
+use crate::ir::{Access, Flags, Function, Op, Part, Properties, Shader, Space, Template, Value};
 
 /// A SPIR-V type, given the value's size and lanes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,6 +57,18 @@ pub fn template<'a>(shader: &'a Shader, function: &Function, value: Value) -> Op
 /// Whether SPIR-V has the op only with an unsigned result.
 fn gives_unsigned(op: Op) -> bool {
     matches!(op, Op::Udiv | Op::Umod | Op::U2u | Op::F2u)
+}
+
+/// The signedness that a relaxed integer must keep: a driver may cut it short, and then extends it by its type.
+fn relaxed_sort(function: &Function, value: Value) -> Option<Sort> {
+    let op = function.op(value);
+    let flags = function.flags(value);
+    let is_integer = op.is(Properties::ARITHMETIC) && !op.is(Properties::FLOAT_RESULT) && function.ty(value).bits > 1;
+    if is_integer && flags.contains(Flags::RELAXED_SIGNED) && !gives_unsigned(op) {
+        Some(Sort::Signed)
+    } else {
+        (is_integer && flags.contains(Flags::RELAXED_UNSIGNED)).then_some(Sort::Unsigned)
+    }
 }
 
 impl Typing {
@@ -131,7 +143,7 @@ impl Typing {
             Op::Udiv | Op::Umod => Wish::Exactly(Sort::Unsigned),
             Op::Load | Op::Store => return self.wish(operands[1], Wish::Integer),
             _ if op.is(Properties::FLOAT_OPERANDS) => Wish::Exactly(Sort::Float),
-            _ => Wish::Integer,
+            _ => relaxed_sort(function, value).map_or(Wish::Integer, Wish::Exactly),
         };
         operands.iter().for_each(|&operand| self.wish(operand, wish));
     }
@@ -152,11 +164,13 @@ impl Typing {
                 return None;
             }
             _ if function.ty(value).bits == 1 => Some(Sort::Bool),
+            _ if let Some(sort) = relaxed_sort(function, value) => Some(sort),
             Op::Load => self.variables[function.immediate(operands[0]) as usize].or(wished),
             Op::Bcsel => of_operands(&operands[1..]).or(wished),
             Op::Phi | Op::Extract => {
                 let is_float = operands.iter().any(|&operand| function.op(operand).is(Properties::FLOAT_RESULT));
-                of_operands(operands).or(is_float.then_some(Sort::Float)).or(wished)
+                let relaxed = || operands.iter().find_map(|&operand| relaxed_sort(function, operand));
+                of_operands(operands).or(is_float.then_some(Sort::Float)).or_else(relaxed).or(wished)
             }
             _ if op.is(Properties::FLOAT_RESULT) => Some(Sort::Float),
             _ if gives_unsigned(op) => Some(Sort::Unsigned),
