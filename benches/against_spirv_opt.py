@@ -25,7 +25,7 @@ Figures = dict[str, str]
 
 NAMES, LINES, DECORATIONS = {5, 6}, {8, 317}, {71, 72}
 ENTRY_POINT, EXECUTION_MODES, CAPABILITY, FUNCTION, VARIABLE = 15, {16, 331}, 17, 54, 59
-PRIVATE, SPEC_ID = 6, 1
+WORKGROUP, PRIVATE, SPEC_ID = 4, 6, 1
 TYPES, CONSTANTS = range(19, 34), range(41, 53)
 # Where the ids are in a vector, a matrix, an image, a sampled image, two kinds of array, a struct and a pointer.
 PARTS_OF_TYPE = {op: slice(2, 3) for op in (23, 24, 25, 27, 29)} | {
@@ -56,7 +56,7 @@ def interface(path: Path) -> set[Instruction]:
     module = list(instructions(path))
     module = module[: [instruction[0] for instruction in module].index(FUNCTION)]
     private = {it[2] for it in module if it[0] == VARIABLE and it[3] == PRIVATE}
-    ids = {it[2] for it in module if it[0] == VARIABLE} - private
+    ids = {it[2] for it in module if it[0] == VARIABLE and it[3] != WORKGROUP} - private
     ids |= {it[1] for it in module if it[0] == min(DECORATIONS) and it[2] == SPEC_ID}
     found = set()
     for it in reversed(module):

@@ -20,7 +20,7 @@ import runs
 # With the rules relaxed that a feature of the device relaxes.
 SPIRV_VAL = [
     "spirv-val",
-    "--target-env=vulkan1.4",
+    *("--target-env", "vulkan1.4"),
     "--scalar-block-layout",
     "--workgroup-scalar-block-layout",
     "--allow-offset-texture-operand",
@@ -37,7 +37,7 @@ COUNTS = [
     "Modules",
     "Valid inputs",
     "`ok` outputs",
-    "Invalid inputs made valid",
+    "Invalid inputs `ok`",
     "Invalid inputs refused",
     "Valid inputs passed through",
     *(f"Valid inputs refused as {status}" for status in REFUSALS),
@@ -57,7 +57,7 @@ class Case:
 def complaint(path: Path) -> str:
     """What spirv-val says first of a module, or nothing if it is valid."""
     result = subprocess.run([*SPIRV_VAL, path], capture_output=True, text=True, errors="replace")
-    return (result.stderr or "it fails").splitlines()[0] if result.returncode else ""
+    return (result.stderr or result.stdout or "it fails").splitlines()[0] if result.returncode else ""
 
 
 def check_output(path: Path, source: Path, is_valid: bool) -> list[Finding]:
@@ -76,7 +76,7 @@ def check(case: Case) -> list[Finding]:
         found += check_output(path, case.source, is_valid)
     refused = [row for row in case.rows if row["status"] != "ok"]
     if not is_valid:
-        return [*found, ("Invalid inputs refused" if refused else "Invalid inputs made valid", "")]
+        return [*found, ("Invalid inputs refused", refused[0]["message"]) if refused else ("Invalid inputs `ok`", "")]
     found.append(("Valid inputs", ""))
     for row in refused[:1]:
         title = FAULTS[2] if row["status"] == "invalid" else f"Valid inputs refused as {row['status']}"

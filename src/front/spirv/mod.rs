@@ -27,6 +27,7 @@ mod image;
 mod interface;
 mod invariance;
 mod item;
+mod layouts;
 mod matrix;
 mod memory;
 mod module;
@@ -139,9 +140,15 @@ impl Reader {
         shader: &mut Shader,
     ) -> Result<()> {
         self.module.index(words)?;
+        let mut repaired = None;
         if options.form == Form::Vector {
             self.module.check_carried()?;
+            repaired = layouts::repaired(&self.module, words)?;
         }
+        if let Some(words) = &repaired {
+            self.module.index(words)?;
+        }
+        let words = repaired.as_deref().unwrap_or(words);
         if self.module.has_invariant {
             invariance::mark_invariant_computations(&mut self.module, words);
         }

@@ -6,6 +6,9 @@ use rspirv::grammar::{LogicalOperand, OperandKind as Kind, OperandQuantifier};
 use super::grammar::{self, Grammar, Row};
 use crate::error::{Error, Result};
 
+/// The lowest opcode that an extension can have.
+const FIRST_EXTENSION: u32 = 4096;
+
 #[inline]
 pub fn is_id(kind: Kind) -> bool {
     matches!(kind, Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics)
@@ -70,7 +73,12 @@ pub fn each_operand(
     let rest = w.get(row.first_operand()..).ok_or_else(too_few)?;
     let mut walk = Walk { rest, case_words, visit };
     walk.list(row.operands)?;
-    if walk.rest.is_empty() { Ok(()) } else { Err(Error::invalid("it has too many operands")) }
+    match walk.rest {
+        [] => Ok(()),
+        // A later revision of an extension may add operands.
+        _ if row.op as u32 >= FIRST_EXTENSION => Err(Error::unsupported("it has more operands than the grammar knows")),
+        _ => Err(Error::invalid("it has too many operands")),
+    }
 }
 
 /// Gives `visit` each id that an instruction uses, its type first. It must not be a switch with cases of 64 bits.

@@ -1,7 +1,7 @@
 //! What glslang writes invalidly from HLSL: repaired where it has one plain meaning, and else refused.
 //!
-//! The writer repairs two more: an input that its entry point does not list, and a texel offset that is constant only
-//! after inlining. What is neither repaired nor refused here reaches the output, which is validated.
+//! The writer repairs one more: a texel offset that is constant only after inlining. What is neither repaired nor
+//! refused here reaches the output, which is validated.
 
 use spirv::{GlslStd450Op as Glsl, ImageOperands, Op as Spv};
 

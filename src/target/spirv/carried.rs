@@ -110,7 +110,7 @@ impl Scribe<'_> {
     fn kept_variable(&mut self, base: Value) -> u32 {
         let id = self.shader.variables[self.function.immediate(base) as usize].source;
         let Some(&(_, ty)) = self.shader.carried.locals.iter().find(|&&(local, _)| local == id) else {
-            self.declarations.keep_global(self.shader.carried.function[2], id);
+            self.declarations.keep(id);
             return id;
         };
         *self.out.locals.entry(id).or_insert_with(|| {

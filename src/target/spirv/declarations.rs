@@ -20,10 +20,6 @@ pub struct Declarations {
     kept: Vec<bool>,
     /// The word offset of each `OpEntryPoint` that the output has.
     entry_points: Vec<usize>,
-    /// The global variables that an entry point must list if it uses them.
-    listable: FxHashSet<u32>,
-    /// Each function with those of them that it uses.
-    interfaces: Vec<(u32, u32)>,
     /// The types of images, samplers and logical pointers.
     unmergeable: FxHashSet<u32>,
     /// The scalar and vector types.
@@ -55,18 +51,12 @@ impl Declarations {
         (self.glsl, self.has_float_controls, self.selects_by_scalar) = (None, false, carried.globals[1] >= 0x1_0400);
         self.has_relaxed = false;
         self.entry_points.clear();
-        self.listable.clear();
-        self.interfaces.clear();
         self.unmergeable.clear();
         for (op, w) in instructions(&carried.globals[HEADER_WORDS..]) {
             match op {
                 Spv::Capability => self.has_float_controls |= w[1] == Capability::FloatControls2 as u32,
                 Spv::ExtInstImport if w[2..] == GLSL => self.glsl = Some(w[1]),
                 Spv::Decorate => self.has_relaxed |= w[2] == Decoration::RelaxedPrecision as u32,
-                Spv::Variable => {
-                    let is_varying = w[3] == StorageClass::Input as u32 || w[3] == StorageClass::Output as u32;
-                    self.listable.extend((is_varying || carried.globals[1] >= 0x1_0400).then_some(w[2]));
-                }
                 Spv::TypePointer | Spv::TypeUntypedPointerKHR if w[2] == StorageClass::PhysicalStorageBuffer as u32 => {
                 }
                 Spv::TypePointer | Spv::TypeUntypedPointerKHR | Spv::TypeAccelerationStructureKHR => {
@@ -133,14 +123,6 @@ impl Declarations {
             self.kept.resize(id as usize + 1, false);
         }
         self.kept[id as usize] = true;
-    }
-
-    /// Keeps a global variable that a function uses.
-    pub fn keep_global(&mut self, function: u32, id: u32) {
-        self.keep(id);
-        if self.listable.contains(&id) && self.interfaces.last() != Some(&(function, id)) {
-            self.interfaces.push((function, id));
-        }
     }
 
     /// Whether no phi may have this type.
@@ -228,13 +210,6 @@ impl Declarations {
         self.declare(Spv::Undef, Some(ty), &[])
     }
 
-    /// What an entry point lists, and any variable that it uses beyond those: glslang leaves out some of HLSL's.
-    fn interface(&self, function: u32, listed: &[u32]) -> Words {
-        let used = self.interfaces.iter().filter(|&&(user, _)| user == function).map(|&(_, id)| id);
-        let mut seen = FxHashSet::default();
-        listed.iter().copied().chain(used).filter(|&id| self.is_kept(id) && seen.insert(id)).collect()
-    }
-
     pub fn write(&mut self, carried: &Carried, code: &mut Vec<u32>) -> Result<()> {
         if self.bound > MAX_IDS {
             return Err(Error::limit(format!("the output's id bound is over {MAX_IDS}")));
@@ -257,7 +232,8 @@ impl Declarations {
                 }
                 Spv::EntryPoint if self.entry_points.contains(&at) => {
                     let name_end = 3 + string_words(&w[3..]);
-                    put(code, op, &w[1..name_end], &self.interface(w[2], &w[name_end..]));
+                    let interface: Words = w[name_end..].iter().copied().filter(|&id| self.is_kept(id)).collect();
+                    put(code, op, &w[1..name_end], &interface);
                     false
                 }
                 Spv::GroupDecorate => {

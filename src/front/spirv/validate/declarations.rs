@@ -48,6 +48,7 @@ impl Checker<'_> {
 
     fn check_type(&self, op: Spv, id: u32, w: &[u32]) -> Result<()> {
         match op {
+            Spv::TypeInt if w[1] > 1 => Err(Error::invalid("its signedness is neither 0 nor 1")),
             Spv::TypeInt if w[0] == 64 => self.require_any(&[Capability::Int64]),
             Spv::TypeFloat if w[0] == 64 => self.require_any(&[Capability::Float64]),
             Spv::TypeInt | Spv::TypeFloat if !self.has(Capability::Kernel) => {
@@ -102,6 +103,9 @@ impl Checker<'_> {
                 matches!(op, Spv::SpecConstant | Spv::SpecConstantTrue | Spv::SpecConstantFalse)
             }
             Some(Decoration::Block | Decoration::BufferBlock) => op == Spv::TypeStruct,
+            Some(Decoration::Flat | Decoration::NoPerspective | Decoration::Centroid | Decoration::Patch) => {
+                self.is_other_type(self.type_of(target)) || self.pointer(self.type_of(target)).is_some()
+            }
             Some(Decoration::ArrayStride) => self.is_type(target),
             Some(Decoration::Location | Decoration::Binding | Decoration::DescriptorSet) => {
                 matches!(op, Spv::Variable | Spv::UntypedVariableKHR)
@@ -131,11 +135,19 @@ impl Checker<'_> {
                     return Err(fault("overlaps the one before it"));
                 } else if !offset.is_multiple_of(alignment.into()) {
                     return Err(fault("is not aligned"));
+                } else if self.has_short_stride(member, &decorations) {
+                    return Err(fault("has elements that overlap"));
                 }
                 end = offset.saturating_add(self.least_size(member, &decorations, 0));
             }
         }
         Ok(())
+    }
+
+    fn has_short_stride(&self, ty: u32, member: &Decorations) -> bool {
+        let stride = self.module.decorations_of(self.words, ty).array_stride;
+        let is_short = |(element, stride)| u64::from(stride) < self.least_size(element, member, 0);
+        self.element(ty).zip(stride).is_some_and(is_short)
     }
 
     pub fn member_decorations(&self, ty: u32) -> Vec<Decorations> {

@@ -1,7 +1,7 @@
 //! The types and the image operands of instructions on images.
 
 use rspirv::grammar::OperandKind;
-use spirv::{Dim, ImageOperands, Op as Spv, StorageClass};
+use spirv::{Capability, Dim, ImageOperands, Op as Spv, StorageClass};
 
 use super::Checker;
 use super::types::Class;
@@ -163,6 +163,10 @@ impl Checker<'_> {
             let fits = match operand {
                 ImageOperands::LOD if matches!(action, Action::Fetch | Action::Read | Action::Write) => {
                     next_is(Class::Integer, 1)
+                }
+                ImageOperands::BIAS => {
+                    let is_allowed = action == Action::SampleImplicitly || self.has(Capability::ImageGatherBiasLodAMD);
+                    next_is(Class::Float, 1) && is_allowed
                 }
                 ImageOperands::GRAD => next_is(Class::Float, image.axes()) && next_is(Class::Float, image.axes()),
                 ImageOperands::CONST_OFFSET | ImageOperands::OFFSET => {

@@ -11,8 +11,8 @@ use crate::front::spirv::grammar;
 use crate::front::spirv::module::instruction_at;
 use crate::front::spirv::translator::require;
 
-/// The generator numbers of glslang, and of shaderc around it.
-const GLSLANG: [u32; 2] = [8, 13];
+/// The generator numbers of glslang, shaderc and naga.
+const FRONT_ENDS: [u32; 3] = [8, 13, 28];
 /// Locations past this are not followed.
 const MAX_LOCATIONS: u32 = 4096;
 const MAX_DEPTH: u32 = 32;
@@ -86,10 +86,10 @@ struct Slots {
 }
 
 impl<'a> Checker<'a> {
-    /// Whether the module is glslang's and not for OpenGL. glslang writes what Vulkan forbids when the source asks for it.
+    /// Whether the module is glslang's or naga's, and not for OpenGL. Both write what Vulkan forbids for some sources.
     ///
     /// A module does not name its client, so one from elsewhere is held to SPIR-V's own rules alone.
-    pub fn is_glslang_for_vulkan(&self) -> bool {
+    pub fn is_known_to_be_for_vulkan(&self) -> bool {
         let declarations = self.module.globals.iter().chain(&self.module.variables).chain(&self.module.execution_modes);
         let is_opengl = |w: &[u32]| match Spv::from_u32(w[0] & 0xffff) {
             Some(Spv::ExecutionMode) => w[2] == Mode::OriginLowerLeft as u32,
@@ -103,7 +103,7 @@ impl<'a> Checker<'a> {
         };
         // OpenGL takes no later version.
         let may_be_opengl = self.words[1] == 0x1_0000;
-        GLSLANG.contains(&(self.words[2] >> 16))
+        FRONT_ENDS.contains(&(self.words[2] >> 16))
             && !(may_be_opengl && declarations.map(|&at| instruction_at(self.words, at as usize)).any(is_opengl))
     }
 
@@ -147,6 +147,14 @@ impl<'a> Checker<'a> {
             require(is_opaque, "Vulkan takes only an image or a sampler here, or one array of them")?;
         } else if !matches!(class, StorageClass::Private | StorageClass::Workgroup) {
             return Ok(());
+        } else {
+            let may_have_layout = match class {
+                StorageClass::Private => self.words[1] <= 0x1_0400,
+                _ => self.has(Capability::WorkgroupMemoryExplicitLayoutKHR),
+            };
+            let has_stride = self.element(ty).is_some() && self.is_decorated(ty, Decoration::ArrayStride);
+            let has_offset = self.decoration(self.innermost(ty), Some(0), Decoration::Offset).is_some();
+            require(may_have_layout || !(has_stride || has_offset), "its storage class cannot have a layout")?;
         }
         require(!self.is_decorated(w[2], Decoration::Location), "it cannot have a location")
     }
@@ -159,7 +167,6 @@ impl<'a> Checker<'a> {
             let mut modes = self.module.execution_modes.iter().map(|&at| instruction_at(self.words, at as usize));
             modes.any(|mode| mode[1] == w[2] && wanted.iter().any(|&wanted| mode[2] == wanted as u32))
         };
-        let has_quads = has_mode(&[Mode::DerivativeGroupQuadsKHR, Mode::DerivativeGroupLinearKHR]);
         match model {
             Model::Fragment => require(has_mode(&[Mode::OriginUpperLeft, Mode::OriginLowerLeft]), "it has no origin")?,
             Model::Geometry => {
@@ -182,9 +189,7 @@ impl<'a> Checker<'a> {
             self.at = at;
             let w = instruction_at(self.words, at);
             if let Some(stages) = Spv::from_u32(w[0] & 0xffff).and_then(stages_of) {
-                let is_allowed =
-                    stages.contains(&model) && (has_quads || model == Model::Fragment || stages.len() == 1);
-                require(is_allowed, "its stage cannot have it")?;
+                require(stages.contains(&model), "its stage cannot have it")?;
             } else if used.insert(w[2]) {
                 self.check_used_variable(w, listed.contains(&w[2])).map_err(|error| self.about(w[2], error))?;
             }

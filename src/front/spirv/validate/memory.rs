@@ -110,6 +110,7 @@ impl Checker<'_> {
             Spv::VectorShuffle => self.check_shuffle(w),
             Spv::CopyObject => require(self.type_of(w[3]) == w[1], "its operand is of another type"),
             Spv::CopyLogical => {
+                require(self.words[1] >= 0x1_0400, "it needs SPIR-V 1.4")?;
                 let fits = w[1] != self.type_of(w[3]) && self.match_logically(w[1], self.type_of(w[3]), 0);
                 require(fits, "its types are the same, or differ in more than their layout")
             }

@@ -104,7 +104,7 @@ impl Validator {
         {
             return structure::check_framing(words).map_err(unplaced);
         }
-        // Every new instruction comes with a capability, and every new enumerant with an extension.
+        // Every new instruction comes with a new capability, so what else the grammar lacks is damage.
         let damaged = |error: Error| match error.status {
             Status::Unsupported => Error::invalid(error.message),
             _ => error,
@@ -121,11 +121,11 @@ impl Validator {
             at: 0,
             cursor: structure::Cursor::default(),
             has_other_types: false,
+            has_extension: preamble.has_extension,
             is_for_vulkan: false,
         };
         match checker.check_module() {
             Ok(()) => Ok(()),
-            Err(error) if error.status == Status::Unsupported && preamble.has_extension => Ok(()),
             Err(error) => Err(Fault { error: damaged(error), at: Some(checker.at).filter(|&at| at != 0) }),
         }
     }
@@ -177,13 +177,14 @@ struct Checker<'a> {
     cursor: structure::Cursor,
     /// Whether any type so far is one whose rules are not checked here.
     has_other_types: bool,
+    has_extension: bool,
     /// Whether Vulkan's rules apply too.
     is_for_vulkan: bool,
 }
 
 impl<'a> Checker<'a> {
     fn check_module(&mut self) -> Result<()> {
-        self.is_for_vulkan = self.is_glslang_for_vulkan();
+        self.is_for_vulkan = self.is_known_to_be_for_vulkan();
         let grammar = Grammar::get();
         let mut at = module::HEADER_WORDS;
         while at < self.words.len() {
@@ -204,7 +205,11 @@ impl<'a> Checker<'a> {
         if !(Spv::GroupIAddNonUniformAMD..=Spv::GroupSMaxNonUniformAMD).contains(&row.op) {
             self.require_any(row.capabilities)?;
         }
-        self.check_operands(row, w)?;
+        match self.check_operands(row, w) {
+            // Every new enumerant comes with an extension.
+            Err(error) if error.status == Status::Unsupported && self.has_extension => return Ok(()),
+            checked => checked?,
+        }
         if self.has_other_types && self.involves_other_type(row, w) {
             return Ok(());
         }

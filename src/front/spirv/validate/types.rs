@@ -1,6 +1,6 @@
 //! What the checks ask about ids and their types.
 
-use spirv::{Decoration, Op as Spv};
+use spirv::{Capability, Decoration, Op as Spv};
 
 use super::Checker;
 use crate::error::{Error, Result};
@@ -148,6 +148,7 @@ impl<'a> Checker<'a> {
         let w = self.definition(ty);
         match self.op(ty) {
             Spv::TypeFloat => w.len() > 3,
+            Spv::TypeVector if !(2..=4).contains(&w[3]) => self.has(Capability::LongVectorEXT),
             Spv::TypeVector => self.as_type(w[2], Spv::TypeFloat).is_some_and(|lane| lane.len() > 1),
             Spv::TypeRayQueryKHR | Spv::TypeAccelerationStructureKHR => false,
             op => op > Spv::TypeForwardPointer && self.is_type(ty),
