@@ -135,7 +135,7 @@ def faults_of(module: Module) -> Iterator[str]:
 
 
 def losses(original: Module, module: Module) -> Iterator[str]:
-    """The variables of both must have the same ids."""
+    """The variables of both must have the same ids, and the module must not have been stripped."""
     # SPIR-V 2.14: a relaxed integer is extended by the signedness of its type.
     for signedness in module.relaxed_signedness() - original.relaxed_signedness():
         yield f"a relaxed integer is {signedness}, and none was"
@@ -144,6 +144,12 @@ def losses(original: Module, module: Module) -> Iterator[str]:
     for it, _, variable, is_marked in module.accesses():
         if variable in never_uniform and not is_marked:
             yield f"{it.op} has lost NonUniform for {variable}"
+    visible = {it.result for it in original.each("OpVariable") if it.operands[1] not in ("Function", "Private")}
+    for op in ("OpDecorate", "OpName"):
+        kept = {tuple(it.operands) for it in module.each(op)}
+        for it in original.each(op):
+            if it.operands[0] in visible and tuple(it.operands) not in kept:
+                yield f"{op} {' '.join(it.operands)} is gone"
     for symbol in original.decorated("LinkageAttributes") - module.decorated("LinkageAttributes"):
         yield f"the symbol {symbol} is gone"
 

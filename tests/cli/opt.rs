@@ -1,7 +1,11 @@
 //! `shadermill opt`, and what must hold of every module that it writes.
 
+mod shipping;
+mod validity;
+
 use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::path::Path;
 use std::process::Command;
 
 use rspirv::binary::Disassemble;
@@ -10,11 +14,49 @@ use spirv::{Op, StorageClass};
 
 use crate::sandbox::{Sandbox, outside, store};
 
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const STAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stages");
+
+fn case(name: &str) -> String {
+    fs::read_to_string(format!("{ROOT}/tests/spirv/{name}")).unwrap()
+}
+
+/// Leaves in `in.spv` what glslang's own program makes of a case, with one more flag or none.
+fn compiled(name: &str, flag: &str) -> Option<Sandbox> {
+    let sandbox = Sandbox::new();
+    tool(sandbox.write(name, case(name)), &format!("glslang --target-env vulkan1.2 {flag} {name} -o in.spv"))?;
+    Some(sandbox)
+}
+
+/// What `benches/further_rules.py` finds in a module, which was made from `original`. `None` if it cannot run.
+pub fn further_faults(module: &Path, original: Option<&Path>) -> Option<String> {
+    outside(Command::new("spirv-dis").arg("--version"))?;
+    let script = format!("{ROOT}/benches/further_rules.py");
+    let output = outside(Command::new("python3").arg(script).arg(module).args(original))?;
+    assert_eq!(output.status.success(), output.stdout.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
+    Some(String::from_utf8(output.stdout).unwrap())
+}
+
+/// The text of a module, which must pass spirv-val and the further rules.
+fn checked_text(sandbox: &Sandbox, name: &str, original: Option<&str>) -> Option<String> {
+    tool(sandbox, &format!("spirv-val --target-env vulkan1.2 {name}"))?;
+    let faults = further_faults(&sandbox.path(name), original.map(|name| sandbox.path(name)).as_deref());
+    assert_eq!(faults.unwrap_or_default(), "");
+    tool(sandbox, &format!("spirv-dis --no-indent {name} -o text.spvasm"))?;
+    Some(String::from_utf8(sandbox.read("text.spvasm")).unwrap())
+}
+
+/// Optimizes `in.spv` into `out.spv`, and strips that into `again.spv`. Gives the text of the first, once both are checked.
+fn shipped(sandbox: &Sandbox) -> Option<String> {
+    sandbox.run("opt in.spv -o out.spv").exits(0);
+    sandbox.run("opt --strip out.spv -o again.spv").exits(0);
+    tool(sandbox, "spirv-val --target-env vulkan1.2 again.spv");
+    checked_text(sandbox, "out.spv", Some("in.spv"))
+}
 
 /// Runs a program of Khronos in the sandbox, which must succeed. `None` if it is not installed.
 fn tool(sandbox: &Sandbox, line: &str) -> Option<()> {
-    let mut words = line.split(' ');
+    let mut words = line.split_whitespace();
     let output = outside(Command::new(words.next().unwrap()).args(words).current_dir(sandbox.path("")))?;
     assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
     Some(())
@@ -30,16 +72,22 @@ fn extracted(name: &str, source: &str) -> Sandbox {
 
 fn assembled(text: &str) -> Option<Sandbox> {
     let sandbox = Sandbox::new();
-    tool(sandbox.write("in.spvasm", text), "spirv-as --target-env vulkan1.2 in.spvasm -o in.spv")?;
+    tool(
+        sandbox.write("in.spvasm", text),
+        "spirv-as --target-env vulkan1.2 --preserve-numeric-ids in.spvasm -o in.spv",
+    )?;
     tool(&sandbox, "spirv-val --target-env vulkan1.2 in.spv").map(|()| sandbox)
 }
 
-/// A module without its extended instructions, which rspirv does not read outside blocks.
+/// A module without the extended instructions outside its blocks, which rspirv does not read.
 fn declarations(bytes: &[u8]) -> Module {
     let (mut kept, mut rest) = (bytes[..20].to_vec(), &bytes[20..]);
+    let mut is_in_block = false;
     while let &[a, b, c, d, ..] = rest {
         let instruction = rest.split_off(..4 * usize::from(u16::from_le_bytes([c, d]))).unwrap();
-        if ![Op::ExtInst, Op::ExtInstWithForwardRefsKHR].map(|op| op as u16).contains(&u16::from_le_bytes([a, b])) {
+        let op = Op::from_u32(u16::from_le_bytes([a, b]).into()).unwrap();
+        is_in_block = op == Op::Label || is_in_block && !rspirv::grammar::reflect::is_block_terminator(op);
+        if is_in_block || !matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
             kept.extend(instruction);
         }
     }
@@ -71,12 +119,8 @@ fn interface(module: &Module) -> BTreeSet<String> {
 
 /// Optimizes `in.spv` into a valid module with the same interface, which can be optimized again.
 fn optimized(sandbox: &Sandbox) -> Module {
-    sandbox.run("opt in.spv -o out.spv").exits(0);
-    sandbox.run("opt --strip out.spv -o again.spv").exits(0);
-    for name in ["out.spv", "again.spv"] {
-        tool(sandbox, &format!("spirv-val --target-env vulkan1.2 {name}"));
-    }
-    let (before, after) = (declarations(&sandbox.read("in.spv")), load_bytes(sandbox.read("out.spv")).unwrap());
+    shipped(sandbox);
+    let (before, after) = (declarations(&sandbox.read("in.spv")), declarations(&sandbox.read("out.spv")));
     assert_eq!(interface(&before), interface(&after));
     after
 }

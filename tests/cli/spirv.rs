@@ -2,9 +2,10 @@
 
 use std::process::Command;
 
+use crate::opt::further_faults;
 use crate::sandbox::{Sandbox, outside};
 
-/// Requires that `spirv-val` accept every module of the run.
+/// Requires that `spirv-val` and the further rules accept every module of the run.
 fn assert_valid(sandbox: &Sandbox) {
     for name in sandbox.files("run/code/spirv").into_keys().filter(|name| name.ends_with(".spv")) {
         let mut command = Command::new("spirv-val");
@@ -13,6 +14,7 @@ fn assert_valid(sandbox: &Sandbox) {
             .arg(sandbox.path("run/code/spirv").join(&name));
         let Some(output) = outside(&mut command) else { return };
         assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
+        assert_eq!(further_faults(&sandbox.path("run/code/spirv").join(&name), None).unwrap_or_default(), "", "{name}");
     }
 }
 

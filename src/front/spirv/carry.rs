@@ -14,7 +14,7 @@ use super::module::{Marks, instruction_at};
 use super::operands::{each_operand, is_id};
 use super::translator::{Translator, require};
 use super::types::{Kind, TypeRef};
-use super::{arithmetic, glsl, repair};
+use super::{arithmetic, glsl};
 use crate::error::{Error, Result};
 use crate::ir::{Access, Flags, Op, Packed, Part, Space, Template, Type, Value, Values, Variable};
 
@@ -246,7 +246,7 @@ impl<'a> Translator<'a> {
         let mut draft = Draft::new(row.op, self.types[ty].id, depth);
         draft.template.makes_handle = self.types[ty].holds_image
             && matches!(row.op, Spv::Load | Spv::SampledImage | Spv::Image | Spv::CopyObject | Spv::CompositeExtract);
-        self.add_operands(&mut draft, row, repair::without_false_bias(row.op, w), atomic_type)?;
+        self.add_operands(&mut draft, row, w, atomic_type)?;
         if row.has_result {
             let decorations = &mut draft.template.decorations;
             for (_, decoration) in self.module.each_decoration(self.words, w[2]) {

@@ -1,11 +1,11 @@
-//! Repairs two faults of layout in a module's words, before it is read for the SPIR-V target.
+//! Repairs faults of layout in a module's words, before it is read for the SPIR-V target.
 //!
 //! naga gives every array and structure a layout, which Vulkan forbids in shared memory. Such a type gets a *twin*
 //! without one, and a value is converted where it is loaded or stored.
 //!
 //! glslang gives no offset to the counter of a structured buffer that is passed to a function.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Capability, Decoration, Op as Spv, StorageClass};
 
 use super::module::{HEADER_WORDS, Module, instruction_at, instructions};
@@ -18,7 +18,7 @@ const MAX_DEPTH: u8 = 64;
 /// The repaired module, if it needs repair. `module` is its index.
 pub fn repaired(module: &Module, words: &[u32]) -> Result<Option<Vec<u32>>> {
     let mut repair = Repair { module, words, twins: FxHashMap::default(), bound: words[3], new_globals: Vec::new() };
-    let counters = repair.blocks_without_offset();
+    let decorations = repair.missing_offsets();
     let mut changed_pointers = FxHashMap::default();
     if !module.capabilities.contains(&(Capability::WorkgroupMemoryExplicitLayoutKHR as u32)) {
         for w in module.globals.iter().map(|&at| instruction_at(words, at as usize)) {
@@ -30,10 +30,10 @@ pub fn repaired(module: &Module, words: &[u32]) -> Result<Option<Vec<u32>>> {
             }
         }
     }
-    if counters.is_empty() && changed_pointers.is_empty() {
+    if decorations.is_empty() && changed_pointers.is_empty() {
         return Ok(None);
     }
-    repair.rewrite(counters, &changed_pointers).map(Some)
+    repair.rewrite(decorations, &changed_pointers).map(Some)
 }
 
 #[derive(Clone, Copy)]
@@ -69,18 +69,22 @@ impl Repair<'_> {
         self.module.each_decoration(self.words, ty).any(|(_, decoration)| is_layout(decoration[0]))
     }
 
-    /// The types of buffers that have one member, and no offset for it.
-    fn blocks_without_offset(&self) -> Vec<u32> {
-        let variables = self.module.variables.iter().map(|&at| instruction_at(self.words, at as usize));
-        let buffers =
-            variables.filter(|w| w[3] == StorageClass::StorageBuffer as u32 || w[3] == StorageClass::Uniform as u32);
-        let pointees = buffers.filter_map(|w| Some(self.module.definition(self.words, w[1], Spv::TypePointer)?[3]));
-        let has_one_member =
-            |ty: u32| self.module.definition(self.words, ty, Spv::TypeStruct).is_some_and(|w| w.len() == 3);
-        let mut blocks: Vec<u32> = pointees.filter(|&ty| has_one_member(ty) && !self.has_layout(ty)).collect();
-        blocks.sort_unstable();
-        blocks.dedup();
-        blocks
+    /// An offset of 0 for each buffer that has one member, and no offset for it.
+    fn missing_offsets(&self) -> Vec<u32> {
+        let mut missing = Vec::new();
+        let mut seen = FxHashSet::default();
+        for w in self.module.variables.iter().map(|&at| instruction_at(self.words, at as usize)) {
+            let is_buffer = w[3] == StorageClass::StorageBuffer as u32 || w[3] == StorageClass::Uniform as u32;
+            let pointer = self.module.definition(self.words, w[1], Spv::TypePointer).filter(|_| is_buffer);
+            if let Some(&[_, block, _]) =
+                pointer.and_then(|it| self.module.definition(self.words, it[3], Spv::TypeStruct))
+                && !self.has_layout(block)
+                && seen.insert(block)
+            {
+                put(&mut missing, Spv::MemberDecorate, &[block, 0, Decoration::Offset as u32, 0], &[]);
+            }
+        }
+        missing
     }
 
     fn twin(&mut self, ty: u32, depth: u8) -> Option<Twin> {
@@ -103,7 +107,7 @@ impl Repair<'_> {
         Some(twin)
     }
 
-    fn rewrite(&mut self, mut counters: Vec<u32>, pointers: &FxHashMap<u32, Change>) -> Result<Vec<u32>> {
+    fn rewrite(&mut self, mut decorations: Vec<u32>, pointers: &FxHashMap<u32, Change>) -> Result<Vec<u32>> {
         let module = self.module;
         let words = self.words;
         let twin_at = |pointer: u32| pointers.get(&module.id(pointer).ty).map(|change| change.twin);
@@ -113,9 +117,7 @@ impl Repair<'_> {
             let (_, w) = instruction?;
             let op = Spv::from_u32(w[0] & 0xffff).unwrap_or(Spv::Nop);
             if op.is_annotation() {
-                for block in counters.drain(..) {
-                    put(&mut out, Spv::MemberDecorate, &[block, 0, Decoration::Offset as u32, 0], &[]);
-                }
+                out.append(&mut decorations);
             }
             match (op, &w[1..]) {
                 (Spv::TypePointer, &[id, class, _]) if let Some(change) = pointers.get(&id) => {

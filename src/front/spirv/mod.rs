@@ -50,6 +50,8 @@ pub use sources::embedded_sources;
 pub use specialize::{Constant, specialize, specialize_named};
 pub use validate::{Validator, validate};
 
+use std::borrow::Cow;
+
 use spirv::{Capability, ExecutionModel, Op as Spv};
 
 use crate::error::{Error, Result};
@@ -140,15 +142,17 @@ impl Reader {
         shader: &mut Shader,
     ) -> Result<()> {
         self.module.index(words)?;
-        let mut repaired = None;
+        let mut words = Cow::Borrowed(words);
         if options.form == Form::Vector {
             self.module.check_carried()?;
-            repaired = layouts::repaired(&self.module, words)?;
+            for repair in [layouts::repaired, repair::without_false_biases] {
+                if let Some(repaired) = repair(&self.module, &words)? {
+                    self.module.index(&repaired)?;
+                    words = Cow::Owned(repaired);
+                }
+            }
         }
-        if let Some(words) = &repaired {
-            self.module.index(words)?;
-        }
-        let words = repaired.as_deref().unwrap_or(words);
+        let words = &*words;
         if self.module.has_invariant {
             invariance::mark_invariant_computations(&mut self.module, words);
         }

@@ -3,15 +3,17 @@
 //! The writer repairs one more: a texel offset that is constant only after inlining. What is neither repaired nor
 //! refused here reaches the output, which is validated.
 
-use spirv::{GlslStd450Op as Glsl, ImageOperands, Op as Spv};
+use spirv::{Capability, GlslStd450Op as Glsl, ImageOperands, Op as Spv};
 
-use super::grammar::Row;
+use super::grammar::{self, Row};
 use super::item::{InstructionSet, Item};
-use super::translator::{Translator, require};
+use super::module::{HEADER_WORDS, Module, instructions};
+use super::translator::{MAX_WORK, Translator, require};
 use super::types::{Kind, Number, TypeRef};
 use super::{arithmetic, glsl};
 use crate::error::Result;
 use crate::ir::{Access, Op, Part, Properties, Space, Template, Value, Values};
+use crate::target::spirv::put;
 
 impl Translator<'_> {
     fn is_float(&self, id: u32) -> bool {
@@ -73,6 +75,17 @@ impl Translator<'_> {
         Ok(load.map(|load: &Template| (load.parts[0], Values::from_slice(function.operands(value)))))
     }
 
+    /// Old versions of glslang store a structure from a buffer to a variable whose type has no layout.
+    fn have_same_leaves(&self, first: TypeRef, second: TypeRef) -> bool {
+        let leaves = |ty| {
+            let mut leaves = Vec::new();
+            self.types.each_leaf(ty, &mut |leaf| leaves.push((leaf.leaf, leaf.number == Number::Float)));
+            leaves
+        };
+        let is_small = |ty: TypeRef| self.types[ty].is_plain && u64::from(self.types[ty].leaves) <= MAX_WORK;
+        first == second || is_small(first) && is_small(second) && leaves(first) == leaves(second)
+    }
+
     /// Refuses an instruction that takes floats for integers or integers for floats, and is to become the IR's own ops.
     /// The IR has no types, so the writer would cast the bits and give a valid module that means something else.
     pub fn check_classes(&self, row: &Row, w: &[u32]) -> Result<()> {
@@ -85,7 +98,7 @@ impl Translator<'_> {
         let fits = match row.op {
             Spv::Store => {
                 let pointee = self.pointee(self.type_of(w[1])?)?;
-                self.type_of(w[2])? == pointee || self.has_other_signedness(w[2], pointee)
+                self.have_same_leaves(self.type_of(w[2])?, pointee)
             }
             Spv::CompositeConstruct if is_leaf() => all_are(&w[3..], self.is_float(w[2])),
             Spv::VectorShuffle | Spv::CompositeInsert if is_leaf() => all_are(&w[3..5], self.is_float(w[2])),
@@ -101,12 +114,37 @@ impl Translator<'_> {
     }
 }
 
-/// `GatherCmp` has its reference a second time, as a bias, which no such gather can take.
-pub fn without_false_bias(op: Spv, w: &[u32]) -> &[u32] {
-    match *w {
-        [_, _, _, _, _, reference, mask, bias] if op == Spv::ImageDrefGather && bias == reference => {
-            if mask == ImageOperands::BIAS.bits() { &w[..6] } else { w }
-        }
-        _ => w,
+/// `GatherCmp` has its reference a second time, as a bias, which no such gather can take. For that bias glslang also
+/// asks for an extension of AMD's. This gives the module without both, if it has such a gather.
+pub fn without_false_biases(module: &Module, words: &[u32]) -> Result<Option<Vec<u32>>> {
+    const EXTENSION: &str = "SPV_AMD_texture_gather_bias_lod";
+    let capability = Capability::ImageGatherBiasLodAMD as u32;
+    if !module.capabilities.contains(&capability) {
+        return Ok(None);
     }
+    let all = instructions(words)?.map(|found| found.map(|(_, w)| (Spv::from_u32(w[0] & 0xffff), w)));
+    let all: Vec<_> = all.collect::<Result<_>>()?;
+    let has_any = |w: &[u32], operands: ImageOperands| w.len() > 7 && w[6] & operands.bits() != 0;
+    let is_false = |op, w| matches!(op, Some(Spv::ImageDrefGather)) && has_any(w, ImageOperands::BIAS);
+    if !all.iter().any(|&(op, w)| is_false(op, w)) {
+        return Ok(None);
+    }
+    let needs_extension = all.iter().any(|&(op, w)| {
+        matches!(op, Some(Spv::ImageGather | Spv::ImageSparseGather))
+            && has_any(w, ImageOperands::BIAS | ImageOperands::LOD)
+    });
+    let mut out = words[..HEADER_WORDS].to_vec();
+    for (op, w) in all {
+        match op {
+            Some(Spv::Capability) if w[1] == capability && !needs_extension => {}
+            Some(Spv::Extension) if grammar::string(&w[1..]) == EXTENSION && !needs_extension => {}
+            _ if is_false(op, w) => {
+                let mask = w[6] & !ImageOperands::BIAS.bits();
+                let rest = if mask == 0 { Vec::new() } else { [&[mask], &w[8..]].concat() };
+                put(&mut out, Spv::ImageDrefGather, &w[1..6], &rest);
+            }
+            _ => out.extend(w),
+        }
+    }
+    Ok(Some(out))
 }

@@ -36,6 +36,8 @@ pub struct Declarations {
     pub has_float_controls: bool,
     pub selects_by_scalar: bool,
     pub has_relaxed: bool,
+    /// The sum of the sizes at which the module may compute with integers.
+    pub integer_sizes: u8,
 }
 
 impl Declarations {
@@ -50,11 +52,18 @@ impl Declarations {
         self.new_decorations.clear();
         (self.glsl, self.has_float_controls, self.selects_by_scalar) = (None, false, carried.globals[1] >= 0x1_0400);
         self.has_relaxed = false;
+        self.integer_sizes = 32;
         self.entry_points.clear();
         self.unmergeable.clear();
         for (op, w) in instructions(&carried.globals[HEADER_WORDS..]) {
             match op {
-                Spv::Capability => self.has_float_controls |= w[1] == Capability::FloatControls2 as u32,
+                Spv::Capability => match Capability::from_u32(w[1]) {
+                    Some(Capability::FloatControls2) => self.has_float_controls = true,
+                    Some(Capability::Int8) => self.integer_sizes |= 8,
+                    Some(Capability::Int16) => self.integer_sizes |= 16,
+                    Some(Capability::Int64 | Capability::Int64Atomics) => self.integer_sizes |= 64,
+                    _ => {}
+                },
                 Spv::ExtInstImport if w[2..] == GLSL => self.glsl = Some(w[1]),
                 Spv::Decorate => self.has_relaxed |= w[2] == Decoration::RelaxedPrecision as u32,
                 Spv::TypePointer | Spv::TypeUntypedPointerKHR if w[2] == StorageClass::PhysicalStorageBuffer as u32 => {

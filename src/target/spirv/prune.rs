@@ -77,12 +77,16 @@ impl Pruner {
         let is_looked_for =
             op == Spv::Decorate && [Decoration::SpecId, Decoration::BuiltIn].iter().any(|&it| w[2] == it as u32);
         let follows = subject(op, w).filter(|_| !is_looked_for);
-        let marked = each_id(row, w, |id| {
+        let mut keep = |id: u32| {
             if let Some(is_used) = self.is_used.get_mut(id as usize).filter(|_| follows != Some(id)) {
                 *is_used = true;
             }
-        });
-        marked.map_err(|error| error.at(grammar::name(w[0])))
+        };
+        // A resource that nothing reads still has its name and its binding.
+        if row.has_result {
+            keep(w[row.first_operand() - 1]);
+        }
+        each_id(row, w, keep).map_err(|error| error.at(grammar::name(w[0])))
     }
 
     fn stays(&self, subject: Option<u32>) -> bool {

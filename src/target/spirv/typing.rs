@@ -39,6 +39,7 @@ pub struct Typing {
     /// Of the elements of each private variable and table.
     variables: Vec<Option<Sort>>,
     usual_integer: Option<Sort>,
+    integer_sizes: u8,
 }
 
 /// The template of an opaque op, or of an access to anything but the IR's own variables.
@@ -83,7 +84,16 @@ impl Typing {
 
     /// The value's own sort, or one that suits any value of its size.
     pub fn settled(&self, function: &Function, value: Value) -> Sort {
-        self.sort(value).unwrap_or(if function.ty(value).bits == 1 { Sort::Bool } else { self.usual_integer() })
+        self.sort(value).unwrap_or_else(|| self.usual(function.ty(value).bits))
+    }
+
+    /// The sort where nothing asks for one. A choice between constant doubles must not need `Int64`.
+    fn usual(&self, bits: u8) -> Sort {
+        match bits {
+            1 => Sort::Bool,
+            16 | 64 if self.integer_sizes & bits == 0 => Sort::Float,
+            _ => self.usual_integer(),
+        }
     }
 
     /// The sort in which to use a value where any integer will do.
@@ -103,6 +113,7 @@ impl Typing {
         self.variables.clear();
         self.variables.resize(shader.variables.len(), None);
         self.usual_integer = Some(declarations.usual_integer());
+        self.integer_sizes = declarations.integer_sizes;
         for value in function.values().rev().filter(|&value| liveness.is_live(value)) {
             self.pass_wishes(shader, function, declarations, value);
         }
@@ -176,7 +187,7 @@ impl Typing {
             _ if gives_unsigned(op) => Some(Sort::Unsigned),
             _ => wished.filter(|sort| sort.is_integer()).or(of_operands(operands).filter(|sort| sort.is_integer())),
         }
-        .unwrap_or(self.usual_integer());
+        .unwrap_or(self.usual(function.ty(value).bits));
         match op {
             Op::Load => self.variables[function.immediate(operands[0]) as usize] = Some(sort),
             // What comes round a loop is still to be settled.

@@ -139,7 +139,11 @@ impl Checker<'_> {
 
         let fixed = row.operands.iter().take_while(|operand| operand.kind != OperandKind::ImageOperands).count();
         let (&mask, parameters) = operands[fixed..].split_first().unwrap_or((&0, &[]));
-        self.check_image_operands(action, &image, ImageOperands::from_bits_truncate(mask), parameters)
+        let mask = ImageOperands::from_bits_truncate(mask);
+        let takes_bias = action == Action::SampleImplicitly
+            || row.op == Spv::ImageGather && self.has(Capability::ImageGatherBiasLodAMD);
+        require(takes_bias || !mask.contains(ImageOperands::BIAS), "it cannot take a bias")?;
+        self.check_image_operands(action, &image, mask, parameters)
     }
 
     fn check_image_operands(&self, action: Action, image: &Image, mask: ImageOperands, ids: &[u32]) -> Result<()> {
@@ -163,10 +167,6 @@ impl Checker<'_> {
             let fits = match operand {
                 ImageOperands::LOD if matches!(action, Action::Fetch | Action::Read | Action::Write) => {
                     next_is(Class::Integer, 1)
-                }
-                ImageOperands::BIAS => {
-                    let is_allowed = action == Action::SampleImplicitly || self.has(Capability::ImageGatherBiasLodAMD);
-                    next_is(Class::Float, 1) && is_allowed
                 }
                 ImageOperands::GRAD => next_is(Class::Float, image.axes()) && next_is(Class::Float, image.axes()),
                 ImageOperands::CONST_OFFSET | ImageOperands::OFFSET => {

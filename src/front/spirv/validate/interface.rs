@@ -94,11 +94,12 @@ impl<'a> Checker<'a> {
         let is_opengl = |w: &[u32]| match Spv::from_u32(w[0] & 0xffff) {
             Some(Spv::ExecutionMode) => w[2] == Mode::OriginLowerLeft as u32,
             Some(Spv::TypeImage) => w[3] == spirv::Dim::DimRect as u32,
-            Some(Spv::Variable) if w[3] == StorageClass::UniformConstant as u32 => {
-                let decorations = self.module.decorations_of(self.words, w[2]);
-                decorations.location.is_some() || !self.is_decorated(w[2], Decoration::DescriptorSet)
-            }
-            Some(Spv::Variable) => w[3] == StorageClass::AtomicCounter as u32,
+            Some(Spv::Variable) => match StorageClass::from_u32(w[3]) {
+                Some(StorageClass::UniformConstant | StorageClass::Uniform) => {
+                    self.is_decorated(w[2], Decoration::Location) || !self.is_decorated(w[2], Decoration::DescriptorSet)
+                }
+                class => class == Some(StorageClass::AtomicCounter),
+            },
             _ => false,
         };
         // OpenGL takes no later version.
@@ -137,6 +138,10 @@ impl<'a> Checker<'a> {
         let Ok(ty) = self.pointee_of(w[2]) else { return Ok(()) };
         let Some(class) = StorageClass::from_u32(w[3]) else { return Ok(()) };
         let is_buffer = matches!(class, StorageClass::Uniform | StorageClass::StorageBuffer);
+        if (is_buffer || class == StorageClass::UniformConstant) && !self.has(Capability::DescriptorHeapEXT) {
+            let is_bound = [Decoration::DescriptorSet, Decoration::Binding].map(|it| self.is_decorated(w[2], it));
+            require(is_bound == [true; 2], "it lacks a set or a binding")?;
+        }
         if is_buffer || class == StorageClass::PushConstant {
             let block = if is_buffer { self.element(ty).unwrap_or(ty) } else { ty };
             require(self.is_block(block), "Vulkan takes only a block here, or one array of blocks")?;
@@ -226,13 +231,7 @@ impl<'a> Checker<'a> {
         let class = StorageClass::from_u32(w[3]);
         let must_be_listed =
             self.words[1] >= 0x1_0400 || matches!(class, Some(StorageClass::Input | StorageClass::Output));
-        require(is_listed || !must_be_listed, "its entry point uses it, and does not list it")?;
-        let is_resource =
-            matches!(class, Some(StorageClass::Uniform | StorageClass::UniformConstant | StorageClass::StorageBuffer));
-        let is_bound =
-            || self.is_decorated(w[2], Decoration::DescriptorSet) && self.is_decorated(w[2], Decoration::Binding);
-        let needs_binding = is_resource && self.is_for_vulkan && !self.has(Capability::DescriptorHeapEXT);
-        require(!needs_binding || is_bound(), "it lacks a set or a binding")
+        require(is_listed || !must_be_listed, "its entry point uses it, and does not list it")
     }
 
     /// Checks a listed variable, if it is an input or an output.
