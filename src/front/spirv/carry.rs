@@ -323,6 +323,7 @@ impl<'a> Translator<'a> {
                 self.at = user;
                 self.opaque(row, w, draft.depth + 1)?
             }
+            Item::Deferred(_) => return Err(Error::limit(format!("an image comes through over {MAX_DEFERRED} steps"))),
             Item::Aggregate { .. } => {
                 let leaves = self.leaves(id)?;
                 self.pack_token(ty, &leaves)?
@@ -366,7 +367,8 @@ impl<'a> Translator<'a> {
                     self.must_repeat = true;
                     break self.e.undef(Type::B32);
                 }
-                _ => return Err(is_not(id, "a pointer with a path of reasonable length")),
+                Item::Deferred(_) => return Err(Error::limit(format!("an access path has over {MAX_DEFERRED} steps"))),
+                _ => return Err(is_not(id, "a pointer")),
             }
         };
         draft.operands.push(root);

@@ -137,6 +137,7 @@ impl Module {
         let decoration = Decoration::from_u32(words[start]);
         self.has_invariant |= decoration == Some(Decoration::Invariant);
         self.has_fast_math |= decoration == Some(Decoration::FPFastMathMode);
+        self.unknown_decoration = self.unknown_decoration.or(decoration.is_none().then_some(words[start]));
         self.has_linkage |= decoration == Some(Decoration::LinkageAttributes);
         let id = self.id_mut(target)?;
         id.marks |= match decoration {

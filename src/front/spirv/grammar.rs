@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use rspirv::grammar::{INSTRUCTION_TABLE, LogicalOperand, OperandKind, OperandQuantifier};
 use spirv::{Capability, Op as Spv};
 
-use super::operands::is_id;
+use super::operands::{is_id, may_hold_id};
 
 /// The name of GLSL.std.450, as the words of its import.
 pub const GLSL: [u32; 4] =
@@ -22,6 +22,10 @@ pub struct Row {
     pub least_words: u8,
     /// How many of the words after the result are ids, whatever their values. 255 if any number may follow.
     pub leading_ids: u8,
+    /// Whether an id may follow those.
+    pub has_later_ids: bool,
+    /// Whether it declares a type. Some vendors' types are not in the grammar's class of types.
+    pub is_type: bool,
     /// Without `Op`.
     pub name: &'static str,
     /// It needs one of these, if there are any.
@@ -60,6 +64,8 @@ static ROWS: LazyLock<Vec<Option<Box<Row>>>> = LazyLock::new(|| {
             OperandQuantifier::ZeroOrMore => u8::MAX,
             _ => count.saturating_add(1),
         });
+        let mut later = operands.iter().skip_while(|operand| is_id(operand.kind));
+        let has_later_ids = later.any(|operand| may_hold_id(op, operand.kind));
         rows[op as usize] = Some(Box::new(Row {
             op,
             has_type,
@@ -67,6 +73,8 @@ static ROWS: LazyLock<Vec<Option<Box<Row>>>> = LazyLock::new(|| {
             only_computes,
             least_words,
             leading_ids,
+            has_later_ids,
+            is_type: instruction.opname.starts_with("Type"),
             name: instruction.opname,
             capabilities: instruction.capabilities,
             operands,

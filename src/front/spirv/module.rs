@@ -73,6 +73,7 @@ pub struct Module {
     pub writes_images: bool,
     pub has_invariant: bool,
     pub has_fast_math: bool,
+    pub unknown_decoration: Option<u32>,
     /// Whether it exports or imports a symbol.
     pub has_linkage: bool,
     /// Whether an extended instruction that is not debug information stands between functions.
@@ -181,6 +182,7 @@ impl Module {
         self.writes_images = false;
         self.has_invariant = false;
         self.has_fast_math = false;
+        self.unknown_decoration = None;
         self.has_linkage = false;
         self.has_late_instruction = false;
         let (grammar, mut cursor) = (Grammar::get(), Cursor::default());
@@ -212,6 +214,8 @@ impl Module {
         let unknown = self.capabilities.iter().find(|&&number| Capability::from_u32(number).is_none());
         let reason = if let Some(number) = unknown {
             format!("SPIR-V's grammar has no capability {number}")
+        } else if let Some(number) = self.unknown_decoration {
+            format!("SPIR-V's grammar has no decoration {number}")
         } else if self.has_linkage {
             "the module exports or imports symbols".into()
         } else if self.has_late_instruction {

@@ -2,6 +2,7 @@
 
 use rspirv::dr::Operand;
 use rspirv::grammar::{LogicalOperand, OperandKind as Kind, OperandQuantifier};
+use spirv::Op as Spv;
 
 use super::grammar::{self, Grammar, Row};
 use crate::error::{Error, Result};
@@ -12,6 +13,16 @@ const FIRST_EXTENSION: u32 = 4096;
 #[inline]
 pub fn is_id(kind: Kind) -> bool {
     matches!(kind, Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics)
+}
+
+/// Whether an operand of the instruction `op`, or a parameter of it, can be an id.
+pub fn may_hold_id(op: Spv, kind: Kind) -> bool {
+    match kind {
+        Kind::LiteralInteger | Kind::LiteralString | Kind::LiteralContextDependentNumber => false,
+        Kind::StorageClass | Kind::Capability | Kind::SelectionControl | Kind::LoopControl => false,
+        Kind::Decoration => matches!(op, Spv::DecorateId | Spv::MemberDecorateIdEXT),
+        _ => true,
+    }
 }
 
 macro_rules! enumerations {
@@ -88,8 +99,9 @@ pub fn each_id(row: &Row, w: &[u32], mut visit: impl FnMut(u32)) -> Result<()> {
     if row.has_type {
         visit(w[1]);
     }
-    if operands.len() <= row.leading_ids.into() {
-        operands.iter().for_each(|&id| visit(id));
+    if operands.len() <= row.leading_ids.into() || !row.has_later_ids {
+        let count = if row.leading_ids == u8::MAX { usize::MAX } else { row.leading_ids.into() };
+        operands.iter().take(count).for_each(|&id| visit(id));
         return Ok(());
     }
     each_operand(row, w, 1, |kind, words| {

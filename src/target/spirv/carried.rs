@@ -19,6 +19,12 @@ impl Scribe<'_> {
             Spv::IgnoreIntersectionKHR | Spv::TerminateRayKHR | Spv::EmitMeshTasksEXT => {
                 self.end_block(template.op, &words)
             }
+            // Old versions of glslang give it a signed result.
+            Spv::ArrayLength if self.typing.sort(value) == Some(Sort::Signed) => {
+                let unsigned = self.type_id(Sort::Unsigned, value);
+                let length = self.expression(Spv::ArrayLength, unsigned, &words);
+                return Ok(self.expression(Spv::Bitcast, template.ty, &[length]));
+            }
             op if template.ty == 0 => self.statement(op, &words),
             _ => {
                 self.make_offset_constant(template, value, &mut words);

@@ -82,6 +82,23 @@ fn shared_memory_from_wgsl_has_no_layout() {
     assert!(text.contains("ArrayStride 12") && text.contains(" Workgroup"), "{text}");
 }
 
+#[test]
+fn what_old_versions_of_glslang_wrote_is_repaired() {
+    let source = "#version 450
+        struct Pair { int a; float b; };
+        layout(binding = 0) buffer B { Pair pairs[]; };
+        void main() { Pair own = pairs[1]; pairs[0].a = own.a + pairs.length(); }";
+    let sandbox = extracted("a.comp", source);
+    let Some(()) = tool(&sandbox, "spirv-dis --no-indent in.spv -o in.spvasm") else { return };
+    let text = String::from_utf8(sandbox.read("in.spvasm")).unwrap();
+    assert!(text.contains("OpArrayLength %uint") && text.contains("OpCopyLogical %Pair "), "{text}");
+    let old = text.replace("OpArrayLength %uint", "OpArrayLength %int");
+    sandbox.write("in.spvasm", old.replace("OpCopyLogical %Pair ", "OpCopyObject %Pair_0 "));
+    tool(&sandbox, "spirv-as --target-env vulkan1.2 in.spvasm -o in.spv");
+    sandbox.run("opt in.spv -o out.spv").exits(0);
+    assert!(checked_text(&sandbox, "out.spv", None).unwrap().contains("OpArrayLength %uint"));
+}
+
 /// Each change makes a module that spirv-val refuses.
 #[test]
 fn damage_that_would_reach_the_output_is_invalid() {

@@ -22,7 +22,13 @@ impl Checker<'_> {
             Spv::Constant | Spv::SpecConstant => {
                 let scalar = self.numbers(w[1]).filter(|it| it.lanes == 1 && it.class != Class::Bool);
                 let fits = scalar.is_some_and(|it| it.bits.div_ceil(32) as usize == w[3..].len());
-                require(fits, "its value does not fit its type")
+                require(fits, "its value does not fit its type")?;
+                match scalar.filter(|_| self.has(Capability::Shader)).map(|it| (it.class, it.bits)) {
+                    Some((Class::Integer, 8)) => self.require_any(&[Capability::Int8]),
+                    Some((Class::Integer, 16)) => self.require_any(&[Capability::Int16]),
+                    Some((Class::Float, 16)) => self.require_any(&[Capability::Float16]),
+                    _ => Ok(()),
+                }
             }
             Spv::ConstantTrue | Spv::ConstantFalse | Spv::SpecConstantTrue | Spv::SpecConstantFalse => {
                 require(self.op(w[1]) == Spv::TypeBool, "its type is not the boolean")

@@ -25,7 +25,10 @@ impl Checker<'_> {
             Spv::ArrayLength => {
                 let member = self.part(self.pointee_of(w[3])?, w[4]);
                 require(member.is_some_and(|it| self.op(it) == Spv::TypeRuntimeArray), "it names no runtime array")?;
-                require(self.numbers(w[1]).is_some_and(|it| it.is(Class::Integer, 1) && !it.is_signed), "it is signed")
+                require(
+                    self.numbers(w[1]).is_some_and(|it| it.is(Class::Integer, 1) && !it.is_signed),
+                    "its result is not an unsigned integer",
+                )
             }
             Spv::ControlBarrier | Spv::MemoryBarrier => self.require_words(&w[1..]),
             Spv::AtomicStore => self.check_atomic(op, self.type_of(w[4]), &w[1..]),

@@ -13,7 +13,7 @@ mod types;
 
 use rspirv::dr::Operand;
 use rspirv::grammar::OperandKind;
-use spirv::{BuiltIn, Capability, Op as Spv};
+use spirv::{BuiltIn, Capability, Decoration, Op as Spv};
 
 use super::debug_info::{DEBUG_LINE, DEBUG_SOURCE, is_debug_info};
 use super::grammar::{self, Grammar, Row};
@@ -255,12 +255,32 @@ impl<'a> Checker<'a> {
         if operands.len() <= row.leading_ids.into() {
             return operands.iter().try_for_each(|&id| self.check_id(row.op, id));
         }
+        if self.is_plain_note(row.op, w) {
+            return self.check_id(row.op, w[1]);
+        }
         let is_wide = row.op == Spv::Switch && self.numbers_of(w[1]).is_some_and(|selector| selector.bits > 32);
         each_operand(row, w, 1 + usize::from(is_wide), |kind, words| match kind {
             _ if is_id(kind) => self.check_id(row.op, words[0]),
             _ if is_enumeration(kind) => self.check_enumerant(kind, words[0]),
             _ => Ok(()),
         })
+    }
+
+    /// Whether an instruction is a name, or a common decoration in its right form. These are half of a small module.
+    fn is_plain_note(&self, op: Spv, w: &[u32]) -> bool {
+        use Decoration as D;
+        let decoration = match op {
+            Spv::Name | Spv::MemberName => return true,
+            Spv::Decorate => &w[2..],
+            Spv::MemberDecorate => &w[3..],
+            _ => return false,
+        };
+        let parameters = match D::from_u32(decoration[0]) {
+            Some(D::RelaxedPrecision | D::Block | D::ColMajor | D::NonWritable) => 0,
+            Some(D::Location | D::DescriptorSet | D::Binding | D::Offset | D::ArrayStride | D::MatrixStride) => 1,
+            _ => return false,
+        };
+        decoration.len() == 1 + parameters && self.has(Capability::Shader)
     }
 
     fn check_enumerant(&self, kind: OperandKind, word: u32) -> Result<()> {

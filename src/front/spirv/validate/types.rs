@@ -48,11 +48,10 @@ impl<'a> Checker<'a> {
         self.definition(id).first().and_then(|&first| Grammar::get().row(first)).map_or(Spv::Nop, |row| row.op)
     }
 
-    /// By name, since some vendors' types are not in the grammar's class of types.
     #[inline]
     pub fn is_type(&self, id: u32) -> bool {
         let row = self.definition(id).first().and_then(|&first| Grammar::get().row(first));
-        row.is_some_and(|row| row.name.starts_with("Type"))
+        row.is_some_and(|row| row.is_type)
     }
 
     /// 0 for an id that is not a value.
