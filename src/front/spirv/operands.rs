@@ -5,6 +5,7 @@ use rspirv::grammar::{LogicalOperand, OperandKind as Kind, OperandQuantifier};
 use spirv::Op as Spv;
 
 use super::grammar::{self, Grammar, Row};
+use super::translator::require;
 use crate::error::{Error, Result};
 
 /// The lowest opcode that an extension can have.
@@ -159,7 +160,11 @@ impl<Visit: FnMut(Kind, &[u32]) -> Result<()>> Walk<'_, Visit> {
     fn operand(&mut self, kind: Kind) -> Result<()> {
         let &first = self.rest.first().ok_or_else(too_few)?;
         match kind {
-            Kind::LiteralString => self.take(kind, grammar::string_words(self.rest)),
+            Kind::LiteralString => {
+                let length = grammar::string_words(self.rest);
+                require(self.rest[length - 1] >> 24 == 0, "its string has no end")?;
+                self.take(kind, length)
+            }
             Kind::LiteralContextDependentNumber => self.take(kind, self.rest.len()),
             Kind::PairIdRefIdRef => {
                 self.take(Kind::IdRef, 1)?;

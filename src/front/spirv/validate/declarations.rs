@@ -12,10 +12,16 @@ use crate::front::spirv::translator::require;
 /// How deep a type is followed.
 const MAX_DEPTH: u32 = 64;
 
-impl Checker<'_> {
-    pub fn check_declaration(&mut self, op: Spv, w: &[u32]) -> Result<()> {
+impl<'a> Checker<'a> {
+    pub fn check_declaration(&mut self, op: Spv, w: &'a [u32]) -> Result<()> {
         if w.len() > 1 && self.definition(w[1]).as_ptr() == w.as_ptr() && self.is_type(w[1]) {
             self.has_other_types |= self.is_other_type(w[1]);
+            if (Spv::TypeVoid..=Spv::TypeSampledImage).contains(&op) {
+                crate::work::spend(self.unique_types.len());
+                let is_repeated = self.unique_types.iter().any(|other| other[0] == w[0] && other[2..] == w[2..]);
+                require(!is_repeated, "the type is declared twice")?;
+                self.unique_types.push(w);
+            }
             return self.check_type(op, w[1], &w[2..]);
         }
         match op {

@@ -13,6 +13,7 @@ mod types;
 
 use rspirv::dr::Operand;
 use rspirv::grammar::OperandKind;
+use smallvec::SmallVec;
 use spirv::{BuiltIn, Capability, Decoration, Op as Spv};
 
 use super::debug_info::{DEBUG_LINE, DEBUG_SOURCE, is_debug_info};
@@ -122,6 +123,7 @@ impl Validator {
             cursor: structure::Cursor::default(),
             has_other_types: false,
             has_extension: preamble.has_extension,
+            unique_types: SmallVec::new(),
             is_for_vulkan: false,
         };
         match checker.check_module() {
@@ -178,6 +180,8 @@ struct Checker<'a> {
     /// Whether any type so far is one whose rules are not checked here.
     has_other_types: bool,
     has_extension: bool,
+    /// The declarations so far of the types that a module may have only once.
+    unique_types: SmallVec<[&'a [u32]; 16]>,
     /// Whether Vulkan's rules apply too.
     is_for_vulkan: bool,
 }
@@ -270,7 +274,7 @@ impl<'a> Checker<'a> {
     fn is_plain_note(&self, op: Spv, w: &[u32]) -> bool {
         use Decoration as D;
         let decoration = match op {
-            Spv::Name | Spv::MemberName => return true,
+            Spv::Name | Spv::MemberName => return w[w.len() - 1] >> 24 == 0,
             Spv::Decorate => &w[2..],
             Spv::MemberDecorate => &w[3..],
             _ => return false,
