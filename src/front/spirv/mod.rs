@@ -44,7 +44,7 @@ mod types;
 mod validate;
 mod vendor;
 
-pub use debug_info::*;
+pub use debug_info::{DEBUG_FUNCTION_DEFINITION, DEBUG_LINE, DEBUG_NO_LINE, DEBUG_SCOPE, DEBUG_SOURCE, is_debug_info};
 pub use module::instructions;
 pub use sources::embedded_sources;
 pub use specialize::{Constant, specialize, specialize_named};

@@ -85,7 +85,7 @@ struct Slots {
     needs_flat: bool,
 }
 
-impl<'a> Checker<'a> {
+impl Checker<'_> {
     /// Whether the module is glslang's or naga's, and not for OpenGL. Both write what Vulkan forbids for some sources.
     ///
     /// A module does not name its client, so one from elsewhere is held to SPIR-V's own rules alone.

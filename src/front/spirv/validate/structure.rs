@@ -1,7 +1,7 @@
 //! Where instructions may stand, which ids they may name, and the types in control flow.
 
 use rspirv::grammar::reflect::is_block_terminator;
-use spirv::{Capability, LoopControl, Op as Spv};
+use spirv::{Capability, LoopControl, Op as Spv, StorageClass};
 
 use super::Checker;
 use super::types::Class;
@@ -207,6 +207,16 @@ impl Checker<'_> {
         require(ids.iter().all(|&id| self.op(id) == Spv::Label), "it names a block that is none")
     }
 
+    /// glslang passes HLSL's buffers to functions, which is valid only once they are inlined.
+    fn check_argument(&self, argument: u32) -> Result<()> {
+        let class = self.pointer(self.type_of(argument)).and_then(|(class, _)| StorageClass::from_u32(class));
+        match class.filter(|_| !self.has(Capability::Addresses)) {
+            Some(StorageClass::StorageBuffer) => self.require_any(&[Capability::VariablePointersStorageBuffer]),
+            Some(StorageClass::Uniform) => Err(Error::invalid("it is given a pointer into a buffer")),
+            _ => Ok(()),
+        }
+    }
+
     pub fn check_control(&mut self, op: Spv, w: &[u32]) -> Result<()> {
         match op {
             Spv::Function => require(self.signature(w[2])?[0] == w[1], "its result is not that of its type"),
@@ -217,6 +227,7 @@ impl Checker<'_> {
             }
             Spv::FunctionCall => {
                 self.calls.push((self.cursor.function, w[3]));
+                w[4..].iter().try_for_each(|&argument| self.check_argument(argument))?;
                 let given = [w[1]].into_iter().chain(w[4..].iter().map(|&argument| self.type_of(argument)));
                 require(given.eq(self.signature(w[3])?.iter().copied()), "its types are not those of its function")
             }
