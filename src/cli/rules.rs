@@ -9,6 +9,8 @@ use rayon::prelude::*;
 use super::options::read_rules;
 use crate::rules::{LIBRARY, Rule, Verdict};
 
+const NEEDS_Z3: &str = "cannot run z3, which `rules prove` needs on the PATH";
+
 /// Test or prove algebraic rules
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +20,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Solve each rule's sizes, and try it on edge and random values at every size
+    /// Solve each rule's sizes, and try it at every size on values from the whole range and around its constants
     Check {
         /// Rule files [default: the built-in rules]
         files: Vec<PathBuf>,
@@ -48,8 +50,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let (Command::Check { files } | Command::Prove { files, .. }) = &args.command;
     let set = read_rules(files, if files.is_empty() { LIBRARY } else { &[] })?;
     ensure!(!set.rules.is_empty(), "the files hold no rule");
-    let judge = |rule| match args.command {
-        Command::Check { .. } => Ok(check(rule)),
+    let judge = |rule: &Rule| match args.command {
+        Command::Check { .. } => Ok(tested(rule, rule.check())),
         Command::Prove { width, timeout, .. } => prove(rule, width, timeout),
     };
     let results: Vec<(Standing, String)> = set.rules.par_iter().map(judge).collect::<Result<_>>()?;
@@ -67,18 +69,24 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(if refuted == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn check(rule: &Rule) -> (Standing, String) {
+/// What the result of a rule's check says of it.
+fn tested(rule: &Rule, checked: Result<u64, String>) -> (Standing, String) {
     let permissions: Vec<String> = rule.permissions.iter_names().map(|(name, _)| name.to_lowercase()).collect();
-    match rule.check() {
+    match checked {
         Err(values) => (Standing::False, format!("FALSE: {values}")),
+        Ok(0) => (Standing::False, "FALSE: no value that was tried meets its conditions".to_owned()),
         Ok(cases) if permissions.is_empty() => (Standing::TestedOnly, format!("tested only, on {cases} cases")),
         Ok(cases) => (Standing::Inexact, format!("inexact under {}; tested on {cases} cases", permissions.join(", "))),
     }
 }
 
 fn prove(rule: &Rule, width: Option<u8>, timeout: u32) -> Result<(Standing, String)> {
-    let (standing, tested) = check(rule);
-    if standing == Standing::False || rule.is_approximate() {
+    let mut checked = rule.check();
+    if checked == Ok(0) {
+        checked = rule.check_with_solver(timeout).context(NEEDS_Z3)?;
+    }
+    let (standing, tested) = tested(rule, checked);
+    if standing == Standing::False {
         return Ok((standing, tested));
     }
     let widest = |sizes: &[u8]| {
@@ -88,7 +96,7 @@ fn prove(rule: &Rule, width: Option<u8>, timeout: u32) -> Result<(Standing, Stri
     let nearest = rule.instances().map(|instance| distance(&instance.sizes)).min();
     let mut open = Vec::new();
     for instance in rule.instances().filter(|instance| Some(distance(&instance.sizes)) == nearest) {
-        match instance.prove(timeout).context("cannot run z3, which `rules prove` needs on the PATH")? {
+        match instance.prove(timeout).context(NEEDS_Z3)? {
             Verdict::Proved => {}
             Verdict::False(values) => return Ok((Standing::False, format!("FALSE: {values}"))),
             Verdict::Open => open.push(widest(&instance.sizes).unwrap_or(instance.sizes[rule.pattern])),
@@ -97,6 +105,7 @@ fn prove(rule: &Rule, width: Option<u8>, timeout: u32) -> Result<(Standing, Stri
     open.sort_unstable();
     open.dedup();
     Ok(match (standing, &open[..]) {
+        (_, []) if rule.is_approximate() => (standing, format!("{tested}; proved over the reals")),
         (Standing::Inexact, []) => (standing, format!("{tested}; proved given those")),
         (_, []) => (Standing::Proved, "proved".to_owned()),
         _ => (

@@ -2,6 +2,8 @@
 
 use half::f16;
 
+use super::Op;
+
 /// The number that `pattern` stands for. Exact.
 #[inline]
 pub fn decode(pattern: u64, bits: u8) -> f64 {
@@ -39,6 +41,13 @@ fn round_to_odd(number: f64) -> f32 {
 pub fn encode_half_toward_zero(number: f64) -> u64 {
     let nearest = encode(number, 16);
     nearest - u64::from(decode(nearest, 16).abs() > number.abs())
+}
+
+/// Whether an op from floats to a float can round its result.
+pub fn rounds(op: Op) -> bool {
+    (Op::Fadd..=Op::Ffma).contains(&op)
+        || (Op::Frcp..=Op::FcosTurns).contains(&op)
+        || matches!(op, Op::Ffract | Op::F2f | Op::FsqrtExact)
 }
 
 #[inline]

@@ -63,6 +63,12 @@ pub fn fits(integer: i128, bits: u8) -> bool {
     integer == i128::from(low) || integer == i128::from(sign_extend(low, bits))
 }
 
+/// Whether a number neither overflows nor vanishes when it is rounded to a float of `bits` bits.
+pub fn is_in_range(number: f64, bits: u8) -> bool {
+    let rounded = float::decode(float::encode(number, bits), bits);
+    rounded == number || rounded.is_finite() && rounded != 0.0
+}
+
 impl Rule {
     /// The bits of a node, or `None` if they are undefined. Pattern nodes get their size from `size_of`, and variables their bits from `bits_of`.
     pub fn evaluate(

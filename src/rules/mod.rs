@@ -2,16 +2,23 @@
 //!
 //! Built-in rules and the user's take one path: [`syntax`] reads a line, [`sizes`] solves its bit
 //! sizes once, and [`tree`] merges all patterns into one decision tree.
+//!
+//! [`check`] tests a rule: [`samples`] draws values, and [`trial`] and [`reals`] judge them. [`prove`] gives z3 the
+//! questions that [`smt`] and [`smt_reals`] write.
 
 mod check;
 mod constants;
 mod prove;
+mod reals;
 mod rewriter;
 mod rule;
+mod samples;
 mod sizes;
 mod smt;
+mod smt_reals;
 mod syntax;
 mod tree;
+mod trial;
 
 use std::sync::{Arc, LazyLock, OnceLock};
 

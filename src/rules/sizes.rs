@@ -5,7 +5,7 @@
 //! their sizes from the pattern: they may not fix a free size or tie two together.
 
 use super::Fault;
-use super::constants::fits;
+use super::constants::{fits, is_in_range};
 use super::rule::{NodeId, Predicate, Rule, Size, Term};
 use crate::ir::{self, Op, Properties};
 
@@ -130,7 +130,9 @@ impl Solver<'_> {
             Term::Integer(integer) => {
                 self.restrict(id, [1, 8, 16, 32, 64].into_iter().filter(|&bits| fits(integer, bits)).sum())?
             }
-            Term::Float(_) => self.restrict(id, FLOATS)?,
+            Term::Float(number) => {
+                self.restrict(id, [16, 32, 64].into_iter().filter(|&bits| is_in_range(number, bits)).sum())?
+            }
             Term::Function(function) => {
                 self.restrict(id, INTEGERS)?;
                 if function.keeps_size() {

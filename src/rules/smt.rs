@@ -5,6 +5,7 @@ use std::fmt::Write;
 use super::check::Instance;
 use super::constants::Function;
 use super::rule::{NodeId, Predicate, Term};
+use super::trial::Openness;
 use crate::ir::{Flags, Op, Type, float};
 
 fn literal(value: u64, bits: u8) -> String {
@@ -235,16 +236,25 @@ fn predicate(predicate: Predicate, a: &str, b: &str, bits: u8) -> String {
     }
 }
 
+/// What the solver is to find values for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    /// The rule applies.
+    Example,
+    /// The rule applies, and is false.
+    Refutation,
+}
+
 impl Instance<'_> {
-    /// Asks for values where the rule is false. The answer lists the variables, then the three denormal modes.
-    pub fn refutation(&self) -> String {
+    /// The answer lists the variables, then the three denormal modes.
+    pub fn question(&self, goal: Goal) -> String {
         let (rule, sizes) = (self.rule, &self.sizes);
         let permits = |permission| rule.permissions.contains(permission);
         let mut out = String::new();
         let (mut assumed, mut defined, mut unknown_ops) = (Vec::new(), vec!["true".to_owned()], Vec::new());
         for bits in [16, 32, 64] {
             let _ = writeln!(out, "(declare-const flush{bits} Bool)");
-            assumed.extend(permits(Flags::ANY_DENORMAL).then(|| format!("(not flush{bits})")));
+            assumed.extend((!self.minds_flushing()).then(|| format!("(not flush{bits})")));
         }
         for (id, node) in rule.nodes.iter().enumerate() {
             let operands = [0, 1, 2].map(|index| format!("n{}", node.operands.get(index).unwrap_or(&0)));
@@ -289,19 +299,48 @@ impl Instance<'_> {
         let number = |id: NodeId| as_float(&format!("n{id}"), sizes[id]);
         for (permission, test) in [(Flags::NO_NAN, "fp.isNaN"), (Flags::NO_INFINITY, "fp.isInfinite")] {
             assumed.extend(
-                self.float_nodes().filter(|_| permits(permission)).map(|id| format!("(not ({test} {}))", number(id))),
+                rule.float_nodes().filter(|_| permits(permission)).map(|id| format!("(not ({test} {}))", number(id))),
             );
         }
-        let mut same = format!("(= n{} n{})", rule.pattern, rule.replacement);
-        if rule.gives_float() && sizes[rule.pattern] >= 16 {
-            let (before, after) = (number(rule.pattern), number(rule.replacement));
-            let zeros =
-                if permits(Flags::NO_SIGNED_ZERO) { format!("(fp.eq {before} {after})") } else { "false".to_owned() };
-            same = format!("(or {same} (and (fp.isNaN {before}) (fp.isNaN {after})) {zeros})");
+        if permits(Flags::ANY_DENORMAL) {
+            let is_not_flushed = |id: NodeId| format!("(not (and flush{} (fp.isSubnormal {})))", sizes[id], number(id));
+            assumed.extend(rule.float_nodes().map(is_not_flushed));
+        }
+        if goal == Goal::Refutation {
+            assumed.push(format!("(not (and {} {}))", defined.join(" "), self.is_same()));
         }
         let variables: String = self.variables.iter().map(|id| format!("n{id} ")).collect();
-        let _ = writeln!(out, "(assert (and {} (not (and {} {same}))))", assumed.join(" "), defined.join(" "));
+        let _ = writeln!(out, "(assert (and true {}))", assumed.join(" "));
         out + &format!("(check-sat)\n(get-value ({variables}flush16 flush32 flush64))\n")
+    }
+
+    /// That the two sides count as equal, as `trial` defines it.
+    fn is_same(&self) -> String {
+        let rule = self.rule;
+        let size = self.sizes[rule.pattern];
+        let [before, after] = [rule.pattern, rule.replacement].map(|id| format!("n{id}"));
+        let mut same = format!("(= {before} {after})");
+        if size < 16 || !rule.has_floats() {
+            return same;
+        }
+        let [old, new] = [&before, &after].map(|term| as_float(term, size));
+        if rule.permissions.contains(Flags::NO_SIGNED_ZERO) && rule.is_float(rule.pattern) {
+            same = format!("(or {same} (fp.eq {old} {new}))");
+        }
+        let may_differ = format!("(bvor (bvxor {before} {after}) {})", self.open_bits(rule.replacement));
+        let is_open = format!("(= (bvand {may_differ} (bvnot {})) {})", self.open_bits(rule.pattern), literal(0, size));
+        format!("(ite (and (fp.isNaN {old}) (fp.isNaN {new})) {is_open} {same})")
+    }
+
+    fn open_bits(&self, id: NodeId) -> String {
+        let size = self.sizes[id];
+        match self.openness(id) {
+            Openness::Bits(bits) => literal(bits, size),
+            Openness::Like(other, mask) => format!("(bvand {} {})", self.open_bits(other), literal(mask, size)),
+            Openness::Chosen([condition, yes, no]) => {
+                format!("(ite (= n{condition} #b1) {} {})", self.open_bits(yes), self.open_bits(no))
+            }
+        }
     }
 
     fn is_defined(&self, id: NodeId, [a, b, _]: &[String; 3]) -> Option<String> {

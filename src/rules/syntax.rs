@@ -44,7 +44,7 @@ fn number(word: &str) -> Option<Term> {
         "true" => Some(Term::Integer(1)),
         "false" => Some(Term::Integer(0)),
         digits if !digits.starts_with(|first: char| first.is_ascii_digit()) => None,
-        digits if digits.contains('.') => word.parse().ok().map(Term::Float),
+        digits if digits.contains(['.', 'e']) && !digits.starts_with("0x") => word.parse().ok().map(Term::Float),
         digits => digits
             .strip_prefix("0x")
             .map_or(digits.parse(), |hex| u64::from_str_radix(hex, 16))

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::Fault;
-use super::constants::fits;
+use super::constants::{fits, is_in_range};
 use super::rule::{NodeId, Rule, Term};
 use super::syntax::MAX_NODES;
 use crate::ir::{Function, Op, Properties, Type, Value, float};
@@ -302,8 +302,10 @@ impl Tree {
 fn literal_bits(symbol: Symbol, size: u8) -> Option<u64> {
     match (symbol, size) {
         (Symbol::Integer(integer), ..=64) => fits(integer, size).then(|| integer as u64 & Type::scalar(size).mask()),
-        (Symbol::Float(double), 16..=64) => Some(float::encode(f64::from_bits(double), size))
-            .filter(|&bits| float::decode(bits, size).to_bits() == double),
+        (Symbol::Float(double), 16..=64) => {
+            let number = f64::from_bits(double);
+            is_in_range(number, size).then(|| float::encode(number, size))
+        }
         _ => None,
     }
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::sandbox::{Sandbox, outside};
+use crate::sandbox::{Sandbox, outside, store};
 
 const SHADER: &str = "#version 450
 layout(local_size_x = 64) in;
@@ -67,6 +67,59 @@ fn a_faulty_file_is_refused_before_anything_is_compiled() {
 fn every_built_in_rule_passes_the_check() {
     let report = Sandbox::new().run("rules check").exits(0).stdout;
     assert!(report.lines().count() > 300 && report.ends_with(" 0 false\n"));
+}
+
+/// The line of each rule in the report of a command.
+fn verdicts(sandbox: &Sandbox, arguments: &str, code: i32) -> Vec<String> {
+    let report = sandbox.run(arguments).exits(code).stdout;
+    report.lines().filter(|line| line.contains(".rules:")).map(str::to_owned).collect()
+}
+
+#[test]
+fn false_rules_of_every_kind_fail_the_check() {
+    let sandbox = Sandbox::new();
+    let rules = include_str!("../rules/false.rules");
+    let lines = verdicts(sandbox.write("false.rules", rules), "rules check false.rules", 1);
+    assert_eq!(lines.len(), rules.matches("=>").count());
+    assert_eq!(lines.iter().find(|line| !line.contains("FALSE: with ")), None);
+}
+
+#[test]
+fn true_rules_of_every_kind_pass_the_check() {
+    let sandbox = Sandbox::new();
+    let rules = include_str!("../rules/true.rules");
+    let lines = verdicts(sandbox.write("true.rules", rules), "rules check true.rules", 0);
+    assert_eq!(lines.len(), rules.matches("=>").count());
+}
+
+#[test]
+fn the_solver_works_over_the_reals_and_keeps_the_bits_of_integers() {
+    if outside(Command::new("z3").arg("--version")).is_none() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let true_rules = "big_factors: (fmul (fmul a #b) #c) if reassociate, (flt 2.0 b) => (fmul a (fmul b c))
+        scaled: (fmul (fmin a b) #c) if reassociate, (flt 100.0 c) => (fmin (fmul a c) (fmul b c))
+        roots: (frcp (fsqrt a)) if reassociate => (frsq a)";
+    let lines = verdicts(sandbox.write("true.rules", true_rules), "rules prove true.rules", 0);
+    assert!(lines.len() == 3 && lines.iter().all(|line| line.ends_with("proved over the reals")), "{lines:?}");
+
+    // No drawn value meets this condition, or refutes one of the rules after it.
+    let rare = "rare: (iadd a@32 #b) if (ieq (imul b 0x9e3779b1) 0x12345678) => (iadd b a)";
+    sandbox.write("rare.rules", rare).run("rules prove rare.rules").exits(0).prints("rare: proved");
+    let false_rules = "one_real: (feq (fadd (fmul (fadd a@32 -17.0) 12.0) 301.0) 15115.0) if reassociate => false
+        one_nan: (ior a@32 0x7fc00000) => (bcsel (ieq (imul a 0x9e3779b1) 0x12345678) (fneg (ior a 0x7fc00000)) (ior a 0x7fc00000))";
+    sandbox.write("false.rules", false_rules).run("rules check false.rules").exits(0);
+    let lines = verdicts(&sandbox, "rules prove false.rules", 1);
+    assert!(lines[0].contains("FALSE: with a@32 = 0x449c7000 (1251.5)") && lines[1].contains("FALSE"), "{lines:?}");
+}
+
+#[test]
+fn a_float_matches_the_nearest_one_of_each_size() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.comp", store("floatBitsToUint(uintBitsToFloat(b[64]) * 0.1)"));
+    sandbox.write("mine.rules", "tenth: (fmul a 1e-1) => (fmul a 0.5)\n").compile("a.comp --rules mine.rules", 0);
+    assert!(sandbox.table("run/rules").iter().any(|row| row["rule"] == "tenth"));
 }
 
 #[test]
