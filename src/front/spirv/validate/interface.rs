@@ -11,8 +11,10 @@ use crate::front::spirv::grammar;
 use crate::front::spirv::module::instruction_at;
 use crate::front::spirv::translator::require;
 
-/// The generator numbers of glslang, shaderc and naga.
-const FRONT_ENDS: [u32; 3] = [8, 13, 28];
+/// The generator numbers of glslang, and of shaderc around it.
+const GLSLANG: [u32; 2] = [8, 13];
+/// naga has its number in the low half of the word.
+const NAGA: u32 = 28;
 /// Locations past this are not followed.
 const MAX_LOCATIONS: u32 = 4096;
 const MAX_DEPTH: u32 = 32;
@@ -104,7 +106,7 @@ impl Checker<'_> {
         };
         // OpenGL takes no later version.
         let may_be_opengl = self.words[1] == 0x1_0000;
-        FRONT_ENDS.contains(&(self.words[2] >> 16))
+        (GLSLANG.contains(&(self.words[2] >> 16)) || self.words[2] == NAGA)
             && !(may_be_opengl && declarations.map(|&at| instruction_at(self.words, at as usize)).any(is_opengl))
     }
 
@@ -118,7 +120,7 @@ impl Checker<'_> {
             for &at in &self.module.variables {
                 self.at = at as usize;
                 let w = instruction_at(self.words, self.at);
-                self.check_resource(w, &mut checked).map_err(|error| self.about(w[2], error))?;
+                self.check_global(w, &mut checked).map_err(|error| self.about(w[2], error))?;
             }
         }
         self.module.entry_points.iter().try_for_each(|&at| self.check_entry_point(at as usize))
@@ -134,9 +136,13 @@ impl Checker<'_> {
         }
     }
 
-    fn check_resource(&self, w: &[u32], checked: &mut FxHashSet<u32>) -> Result<()> {
+    fn check_global(&self, w: &[u32], checked: &mut FxHashSet<u32>) -> Result<()> {
         let Ok(ty) = self.pointee_of(w[2]) else { return Ok(()) };
         let Some(class) = StorageClass::from_u32(w[3]) else { return Ok(()) };
+        // The output keeps the variables of the module's other entry points too.
+        if let Some(&[builtin]) = self.decoration(w[2], None, Decoration::BuiltIn) {
+            return BuiltIn::from_u32(builtin).map_or(Ok(()), |builtin| self.check_builtin_type(builtin, ty, true));
+        }
         let is_buffer = matches!(class, StorageClass::Uniform | StorageClass::StorageBuffer);
         if (is_buffer || class == StorageClass::UniformConstant) && !self.has(Capability::DescriptorHeapEXT) {
             let is_bound = [Decoration::DescriptorSet, Decoration::Binding].map(|it| self.is_decorated(w[2], it));
@@ -309,19 +315,22 @@ impl Checker<'_> {
         Ok(location + end.div_ceil(4))
     }
 
-    fn check_builtin(&self, builtin: u32, mut ty: u32, model: Model, is_input: bool) -> Result<()> {
+    fn check_builtin(&self, builtin: u32, ty: u32, model: Model, is_input: bool) -> Result<()> {
         let Some(builtin) = BuiltIn::from_u32(builtin) else { return Ok(()) };
         if stages_of_builtin(builtin).is_some_and(|stages| !stages[usize::from(!is_input)].contains(&model)) {
             let verb = if is_input { "read" } else { "write" };
             return Err(Error::invalid(format!("its stage cannot {verb} the built-in {builtin:?}")));
         }
+        self.check_builtin_type(builtin, ty, !matches!(model, Model::Vertex | Model::Fragment | Model::GLCompute))
+    }
+
+    fn check_builtin_type(&self, builtin: BuiltIn, mut ty: u32, may_be_per_vertex: bool) -> Result<()> {
         let Some((class, lanes, is_array)) = type_of_builtin(builtin) else { return Ok(()) };
         let mut arrays = 0;
         while let Some(element) = self.element(ty) {
             ty = element;
             arrays += 1;
         }
-        let may_be_per_vertex = !matches!(model, Model::Vertex | Model::Fragment | Model::GLCompute);
         let least = u32::from(is_array);
         let is_shaped = (least..=least + u32::from(may_be_per_vertex)).contains(&arrays);
         if is_shaped
