@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::link::Linker;
+use super::load::Module;
 use super::module::verify_module;
 use super::pipeline::{self, Compiled, Options, Snapshot};
-use super::units::{Unit, UnitCompiler};
+use super::units::{Unit, UnitCompiler, units};
 use crate::error::{Error, Result};
 use crate::exec::module::Runners;
 use crate::exec::verify::{Build, Mismatch, Modules, Program, Report, Settings, Verdict, verify, verify_on_driver};
@@ -101,12 +102,18 @@ impl<'a> Verifier<'a> {
         let ([original, exact], default) = (&pairs[0], pairs.get(1).map(|[_, optimized]| &optimized[..]));
         // The launches come from the interpreter, which runs the scalar form.
         let read = self.reader.compile(unit, Target::GFX1030).0;
-        let Some((_, source)) = read.snapshots.first().and_then(program) else {
-            let verdict =
-                Verdict::Skipped("the interpreter, which picks the inputs, lacks its stage or an instruction".into());
-            return Ok((Report { verdict, instructions: 0, executed: 0 }, Vec::new()));
+        let skipped = |reason: &str| {
+            Ok((Report { verdict: Verdict::Skipped(reason.to_owned()), instructions: 0, executed: 0 }, Vec::new()))
         };
-        let modules = Modules { entry: &unit.entry, original, exact, default };
+        let Some((_, source)) = read.snapshots.first().and_then(program) else {
+            return skipped("the interpreter, which picks the inputs, lacks its stage or an instruction");
+        };
+        let read_back = default.map_or(Vec::new(), |words| self.read_back(words, unit));
+        let optimized = read_back.first().and_then(program).map(|(_, program)| program);
+        if default.is_some() && optimized.is_none() {
+            return skipped("the interpreter, which judges drift, lacks an instruction of the optimized module");
+        }
+        let modules = Modules { entry: &unit.entry, original, exact, default: default.zip(optimized) };
         let mut report = verify_on_driver(&self.driver, source, &modules, self.settings)?;
         let Verdict::Failed(mismatch) = &mut report.verdict else { return Ok((report, Vec::new())) };
         let text = |words| disassemble(words).unwrap_or_else(|error| error.message);
@@ -116,6 +123,13 @@ impl<'a> Verifier<'a> {
             ("optimized.spvasm", text(default.filter(|_| !mismatch.is_exact).unwrap_or(exact))),
         ];
         Ok((report, files.map(|(name, text)| (name.to_owned(), text)).into()))
+    }
+
+    /// Reads the entry point of `unit` from a module that was written for it.
+    fn read_back(&mut self, words: &[u32], unit: &Unit) -> Vec<Snapshot> {
+        let module = Module::Binary(words.to_vec());
+        let same = units(&module).into_iter().find(|it| it.entry == unit.entry && it.stage == unit.stage);
+        same.map_or(Vec::new(), |same| self.reader.compile(&same, Target::GFX1030).0.snapshots)
     }
 
     fn investigate(&self, unit: &Unit, target: Target, source: Program, mismatch: &mut Mismatch) -> Reproducer {

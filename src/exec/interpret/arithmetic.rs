@@ -1,5 +1,6 @@
 //! Arithmetic, and how poison passes through it.
 
+use super::noise::FloatInstruction;
 use super::registers::{Lane, Register, split};
 use super::{Execution, GARBAGE};
 use crate::exec::lanes_of;
@@ -76,6 +77,14 @@ impl Execution<'_> {
             }
         }
         result.poison |= inherited;
+        if let Some(noise) = self.noise
+            && op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT)
+        {
+            let count = self.outcome.executed[value.index()];
+            let instruction =
+                FloatInstruction { value, count, op, size: ty.bits, operand_size: size, operands: [a, b, c] };
+            noise.disturb(instruction, result, active);
+        }
     }
 }
 

@@ -60,10 +60,17 @@ impl Execution<'_> {
     fn condition(&mut self, value: Value) -> u64 {
         let (condition, active) = (self.register(self.function.operand(value, 0), 0), self.wave.active);
         let truths = condition.truths(active);
-        if condition.poison & active != 0 {
-            self.doubt("a branch depends on an undefined value");
+        let unknown = condition.poison & active;
+        if unknown == 0 {
+            return truths;
         }
-        truths
+        let Some(noise) = self.noise else {
+            self.doubt("a branch depends on an undefined value");
+            return truths;
+        };
+        // One lane's NaN must not excuse the results of all the others. Over the rounds, it goes both ways.
+        self.wave.lost |= unknown;
+        truths ^ unknown & noise.hash(value, [self.outcome.steps, 0, 0])
     }
 
     /// Gives the phis after `marker` their values in the lanes that take one edge.

@@ -123,6 +123,7 @@ impl Execution<'_> {
     fn texel(&mut self, value: Value, access: ImageAccess, index: usize, place: Place, lane: usize) -> [Lane; 4] {
         let (mut data, [expected]) =
             (self.components(value, Operand::Data, lane), self.components(value, Operand::Expected, lane));
+        data = data.map(|channel| self.written(channel, lane));
         let (image, doubts) = (&mut self.outcome.memory.images[index], &mut self.outcome.doubts.texels);
         let (words, certainties) = (image.fetch(place), doubts.get(&(index, place)).copied().unwrap_or_default());
         let mut old: [Lane; 4] =

@@ -67,7 +67,9 @@ impl Execution<'_> {
     }
 
     pub(super) fn output(&mut self, value: Value) {
-        let (slot, data): (Slot, _) = (self.function.fields(value), *self.register(self.function.operand(value, 0), 0));
+        let (slot, mut data): (Slot, _) =
+            (self.function.fields(value), *self.register(self.function.operand(value, 0), 0));
+        data.poison |= self.wave.lost;
         let words = self.outcome.output_mut(slot.location, slot.component);
         for lane in lanes_of(self.wave.active) {
             if let Some(word) = words.get_mut(self.wave.start.first + lane) {

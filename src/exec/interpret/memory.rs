@@ -190,7 +190,8 @@ impl<'a> Execution<'a> {
     }
 
     fn write(&mut self, space: Space, at: u64, size: u8, lane: usize, data: Lane, is_atomic: bool) {
-        let (bytes, accessor, certainty) = (usize::from(size / 8), self.accessor(lane), data.certainty(size));
+        let certainty = self.written(data, lane).certainty(size);
+        let (bytes, accessor) = (usize::from(size / 8), self.accessor(lane));
         let (memory, doubts) = (&mut self.outcome.memory, &mut self.outcome.doubts.bytes);
         let memory = if space == Space::Shared { &mut memory.shared } else { &mut memory.global };
         if is_atomic {

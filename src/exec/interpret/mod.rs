@@ -5,12 +5,15 @@
 //!
 //! What the IR leaves undefined is *poison*: arbitrary bits, marked lane by lane, that spread to all that is computed
 //! from them. An outcome says which of its bits are poisoned, and whether poison decided a branch or an address.
+//!
+//! A run with [`Noise`] rounds wrongly on purpose.
 
 mod arithmetic;
 mod control;
 mod image;
 mod interface;
 mod memory;
+mod noise;
 mod private;
 mod registers;
 mod subgroup;
@@ -19,6 +22,7 @@ use super::lanes_of;
 use super::launch::{Certainty, Engine, Fault, Launch, Outcome, WaveStart};
 use crate::ir::{Access, Barrier, Flags, Function, ImageAccess, Op, Properties, Scope, Shader, Space, Stage, Value};
 use control::Frame;
+pub use noise::Noise;
 use private::Cells;
 use registers::{Assignment, Lane, Register, split};
 
@@ -57,6 +61,8 @@ struct Wave {
     active: u64,
     /// The lanes that are neither helpers nor discarded.
     live: u64,
+    /// The lanes of a noisy run that have branched on poison. All that they write is poison.
+    lost: u64,
     frames: Vec<Frame>,
     registers: Vec<Register>,
     private: Vec<Register>,
@@ -69,6 +75,7 @@ struct Execution<'a> {
     program: &'a Interpreter<'a>,
     function: &'a Function,
     launch: &'a Launch,
+    noise: Option<&'a Noise>,
     outcome: &'a mut Outcome,
     shared: &'a mut [Certainty],
     wave: &'a mut Wave,
@@ -138,6 +145,7 @@ impl<'a> Interpreter<'a> {
             next: Value(0),
             active: start.all_lanes(),
             live: launch.work.covered(&start),
+            lost: 0,
             frames: Vec::new(),
             registers,
             private: vec![Register::uniform(Lane { bits: 1, ..Lane::POISON }); self.cells.count],
@@ -145,13 +153,19 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn run_workgroup(&self, launch: &Launch, starts: Vec<WaveStart>, outcome: &mut Outcome) -> Result<(), Fault> {
+    fn run_workgroup(
+        &self,
+        launch: &Launch,
+        noise: Option<&Noise>,
+        starts: Vec<WaveStart>,
+        outcome: &mut Outcome,
+    ) -> Result<(), Fault> {
         outcome.memory.begin_workgroup(self.shared_size);
         let shared = &mut vec![Certainty::Undefined; self.shared_size as usize];
         let mut waves: Vec<Wave> = starts.into_iter().map(|start| self.start_wave(launch, start)).collect();
         while waves.iter().any(|wave| wave.state != State::Ended) {
             for wave in waves.iter_mut().filter(|wave| wave.state != State::Ended) {
-                Execution { program: self, function: self.function, launch, outcome, shared, wave }.run()?;
+                Execution { program: self, function: self.function, launch, noise, outcome, shared, wave }.run()?;
             }
             for (kind, space) in [&mut outcome.memory.shared, &mut outcome.memory.global].into_iter().enumerate() {
                 if !waves.iter().any(|wave| wave.state == State::AtBarrier && wave.unreleased[kind]) {
@@ -164,19 +178,23 @@ impl<'a> Interpreter<'a> {
         }
         Ok(())
     }
-}
 
-impl Engine for Interpreter<'_> {
-    fn run(&self, launch: &Launch) -> Outcome {
+    pub fn run_with(&self, launch: &Launch, noise: Option<&Noise>) -> Outcome {
         let mut outcome = Outcome { executed: vec![0; self.function.len()], ..Outcome::start(launch) };
         let invocations = self.shader.workgroup_invocations();
         let result = if self.cells.count.max(self.shared_size as usize) > MAX_VARIABLE_BYTES || invocations > 1024 {
             Err(Fault::Error("it has over 128 KiB of private or shared memory, or over 1024 invocations".to_owned()))
         } else {
             let mut workgroups = launch.work.workgroups(invocations, self.wave_size);
-            workgroups.try_for_each(|starts| self.run_workgroup(launch, starts, &mut outcome))
+            workgroups.try_for_each(|starts| self.run_workgroup(launch, noise, starts, &mut outcome))
         };
         Outcome { fault: result.err(), ..outcome }
+    }
+}
+
+impl Engine for Interpreter<'_> {
+    fn run(&self, launch: &Launch) -> Outcome {
+        self.run_with(launch, None)
     }
 }
 
@@ -274,6 +292,12 @@ impl Execution<'_> {
             let result = compute(self, lane);
             self.register_mut(value, 0).set(lane, result);
         }
+    }
+
+    /// A lane's data as it leaves the invocation.
+    #[inline]
+    fn written(&self, data: Lane, lane: usize) -> Lane {
+        Lane { poison: data.poison || self.wave.lost >> lane & 1 != 0, ..data }
     }
 
     fn is_in_doubt(&self) -> bool {

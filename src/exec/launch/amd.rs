@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Certainty, Descriptor, Engine, Fault, Launch, Outcome, WaveStart, Word, Work};
 use crate::exec::amd::{self, Emulator, Export, FaultKind, Program, Resources, Wave, descriptor};
 use crate::exec::memory::Memory;
-use crate::ir::{Dimension, Shader, Slot, Space, Stage};
+use crate::ir::{Binding, Dimension, Function, Op, Shader, Slot, Space, Stage};
 use crate::target::Output;
 use crate::target::amd::abi::{self, Abi, Argument};
 use crate::target::amd::isa::{BufferFormat, Flags, Generation, Machine, Numeric, export};
@@ -100,15 +100,16 @@ impl<'a> Emulated<'a> {
         let mut members: Vec<_> = variables.filter(|(_, it)| it.space.has_descriptor() && it.set == set).collect();
         // Of the variables that share a binding, the one with the most elements decides.
         members.sort_by_key(|(_, variable)| (variable.binding, !variable.count.wrapping_sub(1)));
-        members.dedup_by_key(|(_, variable)| variable.binding);
         let start = tables.reserve(0);
-        for (index, variable) in members {
-            let space = abi::binding_space(self.shader, index);
+        for aliases in members.chunk_by(|(_, a), (_, b)| a.binding == b.binding) {
+            let (index, variable) = aliases[0];
+            let spaces = || aliases.iter().map(|&(index, _)| abi::binding_space(self.shader, index));
             let bound = launch.bindings.get(&(set, variable.binding)).map_or(&[][..], Vec::as_slice);
             let count = if variable.count == 0 { abi::RUNTIME_ARRAY_LENGTH } else { variable.count };
             let (bound, size) = (&bound[..bound.len().min(count as usize)], self.abi.strides[index] as usize / 4);
             let mut dwords = vec![0; bound.len() * size];
             for (element, dwords) in bound.iter().zip(dwords.chunks_mut(size)) {
+                let space = spaces().max_by_key(|&space| fitness(space, element)).unwrap_or(variable.space);
                 self.encode(space, element, memory, dwords);
             }
             let address = start + self.abi.offsets[index];
@@ -350,10 +351,25 @@ fn separate_dual_source(exports: &mut [Export]) {
     }
 }
 
-/// Whether each binding holds one kind of descriptor. If not, only the application knows the kind of each element.
-pub fn has_fixed_descriptors(shader: &Shader) -> bool {
+/// How well a kind of descriptor can hold an element. Entry points may use one binding for different kinds.
+fn fitness(space: Space, element: &Descriptor) -> u8 {
+    match space {
+        Space::Uniform | Space::Storage if element.buffer.address != 0 => 4,
+        Space::Uniform | Space::Storage => 0,
+        Space::CombinedSampler => 3,
+        Space::Sampler => 1,
+        _ if element.image.is_some() => 2,
+        _ => 0,
+    }
+}
+
+/// Whether the function uses each binding for one kind of descriptor. If not, only the application knows the kind of
+/// each element.
+pub fn has_fixed_descriptors(shader: &Shader, function: &Function) -> bool {
     let mut kinds = BTreeMap::new();
-    shader.variables.iter().enumerate().filter(|(_, it)| it.space.has_descriptor()).all(|(index, variable)| {
+    function.values().filter(|&value| function.op(value) == Op::Descriptor).all(|value| {
+        let index = function.fields::<Binding>(value).variable as usize;
+        let variable = &shader.variables[index];
         let kind = match abi::binding_space(shader, index) {
             Space::Uniform => Space::Storage,
             space => space,

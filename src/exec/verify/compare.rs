@@ -2,49 +2,168 @@
 
 use std::fmt;
 
+use crate::exec::image::Place;
 use crate::exec::launch::{Certainty, Launch, Outcome, Word};
 use crate::ir::float;
 
-/// A place where an outcome isn't what it should be.
-pub struct Difference {
-    place: String,
-    /// The right dword and the one found, where the difference is in a value.
-    words: Option<(u32, u32)>,
+/// One result of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spot {
+    /// Whether an invocation is kept, as 1, or discarded.
+    Alive(usize),
+    Output {
+        location: u8,
+        component: u8,
+        invocation: usize,
+    },
+    /// In the buffer at `start`.
+    Dword {
+        start: u64,
+        offset: usize,
+    },
+    /// Whether a texel is written, as 1 or 0.
+    Written {
+        image: usize,
+        place: Place,
+    },
+    Channel {
+        image: usize,
+        place: Place,
+        channel: usize,
+    },
 }
+
+/// A result that has other bits than it should.
+#[derive(Clone, Copy, Debug)]
+pub struct Deviation {
+    pub spot: Spot,
+    pub right: u32,
+    pub found: u32,
+}
+
+/// What is wrong with an outcome, in the user's words.
+pub struct Difference(String);
 
 impl Difference {
     pub fn new(text: impl Into<String>) -> Self {
-        Self { place: text.into(), words: None }
+        Self(text.into())
     }
 }
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.place)?;
-        let Some((expected, actual)) = self.words else { return Ok(()) };
-        let [right, wrong] = [expected, actual].map(f32::from_bits);
-        write!(f, " is {actual:#010x} ({wrong:?}) and should be {expected:#010x} ({right:?})")
+        f.write_str(&self.0)
     }
 }
 
-fn agrees(expected: u32, certainty: Certainty, actual: u32) -> bool {
-    match certainty {
-        Certainty::Exact => expected == actual,
+impl Spot {
+    /// What an outcome has here. `None` for an output of a discarded invocation, or a texel that it has not written.
+    pub fn read(self, outcome: &Outcome) -> Option<Word> {
+        let exact = |bits: u32| Word { bits, certainty: Certainty::Exact };
+        Some(match self {
+            Spot::Alive(invocation) => exact(outcome.alive[invocation].into()),
+            Spot::Output { location, component, invocation } => {
+                outcome.alive[invocation].then(|| outcome.output(location, component, invocation))?
+            }
+            Spot::Dword { start, offset } => {
+                let certainty = |at: usize| outcome.doubts.bytes.get(&(start + at as u64)).copied();
+                let is_undefined = (offset..offset + 4).any(|at| certainty(at) == Some(Certainty::Undefined));
+                let bits = around(outcome.memory.global.bytes(start), offset, 4) as u32;
+                Word { bits, certainty: if is_undefined { Certainty::Undefined } else { Certainty::Exact } }
+            }
+            Spot::Written { image, place } => exact(outcome.memory.images[image].written.contains_key(&place).into()),
+            Spot::Channel { image, place, channel } => {
+                let certainties = outcome.doubts.texels.get(&(image, place)).copied().unwrap_or_default();
+                Word {
+                    bits: outcome.memory.images[image].written.get(&place)?[channel],
+                    certainty: certainties[channel],
+                }
+            }
+        })
+    }
+}
+
+impl Deviation {
+    /// Names the result as the shader knows it.
+    pub fn describe(&self, launch: &Launch) -> Difference {
+        let Deviation { spot, right, found } = *self;
+        let place = match spot {
+            Spot::Alive(invocation) => {
+                let verb = if found != 0 { "is not discarded" } else { "is discarded" };
+                return Difference(format!("invocation {invocation} {verb}"));
+            }
+            Spot::Written { image, .. } => return Difference(format!("other texels of image {image} are written")),
+            Spot::Output { location, component, invocation } => {
+                format!("output {location}.{} of invocation {invocation}", b"xyzw"[component as usize] as char)
+            }
+            Spot::Dword { start, offset } => {
+                let mut bindings = launch.bindings.iter();
+                match bindings.find(|(_, elements)| elements.iter().any(|element| element.buffer.address == start)) {
+                    Some(((set, binding), _)) => format!("the dword at byte {offset} of set {set}, binding {binding}"),
+                    None => format!("the dword at address {:#x}", start + offset as u64),
+                }
+            }
+            Spot::Channel { image, place, channel } => format!("channel {channel} at {:?} of image {image}", place.0),
+        };
+        if found == Word::UNDEFINED.bits && matches!(spot, Spot::Output { .. }) {
+            return Difference(format!("{place} is not written"));
+        }
+        let [should, is] = [right, found].map(f32::from_bits);
+        Difference(format!("{place} is {found:#010x} ({is:?}) and should be {right:#010x} ({should:?})"))
+    }
+}
+
+fn agrees(expected: Word, actual: u32) -> bool {
+    match expected.certainty {
+        Certainty::Exact => expected.bits == actual,
         Certainty::Nan(_) => f32::from_bits(actual).is_nan(),
         Certainty::Undefined => true,
     }
 }
 
-/// Names a byte of memory as the shader knows it.
-fn describe(launch: &Launch, start: u64, offset: usize) -> String {
-    let mut bindings = launch.bindings.iter();
-    match bindings.find(|(_, elements)| elements.iter().any(|element| element.buffer.address == start)) {
-        Some(((set, binding), _)) => format!("the dword at byte {offset} of set {set}, binding {binding}"),
-        None => format!("the dword at address {:#x}", start + offset as u64),
+/// Every result of `actual` that differs from a certain one of `expected`.
+pub fn deviations(expected: &Outcome, actual: &Outcome) -> Vec<Deviation> {
+    let mut deviations = Vec::new();
+    let mut visit = |spot: Spot| {
+        if let (Some(right), Some(found)) = (spot.read(expected), spot.read(actual))
+            && !agrees(right, found.bits)
+        {
+            deviations.push(Deviation { spot, right: right.bits, found: found.bits });
+        }
+    };
+    let invocations = 0..expected.alive.len();
+    invocations.clone().for_each(|invocation| visit(Spot::Alive(invocation)));
+    for &(location, component) in expected.outputs.keys() {
+        invocations.clone().for_each(|invocation| visit(Spot::Output { location, component, invocation }));
     }
+    for (image, (right, found)) in expected.memory.images.iter().zip(&actual.memory.images).enumerate() {
+        right.written.keys().chain(found.written.keys()).for_each(|&place| visit(Spot::Written { image, place }));
+        for &place in right.written.keys() {
+            (0..4).for_each(|channel| visit(Spot::Channel { image, place, channel }));
+        }
+    }
+    for (start, right) in expected.memory.global.writable() {
+        let found = actual.memory.global.bytes(start);
+        let is_wrong = |at: usize| match expected.doubts.bytes.get(&(start + at as u64)) {
+            None | Some(Certainty::Exact) => true,
+            Some(&Certainty::Nan(size)) => {
+                let is_nan = |bytes| float::decode(around(bytes, at, usize::from(size / 8)), size).is_nan();
+                is_nan(right) && !is_nan(found)
+            }
+            Some(Certainty::Undefined) => false,
+        };
+        let chunks = right.chunks(256).zip(found.chunks(256)).enumerate().filter(|(_, (right, found))| right != found);
+        for offset in chunks.flat_map(|(chunk, (bytes, _))| (256 * chunk..256 * chunk + bytes.len()).step_by(4)) {
+            if (offset..right.len().min(offset + 4)).any(|at| right[at] != found[at] && is_wrong(at)) {
+                let [right, found] = [right, found].map(|bytes| around(bytes, offset, 4) as u32);
+                deviations.push(Deviation { spot: Spot::Dword { start, offset }, right, found });
+            }
+        }
+    }
+    deviations
 }
 
-/// The first difference. Dwords that `is_close` accepts count as equal.
+/// The first difference. Dwords of data that `is_close` accepts count as equal.
 pub fn compare(
     launch: &Launch,
     expected: &Outcome,
@@ -54,57 +173,11 @@ pub fn compare(
     if let Some(fault) = &actual.fault {
         return Err(Difference::new(fault.to_string()));
     }
-    let check = |right, wrong, place: &dyn Fn() -> String| match is_close(right, wrong) {
-        true => Ok(()),
-        false => Err(Difference { place: place(), words: Some((right, wrong)) }),
+    let is_excused = |it: &Deviation| match it.spot {
+        Spot::Alive(_) | Spot::Written { .. } => false,
+        _ => it.found != Word::UNDEFINED.bits && is_close(it.right, it.found),
     };
-    if let Some(invocation) = expected.alive.iter().zip(&actual.alive).position(|(right, found)| right != found) {
-        let verb = if actual.alive[invocation] { "is not discarded" } else { "is discarded" };
-        return Err(Difference::new(format!("invocation {invocation} {verb}")));
-    }
-    for (&(location, component), words) in &expected.outputs {
-        for (invocation, word) in words.iter().enumerate().filter(|&(invocation, _)| expected.alive[invocation]) {
-            let found = actual.output(location, component, invocation);
-            let place =
-                || format!("output {location}.{} of invocation {invocation}", b"xyzw"[component as usize] as char);
-            if word.certainty != Certainty::Undefined && found == Word::UNDEFINED {
-                return Err(Difference::new(format!("{} is not written", place())));
-            }
-            if !agrees(word.bits, word.certainty, found.bits) {
-                check(word.bits, found.bits, &place)?;
-            }
-        }
-    }
-    for (start, right) in expected.memory.global.writable() {
-        let found = actual.memory.global.bytes(start);
-        let is_wrong = |&at: &usize| match expected.doubts.bytes.get(&(start + at as u64)) {
-            None | Some(Certainty::Exact) => true,
-            Some(&Certainty::Nan(size)) => {
-                let is_nan = |bytes| float::decode(around(bytes, at, usize::from(size / 8)), size).is_nan();
-                is_nan(right) && !is_nan(found)
-            }
-            Some(Certainty::Undefined) => false,
-        };
-        let chunks = right.chunks(256).zip(found.chunks(256)).enumerate().filter(|(_, (right, found))| right != found);
-        let offsets = chunks.flat_map(|(chunk, (bytes, _))| 256 * chunk..256 * chunk + bytes.len());
-        for at in offsets.filter(|&at| right[at] != found[at]).filter(is_wrong) {
-            check(around(right, at, 4) as u32, around(found, at, 4) as u32, &|| describe(launch, start, at & !3))?;
-        }
-    }
-    for (index, (right, found)) in expected.memory.images.iter().zip(&actual.memory.images).enumerate() {
-        if !right.written.keys().eq(found.written.keys()) {
-            return Err(Difference::new(format!("other texels of image {index} are written")));
-        }
-        for ((&place, right), found) in right.written.iter().zip(found.written.values()) {
-            let certainties = expected.doubts.texels.get(&(index, place)).copied().unwrap_or_default();
-            for channel in (0..4).filter(|&channel| !agrees(right[channel], certainties[channel], found[channel])) {
-                check(right[channel], found[channel], &|| {
-                    format!("channel {channel} at {:?} of image {index}", place.0)
-                })?;
-            }
-        }
-    }
-    Ok(())
+    deviations(expected, actual).iter().find(|it| !is_excused(it)).map_or(Ok(()), |it| Err(it.describe(launch)))
 }
 
 /// The aligned number of `size` bytes that the byte `at` is part of.

@@ -2,11 +2,17 @@
 //!
 //! The interpreter only picks the launches, and says which results they leave undefined. A driver rounds as it likes
 //! and owes nothing for NaN, so floats need only be near each other, and launches with edge values are left out.
+//!
+//! With the default floats a driver may drift as it likes, too. So that module is read back, and the interpreter says
+//! whether rounding explains its results.
 
 use super::compare::{Difference, compare};
+use super::drift::{self, Run};
+use super::inputs::{Candidate, Kind};
 use super::search::search;
-use super::{Drift, Mismatch, Program, Report, Settings, Verdict, is_close, reproducer};
+use super::{Drift, Mismatch, Program, Report, STEP_FACTOR, Settings, Verdict, reproducer};
 use crate::error::Result;
+use crate::exec::interpret::Interpreter;
 use crate::exec::launch::{Engine, Launch, Outcome};
 use crate::exec::vulkan::{Driver, Loaded, without_contraction};
 use crate::ir::{Properties, float};
@@ -19,8 +25,8 @@ pub struct Modules<'a> {
     pub entry: &'a str,
     pub original: &'a [u32],
     pub exact: &'a [u32],
-    /// With the default floats, unless the options ask for exact ones alone.
-    pub default: Option<&'a [u32]>,
+    /// With the default floats, unless the options ask for exact ones alone, and the unoptimized IR of that.
+    pub default: Option<(&'a [u32], Program<'a>)>,
 }
 
 enum Stop {
@@ -62,28 +68,44 @@ struct Judge<'a> {
     /// Each as the original and the optimized module.
     exact: [Loaded<'a>; 2],
     default: Option<[Loaded<'a>; 2]>,
+    /// The same two.
+    interpreters: Option<[Interpreter<'a>; 2]>,
     drift: Drift,
 }
 
+fn stop(launch: &Launch, is_exact: bool, difference: String) -> Stop {
+    let inputs = reproducer::describe(launch);
+    Stop::Mismatch(Mismatch { is_exact, pass: Some("write"), difference, culprit: None, inputs })
+}
+
 impl Judge<'_> {
-    fn check(&mut self, launch: &Launch, source: &Outcome) -> Result<(), Stop> {
+    fn check(&mut self, candidate: &Candidate, source: &Outcome) -> Result<(), Stop> {
+        let launch = &candidate.launch;
+        if candidate.kind == Kind::Ordinary {
+            self.check_on_driver(launch, source)?;
+        }
+        let Some([original, optimized]) = &self.interpreters else { return Ok(()) };
+        let source = Run { interpreter: original, outcome: source };
+        let later = Run { interpreter: optimized, outcome: &optimized.run(launch) };
+        let drift = drift::judge(launch, source, later).map_err(|it| stop(launch, false, it.to_string()))?;
+        self.drift = self.drift.max(drift);
+        Ok(())
+    }
+
+    fn check_on_driver(&mut self, launch: &Launch, source: &Outcome) -> Result<(), Stop> {
         let sizes = self.exact[0].float_sizes();
         let nearly =
             |expected: &Outcome, actual: &Outcome| compare(launch, expected, actual, |a, b| is_near(a, b, sizes));
-        let mismatch = |is_exact, difference: Difference| {
-            let (difference, inputs) = (format!("on the driver, {difference}"), reproducer::describe(launch));
-            Stop::Mismatch(Mismatch { is_exact, pass: Some("write"), difference, culprit: None, inputs })
-        };
+        let mismatch =
+            |is_exact, difference: Difference| stop(launch, is_exact, format!("on the driver, {difference}"));
         if let Some([original, optimized]) = &self.default {
             let (expected, actual) = (expectation(original, launch, source)?, optimized.run(launch));
             let Err(difference) = nearly(&expected, &actual) else { return Ok(()) };
             if actual.fault.is_some() {
                 return Err(mismatch(false, difference));
             }
-            // It is drift if the exact modules agree.
-            let drift = compare(launch, &expected, &actual, is_close)
-                .map_or_else(|it| Drift::Large(it.to_string()), |()| Drift::Small);
-            self.drift = drift.max(std::mem::take(&mut self.drift));
+            // It is drift if the exact modules agree, and the interpreter can explain its own results.
+            self.drift = Drift::Explained;
         }
         let [original, optimized] = &self.exact;
         let (expected, actual) = (expectation(original, launch, source)?, optimized.run(launch));
@@ -101,23 +123,35 @@ impl Judge<'_> {
 }
 
 /// `source` is the unoptimized IR in the scalar form, and the report counts its instructions.
-pub fn verify_on_driver(driver: &Driver, source: Program, modules: &Modules, settings: Settings) -> Result<Report> {
+pub fn verify_on_driver<'a>(
+    driver: &Driver,
+    source: Program<'a>,
+    modules: &Modules<'a>,
+    settings: Settings,
+) -> Result<Report> {
     let Program { shader, function } = source;
     let counted = || function.values().filter(|&value| !function.op(value).is(Properties::FLOATING));
     let report = |verdict, executed| Ok(Report { verdict, instructions: counted().count() as u64, executed });
     let load = |original: &[u32], optimized: &[u32]| -> Result<_> {
         Ok([driver.load(original, modules.entry, shader.stage)?, driver.load(optimized, modules.entry, shader.stage)?])
     };
-    let pairs = load(&without_contraction(modules.original), modules.exact)
-        .and_then(|exact| Ok((exact, modules.default.map(|default| load(modules.original, default)).transpose()?)));
+    let pairs = load(&without_contraction(modules.original), modules.exact).and_then(|exact| {
+        Ok((exact, modules.default.map(|(default, _)| load(modules.original, default)).transpose()?))
+    });
+    let wave_size = driver.about()?.subgroup_size.clamp(4, 64) as u8;
+    let interpreter = |program: Program<'a>| Interpreter::new(program.shader, program.function, wave_size);
+    let interpreters = modules.default.map(|(_, optimized)| [source, optimized].map(interpreter));
     let mut judge = match pairs {
-        Ok((exact, default)) => Judge { exact, default, drift: Drift::None },
+        Ok((exact, default)) => Judge { exact, default, interpreters, drift: Drift::None },
         Err(error) => return report(Verdict::Skipped(error.message), 0),
     };
-    let (wave_size, mut executed) = (driver.about()?.subgroup_size.clamp(4, 64) as u8, vec![false; function.len()]);
-    let searched = search(source, wave_size, settings, |candidate, outcome| {
-        if !candidate.has_edges {
-            judge.check(&candidate.launch, outcome)?;
+    let mut executed = vec![false; function.len()];
+    let searched = search(source, wave_size, settings, modules.default.is_some(), |candidate, outcome| {
+        candidate.launch.budget = STEP_FACTOR * outcome.steps;
+        if candidate.kind != Kind::Edges {
+            judge.check(candidate, outcome)?;
+        }
+        if candidate.kind == Kind::Ordinary {
             executed.iter_mut().zip(&outcome.executed).for_each(|(ever, &now)| *ever |= now != 0);
         }
         Ok(())

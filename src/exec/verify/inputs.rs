@@ -1,7 +1,7 @@
 //! Makes launches for a shader that comes with none.
 
 use super::usage::{Field, Layout, Resource, Usage, Use};
-use super::values::Values;
+use super::values::{Values, Wide};
 use crate::exec::image::Image;
 use crate::exec::launch::{Buffer, Descriptor, Draw, Fragment, Launch, Quad, Triangle, Vertex, Work};
 use crate::ir::{Function, Shader, Space, Stage};
@@ -24,10 +24,21 @@ struct Parameter<'a> {
     constants: &'a [u64],
 }
 
+/// Which floats a launch has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Those near 1.
+    Ordinary,
+    /// Also zeros, infinities, NaNs and denormals.
+    Edges,
+    /// Large and small ones, and those around the shader's constants.
+    Wide,
+}
+
 #[derive(Clone)]
 pub struct Candidate<'a> {
     pub launch: Launch,
-    pub has_edges: bool,
+    pub kind: Kind,
     parameters: Vec<Parameter<'a>>,
     heaps: Vec<u64>,
 }
@@ -95,6 +106,17 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    /// Takes over the workgroups of `parent`, and those of its parameters that `is_kept` accepts.
+    fn follow(&mut self, parent: &Candidate, is_kept: impl Fn(Use) -> bool) {
+        for &Parameter { buffer, field, .. } in parent.parameters.iter().filter(|it| is_kept(it.uses)) {
+            let bits = get(&parent.launch, buffer, field);
+            put(bytes_of(&mut self.launch, buffer), field.offset, field.bytes, bits);
+        }
+        if let Work::Dispatch(count) = parent.launch.work {
+            self.launch.work = Work::Dispatch(count);
+        }
+    }
+
     fn add_descriptor(&mut self, layout: &'a Layout, values: &mut Values) -> Descriptor {
         let mut descriptor = Descriptor { sampler: values.rng.u32(..), ..Descriptor::default() };
         if matches!(layout.space, Space::Uniform | Space::Storage) {
@@ -116,9 +138,12 @@ impl<'a> Inputs<'a> {
     }
 
     pub fn fresh(&self, seed: u64, has_edges: bool) -> Candidate<'_> {
-        let values = &mut Values::new(seed, has_edges);
+        self.drawn(&mut Values::new(seed, has_edges), if has_edges { Kind::Edges } else { Kind::Ordinary })
+    }
+
+    fn drawn(&self, values: &mut Values, kind: Kind) -> Candidate<'_> {
         let launch = Launch { view_index: values.rng.u32(..2), ..Launch::new(Work::Dispatch([1; 3]), 0) };
-        let mut candidate = Candidate { launch, has_edges, parameters: Vec::new(), heaps: Vec::new() };
+        let mut candidate = Candidate { launch, kind, parameters: Vec::new(), heaps: Vec::new() };
         for (&resource, layout) in &self.usage.resources {
             match resource {
                 Resource::Heap => {
@@ -147,7 +172,7 @@ impl<'a> Inputs<'a> {
 
     /// A launch that differs from `parent` in a few of its parameters, or in its invocations.
     pub fn mutate<'b>(&self, parent: &Candidate<'b>, seed: u64) -> Candidate<'b> {
-        let (mut child, values) = (parent.clone(), &mut Values::new(seed, parent.has_edges));
+        let (mut child, values) = (parent.clone(), &mut Values::new(seed, parent.kind == Kind::Edges));
         values.heaps.clone_from(&parent.heaps);
         if parent.parameters.is_empty() || values.one_in(3) {
             child.launch.work = self.work(values);
@@ -164,12 +189,20 @@ impl<'a> Inputs<'a> {
     /// New data with edge values, under the parameters that steer `parent`.
     pub fn with_edges(&self, parent: &Candidate, seed: u64) -> Candidate<'_> {
         let mut child = self.fresh(seed, true);
-        for &Parameter { buffer, field, .. } in &parent.parameters {
-            let bits = get(&parent.launch, buffer, field);
-            put(bytes_of(&mut child.launch, buffer), field.offset, field.bytes, bits);
-        }
-        if let Work::Dispatch(count) = parent.launch.work {
-            child.launch.work = Work::Dispatch(count);
+        child.follow(parent, |_| true);
+        child
+    }
+
+    /// New floats far from 1, under the sizes and indices of `parent`. Each `turn` leans another way.
+    pub fn widened(&self, parent: Option<&Candidate>, seed: u64, turn: u64) -> Candidate<'_> {
+        let mut values = Values::new(seed, false);
+        values.wide = Some(Wide::new(&self.usage.magnitudes, turn));
+        let mut child = self.drawn(&mut values, Kind::Wide);
+        if let Some(parent) = parent {
+            child.follow(parent, |uses| uses.contains(Use::INDEX) || !uses.contains(Use::FLOAT));
+        } else if let Work::Dispatch(count) = &mut child.launch.work {
+            // Nothing says that several workgroups can run without a race.
+            *count = [1; 3];
         }
         child
     }

@@ -1,9 +1,11 @@
 //! Checks one compiled shader against its unoptimized IR, with no script. `docs/verify.md` has the rules.
 //!
 //! `usage` guesses what the inputs mean, `inputs` and `values` draw them, `search` picks the launches worth running,
-//! and this module runs each on every engine and has `compare` judge the outcomes.
+//! and this module runs each on every engine and has `compare` judge the outcomes. Where float permissions let them
+//! differ, `drift` says how far.
 
 mod compare;
+mod drift;
 mod driver;
 mod inputs;
 mod reproducer;
@@ -13,9 +15,12 @@ mod tests;
 mod usage;
 mod values;
 
+pub use drift::Drift;
 pub use driver::{Modules, verify_on_driver};
 
 use compare::{Difference, compare};
+use drift::Run;
+use inputs::{Candidate, Kind};
 use search::{flaw, search};
 
 use super::interpret::Interpreter;
@@ -25,8 +30,6 @@ use crate::target::Output;
 
 /// How many times the steps of the unoptimized IR a later form may take. A 64-bit division is some 200 instructions.
 const STEP_FACTOR: u64 = 256;
-/// The relative error up to which drift is only counted.
-const SMALL_DRIFT: f32 = 1.0 / 64.0;
 
 #[derive(Clone, Copy)]
 pub struct Program<'a> {
@@ -50,15 +53,6 @@ pub struct Settings {
     pub effort: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Drift {
-    #[default]
-    None,
-    Small,
-    /// On ordinary inputs. The text says where.
-    Large(String),
-}
-
 pub struct Mismatch {
     pub is_exact: bool,
     /// The first pass over the IR that differs; `None` if only the machine code does.
@@ -80,7 +74,6 @@ impl std::fmt::Display for Mismatch {
 }
 
 pub enum Verdict {
-    /// With how far inexact rules moved the results.
     Passed(Drift),
     Failed(Mismatch),
     Skipped(String),
@@ -97,6 +90,7 @@ pub struct Report {
 struct Judge<'a> {
     build: &'a Build<'a>,
     wave_size: u8,
+    source: &'a Interpreter<'a>,
     last: Interpreter<'a>,
     machine: Emulated<'a>,
     executed: Vec<bool>,
@@ -106,34 +100,34 @@ fn exactly(launch: &Launch, expected: &Outcome, actual: &Outcome) -> Result<(), 
     compare(launch, expected, actual, |_, _| false)
 }
 
-/// Whether two dwords are near each other, as one float or as two halves.
-fn is_close(right: u32, found: u32) -> bool {
-    let is_near = |shift: u32, bits| {
-        let [a, b] = [right, found].map(|word| crate::ir::float::decode((word >> shift).into(), bits) as f32);
-        a == b || !a.is_finite() || (a - b).abs() <= SMALL_DRIFT * a.abs().max(1.0)
-    };
-    is_near(0, 32) || is_near(0, 16) && is_near(16, 16)
-}
+/// The pass to blame, and what is wrong.
+type Failure = (Option<&'static str>, Difference);
 
 impl Judge<'_> {
-    /// The error has the pass to blame.
-    fn check(
-        &mut self,
-        launch: &Launch,
-        source: &Outcome,
-        has_edges: bool,
-    ) -> Result<Drift, (Option<&'static str>, Difference)> {
+    /// Compares a later form of the IR with the source.
+    fn compare_ir(&self, candidate: &Candidate, source: &Outcome, later: Run) -> Result<Drift, Difference> {
+        let launch = &candidate.launch;
+        if self.build.is_exact {
+            exactly(launch, source, later.outcome).map(|()| Drift::None)
+        } else if candidate.kind == Kind::Edges {
+            // The permissions promise nothing for such values.
+            Ok(exactly(launch, source, later.outcome).map_or(Drift::Explained, |()| Drift::None))
+        } else {
+            drift::judge(launch, Run { interpreter: self.source, outcome: source }, later)
+        }
+    }
+
+    fn check(&mut self, candidate: &Candidate, source: &Outcome) -> Result<Drift, Failure> {
+        let launch = &candidate.launch;
+        if self.build.is_exact && candidate.kind == Kind::Wide {
+            return Ok(Drift::None);
+        }
         let last = self.last.run(launch);
-        let drift = match exactly(launch, source, &last) {
-            Ok(()) => Drift::None,
-            Err(difference) if self.build.is_exact => return Err(self.blame(launch, source, difference)),
-            Err(_) if has_edges => Drift::Small,
-            Err(_) => compare(launch, source, &last, is_close)
-                .map_or_else(|it| Drift::Large(it.to_string()), |()| Drift::Small),
-        };
+        let drift = (self.compare_ir(candidate, source, Run { interpreter: &self.last, outcome: &last }))
+            .map_err(|difference| self.blame(candidate, source, difference))?;
         // Drift can lead the final IR where the source never goes: into a race, say.
         let expected = if self.build.is_exact { source } else { &last };
-        if flaw(expected).is_some() {
+        if flaw(expected).is_some() || candidate.kind == Kind::Wide {
             return Ok(drift);
         }
         let machine = self.machine.run(launch);
@@ -146,10 +140,11 @@ impl Judge<'_> {
         Ok(drift)
     }
 
-    fn blame(&self, launch: &Launch, source: &Outcome, last: Difference) -> (Option<&'static str>, Difference) {
+    fn blame(&self, candidate: &Candidate, source: &Outcome, last: Difference) -> Failure {
         let differs = |&(pass, program): &(&'static str, Program)| {
-            let outcome = Interpreter::new(program.shader, program.function, self.wave_size).run(launch);
-            exactly(launch, source, &outcome).err().map(|difference| (Some(pass), difference))
+            let interpreter = &Interpreter::new(program.shader, program.function, self.wave_size);
+            let later = Run { interpreter, outcome: &interpreter.run(&candidate.launch) };
+            self.compare_ir(candidate, source, later).err().map(|difference| (Some(pass), difference))
         };
         self.build.passes.iter().find_map(differs).unwrap_or((None, last))
     }
@@ -162,6 +157,7 @@ pub fn verify(source: Program, builds: &[Build], settings: Settings) -> Report {
     let Some(wave_size) = builds.first().and_then(|build| build.output.statistics.wave_size).map(|it| it as u8) else {
         return report(Verdict::Skipped("there is no emulator for the target".to_owned()));
     };
+    let interpreter = Interpreter::new(source.shader, source.function, wave_size);
     let mut judges = Vec::new();
     for build in builds {
         let Program { shader, function } = build.passes.last().map_or(source, |&(_, program)| program);
@@ -179,31 +175,31 @@ pub fn verify(source: Program, builds: &[Build], settings: Settings) -> Report {
             }
         };
         let last = Interpreter::new(shader, function, wave_size);
-        judges.push(Judge { build, wave_size, last, machine, executed: Vec::new() });
+        judges.push(Judge { build, wave_size, source: &interpreter, last, machine, executed: Vec::new() });
     }
     let has_effect = |op: Op| op.is(Properties::EFFECT) && op != Op::Barrier;
     if !source.function.values().any(|value| has_effect(source.function.op(value))) {
         return report(Verdict::Skipped("it has no store, output or discard".to_owned()));
-    } else if !has_fixed_descriptors(source.shader) {
+    } else if !has_fixed_descriptors(source.shader, source.function) {
         return report(Verdict::Skipped("descriptors of different kinds share a binding".to_owned()));
     }
 
     let mut drift = Drift::None;
-    let searched = search(source, wave_size, settings, |candidate, outcome| {
+    let may_drift = builds.iter().any(|build| !build.is_exact);
+    let searched = search(source, wave_size, settings, may_drift, |candidate, outcome| {
         candidate.launch.budget = STEP_FACTOR * outcome.steps;
         for judge in &mut judges {
-            let found =
-                judge.check(&candidate.launch, outcome, candidate.has_edges).map_err(|(pass, difference)| {
-                    let inputs = reproducer::describe(&candidate.launch);
-                    Mismatch {
-                        is_exact: judge.build.is_exact,
-                        pass,
-                        difference: difference.to_string(),
-                        culprit: None,
-                        inputs,
-                    }
-                })?;
-            drift = found.max(std::mem::take(&mut drift));
+            let found = judge.check(candidate, outcome).map_err(|(pass, difference)| {
+                let inputs = reproducer::describe(&candidate.launch);
+                Mismatch {
+                    is_exact: judge.build.is_exact,
+                    pass,
+                    difference: difference.to_string(),
+                    culprit: None,
+                    inputs,
+                }
+            })?;
+            drift = found.max(drift);
         }
         Ok(())
     });

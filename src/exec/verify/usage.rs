@@ -6,7 +6,7 @@ use bitflags::bitflags;
 
 use crate::ir::{
     Access, Binding, Dimension, Function, ImageAccess, ImageOp, ImageOperand, Op, Properties, Reduction, Shader, Slot,
-    Space, Value, evaluate,
+    Space, Value, evaluate, float,
 };
 
 bitflags! {
@@ -66,6 +66,8 @@ pub struct Usage {
     pub resources: BTreeMap<Resource, Layout>,
     /// By location and component.
     pub inputs: BTreeMap<u8, [Use; 4]>,
+    /// Those of the constants that are used as floats, but for zeros and infinities.
+    pub magnitudes: Vec<f64>,
 }
 
 fn gcd(a: u64, b: u64) -> u64 {
@@ -201,6 +203,11 @@ impl Usage {
                     let slot: Slot = function.fields(value);
                     let kind = if op == Op::Input { flow.all(value) } else { Use::FLOAT };
                     usage.inputs.entry(slot.location).or_default()[usize::from(slot.component)] |= kind;
+                }
+                Op::Const if flow.all(value).contains(Use::FLOAT) && function.ty(value).bits >= 16 => {
+                    let bits = function.ty(value).bits;
+                    let magnitude = float::decode(float::flush(function.immediate(value), bits), bits).abs();
+                    usage.magnitudes.extend(magnitude.is_normal().then_some(magnitude));
                 }
                 Op::Descriptor => drop(usage.layout(shader, function, value)),
                 Op::Image | Op::ImageWrite => {

@@ -8,11 +8,47 @@ use crate::ir::{Type, float};
 /// Sizes, strides and counts. Loops over them are short, and their products stay within a buffer.
 const SIZES: [u64; 20] = [0, 0, 1, 1, 1, 1, 2, 2, 3, 4, 4, 5, 7, 8, 16, 32, 33, 64, 128, 256];
 
+/// How a launch draws floats that are far from 1. A clamp or a threshold does nothing until a value passes it.
+pub struct Wide {
+    /// Those of the shader's constants, and 1.
+    magnitudes: Vec<f64>,
+    /// Half of the floats are a little beyond this.
+    lean: f64,
+    /// Whether all uniforms are, since a launch has only one value for each.
+    uniforms_lean: bool,
+}
+
+impl Wide {
+    pub fn new(constants: &[f64], turn: u64) -> Self {
+        let magnitudes = [constants, &[1.0]].concat();
+        let largest = magnitudes.iter().copied().fold(1.0, f64::max);
+        let smallest = magnitudes.iter().copied().fold(1.0, f64::min);
+        let lean = [largest, -largest, smallest / 64.0, 16.0 * largest][turn as usize % 4];
+        Self { magnitudes, lean, uniforms_lean: turn < 4 }
+    }
+
+    fn draw(&self, rng: &mut Rng, bits: u8, is_uniform: bool) -> u64 {
+        let sign = if rng.bool() { 1.0 } else { -1.0 };
+        let constant = self.magnitudes[rng.usize(..self.magnitudes.len())];
+        let leaning = self.lean * (1.25 + 7.0 * rng.f64());
+        let number = match rng.u32(..16) {
+            _ if is_uniform && self.uniforms_lean => leaning,
+            0 => sign * constant,
+            1..5 => sign * constant * (4.0 * rng.f64() - 2.0).exp2(),
+            5..8 => sign * (32.0 * rng.f64() - 16.0).exp2(),
+            _ => leaning,
+        };
+        let largest = float::decode(float::infinity(bits) - 1, bits);
+        float::encode(number.clamp(-largest, largest), bits)
+    }
+}
+
 /// The draws for one launch, which share a style.
 pub struct Values {
     pub rng: Rng,
     /// Mixes in zeros, infinities, NaNs, denormals and the extreme integers.
     pub has_edges: bool,
+    pub wide: Option<Wide>,
     /// Ordinary floats are this far from 0 at most.
     reach: f64,
     is_signed: bool,
@@ -27,7 +63,7 @@ impl Values {
         let mut rng = Rng::with_seed(seed);
         let (reach, is_signed) = ([1.0, 1.0, 2.0, 8.0][rng.usize(..4)], rng.bool());
         let common_size = [1, 1, 1, 2, 4, 8, 32, 64, 256][rng.usize(..9)];
-        Self { rng, has_edges, reach, is_signed, common_size, heaps: Vec::new() }
+        Self { rng, has_edges, wide: None, reach, is_signed, common_size, heaps: Vec::new() }
     }
 
     pub fn one_in(&mut self, count: u32) -> bool {
@@ -45,6 +81,9 @@ impl Values {
             let edges =
                 [0, 0, 0, 1, least_normal - 1, least_normal, infinity - 1, infinity, nan, float::encode(1.0, bits)];
             return self.pick(&edges) | self.pick(&[0, sign]);
+        }
+        if let Some(wide) = self.wide.as_ref().filter(|_| !uses.contains(Use::INDEX)) {
+            return wide.draw(&mut self.rng, bits, false);
         }
         if uses.intersects(Use::STEERS) && self.one_in(6) {
             return float::encode(self.pick(&[0.0, 0.0, 1.0, 1.0, 2.0, 0.5]), bits);
@@ -74,6 +113,10 @@ impl Values {
 
     /// A value that all invocations share, which may be compared with `constants`.
     pub fn parameter(&mut self, bits: u8, uses: Use, constants: &[u64]) -> u64 {
+        if let Some(wide) = self.wide.as_ref().filter(|_| uses & (Use::FLOAT | Use::INDEX) == Use::FLOAT && bits >= 16)
+        {
+            return wide.draw(&mut self.rng, bits, true);
+        }
         let is_size = uses.intersects(Use::STEERS) && !uses.intersects(Use::FLOAT | Use::POINTER | Use::POINTER_HIGH);
         let drawn = match () {
             _ if !constants.is_empty() && self.one_in(2) => {

@@ -1,6 +1,6 @@
 //! What an entry point needs around it: its descriptors, inputs and outputs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ash::vk::DescriptorType;
 use spirv::{BuiltIn, Capability, Decoration, Dim, ExecutionModel, Op, StorageClass};
@@ -57,6 +57,37 @@ fn lacking(what: &str) -> Error {
     Error::unsupported(format!("the driver is given no {what}"))
 }
 
+/// The ids that a function and all that it calls name, apart from those in debug information.
+fn used_ids(words: &[u32], function: u32) -> BTreeSet<u32> {
+    let mut named = BTreeMap::<u32, Vec<u32>>::new();
+    let mut current = None;
+    for (op, w) in instructions(words) {
+        // A literal could be taken for an id, so only the operands that can be pointers or functions count.
+        let operands = match op {
+            Op::Function => {
+                current = w.get(2).copied();
+                continue;
+            }
+            Op::Store | Op::CopyMemory => w.get(1..3),
+            Op::Load | Op::ArrayLength => w.get(3..4),
+            Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain | Op::ImageTexelPointer => w.get(3..4),
+            Op::FunctionCall | Op::CopyObject | Op::Select | Op::Phi => w.get(3..),
+            _ => None,
+        };
+        if let (Some(current), Some(operands)) = (current, operands) {
+            named.entry(current).or_default().extend(operands);
+        }
+    }
+    let mut used = BTreeSet::new();
+    let mut pending = vec![function];
+    while let Some(id) = pending.pop() {
+        if used.insert(id) {
+            pending.extend(named.remove(&id).unwrap_or_default());
+        }
+    }
+    used
+}
+
 impl Interface {
     pub fn read(words: &[u32], entry: &str, stage: Stage) -> Result<Self> {
         let model = match stage {
@@ -86,10 +117,20 @@ impl Interface {
             }
         }
         let (mut inputs, mut captures) = (Vec::new(), Vec::new());
+        let used = used_ids(words, function);
+        let is_bound = |it: &&Variable| module.decoration(it.id, None, Decoration::Binding).is_some();
+        let place = |it: &Variable| {
+            [Decoration::DescriptorSet, Decoration::Binding].map(|kind| module.decoration(it.id, None, kind))
+        };
+        let mut taken =
+            BTreeSet::from_iter(module.variables.iter().filter(is_bound).filter(|it| used.contains(&it.id)).map(place));
         for variable in &module.variables {
             match variable.storage {
                 StorageClass::Uniform | StorageClass::UniformConstant | StorageClass::StorageBuffer => {
-                    interface.add_binding(&module, variable)?;
+                    // Another entry point may use the same binding for another kind of descriptor.
+                    if used.contains(&variable.id) || taken.insert(place(variable)) {
+                        interface.add_binding(&module, variable)?;
+                    }
                 }
                 _ if !listed.contains(&variable.id) => {}
                 StorageClass::Input if !module.is_built_in(variable) => {
