@@ -128,12 +128,14 @@ impl Compiler {
         name.clone_into(&mut self.0.file);
         let mut compiled = Vec::new();
         for unit in units(&module) {
-            let output = self.0.compile(&unit, target.0).0.result.map_err(place)?;
+            let (made, _) = self.0.compile(&unit, target.0);
+            let output = made.result.map_err(place)?;
             let measures = stats::measures(&output.statistics).into_iter();
             compiled.push(Unit {
                 entry: unit.entry,
                 stage: unit.stage.to_owned(),
                 binary: output.binary.unwrap_or_default(),
+                passed_through: made.passed_through.map(place),
                 header: output.header,
                 assembly: output.assembly,
                 statistics: measures.filter_map(|(name, value)| Some((name, value?.into()))).collect(),
@@ -159,6 +161,8 @@ pub struct Unit {
     pub stage: String,
     /// What `--emit bin` writes: an ELF object, or a SPIR-V module.
     pub binary: Vec<u8>,
+    /// Why it could not be optimized, if `binary` is the input as it was. Only [`Target::SPIRV`] does that.
+    pub passed_through: Option<Error>,
     /// The C header that goes with a module's object.
     pub header: Option<String>,
     /// The code as text, if [`Options::assembly`] is set.
@@ -169,7 +173,7 @@ pub struct Unit {
 }
 
 /// Optimizes the bytes of a SPIR-V module, as `shadermill opt` does. All entry points and the interface are kept, and
-/// specialization constants without a value stay open.
+/// specialization constants without a value stay open. A valid module that cannot be optimized comes back unchanged.
 ///
 /// It starts no thread and no process.
 ///
@@ -181,11 +185,11 @@ pub struct Unit {
 ///
 /// # Errors
 ///
-/// If the module is invalid, is past a limit or uses what Shadermill lacks.
+/// If the module is invalid.
 pub fn optimize_spirv(module: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
     let words = decode_spirv(module).map_err(Error)?;
-    let optimized = pipeline::Compiler::new(options.of_pipeline()).optimize_module(&words).map_err(Error)?;
-    Ok(bytemuck::cast_slice(&optimized).to_vec())
+    let optimized = pipeline::Compiler::new(options.of_pipeline()).optimize_module(&words).result.map_err(Error)?;
+    Ok(bytemuck::cast_slice(&optimized.code).to_vec())
 }
 
 /// Why something did not compile. Its text names the cause and, where there is one, the place.

@@ -31,6 +31,8 @@ mod helper;
 mod html;
 mod ir;
 mod opt;
+mod output;
+mod paths;
 #[cfg(feature = "report")]
 mod report;
 mod rules;

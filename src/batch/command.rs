@@ -9,7 +9,7 @@ use std::{io, thread};
 use super::load::SPIRV_SIZE_LIMIT;
 use super::recipe::{Command, Recipe};
 use crate::error::{Error, Result};
-use crate::front::glsl;
+use crate::front::{SourceOptions, glsl};
 use crate::helper::too_slow;
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -38,7 +38,7 @@ pub fn run(
     command: &Command,
     input: &Path,
     recipe: &Recipe,
-    options: &glsl::Options,
+    options: &SourceOptions,
     timeout: Option<Duration>,
 ) -> Result<Vec<u8>> {
     if !command.is_trusted {
@@ -56,7 +56,7 @@ fn start(
     command: &Command,
     input: &Path,
     recipe: &Recipe,
-    options: &glsl::Options,
+    options: &SourceOptions,
     timeout: Option<Duration>,
 ) -> io::Result<Result<Vec<u8>>> {
     let scratch = tempfile::tempdir()?;

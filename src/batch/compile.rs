@@ -9,9 +9,10 @@ use anyhow::Result;
 
 use super::discover::Input;
 use super::link::Linker;
-use super::load::{self, Loader};
+use super::load::Loader;
 use super::pipeline::{BATCH, Compiled, Options, Shared};
 use super::recovery::{Flight, Step};
+use super::remarks::Remarks;
 use super::reuse::{Claim, Claimed, Reuse};
 use super::run::{Product, Row, write_code};
 use super::sources::Sources;
@@ -32,6 +33,7 @@ pub struct Worker {
     loader: Loader,
     linker: Linker,
     compiler: UnitCompiler,
+    options: Arc<Options>,
     targets: Vec<Target>,
     /// The run that code is written to, if any.
     run: Option<PathBuf>,
@@ -39,10 +41,16 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(mut loader: Loader, options: &Arc<Options>, targets: &[Target], run: Option<PathBuf>) -> Self {
-        let (linker, compiler) = (Linker::new(options), UnitCompiler::new(options.clone()));
-        loader.set_timeout(options.timeout);
-        Worker { loader, linker, compiler, targets: targets.to_vec(), run, reuse: None }
+    pub fn new(loader: Loader, options: &Arc<Options>, targets: &[Target], run: Option<PathBuf>) -> Self {
+        Worker {
+            loader: loader.for_compiler(options),
+            linker: Linker::new(options),
+            compiler: UnitCompiler::new(options.clone()),
+            options: options.clone(),
+            targets: targets.to_vec(),
+            run,
+            reuse: None,
+        }
     }
 
     pub fn reusing(mut self, reuse: Option<Arc<Reuse>>) -> Self {
@@ -63,11 +71,8 @@ impl Worker {
     pub fn compile_in_flight<'a>(&mut self, batch: &[(&'a Input, Flight)]) -> Result<Vec<Outcome<'a>>> {
         let (mut loaded, mut outcomes) = (Vec::with_capacity(batch.len()), Vec::with_capacity(batch.len()));
         for (input, flight) in batch {
-            let (modules, includes) = match flight.enter(Step::Load) {
-                Ok(_) => (self.loader.load(input), self.loader.includes().to_vec()),
-                Err(error) => (vec![load::failed(input, error.at(&input.name))], Vec::new()),
-            };
-            loaded.push(modules);
+            loaded.push(self.loader.load_in_flight(input, flight));
+            let includes = self.loader.includes().to_vec();
             outcomes.push(Outcome { rows: Vec::new(), includes, digest: self.loader.digest.take() });
         }
         let mut tasks = Vec::with_capacity(BATCH);
@@ -112,7 +117,8 @@ impl Worker {
                     }
                     write_code(run, &input.name, &unit, target, &product)?;
                 }
-                outcomes[index].rows.push(Row::new(&input.name, &unit, target, product));
+                let remarks = Remarks::of(&unit, Some(&product.compiled), &self.options);
+                outcomes[index].rows.push(Row::new(&input.name, &unit, target, product, remarks));
             }
         }
         Ok(())

@@ -1,9 +1,9 @@
 //! Finds the shader files under the command line's inputs.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, io, path};
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
 use globset::{Glob, GlobSet};
@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 pub use super::format::Format;
-use super::format::{EXTENSIONS, OTHER_LANGUAGES, Reason};
+use super::format::{EXTENSIONS, Hints, OTHER_LANGUAGES, Reason};
 pub use super::input::Input;
 use super::input::{Origin, measure};
 use super::manifest::{self, Manifest};
@@ -19,6 +19,7 @@ use super::recipe::{Language, Recipe};
 use super::run::{Shard, is_run};
 use crate::front::fossilize;
 use crate::ir::Stage;
+use crate::paths::{name_from, normalized, push_name};
 
 /// A file's name, and where it was found.
 type Found = (String, Arc<Origin>);
@@ -57,10 +58,13 @@ pub struct Selection {
     /// The language of .vert, .frag and .comp files, and of the sources that are named
     #[arg(long, ignore_case = true)]
     pub language: Option<Language>,
+    /// Those of `-I`. A file that only includes others is a shader if one of those has the entry point.
+    #[arg(skip)]
+    pub include_paths: Vec<PathBuf>,
 }
 
 struct Search<'a> {
-    root: PathBuf,
+    root: Arc<Path>,
     selection: &'a Selection,
     globs: [GlobSet; 2],
     /// That of the files that no manifest describes.
@@ -75,7 +79,7 @@ pub fn discover(paths: &[PathBuf], root: &Path, selection: &Selection) -> Result
         bail!("the root {} is not a folder", root.display());
     }
     let mut search = Search {
-        root: normalized(root)?,
+        root: normalized(root)?.into(),
         selection,
         globs: [GlobSet::new(&selection.include)?, GlobSet::new(&selection.exclude)?],
         recipe: Arc::new(Recipe { stage: selection.stage, entry: selection.entry.clone(), ..Recipe::default() }),
@@ -108,23 +112,33 @@ pub fn discover(paths: &[PathBuf], root: &Path, selection: &Selection) -> Result
 }
 
 impl Search<'_> {
+    fn format_of(&self, path: &Path, is_chosen: bool) -> Result<Format, Reason> {
+        let Selection { language, include_paths, .. } = self.selection;
+        Format::of(path, Hints { language: *language, recipe: &self.recipe, include_paths, is_chosen })
+    }
+
+    fn alone(&self, path: &Path, name: String) -> Found {
+        let origin = Origin { path: path.to_owned(), named: name.len(), root: self.root.clone() };
+        (name, origin.into())
+    }
+
     fn file(&mut self, path: &Path) -> Result<()> {
-        let name = relative_name(&normalized(path)?, &self.root);
-        match Format::of(path, self.selection.language, &self.recipe, true) {
+        let name = name_from(&self.root, path)?;
+        match self.format_of(path, true) {
             Err(Reason::OtherKind | Reason::OtherLanguage) => {
                 bail!("{}: the name of a shader must end in {EXTENSIONS}; {OTHER_LANGUAGES}", path.display())
             }
             Err(Reason::NoStage) => bail!("{}: a source {}", path.display(), Reason::NoStage.describe()),
-            format => self.add(alone(path, name), 0, format, self.recipe.clone()),
+            format => self.add(self.alone(path, name), 0, format, self.recipe.clone()),
         }
         Ok(())
     }
 
     /// A manifest that is found speaks for the folder that it is in.
     fn folder(&mut self, start: &Path) -> Result<()> {
-        let skipped = relative_name(&normalized(start)?, &self.root).len();
+        let skipped = name_from(&self.root, start)?.len();
         let manifests = self.walk(start, true, |search, path, found| {
-            let format = Format::of(path, search.selection.language, &search.recipe, false);
+            let format = search.format_of(path, false);
             search.add(found, skipped, format, search.recipe.clone());
         })?;
         manifests.iter().try_for_each(|path| self.manifest(path, false))
@@ -132,7 +146,7 @@ impl Search<'_> {
 
     fn manifest(&mut self, path: &Path, is_named: bool) -> Result<()> {
         let manifest = Manifest::read(path, is_named)?;
-        let prefix = relative_name(&normalized(&manifest.root)?, &self.root);
+        let prefix = name_from(&self.root, &manifest.root)?;
         let mut files = Vec::new();
         self.walk(&manifest.root, false, |_, _, found| files.push(found))?;
         let within = Vec::from_iter(files.iter().map(|(name, _)| name[prefix.len()..].trim_start_matches('/')));
@@ -185,8 +199,9 @@ impl Search<'_> {
     ) -> Result<Vec<PathBuf>> {
         // The walk's paths lack the end of `shaders/.` and `shaders//`, and names are cut from them by length.
         let start = &PathBuf::from_iter(start.components());
-        let mut name = relative_name(&normalized(start)?, &self.root);
-        let (origin, mut manifests) = (Arc::new(Origin { path: start.to_owned(), named: name.len() }), Vec::new());
+        let mut name = name_from(&self.root, start)?;
+        let origin = Arc::new(Origin { path: start.to_owned(), named: name.len(), root: self.root.clone() });
+        let mut manifests = Vec::new();
         let mut entries = WalkDir::new(start).follow_links(true).into_iter();
         while let Some(entry) = entries.next() {
             let path = match entry {
@@ -201,13 +216,19 @@ impl Search<'_> {
                     continue;
                 }
                 Ok(entry) => entry.into_path(),
-                // A shader that is a broken link gets a row that says so.
-                Err(error) => match error
-                    .path()
-                    .filter(|path| !path.is_dir() && Format::of(path, None, &self.recipe, false).is_ok())
-                {
-                    Some(path) => path.to_owned(),
-                    None => {
+                Err(error) if error.depth() == 0 => {
+                    bail!("cannot read {}: {}", start.display(), io::Error::from(error))
+                }
+                Err(error) => match error.path() {
+                    // A shader that is a broken link gets a row that says so.
+                    Some(path) if !path.is_dir() && self.format_of(path, false).is_ok() => path.to_owned(),
+                    Some(path) if may_hide_shaders(&error) => {
+                        let found = self.alone(path, name_from(&self.root, path)?);
+                        self.add(found, origin.named, Ok(Format::Folder), self.recipe.clone());
+                        continue;
+                    }
+                    None if may_hide_shaders(&error) => bail!("cannot search {}: {error}", start.display()),
+                    _ => {
                         self.corpus.warnings.push(error.to_string());
                         continue;
                     }
@@ -217,8 +238,11 @@ impl Search<'_> {
             name.truncate(origin.named);
             push_name(&mut name, rest);
             // A name with bytes spelled out does not lead back to its file.
-            let found =
-                if str::from_utf8(rest).is_ok() { (name.clone(), origin.clone()) } else { alone(&path, name.clone()) };
+            let found = if str::from_utf8(rest).is_ok() {
+                (name.clone(), origin.clone())
+            } else {
+                self.alone(&path, name.clone())
+            };
             each(self, &path, found);
         }
         manifests.sort();
@@ -231,7 +255,8 @@ impl Search<'_> {
         let spellings = [&name, name[skipped..].trim_start_matches('/'), name.rsplit('/').next().unwrap_or(&name)];
         let [included, excluded] =
             self.globs.each_ref().map(|globs| !globs.is_empty() && spellings.iter().any(|it| globs.is_match(it)));
-        let is_wanted = !excluded && (included || self.globs[0].is_empty());
+        // Nobody knows whether the files in such a folder would match.
+        let is_wanted = !excluded && (included || self.globs[0].is_empty() || format == Ok(Format::Folder));
         match format.and_then(|format| is_wanted.then_some(format).ok_or(Reason::Excluded)) {
             Ok(format) => self.corpus.inputs.push(Input { name, origin, format, size: 0, pipeline: None, recipe }),
             // The variants of a file come together, and it counts once.
@@ -288,10 +313,19 @@ impl Corpus {
         if archives.is_empty() {
             return;
         }
+        let siblings = fossilize::Siblings::new(archives.iter().map(Input::path).collect());
+        let mut without_pipelines = Vec::new();
         for archive in archives {
-            let Ok(index) = fossilize::index(&archive.path(), archive.size) else {
-                self.inputs.push(archive);
-                continue;
+            let index = match fossilize::index(&archive.path(), archive.size, &siblings) {
+                Ok(index) => index,
+                Err(error) if error.message == fossilize::NO_PIPELINE => {
+                    without_pipelines.push(archive);
+                    continue;
+                }
+                Err(_) => {
+                    self.inputs.push(archive);
+                    continue;
+                }
             };
             self.warnings.extend(index.warning.map(|warning| format!("{}: {warning}", archive.name)));
             let size = archive.size / index.pipelines.len() as u64;
@@ -304,46 +338,19 @@ impl Corpus {
                 recipe: archive.recipe.clone(),
             }));
         }
+        if self.inputs.iter().all(|input| input.pipeline.is_none()) {
+            self.inputs.extend(without_pipelines);
+        } else if !without_pipelines.is_empty() {
+            self.files -= without_pipelines.len();
+            self.ignored.insert(Reason::NoPipeline, without_pipelines.len());
+        }
         self.inputs.sort_by_key(|input| std::cmp::Reverse(input.size));
     }
 }
 
-fn alone(path: &Path, name: String) -> Found {
-    let origin = Origin { path: path.to_owned(), named: name.len() };
-    (name, origin.into())
-}
-
-/// The absolute path without `.` and `..`. Links stay, so a corpus behind one keeps the names that the user sees.
-fn normalized(path: &Path) -> io::Result<PathBuf> {
-    let mut normal = PathBuf::new();
-    for component in path::absolute(path)?.components() {
-        if component == Component::ParentDir {
-            normal.pop();
-        } else {
-            normal.push(component);
-        }
-    }
-    Ok(normal)
-}
-
-fn relative_name(path: &Path, root: &Path) -> String {
-    let shared = path.components().zip(root.components()).take_while(|(a, b)| a == b).count();
-    let mut name = String::new();
-    for component in root.components().skip(shared).map(|_| Component::ParentDir).chain(path.components().skip(shared))
-    {
-        push_name(&mut name, component.as_os_str().as_encoded_bytes());
-    }
-    name
-}
-
-/// Bytes that are not UTF-8 are spelled out, because replacing them could give two files one name.
-fn push_name(name: &mut String, part: &[u8]) {
-    let part = part.strip_prefix(b"/").unwrap_or(part);
-    if !name.is_empty() && !part.is_empty() {
-        name.push('/');
-    }
-    for chunk in part.utf8_chunks() {
-        name.push_str(chunk.valid());
-        name.extend(chunk.invalid().escape_ascii().map(char::from));
-    }
+/// A cycle of links and a link to nothing hide none.
+fn may_hide_shaders(error: &walkdir::Error) -> bool {
+    let is_harmless =
+        |error: &io::Error| error.kind() == io::ErrorKind::NotFound || error.raw_os_error() == Some(libc::ELOOP);
+    error.io_error().is_some_and(|error| !is_harmless(error))
 }

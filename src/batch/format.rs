@@ -1,11 +1,10 @@
 //! Tells what a file holds: by its name, and for a source whose name says too little, by its text.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::load::SOURCE_SIZE_LIMIT;
-use super::recipe::{Language, Recipe, parse_stage};
-use crate::front::glsl::{self, ShaderKind};
+use super::recipe::{Language, Recipe};
+use super::skim::{kind_named, skim};
+use crate::front::glsl::ShaderKind;
 
 pub const EXTENSIONS: &str =
     ".spv, .foz, .shader_test, .vert, .frag, .comp, .glsl, .hlsl, .wgsl, .wasm, .wat, .wast or .ir";
@@ -29,6 +28,8 @@ pub enum Format {
     Wgsl,
     /// Whatever the recipe's command takes.
     Command,
+    /// A folder that cannot be searched. It gets a row, since its shaders get none.
+    Folder,
 }
 
 /// Why a file is no input.
@@ -38,6 +39,7 @@ pub enum Reason {
     Unlisted,
     OtherStage,
     Header,
+    NoPipeline,
     NoStage,
     OtherLanguage,
     OtherKind,
@@ -51,6 +53,7 @@ impl Reason {
             Self::Unlisted => "that the manifest does not list".to_owned(),
             Self::OtherStage => "of other stages".to_owned(),
             Self::Header => "without an entry point, as headers".to_owned(),
+            Self::NoPipeline => "that hold only what the pipelines of other archives use".to_owned(),
             Self::NoStage => "with no stage in the name or in a #pragma shader_stage; --stage gives one".to_owned(),
             Self::OtherLanguage => format!("in languages that Shadermill does not read; {OTHER_LANGUAGES}"),
             Self::OtherKind => "of other kinds".to_owned(),
@@ -66,34 +69,20 @@ fn kind_by_extension(path: &Path) -> Option<ShaderKind> {
     ShaderKind::ALL.into_iter().find(|kind| has_extension(path, kind.extension()))
 }
 
-fn kind_named(stage: &str) -> Option<ShaderKind> {
-    ShaderKind::ALL.into_iter().find(|kind| kind.name() == stage)
-}
-
-/// The stage that glslc's `#pragma shader_stage(NAME)` gives.
-fn kind_by_pragma(text: &str) -> Option<ShaderKind> {
-    text.lines().find_map(|line| {
-        let pragma = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("pragma")?.trim_start();
-        match pragma.strip_prefix("shader_stage")?.split(['(', ')']).nth(1)?.trim() {
-            "tesscontrol" => Some(ShaderKind::TessellationControl),
-            "tesseval" => Some(ShaderKind::TessellationEvaluation),
-            name => kind_named(parse_stage(name).ok()?.name()),
-        }
-    })
-}
-
-/// Whether a name is followed by a parenthesis somewhere outside a line's comment.
-fn mentions_function(text: &str, name: &str) -> bool {
-    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
-    text.lines().map(|line| line.split("//").next().unwrap_or(line)).any(|code| {
-        code.match_indices(name)
-            .any(|(at, _)| !code[..at].ends_with(is_letter) && code[at + name.len()..].trim_start().starts_with('('))
-    })
+/// What the command line or a manifest says about a file.
+#[derive(Clone, Copy)]
+pub struct Hints<'a> {
+    pub language: Option<Language>,
+    pub recipe: &'a Recipe,
+    /// Those of `-I`.
+    pub include_paths: &'a [PathBuf],
+    /// The user has named the file or a glob for it, so it is no header, and `language` holds whatever its name ends in.
+    pub is_chosen: bool,
 }
 
 impl Format {
-    /// With `is_chosen`, the user has named the file or a glob for it, so `language` holds whatever its name ends in.
-    pub fn of(path: &Path, language: Option<Language>, recipe: &Recipe, is_chosen: bool) -> Result<Self, Reason> {
+    pub fn of(path: &Path, hints: Hints) -> Result<Self, Reason> {
+        let Hints { language, recipe, is_chosen, .. } = hints;
         let is = |name: &str| has_extension(path, name);
         let plain = [
             ("spv", Self::Spirv),
@@ -123,10 +112,8 @@ impl Format {
         };
         match language {
             Language::Wgsl => Ok(Self::Wgsl),
-            Language::Glsl => source_kind(path, "main", recipe, is_chosen).map(Self::Glsl),
-            Language::Hlsl => {
-                source_kind(path, recipe.entry.as_deref().unwrap_or("main"), recipe, is_chosen).map(Self::Hlsl)
-            }
+            Language::Glsl => source_kind(path, "main", hints).map(Self::Glsl),
+            Language::Hlsl => source_kind(path, recipe.entry.as_deref().unwrap_or("main"), hints).map(Self::Hlsl),
         }
     }
 
@@ -136,7 +123,8 @@ impl Format {
 }
 
 /// A manifest's stage holds over the name, and the name and the pragma over the command line's.
-fn source_kind(path: &Path, entry: &str, recipe: &Recipe, is_chosen: bool) -> Result<ShaderKind, Reason> {
+fn source_kind(path: &Path, entry: &str, hints: Hints) -> Result<ShaderKind, Reason> {
+    let recipe = hints.recipe;
     let given = recipe.stage.map(|stage| kind_named(stage.name()).ok_or(Reason::OtherStage)).transpose()?;
     if let Some(kind) = given.filter(|_| recipe.is_listed) {
         return Ok(kind);
@@ -144,11 +132,9 @@ fn source_kind(path: &Path, entry: &str, recipe: &Recipe, is_chosen: bool) -> Re
     let mut own = kind_by_extension(path).or_else(|| kind_by_extension(Path::new(path.file_stem()?)));
     let mut is_header = false;
     if own.is_none() {
-        // Reading a device or a pipe might never end.
-        let is_readable = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= SOURCE_SIZE_LIMIT);
-        let bytes = if is_readable { fs::read(path).unwrap_or_default() } else { Vec::new() };
-        let text = glsl::decode(&bytes);
-        (own, is_header) = (kind_by_pragma(&text), !is_chosen && !mentions_function(&text, entry));
+        let skimmed = skim(path, entry, &[&recipe.source.include_paths, hints.include_paths].concat());
+        own = skimmed.kind;
+        is_header = !hints.is_chosen && !skimmed.may_have_entry;
     }
     match (own, given) {
         (Some(own), Some(given)) if own != given => Err(Reason::OtherStage),

@@ -31,6 +31,8 @@ pub struct Origin {
     pub path: PathBuf,
     /// How many bytes at the start of an input's name stand for it.
     pub named: usize,
+    /// The absolute path of the folder from which files are named.
+    pub root: Arc<Path>,
 }
 
 impl Origin {
@@ -59,7 +61,7 @@ impl Input {
     /// A guess at its time, as the bytes of SPIR-V that would take as long.
     pub fn effort(&self) -> u64 {
         let (fixed, per_byte) = match self.format {
-            Format::Spirv | Format::Ir | Format::Wat => (2 << 10, 1),
+            Format::Spirv | Format::Ir | Format::Wat | Format::Folder => (2 << 10, 1),
             Format::Archive | Format::Wasm | Format::Wast => (2 << 10, 4),
             Format::Script | Format::Glsl(_) | Format::Hlsl(_) | Format::Wgsl => (32 << 10, 16),
             Format::Command => (1 << 20, 0),

@@ -1,61 +1,104 @@
 //! From a file to the SPIR-V modules that it stands for.
 
-use std::fs::OpenOptions;
+use std::fs::{self, OpenOptions};
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::fs::OFlags;
 
 use super::command;
 use super::discover::{Format, Input};
+use super::pipeline::Options;
+use super::recovery::{Flight, Step};
+use super::units::guarded;
 use crate::error::{Error, Result};
 use crate::front::fossilize::{self, Pipeline, PipelineStage};
 use crate::front::glsl::{self, Frontend, Shader, ShaderKind};
 use crate::front::shader_test::Script;
 use crate::front::spirv::specialize_named;
-use crate::front::{wasm, wgsl};
+use crate::front::{Environment, Place, SOURCE_SIZE_LIMIT, SourceOptions, read_source, source_text, wasm, wgsl};
 use crate::helper::Helper;
-use crate::ir;
+use crate::{ir, paths};
 
-/// The largest real shaders have a few hundred kilobytes of source and a few megabytes of SPIR-V.
+/// The largest real shaders have a few megabytes of SPIR-V.
 pub const SPIRV_SIZE_LIMIT: u64 = 256 << 20;
-pub const SOURCE_SIZE_LIMIT: u64 = 16 << 20;
 
 /// A whole `.spv`, `.wasm`, `.wat` or `.ir` file, or one stage of a source file.
 pub enum Module {
     Binary(Vec<u32>),
     /// What naga or a manifest's command has made of a source.
-    Generated(Vec<u32>),
+    Generated {
+        words: Vec<u32>,
+        /// Those of WGSL's overrides, which are plain constants by now.
+        override_ids: Vec<u32>,
+    },
     Compiled(ShaderKind, Shader),
     Recorded(PipelineStage),
     /// IR text, and what it says.
     Ir(Vec<u8>, Box<(ir::Shader, ir::Function)>),
     /// A WebAssembly module in its binary form, unless it cannot be read.
     Wasm(Result<Vec<u8>>),
-    /// With the stage, where the file tells it.
-    Failed(Option<ShaderKind>, Error),
+    /// The names are empty where the file does not tell them.
+    Failed {
+        entry: String,
+        stage: &'static str,
+        error: Error,
+    },
+}
+
+impl Module {
+    fn of_stage((kind, shader): (ShaderKind, Result<Shader>)) -> Self {
+        match shader {
+            Ok(shader) => Self::Compiled(kind, shader),
+            Err(error) => Self::Failed { entry: "main".to_owned(), stage: kind.name(), error },
+        }
+    }
+
+    /// Its SPIR-V, if it has any.
+    pub fn words(&self) -> Option<&[u32]> {
+        match self {
+            Self::Binary(words) | Self::Generated { words, .. } | Self::Compiled(_, Shader { words, .. }) => {
+                Some(words)
+            }
+            Self::Recorded(stage) => stage.words.as_deref().ok(),
+            Self::Ir(..) | Self::Wasm(_) | Self::Failed { .. } => None,
+        }
+    }
+
+    /// Makes it a failure if the environment does not take its SPIR-V.
+    fn check_version(&mut self, environment: Environment, input: &Input) {
+        let Some(Err(error)) = self.words().map(|words| environment.check(words)) else { return };
+        match self {
+            Self::Recorded(stage) => stage.words = Err(error),
+            Self::Compiled(kind, _) => *self = Self::of_stage((*kind, Err(error.at(&input.name)))),
+            _ => *self = failed(input, error.at(&input.name)),
+        }
+    }
 }
 
 /// One worker's reader. Its buffer serves every file.
 pub struct Loader {
     frontend: Frontend,
     naga: Helper,
-    options: glsl::Options,
+    options: SourceOptions,
     timeout: Option<Duration>,
+    /// `--specialize`, for WGSL. The compiler applies it to SPIR-V.
+    specialization: Vec<(u32, String)>,
     bytes: Vec<u8>,
     /// A hash of the last input's file, if that was read whole.
     pub digest: Option<u64>,
 }
 
 impl Loader {
-    pub fn new(options: &glsl::Options, use_cache: bool) -> Self {
+    pub fn new(options: &SourceOptions, use_cache: bool) -> Self {
         Self {
             frontend: Frontend::new(use_cache),
             naga: wgsl::helper(),
             options: options.clone(),
             timeout: None,
+            specialization: Vec::new(),
             bytes: Vec::new(),
             digest: None,
         }
@@ -65,17 +108,32 @@ impl Loader {
     pub fn load(&mut self, input: &Input) -> Vec<Module> {
         self.frontend.includes.clear();
         self.digest = None;
-        if matches!(input.format, Format::Wasm | Format::Wat | Format::Wast) {
-            return vec![Module::Wasm(self.wasm(input))];
+        let mut modules = guarded(|| self.modules(input)).unwrap_or_else(|error| vec![failed(input, error)]);
+        if let Some(environment) = self.options.environment {
+            modules.iter_mut().for_each(|module| module.check_version(environment, input));
         }
-        self.modules(input).unwrap_or_else(|error| vec![failed(input, error)])
+        modules
     }
 
-    /// Applies `--timeout` to glslang, naga and a manifest's commands.
-    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
-        self.timeout = timeout;
-        self.frontend.helper.timeout = timeout;
-        self.naga.timeout = timeout;
+    /// The same, unless reading the input is known to crash.
+    pub fn load_in_flight(&mut self, input: &Input, flight: &Flight) -> Vec<Module> {
+        match flight.enter(Step::Load) {
+            Ok(_) => self.load(input),
+            Err(error) => {
+                self.frontend.includes.clear();
+                self.digest = None;
+                vec![failed(input, error.at(&input.name))]
+            }
+        }
+    }
+
+    /// Applies `--specialize` to WGSL, and `--timeout` to glslang, naga and a manifest's commands.
+    pub fn for_compiler(mut self, options: &Options) -> Self {
+        self.specialization.clone_from(&options.specialization);
+        self.timeout = options.timeout;
+        self.frontend.helper.timeout = options.timeout;
+        self.naga.timeout = options.timeout;
+        self
     }
 
     /// Where `#include` looked for the last input.
@@ -85,6 +143,10 @@ impl Loader {
 
     /// The contents of a file. Text must be UTF-8.
     pub fn bytes(&mut self, input: &Input) -> Result<&[u8]> {
+        if input.format == Format::Folder {
+            let cause = fs::read_dir(input.path()).err().map_or_else(String::new, |error| format!(": {error}"));
+            return Err(Error::invalid(format!("cannot search the folder{cause}")).at(&input.name));
+        }
         let is_binary = matches!(input.format, Format::Spirv | Format::Wasm);
         let limit = if is_binary || input.format == Format::Wat { SPIRV_SIZE_LIMIT } else { SOURCE_SIZE_LIMIT };
         if input.size > limit {
@@ -99,8 +161,9 @@ impl Loader {
     }
 
     /// The stages of a script that the caller has read from `input`.
-    pub fn compile_script(&mut self, input: &Input, script: &Script) -> Vec<Module> {
-        stages(self.frontend.compile_script(&input.path(), script, &self.options))
+    pub fn compile_script(&mut self, input: &Input, script: &Script) -> Result<Vec<Module>> {
+        let program = self.frontend.compile_script(&setting(input, &self.options)?, script);
+        Ok(program.into_iter().map(Module::of_stage).collect())
     }
 
     fn wasm(&mut self, input: &Input) -> Result<Vec<u8>> {
@@ -115,64 +178,90 @@ impl Loader {
     }
 
     fn modules(&mut self, input: &Input) -> Result<Vec<Module>> {
-        if !matches!(input.format, Format::Archive | Format::Command) {
-            self.bytes(input)?;
-        }
-        let (recipe, options) = (&input.recipe, input.recipe.source.with(&self.options));
-        let specialize = |words: &mut Vec<u32>| -> Result<()> {
-            if !recipe.specialization.is_empty() {
-                *words = specialize_named(words, &recipe.specialization).map_err(|error| error.at(&input.name))?;
-            }
-            Ok(())
-        };
-        let mut program = match input.format {
+        let place = |error: Error| error.at(&input.name);
+        match input.format {
+            Format::Wasm | Format::Wat | Format::Wast => Ok(vec![Module::Wasm(self.wasm(input))]),
             Format::Archive => {
-                let whole = || fossilize::index(&input.path(), input.size).map(|index| index.pipelines);
+                let whole = || fossilize::index(&input.path(), input.size, &Default::default());
                 let stages = match &input.pipeline {
                     Some(pipeline) => pipeline.stages(),
-                    None => whole()?.iter().flat_map(Pipeline::stages).collect(),
+                    None => whole()?.pipelines.iter().flat_map(Pipeline::stages).collect(),
                 };
-                return Ok(stages.into_iter().map(Module::Recorded).collect());
+                Ok(stages.into_iter().map(Module::Recorded).collect())
             }
-            Format::Spirv | Format::Command => {
-                if let Some(command) = &recipe.command {
-                    self.bytes = command::run(command, &input.path(), recipe, &options, self.timeout)
-                        .map_err(|error| error.at(&input.name))?;
-                }
-                let mut words = decode_spirv(&self.bytes).map_err(|error| error.at(&input.name))?;
-                specialize(&mut words)?;
-                return Ok(vec![if recipe.command.is_some() {
-                    Module::Generated(words)
-                } else {
-                    Module::Binary(words)
-                }]);
+            Format::Spirv | Format::Folder => {
+                let words = decode_spirv(self.bytes(input)?).map_err(place)?;
+                Ok(vec![Module::Binary(specialized(words, input)?)])
             }
-            Format::Wgsl => {
-                let (path, text) = (input.path(), glsl::decode(&self.bytes));
-                let words = wgsl::compile(&mut self.naga, &path.to_string_lossy(), &text, &recipe.specialization)?;
-                return Ok(vec![Module::Generated(words)]);
-            }
-            Format::Hlsl(kind) => {
-                let entry = recipe.entry.as_deref().unwrap_or("main");
-                self.frontend.compile_hlsl(&input.path(), kind, entry, &glsl::decode(&self.bytes), &options)
-            }
-            Format::Glsl(kind) => self.frontend.compile_file(&input.path(), kind, &glsl::decode(&self.bytes), &options),
             Format::Ir => {
-                let parsed = ir::text::parse(&glsl::decode(&self.bytes)).map_err(|error| error.at(&input.name))?;
-                return Ok(vec![Module::Ir(std::mem::take(&mut self.bytes), Box::new(parsed))]);
+                let parsed = ir::text::parse(&glsl::decode(self.bytes(input)?)).map_err(place)?;
+                Ok(vec![Module::Ir(std::mem::take(&mut self.bytes), Box::new(parsed))])
             }
-            Format::Wasm | Format::Wat | Format::Wast => unreachable!("`load` reads these"),
-            Format::Script => {
-                let text = glsl::decode(&self.bytes);
-                let script = Script::parse(&input.path().to_string_lossy(), &text)?;
-                self.frontend.compile_script(&input.path(), &script, &options)
-            }
+            Format::Command => self.by_command(input).map(|module| vec![module]),
+            Format::Wgsl => self.by_naga(input),
+            Format::Glsl(_) | Format::Hlsl(_) | Format::Script => self.by_glslang(input),
+        }
+    }
+
+    fn by_command(&mut self, input: &Input) -> Result<Module> {
+        let recipe = &input.recipe;
+        let command = recipe.command.as_ref().expect("that is what gives the format");
+        let made = command::run(command, &input.path(), recipe, &recipe.source.with(&self.options), self.timeout);
+        let words = made.and_then(|bytes| decode_spirv(&bytes)).map_err(|error| error.at(&input.name))?;
+        // The command was given absolute paths, and its debug information repeats them.
+        let rename = |text: &str| {
+            let path = Some(Path::new(text)).filter(|path| path.is_absolute() && path.is_file())?;
+            paths::name_from(&input.origin.root, path).ok()
+        };
+        let words = specialized(source_text::with_names(&words, rename), input)?;
+        Ok(Module::Generated { words, override_ids: Vec::new() })
+    }
+
+    fn by_naga(&mut self, input: &Input) -> Result<Vec<Module>> {
+        self.bytes(input)?;
+        // A manifest's values hold over the command line's, and of those the last.
+        let of_manifest = input.recipe.specialization.iter().map(|(name, value)| (name.clone(), value.to_string()));
+        let of_flags = self.specialization.iter().rev().map(|(id, value)| (id.to_string(), value.clone()));
+        let values = of_manifest.chain(of_flags).collect();
+        let translation =
+            wgsl::compile(&mut self.naga, &input.name, &glsl::decode(&self.bytes), values, &self.options)?;
+
+        let wgsl::Translation { words, failures, override_ids } = translation;
+        let generated = words.map(|words| Module::Generated { words: self.with_source(words, input), override_ids });
+        let failed = |failure: wgsl::Failure| Module::Failed {
+            stage: failure.stage().name(),
+            entry: failure.entry,
+            error: failure.error,
+        };
+        Ok(generated.into_iter().chain(failures.into_iter().map(failed)).collect())
+    }
+
+    fn by_glslang(&mut self, input: &Input) -> Result<Vec<Module>> {
+        self.bytes(input)?;
+        let setting = setting(input, &self.options)?;
+        let text = glsl::decode(&self.bytes);
+        let entry = input.recipe.entry.as_deref().unwrap_or("main");
+        let mut program = match input.format {
+            Format::Hlsl(kind) => self.frontend.compile_hlsl(&setting, kind, entry, &text),
+            Format::Glsl(kind) => self.frontend.compile_file(&setting, kind, &text),
+            _ => self.frontend.compile_script(&setting, &Script::parse(&input.name, &text)?),
         };
         if program.is_empty() {
             return Err(Error::invalid("the script has no shader section").at(&input.name));
         }
-        program.iter_mut().flat_map(|(_, shader)| shader).try_for_each(|shader| specialize(&mut shader.words))?;
-        Ok(stages(program))
+        for shader in program.iter_mut().flat_map(|(_, shader)| shader) {
+            let words = self.with_source(std::mem::take(&mut shader.words), input);
+            shader.words = specialized(words, input)?;
+        }
+        Ok(program.into_iter().map(Module::of_stage).collect())
+    }
+
+    /// Puts the text of the source and its headers into a module, if that is asked for.
+    fn with_source(&self, words: Vec<u32>, input: &Input) -> Vec<u32> {
+        if !self.options.embed_source {
+            return words;
+        }
+        source_text::with_text(&words, |name| source_of(input, name))
     }
 
     /// Discovery knows the size, which saves two of five system calls. It is 0 for a pipe or a device, and with
@@ -184,18 +273,41 @@ impl Loader {
     }
 }
 
+fn setting(input: &Input, options: &SourceOptions) -> Result<glsl::Setting> {
+    let SourceOptions { include_paths, defines, environment, .. } = input.recipe.source.with(options);
+    let folder = |path: PathBuf| match paths::name_from(&input.origin.root, &path) {
+        Ok(name) => Ok(Place { path, name }),
+        Err(error) => Err(Error::invalid(format!("cannot search `{}` for headers: {error}", path.display()))),
+    };
+    Ok(glsl::Setting {
+        file: Place { path: input.path(), name: input.name.clone() },
+        include_folders: include_paths.into_iter().map(folder).collect::<Result<_>>()?,
+        defines,
+        environment: environment.unwrap_or(Environment::VULKAN_1_2),
+    })
+}
+
+/// The text of an input or of one of its headers, by the name that its lines have.
+pub fn source_of(input: &Input, name: &str) -> Option<String> {
+    let path = if name == input.name { input.path() } else { paths::simplified(&input.origin.root.join(name)) };
+    Some(glsl::decode(&read_source(&path)?).into_owned())
+}
+
+/// The module with a manifest's values for its specialization constants.
+fn specialized(words: Vec<u32>, input: &Input) -> Result<Vec<u32>> {
+    if input.recipe.specialization.is_empty() {
+        return Ok(words);
+    }
+    specialize_named(&words, &input.recipe.specialization).map_err(|error| error.at(&input.name))
+}
+
 /// Stands for an input that could not be read, with as much of its units' key as is known.
 pub fn failed(input: &Input, error: Error) -> Module {
     match (input.format, &input.pipeline) {
         (Format::Wasm | Format::Wat | Format::Wast, _) => Module::Wasm(Err(error)),
-        (Format::Glsl(kind) | Format::Hlsl(kind), _) => Module::Failed(Some(kind), error),
-        (_, Some(_)) => Module::Recorded(PipelineStage {
-            variant: input.variant(),
-            entry: String::new(),
-            stage: "",
-            words: Err(error),
-        }),
-        _ => Module::Failed(None, error),
+        (Format::Glsl(kind) | Format::Hlsl(kind), _) => Module::of_stage((kind, Err(error))),
+        (_, Some(_)) => Module::Recorded(PipelineStage::failed(input.variant(), error)),
+        _ => Module::Failed { entry: String::new(), stage: "", error },
     }
 }
 
@@ -216,12 +328,4 @@ pub fn decode_spirv(bytes: &[u8]) -> Result<Vec<u32>> {
         return Err(Error::invalid(format!("truncated: {} bytes are not a whole number of words", bytes.len())));
     }
     Ok(words)
-}
-
-fn stages(program: glsl::Program) -> Vec<Module> {
-    let module = |(kind, shader)| match shader {
-        Ok(shader) => Module::Compiled(kind, shader),
-        Err(error) => Module::Failed(Some(kind), error),
-    };
-    program.into_iter().map(module).collect()
 }

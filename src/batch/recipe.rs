@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::front::glsl;
 use crate::front::spirv::Constant;
+use crate::front::{SourceOptions, glsl};
 use crate::ir::Stage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
@@ -29,7 +29,7 @@ pub struct Recipe {
     pub entry: Option<String>,
     /// Whether a manifest has asked for these, so that it is an error if the file has no such unit.
     pub is_listed: bool,
-    pub source: glsl::Options,
+    pub source: SourceOptions,
     /// By id or by name.
     pub specialization: Vec<(String, Constant)>,
     pub command: Option<Command>,

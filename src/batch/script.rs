@@ -8,7 +8,9 @@ use super::link::Linker;
 use super::load::{Loader, Module};
 use super::module::test_script;
 use super::pipeline::{Compiled, Options, Program};
-use super::units::{UnitCompiler, units};
+use super::recovery::{Flight, Step};
+use super::remarks::Remarks;
+use super::units::{UnitCompiler, guarded, units};
 use super::verify::before_and_after;
 use crate::error::{Error, Result, Status};
 use crate::exec::interpret::Interpreter;
@@ -115,6 +117,8 @@ pub struct Tester<'a> {
     driver: Driver,
     options: &'a Options,
     runners: &'a Runners,
+    /// Those of the last script's stages.
+    pub remarks: Vec<Remarks>,
 }
 
 /// A verdict on a script, or on the assertion at a line of one.
@@ -124,7 +128,8 @@ impl<'t> Tester<'t> {
     pub fn new(loader: Loader, options: &'t Options, runners: &'t Runners) -> Self {
         let with_snapshots = Options { snapshots: true, ir_snapshots_only: true, ..options.clone() };
         Self {
-            loader,
+            loader: loader.for_compiler(options),
+            remarks: Vec::new(),
             options,
             runners,
             linker: Linker::new(options),
@@ -134,18 +139,20 @@ impl<'t> Tester<'t> {
     }
 
     /// Runs a script on those of the devices that take its kind, or without any on the default one.
-    pub fn test(&mut self, input: &Input, given: &[Device]) -> Vec<Finding> {
+    pub fn test(&mut self, input: &Input, flight: &Flight, given: &[Device]) -> Vec<Finding> {
         let is_wast = input.format == Format::Wast;
         let fits = |device: &Device| *device == Device::Interpreter || matches!(device, Device::Native(_)) == is_wast;
         let default = [if is_wast { Device::Native(Width::Bits64) } else { Device::Emulator(Generation::Gfx1030) }];
         let devices = Vec::from_iter(if given.is_empty() { &default } else { given }.iter().copied().filter(fits));
         if devices.is_empty() {
             return vec![(given[0], None, Verdict::Skipped("no target that was given runs its kind".to_owned(), None))];
+        } else if let Err(error) = flight.enter(Step::Load) {
+            return devices.into_iter().map(|device| (device, None, Verdict::Failed(error.message.clone()))).collect();
         } else if is_wast {
             return devices.into_iter().flat_map(|device| self.assertions(input, device)).collect();
         }
-        let verdicts =
-            self.verdicts(input, &devices).unwrap_or_else(|error| vec![Verdict::of_script(error); devices.len()]);
+        let verdicts = guarded(|| self.verdicts(input, &devices))
+            .unwrap_or_else(|error| vec![Verdict::of_script(error); devices.len()]);
         devices.into_iter().zip(verdicts).map(|(device, verdict)| (device, None, verdict)).collect()
     }
 
@@ -157,7 +164,7 @@ impl<'t> Tester<'t> {
             Err(Fault::Skipped(reason)) => (device, Some(line), Verdict::Skipped(reason, None)),
         };
         let run = |bytes| test_script(&glsl::decode(bytes), width, self.options, self.runners);
-        match self.loader.bytes(input).and_then(run) {
+        match self.loader.bytes(input).and_then(|bytes| guarded(|| run(bytes))) {
             Ok(assertions) => assertions.into_iter().map(verdict).collect(),
             Err(error) => vec![(device, None, Verdict::of_script(error))],
         }
@@ -176,8 +183,9 @@ impl<'t> Tester<'t> {
                 script.sections.push(Section { content: Content::Glsl(kind), first_line: 1, text });
             }
         }
-        let modules = self.loader.compile_script(input, &script);
+        let modules = self.loader.compile_script(input, &script)?;
         let mut stages = Vec::from_iter(modules.iter().map(|module| units(module).swap_remove(0)));
+        self.remarks = Vec::from_iter(stages.iter().map(|unit| Remarks::of(unit, None, self.options)));
         self.linker.link(input, &mut stages);
         // Devices come in order, so the interpreter and its target share one compilation where they can.
         let mut verdicts = Vec::new();

@@ -1,13 +1,10 @@
 //! The text of the source lines that a unit's code comes from.
 
 use std::fmt::Write;
-use std::fs;
-use std::path::Path;
 
 use super::discover::{Format, Input};
-use super::load::SOURCE_SIZE_LIMIT;
+use super::load::source_of;
 use super::units::Unit;
-use crate::front::glsl;
 use crate::front::spirv::embedded_sources;
 use crate::ir::Location;
 use crate::target::Output;
@@ -24,17 +21,14 @@ impl Sources {
         let (files, words) = (&output.files, unit.as_spirv().unwrap_or_default());
         let reads_disk = input.format.is_source() || input.format == Format::Script;
         let embedded = if files.is_empty() { Vec::new() } else { embedded_sources(words) };
-        let from_disk = |file: &Path| {
-            fs::metadata(file).ok().filter(|it| reads_disk && it.is_file() && it.len() <= SOURCE_SIZE_LIMIT)?;
-            Some(glsl::decode(&fs::read(file).ok()?).into_owned())
-        };
+        let from_disk = |file: &str| reads_disk.then(|| source_of(input, file)).flatten();
         // A control character could end a comment in assembly, or command a terminal.
         let plain = |text: &str| {
             text.trim().chars().take(MAX_WIDTH).map(|it| if it.is_control() { ' ' } else { it }).collect::<String>()
         };
         let file = |file: &String| {
             let carried = embedded.iter().find(|(name, _)| name == file).map(|(_, text)| text.clone());
-            let text = from_disk(file.as_ref()).or(carried).unwrap_or_default();
+            let text = from_disk(file).or(carried).unwrap_or_default();
             (file.replace(char::is_control, "?"), text.lines().map(plain).collect())
         };
         Self(files.iter().map(file).collect())

@@ -12,10 +12,10 @@ use super::load::Module;
 use super::module::{self, ModuleCompiler};
 use super::pipeline::{Compiled, Compiler, Input, Options, Order, Shared};
 use super::recovery::Mark;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Status};
 use crate::front::fossilize::PipelineStage;
-use crate::front::glsl::{ShaderKind, without_lines};
-use crate::front::spirv::entry_points;
+use crate::front::glsl::without_lines;
+use crate::front::spirv::{Constant, entry_points};
 use crate::ir::{Form, Stage};
 use crate::opt::link::Linkage;
 use crate::target::Target;
@@ -27,6 +27,12 @@ pub struct Unit<'a> {
     pub stage: &'static str,
     pub input_hash: Option<u64>,
     pub linkage: Option<Arc<Linkage>>,
+    /// The lanes that its pipeline requires a subgroup to have.
+    pub subgroup_size: Option<u32>,
+    /// Those of the program that read its source.
+    pub warnings: &'a [String],
+    /// Those of its WGSL overrides.
+    override_ids: &'a [u32],
     input: Result<Source<'a>>,
     /// What IR was parsed from.
     text: &'a [u8],
@@ -47,13 +53,32 @@ impl<'a> Unit<'a> {
     }
 
     fn new(entry: impl Into<String>, stage: &'static str, input_hash: Option<u64>, input: Result<Source<'a>>) -> Self {
-        Unit { variant: "", entry: entry.into(), stage, input_hash, linkage: None, input, text: &[] }
+        Unit {
+            variant: "",
+            entry: entry.into(),
+            stage,
+            input_hash,
+            linkage: None,
+            subgroup_size: None,
+            warnings: &[],
+            override_ids: &[],
+            input,
+            text: &[],
+        }
+    }
+
+    /// The ids for which it takes a value from `--specialize`. `None` if it could not be read.
+    pub fn constant_ids(&self) -> Option<Vec<u32>> {
+        self.input.as_ref().ok()?;
+        Some([&Constant::ids(self.as_spirv().unwrap_or_default()), self.override_ids].concat())
     }
 
     /// The language and the bytes that it is compiled from.
     pub fn content(&self) -> Option<(&'static str, &'a [u8])> {
         Some(match *self.input.as_ref().ok()? {
-            Source::Shader(Input::Spirv(words, _) | Input::Linked(words, ..)) => ("spirv", bytemuck::cast_slice(words)),
+            Source::Shader(Input::Spirv(words, _) | Input::Linked(words, ..) | Input::Whole(words)) => {
+                ("spirv", bytemuck::cast_slice(words))
+            }
             Source::Module(module::Source::Wasm(bytes)) => ("wasm", bytes),
             Source::Shader(Input::Ir(..)) | Source::Module(module::Source::Ir(_)) => ("ir", self.text),
         })
@@ -62,7 +87,9 @@ impl<'a> Unit<'a> {
     /// Whether it has these names. One that has failed may not know its own, and its error is wanted.
     pub fn fits(&self, stage: Option<Stage>, entry: Option<&str>) -> bool {
         stage.is_none_or(|stage| self.stage.is_empty() || stage.name() == self.stage)
-            && entry.is_none_or(|entry| self.input.is_err() || entry == self.entry)
+            && entry.is_none_or(|entry| {
+                entry == self.entry || self.stage.is_empty() || self.input.is_err() && self.entry == "main"
+            })
     }
 
     /// Those of the targets that take such a unit. If none is given, the default one; if none takes it, all.
@@ -86,11 +113,11 @@ impl<'a> Unit<'a> {
             }
             (&Ok(Source::Shader(input)), ..) => input,
         };
-        Some(Order { input, target, shared, mark })
+        Some(Order { input, target, subgroup_size: self.subgroup_size, shared, mark })
     }
 
     pub fn as_spirv(&self) -> Option<&'a [u32]> {
-        if let Ok(Source::Shader(Input::Spirv(words, _))) = self.input { Some(words) } else { None }
+        if let Ok(Source::Shader(input)) = self.input { input.words() } else { None }
     }
 
     pub fn as_module(&self) -> Option<module::Source<'a>> {
@@ -100,16 +127,24 @@ impl<'a> Unit<'a> {
 
 /// The units of a module. One that cannot be read gives one unit, which fails to compile.
 pub fn units(module: &Module) -> Vec<Unit<'_>> {
-    let failed = |kind: Option<ShaderKind>, input_hash, error| {
-        let entry = if kind.is_some() { "main" } else { "" };
-        vec![Unit::new(entry, kind.map_or("", ShaderKind::name), input_hash, Err(error))]
-    };
     let hash = |words: &[u32]| Some(xxh3_64(bytemuck::cast_slice(words)));
-    let (words, kind, input_hash) = match module {
-        Module::Binary(words) => (&words[..], None, hash(words)),
-        Module::Generated(words) => (&words[..], None, hash(&without_lines(words))),
-        Module::Compiled(kind, shader) => (&shader.words[..], Some(*kind), hash(&without_lines(&shader.words))),
-        Module::Recorded(PipelineStage { variant, entry, stage, words }) => {
+    match module {
+        Module::Binary(words) => entries(words, hash(words)),
+        Module::Generated { words, override_ids } => {
+            entries(words, hash(&without_lines(words))).into_iter().map(|unit| Unit { override_ids, ..unit }).collect()
+        }
+        Module::Compiled(kind, shader) => {
+            let mut units = entries(&shader.words, hash(&without_lines(&shader.words)));
+            for unit in &mut units {
+                unit.warnings = &shader.warnings;
+                if unit.stage.is_empty() {
+                    unit.entry = "main".to_owned();
+                    unit.stage = kind.name();
+                }
+            }
+            units
+        }
+        Module::Recorded(PipelineStage { variant, entry, stage, words, subgroup_size }) => {
             let words = words.as_deref().map_err(Clone::clone);
             let input_hash = words.clone().ok().and_then(hash);
             let input = words.and_then(|words| {
@@ -117,34 +152,37 @@ pub fn units(module: &Module) -> Vec<Unit<'_>> {
                 let missing = || Error::invalid(format!("the module has no {stage} entry point named `{entry}`"));
                 Ok(Source::Shader(Input::Spirv(words, index.ok_or_else(missing)?)))
             });
-            return vec![Unit { variant, ..Unit::new(entry, stage, input_hash, input) }];
+            vec![Unit { variant, subgroup_size: *subgroup_size, ..Unit::new(entry, stage, input_hash, input) }]
         }
-        Module::Failed(kind, error) => return failed(*kind, None, error.clone()),
+        Module::Failed { entry, stage, error } => vec![Unit::new(entry, stage, None, Err(error.clone()))],
         Module::Wasm(bytes) => {
             let (input_hash, input) =
                 (bytes.as_deref().ok().map(xxh3_64), bytes.as_deref().map(module::Source::Wasm).map_err(Clone::clone));
-            return vec![Unit::new("main", MODULE, input_hash, input.map(Source::Module))];
+            vec![Unit::new("main", MODULE, input_hash, input.map(Source::Module))]
         }
         Module::Ir(text, parsed) => {
             let (stage, source) = match parsed.0.form {
                 Form::Module => (MODULE, Source::Module(module::Source::Ir(&parsed.1))),
                 _ => (parsed.0.stage.name(), Source::Shader(Input::Ir(&parsed.0, &parsed.1))),
             };
-            return vec![Unit { text, ..Unit::new("main", stage, Some(xxh3_64(text)), Ok(source)) }];
+            vec![Unit { text, ..Unit::new("main", stage, Some(xxh3_64(text)), Ok(source)) }]
         }
-    };
+    }
+}
+
+/// A unit for each entry point. A module that has none, or none that we can read, is one unit without names.
+fn entries(words: &[u32], input_hash: Option<u64>) -> Vec<Unit<'_>> {
+    let unnamed = |input| vec![Unit::new("", "", input_hash, input)];
     let entries = match entry_points(words) {
-        Ok(entries) if entries.is_empty() => {
-            return failed(kind, input_hash, Error::unsupported("the module has no entry point"));
-        }
-        Ok(entries) => entries,
-        Err(error) => return failed(kind, input_hash, error),
+        Ok(entries) if !entries.is_empty() => entries,
+        Err(error) if error.status == Status::Invalid => return unnamed(Err(error)),
+        _ => return unnamed(Ok(Source::Shader(Input::Whole(words)))),
     };
     if entries.len() > 1 {
         let mut keys: Vec<_> = entries.iter().map(|entry| (&entry.name, entry.stage.name())).collect();
         keys.sort_unstable();
         if let Some([(name, stage), _]) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
-            return failed(kind, input_hash, Error::invalid(format!("two {stage} entry points are named `{name}`")));
+            return unnamed(Err(Error::invalid(format!("two {stage} entry points are named `{name}`"))));
         }
     }
     (entries.into_iter().enumerate())
@@ -220,7 +258,7 @@ impl UnitCompiler {
 }
 
 /// Runs work of which a panic, or the end of its budget, is the unit's failure.
-pub(super) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let before = COMPILING.replace(true);
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     COMPILING.set(before);

@@ -50,8 +50,12 @@ fn reader(options: &Options, exact_float: bool) -> UnitCompiler {
 
 /// A unit's module with no change but `--specialize`, and the optimized one. `compiler` must take snapshots.
 pub fn before_and_after(compiler: &mut UnitCompiler, unit: &Unit) -> Result<[Vec<u32>; 2]> {
-    let Compiled { result, snapshots, .. } = compiler.compile(unit, Target::Spirv).0;
-    let (optimized, words) = (result?.code, unit.as_spirv().ok_or_else(|| Error::unsupported("it holds no SPIR-V"))?);
+    let Compiled { result, snapshots, passed_through, .. } = compiler.compile(unit, Target::Spirv).0;
+    if let Some(cause) = passed_through {
+        return Err(Error::unsupported(format!("it is passed through: {cause}")));
+    }
+    let optimized = result?.code;
+    let words = unit.as_spirv().ok_or_else(|| Error::unsupported("it holds no SPIR-V"))?;
     let given = snapshots.iter().find_map(program).map_or(&[][..], |(_, read)| &read.shader.carried.specialized);
     let value = |_, id| given.iter().find(|&&(constant, _)| constant == id).map(|&(_, bits)| bits);
     Ok([specialize(words, value)?, optimized])

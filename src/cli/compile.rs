@@ -9,19 +9,18 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::inputs::{CorpusArgs, progress_bar};
+use super::inputs::progress_bar;
 use super::run_args::RunArgs;
-use super::summary::Summary;
+use super::summary::{Summary, check_any_unit};
 use super::tally::Tally;
 use super::watch::Watch;
 use crate::batch::compile::Worker;
-use crate::batch::discover::{Corpus, discover};
+use crate::batch::discover::Corpus;
 use crate::batch::load::Loader;
 use crate::batch::pipeline::Options;
-use crate::batch::recovery::{self, Crashes, Recovery};
+use crate::batch::recovery::for_each_input;
 use crate::batch::reuse::Reuse;
 use crate::batch::run::{Contents, Plan, Resumed, RunWriter, Shard, SourceReader, check_code_names};
-use crate::batch::workers::for_each_batch;
 use crate::exec::verify::Settings;
 use crate::target::Target;
 
@@ -56,8 +55,6 @@ pub struct Args {
     /// Compile only the Ith of N equal shares of the inputs, from 1; the shards' folders merge by copying
     #[arg(long, value_name = "I/N", conflicts_with = "watch")]
     shard: Option<Shard>,
-    #[arg(long = recovery::ARGUMENT, hide = true)]
-    crashes: Option<Crashes>,
     #[command(flatten)]
     run: RunArgs,
 }
@@ -82,7 +79,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         ..args.run.compiler.options(&args.run.targets)?
     });
     let targets = args.run.distinct_targets();
-    let (mut corpus, source) = (args.run.corpus.discover()?, args.run.source.options());
+    let (mut corpus, source) = (args.run.corpus.discover(&args.run.source)?, args.run.source.options());
     if !args.emit.is_empty() {
         check_code_names(&corpus.inputs)?;
     }
@@ -103,11 +100,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             summary
         }
     };
+    // A shard may be empty where others are not.
+    if args.shard.is_none() {
+        check_any_unit(summary.total())?;
+    }
     if let Some(watch) = watch {
         let options = Arc::new(args.run.compiler.options(&args.run.targets)?);
-        let CorpusArgs { inputs, root, selection, .. } = &args.run.corpus;
         let start = || Worker::new(Loader::new(&source, false), &options, &targets, None);
-        return watch.run(corpus, || discover(inputs, root, selection), start).map(|()| ExitCode::SUCCESS);
+        return watch.run(corpus, || args.run.corpus.search(&args.run.source), start).map(|()| ExitCode::SUCCESS);
     }
     let verification = super::verify::Job {
         corpus: &corpus,
@@ -117,9 +117,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         settings: Settings { seed: 0, effort: 2 },
         reproducers: &args.run.output.join("mismatches"),
         verbose: false,
+        warns: false,
         strict: args.run.corpus.strict,
+        crashes: args.run.corpus.crashes.as_ref(),
     };
-    if args.verify && !verification.run()? {
+    if args.verify && summary.total() > 0 && !verification.run()? {
         return Ok(ExitCode::FAILURE);
     }
     Ok(summary.exit_code(args.run.corpus.strict))
@@ -128,7 +130,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 /// Starts the run, or goes on with the one that is there. `corpus` is that of all shards.
 fn open(args: &Args, corpus: &Corpus, plan: Plan, reader: &SourceReader) -> Result<Resumed<Tally>> {
     let destination = args.run.destination(corpus);
-    if !args.resume && args.crashes.is_none() {
+    if !args.resume && args.run.corpus.crashes.is_none() {
         return Ok(Resumed::Unfinished(RunWriter::create(&destination, args.run.force, plan)?.into(), None));
     }
     RunWriter::resume(&destination, plan, |resumed: &Resumed<Tally>| {
@@ -158,7 +160,7 @@ impl Job<'_> {
     /// Compiles the inputs that `tally` does not count yet, completes the run and says what is in it.
     fn finish(&self, mut run: RunWriter, mut tally: Tally, watch: &mut Option<Watch>) -> Result<Summary> {
         let (args, output) = (&self.args.run, self.args.run.output.display());
-        if self.args.crashes.is_none() && tally.inputs > 0 {
+        if self.args.run.corpus.crashes.is_none() && tally.inputs > 0 {
             writeln!(io::stdout(), "Resuming after {} of {} inputs", tally.inputs, self.corpus.inputs.len())?;
         }
         let interrupted = || format!("{output} is incomplete, and --resume can finish it");
@@ -170,6 +172,7 @@ impl Job<'_> {
         manifest[CONTENTS] = json!(tally.contents);
         run.finish(manifest).with_context(interrupted)?;
 
+        tally.summary.warnings.print(self.options);
         tally.summary.print_failures_of_run(&args.output);
         tally.print(self.corpus.files)?;
         writeln!(io::stdout(), "{}Wrote {output}", self.corpus.describe_ignored())?;
@@ -184,27 +187,24 @@ impl Job<'_> {
             Worker::new(args.source.loader(), self.options, self.targets, Some(args.output.clone()))
                 .reusing(reuse.clone())
         };
-        let (done, left) = inputs.split_at_checked(tally.inputs).context("its journal is damaged")?;
+        let done = inputs.get(..tally.inputs).context("its journal is damaged")?;
         let progress = progress_bar(self.corpus).with_position(done.iter().map(|input| input.size).sum());
-        let recovery = Recovery::start(inputs, done.len(), self.args.crashes.clone().unwrap_or_default(), worker)?;
-        for_each_batch(
-            left,
+        for_each_input(
+            inputs,
+            done.len(),
+            args.corpus.crashes.as_ref(),
             worker,
-            |worker, batch| recovery.compile_all(worker, batch),
-            |batch, outcomes| {
-                progress.inc(batch.iter().map(|input| input.size).sum());
-                recovery.outside(|| {
-                    for (input, outcome) in batch.iter().zip(outcomes) {
-                        watch.iter_mut().for_each(|watch| drop(watch.record(input, &outcome)));
-                        outcome.rows.iter().try_for_each(|row| run.push(row))?;
-                        tally.contents.add(self.reader, input, &outcome);
-                        if tally.add(input, &outcome, self.targets.len() > 1) {
-                            tally.seconds = seconds();
-                            run.checkpoint(tally)?;
-                        }
-                    }
-                    Ok(())
-                })
+            Worker::compile_in_flight,
+            |input, outcome| {
+                progress.inc(input.size);
+                watch.iter_mut().for_each(|watch| drop(watch.record(input, &outcome)));
+                outcome.rows.iter().try_for_each(|row| run.push(row))?;
+                tally.contents.add(self.reader, input, &outcome);
+                if tally.add(input, &outcome, self.targets.len() > 1) {
+                    tally.seconds = seconds();
+                    run.checkpoint(tally)?;
+                }
+                Ok(())
             },
         )?;
         progress.finish_and_clear();

@@ -8,7 +8,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::summary::plural;
-use crate::batch::write_file;
+use crate::output::write_page;
 use crate::report::{Side, add_work, align, dashboard};
 use crate::stats::UNITS;
 
@@ -59,7 +59,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     align(&mut sides, &args.strip_prefix);
     let page = dashboard::build(&sides, u64::from(args.assembly_limit) * 1_000_000)?;
     page.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    write_file(&args.output, page.html.as_bytes())?;
+    write_page(&args.output, &page.html)?;
     let (runs, shaders) = (plural(sides.len(), "run"), plural(page.shaders, "shader"));
     writeln!(
         io::stdout(),

@@ -1,28 +1,33 @@
 //! `shadermill extract`
 
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
-use super::summary::{Summary, plural};
+use super::summary::{Summary, check_any_unit, plural};
 use crate::batch::discover::{Format, Input};
 use crate::batch::load::{Loader, Module};
 use crate::batch::names::output_path;
-use crate::batch::units::units;
-use crate::batch::workers::for_each_batch;
+use crate::batch::pipeline::Options;
+use crate::batch::recovery::{Flight, for_each_input};
+use crate::batch::remarks::Remarks;
+use crate::batch::units::{guarded, units};
 use crate::batch::write_file;
-use crate::error::Error;
+use crate::error::{self, Error};
 use crate::front::fossilize::PipelineStage;
-use crate::front::glsl::{ShaderKind, without_lines};
+use crate::front::glsl::without_lines;
 use crate::ir::Stage;
+use crate::output::FileId;
 
 /// Write each shader's SPIR-V, unoptimized, for other tools
 ///
-/// A stage of a source file becomes DIR/FILE.STAGE.spv, with any variant before the stage, valid for Vulkan 1.2. A .spv file is copied to DIR/FILE.
+/// A stage of a source file becomes DIR/FILE.STAGE.spv, with any variant before the stage, for Vulkan 1.2 or --target-env. A .spv file is copied to DIR/FILE.
 /// A stage in a Fossilize archive becomes DIR/FILE.PIPELINE.ENTRY.STAGE.spv, specialized as the pipeline has it.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  shadermill extract datasets/shaders --root datasets/shaders -o spirv")]
@@ -30,7 +35,7 @@ pub struct Args {
     /// The folder to write to
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// Write into a folder that is not empty, over any files of the same names
+    /// Write into a folder that is not empty, over any files of the same names that are no inputs
     #[arg(long)]
     force: bool,
     /// Keep the source's file names and line numbers (OpLine)
@@ -46,51 +51,42 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let corpus = args.corpus.discover()?;
-    if !args.force && fs::read_dir(&args.output).is_ok_and(|mut entries| entries.next().is_some()) {
+    let corpus = args.corpus.discover(&args.source)?;
+    // After a crash, the files that are there are this command's own.
+    if !args.force
+        && args.corpus.crashes.is_none()
+        && fs::read_dir(&args.output).is_ok_and(|mut entries| entries.next().is_some())
+    {
         bail!("{} is not empty; pass --force to write into it", args.output.display());
     }
     fs::create_dir_all(&args.output).with_context(|| format!("cannot create {}", args.output.display()))?;
     let progress = progress_bar(&corpus);
     let mut summary = Summary::new(usize::MAX);
-    let work = |loader: &mut Loader, batch: &[Input]| {
-        let mut outcomes = Vec::new();
-        for (index, input) in batch.iter().enumerate() {
-            for module in loader.load(input).into_iter().filter(|module| {
-                units(module).iter().any(|unit| unit.fits(input.recipe.stage, input.recipe.entry.as_deref()))
-            }) {
-                write(args, input, &module)?;
-                outcomes.push(match module {
-                    Module::Failed(kind, error) => Err((index, kind, error)),
-                    Module::Wasm(_) => Err((index, None, Error::unsupported("WebAssembly holds no SPIR-V"))),
-                    Module::Recorded(PipelineStage { variant, words: Err(error), .. }) => {
-                        Err((index, None, error.at(variant)))
-                    }
-                    Module::Ir(..) => Err((index, None, Error::unsupported("IR text holds no SPIR-V"))),
-                    _ => Ok(()),
-                });
-            }
-        }
-        Ok(outcomes)
-    };
-    for_each_batch(
+    let mut folder = Folder::new(args, &corpus.inputs);
+    for_each_input(
         &corpus.inputs,
+        0,
+        args.corpus.crashes.as_ref(),
         || args.source.loader(),
-        work,
-        |batch, outcomes| {
-            for outcome in outcomes {
-                match outcome {
-                    Ok(()) => summary.ok += 1,
-                    Err((index, kind, error)) => {
-                        summary.fail(&batch[index].name, kind.map_or("", ShaderKind::name), &error)
+        |loader, batch| Ok(batch.iter().map(|(input, flight)| extract(args, loader, input, flight)).collect()),
+        |input, shaders: Vec<Extracted>| {
+            for Extracted { stage, remarks, files } in shaders {
+                summary.warnings.add(&input.name, &remarks);
+                match files.and_then(|files| folder.claim(input, files)) {
+                    Ok(files) => {
+                        files.iter().try_for_each(|file| write_file(&file.path, &file.bytes))?;
+                        summary.ok += 1;
                     }
+                    Err(error) => summary.fail(&input.name, stage, &error),
                 }
             }
-            progress.inc(batch.iter().map(|input| input.size).sum());
+            progress.inc(input.size);
             Ok(())
         },
     )?;
     progress.finish_and_clear();
+    check_any_unit(summary.total())?;
+    summary.warnings.print(&Options::default());
     summary.print_failures();
     let (shaders, files) = (plural(summary.total(), "shader"), plural(corpus.files, "file"));
     writeln!(
@@ -103,32 +99,106 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(summary.exit_code(args.corpus.strict))
 }
 
-fn write(args: &Args, input: &Input, module: &Module) -> Result<()> {
+/// One module of an input.
+struct Extracted {
+    stage: &'static str,
+    remarks: Remarks,
+    files: error::Result<Vec<File>>,
+}
+
+struct File {
+    path: PathBuf,
+    bytes: Vec<u8>,
+}
+
+/// Keeps each output from the place of an input, and of another output.
+struct Folder<'a> {
+    inputs: HashSet<FileId>,
+    /// By the hash of each path so far: that of the bytes there, and where they came from.
+    written: HashMap<u128, (u128, &'a Input)>,
+}
+
+impl<'a> Folder<'a> {
+    fn new(args: &Args, inputs: &[Input]) -> Self {
+        // Without --force the folder is empty.
+        let endangered = inputs.iter().filter(|_| args.force);
+        Self { inputs: endangered.filter_map(|input| FileId::of(&input.path())).collect(), written: HashMap::new() }
+    }
+
+    /// Those of the files that are still to be written. Fails if one would replace something else.
+    fn claim(&mut self, input: &'a Input, files: Vec<File>) -> error::Result<Vec<File>> {
+        let mut new = Vec::new();
+        for file in files {
+            let name = file.path.display();
+            let key = xxh3_128(file.path.as_os_str().as_encoded_bytes());
+            let content = xxh3_128(&file.bytes);
+            let is_input =
+                !self.inputs.is_empty() && FileId::of(&file.path).is_some_and(|id| self.inputs.contains(&id));
+            match self.written.get(&key) {
+                Some(&(earlier, _)) if earlier == content => {}
+                Some((_, other)) => {
+                    return Err(Error::invalid(format!(
+                        "its output {name} is that of {} too; rename one, or --exclude it",
+                        other.name
+                    )));
+                }
+                None if is_input && fs::read(&file.path).is_ok_and(|bytes| bytes == file.bytes) => {}
+                None if is_input => return Err(Error::invalid(format!("its output {name} would replace an input"))),
+                None => {
+                    self.written.insert(key, (content, input));
+                    new.push(file);
+                }
+            }
+        }
+        Ok(new)
+    }
+}
+
+fn extract(args: &Args, loader: &mut Loader, input: &Input, flight: &Flight) -> Vec<Extracted> {
+    let extracted = |module: &Module| {
+        let unit =
+            units(module).into_iter().find(|unit| unit.fits(input.recipe.stage, input.recipe.entry.as_deref()))?;
+        let remarks = Remarks::of(&unit, None, &Options::default());
+        Some(Extracted { stage: unit.stage, remarks, files: guarded(|| files(args, input, module)) })
+    };
+    loader.load_in_flight(input, flight).iter().filter_map(extracted).collect()
+}
+
+fn files(args: &Args, input: &Input, module: &Module) -> error::Result<Vec<File>> {
     let variant = input.recipe.variant.as_str();
     // Entry points of one source need names of their own.
     let entry = input.recipe.entry.as_deref().filter(|&entry| entry != "main" && input.format != Format::Archive);
     let own = Vec::from_iter([variant].into_iter().chain(entry).filter(|part| !part.is_empty()));
-    let path = |parts: &[&str]| args.output.join(output_path(&input.name, &[&own, parts].concat()));
-    let write_words = |parts: &[&str], words: &[u32]| match args.lines {
-        true => write_file(&path(parts), bytemuck::cast_slice(words)),
-        false => write_file(&path(parts), bytemuck::cast_slice(&without_lines(words))),
+    let file = |parts: &[&str], bytes: &[u8]| File {
+        path: args.output.join(output_path(&input.name, &[&own, parts].concat())),
+        bytes: bytes.to_vec(),
+    };
+    let from_source = |parts: &[&str], words: &[u32]| match args.lines || args.source.embed_source {
+        true => file(parts, bytemuck::cast_slice(words)),
+        false => file(parts, bytemuck::cast_slice(&without_lines(words))),
     };
     match module {
         Module::Binary(words) => {
-            write_file(&path(if own.is_empty() { &[] } else { &["spv"] }), bytemuck::cast_slice(words))
+            Ok(vec![file(if own.is_empty() { &[] } else { &["spv"] }, bytemuck::cast_slice(words))])
         }
-        Module::Generated(words) => {
-            write_words(&Vec::from_iter(input.recipe.stage.map(Stage::name).into_iter().chain(["spv"])), words)
+        Module::Generated { words, .. } => {
+            let parts = Vec::from_iter(input.recipe.stage.map(Stage::name).into_iter().chain(["spv"]));
+            Ok(vec![from_source(&parts, words)])
         }
         Module::Compiled(kind, shader) => {
+            let mut files = vec![from_source(&[kind.name(), "spv"], &shader.words)];
             if args.reflect {
-                write_file(&path(&[kind.name(), "json"]), &serde_json::to_vec_pretty(&shader.reflect())?)?;
+                let json = serde_json::to_vec_pretty(&shader.reflect()).expect("its keys are text");
+                files.push(file(&[kind.name(), "json"], &json));
             }
-            write_words(&[kind.name(), "spv"], &shader.words)
+            Ok(files)
         }
-        Module::Recorded(PipelineStage { variant, entry, stage, words: Ok(words) }) => {
-            write_file(&path(&[variant, entry, stage, "spv"]), bytemuck::cast_slice(words))
+        Module::Recorded(PipelineStage { variant, entry, stage, words, .. }) => {
+            let words = words.as_ref().map_err(|error| error.clone().at(variant))?;
+            Ok(vec![file(&[variant, entry, stage, "spv"], bytemuck::cast_slice(words))])
         }
-        Module::Recorded(_) | Module::Ir(..) | Module::Wasm(_) | Module::Failed(..) => Ok(()),
+        Module::Failed { error, .. } => Err(error.clone()),
+        Module::Wasm(_) => Err(Error::unsupported("WebAssembly holds no SPIR-V")),
+        Module::Ir(..) => Err(Error::unsupported("IR text holds no SPIR-V")),
     }
 }

@@ -7,9 +7,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::batch::discover::{Corpus, Selection, discover};
 use crate::batch::load::Loader;
-use crate::front::glsl;
+use crate::batch::recovery::{self, Crashes};
+use crate::front::{Environment, SourceOptions, glsl};
 
-/// How to read GLSL and HLSL.
+/// How to read GLSL, HLSL and WGSL.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Sources")]
 pub struct SourceArgs {
@@ -19,14 +20,29 @@ pub struct SourceArgs {
     /// Define a macro; without a value it is empty, as in glslc
     #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = glsl::parse_define)]
     defines: Vec<String>,
+    /// Compile sources to this environment's SPIR-V, and refuse modules that are too new for it [default: vulkan1.2, and SPIR-V 1.3 for WGSL]
+    #[arg(long, value_name = "ENV", value_parser = Environment::parser())]
+    target_env: Option<Environment>,
+    /// Put the text of each source and its headers into its SPIR-V, for a debugger
+    #[arg(long)]
+    pub embed_source: bool,
+    /// Leave out the checks that WGSL requires of each index
+    #[arg(long)]
+    unchecked_indices: bool,
     /// Neither read nor write the cache, and compile each copy of a unit
     #[arg(long)]
     pub no_cache: bool,
 }
 
 impl SourceArgs {
-    pub fn options(&self) -> glsl::Options {
-        glsl::Options { include_paths: self.include_paths.clone(), defines: self.defines.clone() }
+    pub fn options(&self) -> SourceOptions {
+        SourceOptions {
+            include_paths: self.include_paths.clone(),
+            defines: self.defines.clone(),
+            environment: self.target_env,
+            embed_source: self.embed_source,
+            unchecked_indices: self.unchecked_indices,
+        }
     }
 
     pub fn loader(&self) -> Loader {
@@ -50,20 +66,27 @@ pub struct CorpusArgs {
     /// Exit with 1 for unsupported shaders too
     #[arg(long)]
     pub strict: bool,
+    #[arg(long = recovery::ARGUMENT, hide = true)]
+    pub crashes: Option<Crashes>,
     #[command(flatten)]
     pub selection: Selection,
 }
 
 impl CorpusArgs {
     /// Starts the threads and finds the shaders.
-    pub fn discover(&self) -> Result<Corpus> {
+    pub fn discover(&self, source: &SourceArgs) -> Result<Corpus> {
         let count = self.jobs.iter().copied().max().unwrap_or_else(cores);
         threads(count).build_global().context("cannot start the threads")?;
-        let corpus = discover(&self.inputs, &self.root, &self.selection)?;
+        let corpus = self.search(source)?;
         for warning in &corpus.warnings {
             eprintln!("warning: {warning}");
         }
         Ok(corpus)
+    }
+
+    pub fn search(&self, source: &SourceArgs) -> Result<Corpus> {
+        let selection = Selection { include_paths: source.include_paths.clone(), ..self.selection.clone() };
+        discover(&self.inputs, &self.root, &selection)
     }
 }
 

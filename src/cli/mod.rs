@@ -22,6 +22,7 @@ mod summary;
 mod tally;
 mod test;
 mod verify;
+mod warnings;
 mod watch;
 
 use std::io;

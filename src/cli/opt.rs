@@ -6,41 +6,26 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::options::parse_specialization;
 use super::summary::describe;
+use super::warnings::Warnings;
 use crate::batch::load::{SPIRV_SIZE_LIMIT, decode_spirv};
 use crate::batch::pipeline::{Compiler, Options};
-use crate::batch::write_file;
+use crate::batch::remarks::Remarks;
 use crate::error::{self, Error};
+use crate::front::Environment;
+use crate::front::spirv::Constant;
+use crate::output::replace_file;
 
 const EXAMPLES: &str = "Examples:
   shadermill opt shader.spv -o small.spv
   glslc shader.frag -o - | shadermill opt -O --strip-debug --target-env=vulkan1.2 - -o small.spv";
 
-/// Each environment, with the newest SPIR-V 1.x that it takes.
-const ENVIRONMENTS: [(&str, u32); 15] = [
-    ("vulkan1.0", 0),
-    ("vulkan1.1", 3),
-    ("vulkan1.1spv1.4", 4),
-    ("vulkan1.2", 5),
-    ("vulkan1.3", 6),
-    ("vulkan1.4", 6),
-    ("opengl4.0", 0),
-    ("opengl4.5", 0),
-    ("spv1.0", 0),
-    ("spv1.1", 1),
-    ("spv1.2", 2),
-    ("spv1.3", 3),
-    ("spv1.4", 4),
-    ("spv1.5", 5),
-    ("spv1.6", 6),
-];
-
 /// Optimize one SPIR-V module, in place of spirv-opt
 ///
-/// All entry points and the whole interface are kept. Nothing is written for a module that fails.
+/// All entry points and the whole interface are kept. A valid module that cannot be optimized is written unchanged, with
+/// a warning. Nothing is written for an invalid one.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, args_override_self = true)]
 pub struct Args {
@@ -54,8 +39,8 @@ pub struct Args {
     #[arg(long, visible_alias = "strip-debug")]
     strip: bool,
     /// Refuse a module that is too new for this environment. The output has the input's version
-    #[arg(long, value_name = "ENV", value_parser = environment())]
-    target_env: Option<(&'static str, u32)>,
+    #[arg(long, value_name = "ENV", value_parser = Environment::parser())]
+    target_env: Option<Environment>,
     /// Give a specialization constant a value: 0=64, 1=0.5 or 2=true
     #[arg(long, value_name = "ID=VALUE", value_parser = parse_specialization)]
     specialize: Vec<(u32, String)>,
@@ -75,12 +60,6 @@ pub struct Args {
     preserve_interface: bool,
 }
 
-fn environment() -> impl TypedValueParser<Value = (&'static str, u32)> {
-    let find =
-        |name: String| ENVIRONMENTS.into_iter().find(|&(known, _)| known == name).expect("it is a possible value");
-    PossibleValuesParser::new(ENVIRONMENTS.map(|(name, _)| name)).map(find)
-}
-
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (is_piped, mut bytes) = (|path: &Path| path.as_os_str() == "-", Vec::new());
     let mut read = |source: &mut dyn Read| source.take(SPIRV_SIZE_LIMIT + 1).read_to_end(&mut bytes);
@@ -89,7 +68,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         false => (args.input.to_string_lossy(), fs::File::open(&args.input).and_then(|mut file| read(&mut file))),
     };
     result.with_context(|| format!("cannot read {name}"))?;
-    let words = match optimize(args, &bytes) {
+    let words = match optimize(args, &name, &bytes) {
         Ok(words) => words,
         Err(error) => {
             eprintln!("{}", describe(&name, "", &error));
@@ -100,21 +79,24 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         let mut out = io::stdout().lock();
         out.write_all(bytemuck::cast_slice(&words)).and_then(|()| out.flush())?;
     } else {
-        write_file(&args.output, bytemuck::cast_slice(&words))?;
+        replace_file(&args.output, bytemuck::cast_slice(&words))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn optimize(args: &Args, bytes: &[u8]) -> error::Result<Vec<u32>> {
+fn optimize(args: &Args, name: &str, bytes: &[u8]) -> error::Result<Vec<u32>> {
     if bytes.len() as u64 > SPIRV_SIZE_LIMIT {
         return Err(Error::limit(format!("the module is larger than {} MiB", SPIRV_SIZE_LIMIT >> 20)));
     }
     let words = decode_spirv(bytes)?;
-    let minor = words.get(1).map_or(0, |version| version >> 8 & 0xff);
-    if let Some((name, newest)) = args.target_env.filter(|&(_, newest)| minor > newest) {
-        return Err(Error::invalid(format!("the module is SPIR-V 1.{minor}, and {name} takes none after 1.{newest}")));
-    }
+    args.target_env.map_or(Ok(()), |environment| environment.check(&words))?;
     let Args { strip, exact_float, .. } = *args;
     let options = Options { strip, exact_float, specialization: args.specialize.clone(), ..Options::default() };
-    Compiler::new(options.into()).optimize_module(&words)
+    let compiled = Compiler::new(options.clone().into()).optimize_module(&words);
+    let remarks = Remarks { warnings: Vec::from_iter(compiled.warning()), specialized: Constant::ids(&words) };
+    let output = compiled.result?;
+    let mut warnings = Warnings::default();
+    warnings.add(name, &remarks);
+    warnings.print(&options);
+    Ok(output.code)
 }

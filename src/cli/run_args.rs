@@ -59,6 +59,9 @@ impl RunArgs {
         let mut options = json!(self.compiler);
         options["include_paths"] = json!(paths(&source.include_paths));
         options["defines"] = json!(source.defines);
+        options["target_env"] = json!(source.environment.map(|environment| environment.name()));
+        options["embed_source"] = json!(source.embed_source);
+        options["unchecked_indices"] = json!(source.unchecked_indices);
         json!({
             "format_version": FORMAT_VERSION,
             "tool_version": env!("CARGO_PKG_VERSION"),

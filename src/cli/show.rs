@@ -15,11 +15,12 @@ use crate::batch::discover::{Selection, discover};
 use crate::batch::link::Linker;
 use crate::batch::pipeline::{Compiled, Options};
 use crate::batch::recipe::{Language, parse_stage};
+use crate::batch::remarks::Remarks;
 use crate::batch::sources::Sources;
 use crate::batch::units::UnitCompiler;
-use crate::batch::write_file;
 use crate::html::passes::{self, Column};
 use crate::ir::Stage;
+use crate::output::write_page;
 use crate::stats::measures;
 use crate::target::amd::Peak;
 use crate::target::{Output, Target};
@@ -111,7 +112,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             first.variant()
         ),
     };
-    let mut loader = args.source.loader();
+    let mut loader = args.source.loader().for_compiler(&options);
     let modules = loader.load(input);
     let all = Linker::new(&options).all_units(input, &modules);
     let chosen = Vec::from_iter(all.iter().filter(|unit| unit.fits(input.recipe.stage, input.recipe.entry.as_deref())));
@@ -120,7 +121,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         bail!("{} has no such unit; it has {}", input.name, names.join(", "));
     }
 
-    let mut compiler = UnitCompiler::new(Arc::new(options));
+    let options = Arc::new(options);
+    let mut compiler = UnitCompiler::new(options.clone());
     let mut summary = Summary::new(usize::MAX);
     let mut page = Vec::new();
     for unit in chosen {
@@ -142,14 +144,16 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             None if args.loops => print_loops(&compiled, &title)?,
             None => print_code(&compiled, &title, if let Target::X86(_) = target { '#' } else { ';' })?,
         }
+        summary.warnings.add(&input.name, &Remarks::of(unit, Some(&compiled), &options));
         if let Err(error) = &compiled.result {
             summary.fail(&input.name, unit.stage, error);
         }
     }
     if let Some(path) = &args.html {
-        write_file(path, passes::page(&input.name, &page).as_bytes())?;
+        write_page(path, &passes::page(&input.name, &page))?;
         writeln!(io::stdout(), "Wrote {}", path.display())?;
     }
+    summary.warnings.print(&options);
     summary.print_failures();
     Ok(summary.exit_code(true))
 }

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
+use super::warnings::Warnings;
 use crate::batch::run::Row;
 use crate::error::{Error, Status};
 
@@ -20,6 +21,7 @@ pub struct Summary {
     /// The first failures of each status.
     examples: [Vec<String>; STATUSES.len()],
     examples_per_status: usize,
+    pub warnings: Warnings,
 }
 
 impl Summary {
@@ -48,6 +50,7 @@ impl Summary {
     }
 
     pub fn count(&mut self, row: &Row, with_target: bool) {
+        self.warnings.add(row.file, &row.remarks);
         match &row.outcome {
             Ok(_) => self.ok += 1,
             Err(error) => self.fail(row.file, &row.label(with_target), error),
@@ -78,19 +81,32 @@ impl Summary {
         failures.fold(format!("{} ok", self.ok), |text, (status, count)| format!("{text}, {count} {}", status.name()))
     }
 
+    /// A run in which nothing has compiled is no success, even if all of it is only `unsupported`.
     pub fn exit_code(&self, strict: bool) -> ExitCode {
+        let strict = strict || self.ok == 0;
         let fails = |(&status, count)| count > 0 && (strict || status != Status::Unsupported);
         ExitCode::from(u8::from(STATUSES.iter().zip(self.failed).any(fails)))
     }
 }
 
-/// One line about a failure. It names the file unless the message already does.
+/// One line about a failure.
 pub fn describe(file: &str, unit: &str, error: &Error) -> String {
-    let has_file = error.message.contains(&format!("{}:", file.rsplit('/').next().unwrap_or(file)));
-    let place = if has_file { String::new() } else { format!("{file}: ") };
     let unit = if unit.is_empty() { String::new() } else { format!(" ({unit})") };
+    format!("{}: {}", error.status.name(), with_file(file, &format!("{error}{unit}")))
+}
+
+/// A message as one line, which names the file unless the message already does.
+pub fn with_file(file: &str, message: &str) -> String {
+    let has_file = message.contains(&format!("{}:", file.rsplit('/').next().unwrap_or(file)));
+    let place = if has_file { String::new() } else { format!("{file}: ") };
     // Names come from the input, and a terminal would obey the control characters in them.
-    format!("{}: {place}{}{unit}", error.status.name(), error.message).replace(char::is_control, "?")
+    format!("{place}{message}").replace(char::is_control, "?")
+}
+
+/// Fails a command that has found files, and no unit in them.
+pub fn check_any_unit(units: usize) -> anyhow::Result<()> {
+    anyhow::ensure!(units > 0, "no unit of the inputs has the --stage and the --entry that were given");
+    Ok(())
 }
 
 pub fn plural(count: usize, noun: &str) -> String {

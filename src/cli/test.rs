@@ -9,9 +9,10 @@ use anyhow::{Result, bail};
 use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
 use super::options::CompilerArgs;
 use super::summary::plural;
+use super::warnings::Warnings;
 use crate::batch::discover::{Format, Input};
+use crate::batch::recovery::for_each_input;
 use crate::batch::script::{Device, Tester, Verdict};
-use crate::batch::workers::for_each_batch;
 use crate::exec::module::Runners;
 use crate::target::Target;
 
@@ -80,8 +81,9 @@ fn printable(text: &str) -> String {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let targets = Vec::from_iter(args.targets.iter().map(|device| Target::Amd(device.generation())));
-    let (options, mut corpus) = (args.compiler.options(&targets)?, args.corpus.discover()?);
-    let is_script = |input: &Input| matches!(input.format, Format::Script | Format::Wast);
+    let options = args.compiler.options(&targets)?;
+    let mut corpus = args.corpus.discover(&args.source)?;
+    let is_script = |input: &Input| matches!(input.format, Format::Script | Format::Wast | Format::Folder);
     if let Some(input) = corpus.inputs.iter().find(|it| !is_script(it) && args.corpus.inputs.contains(&it.path())) {
         bail!("{} is not a script; `shadermill verify` checks shaders that have none", input.name);
     }
@@ -97,26 +99,36 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
 
     let (progress, mut tally, runners) = (progress_bar(&corpus), Tally::default(), Runners::default());
-    for_each_batch(
+    let mut warnings = Warnings::default();
+    let crashes = args.corpus.crashes.clone().unwrap_or_default();
+    let mut done = 0;
+    for_each_input(
         &corpus.inputs,
+        0,
+        Some(&crashes),
         || Tester::new(args.source.loader(), &options, &runners),
-        |tester, batch| Ok(Vec::from_iter(batch.iter().map(|input| tester.test(input, &devices)))),
-        |batch, verdicts| {
-            for (input, verdicts) in batch.iter().zip(verdicts) {
-                for (device, line, verdict) in verdicts {
-                    let place = line.map_or_else(|| input.name.clone(), |line| format!("{}:{line}", input.name));
-                    let is_shown = args.verbose || matches!(verdict, Verdict::Failed(_));
-                    let line = tally.add(&place, device, verdict);
-                    if is_shown {
-                        progress.suspend(|| writeln!(io::stdout(), "{line}"))?;
-                    }
+        |tester, batch| {
+            let mut test = |input, flight| (tester.test(input, flight, &devices), std::mem::take(&mut tester.remarks));
+            Ok(batch.iter().map(|(input, flight)| test(input, flight)).collect())
+        },
+        |input, (verdicts, remarks)| {
+            let is_unprinted = crashes.is_unprinted(done);
+            done += 1;
+            remarks.iter().for_each(|remarks| warnings.add(&input.name, remarks));
+            for (device, line, verdict) in verdicts {
+                let place = line.map_or_else(|| input.name.clone(), |line| format!("{}:{line}", input.name));
+                let is_shown = args.verbose || matches!(verdict, Verdict::Failed(_));
+                let line = tally.add(&place, device, verdict);
+                if is_shown && is_unprinted {
+                    progress.suspend(|| writeln!(io::stdout(), "{line}"))?;
                 }
-                progress.inc(input.size);
             }
+            progress.inc(input.size);
             Ok(())
         },
     )?;
     progress.finish_and_clear();
+    warnings.print(&options);
 
     let (mut out, skipped) = (io::stdout().lock(), tally.skipped.values().sum::<usize>());
     for (reason, count) in &tally.skipped {

@@ -9,13 +9,16 @@ use anyhow::Result;
 
 use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
 use super::options::CompilerArgs;
-use super::summary::{describe, plural};
+use super::summary::{check_any_unit, describe, plural};
+use super::warnings::Warnings;
 use crate::batch::discover::{Corpus, Input};
 use crate::batch::load::Loader;
 use crate::batch::names::output_path;
 use crate::batch::pipeline::Options;
+use crate::batch::recovery::{Crashes, Flight, Step, for_each_input};
+use crate::batch::remarks::Remarks;
+use crate::batch::units::{Unit, guarded};
 use crate::batch::verify::Verifier;
-use crate::batch::workers::for_each_batch;
 use crate::batch::write_file;
 use crate::error::{self, Status};
 use crate::exec::module::Runners;
@@ -69,7 +72,11 @@ pub struct Job<'a> {
     pub settings: Settings,
     pub reproducers: &'a Path,
     pub verbose: bool,
+    /// Whether to print the warnings, which `compile` has printed already.
+    pub warns: bool,
     pub strict: bool,
+    /// What earlier starts of this process have found.
+    pub crashes: Option<&'a Crashes>,
 }
 
 struct Finding<'a> {
@@ -78,6 +85,7 @@ struct Finding<'a> {
     label: String,
     report: error::Result<Report>,
     reproducer: PathBuf,
+    remarks: Remarks,
 }
 
 #[derive(Default)]
@@ -92,7 +100,8 @@ struct Tally {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (options, corpus) = (args.compiler.options(&args.targets)?, args.corpus.discover()?);
+    let options = args.compiler.options(&args.targets)?;
+    let corpus = args.corpus.discover(&args.source)?;
     let mut targets = args.targets.clone();
     targets.sort_unstable();
     targets.dedup();
@@ -104,7 +113,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         settings: Settings { seed: args.seed, effort: args.effort },
         reproducers: &args.output,
         verbose: args.verbose,
+        warns: true,
         strict: args.corpus.strict,
+        crashes: args.corpus.crashes.as_ref(),
     };
     Ok(ExitCode::from(u8::from(!job.run()?)))
 }
@@ -124,65 +135,84 @@ impl Job<'_> {
         if self.targets.contains(&Target::Spirv) {
             announce_driver()?;
         }
-        let (progress, mut tally, runners) = (progress_bar(self.corpus), Tally::default(), Runners::default());
-        for_each_batch(
+        let progress = progress_bar(self.corpus);
+        let runners = Runners::default();
+        let crashes = self.crashes.cloned().unwrap_or_default();
+        let mut tally = Tally::default();
+        let mut warnings = Warnings::default();
+        let mut done = 0;
+        for_each_input(
             &self.corpus.inputs,
-            || (self.source.loader(), Verifier::new(self.options, self.settings, &runners)),
-            |(loader, verifier), batch| self.verify_batch(loader, verifier, batch),
-            |batch, findings| {
+            0,
+            Some(&crashes),
+            || (self.source.loader().for_compiler(self.options), Verifier::new(self.options, self.settings, &runners)),
+            |(loader, verifier), batch| {
+                batch.iter().map(|(input, flight)| self.verify_input(loader, verifier, input, flight)).collect()
+            },
+            |input, findings| {
+                let is_unprinted = crashes.is_unprinted(done);
+                done += 1;
                 for finding in findings {
+                    warnings.add(&input.name, &finding.remarks);
                     let (line, has_failed) = tally.add(finding);
-                    if has_failed || self.verbose {
+                    if is_unprinted && (has_failed || self.verbose) {
                         // Names come from the input, and a terminal would obey the control characters in them.
                         progress.suspend(|| writeln!(io::stdout(), "{}", line.replace(char::is_control, "?")))?;
                     }
                 }
-                progress.inc(batch.iter().map(|input| input.size).sum());
+                progress.inc(input.size);
                 Ok(())
             },
         )?;
         progress.finish_and_clear();
+        check_any_unit(tally.compiled() + tally.failed + tally.unsupported)?;
+        if self.warns {
+            warnings.print(self.options);
+        }
         tally.print()?;
-        Ok(tally.failed == 0 && !(self.strict && tally.unsupported > 0))
+        // That nothing has compiled is no success.
+        let strict = self.strict || tally.compiled() == 0;
+        Ok(tally.failed == 0 && !(strict && tally.unsupported > 0))
     }
 
-    fn verify_batch<'a>(
+    fn verify_input<'a>(
         &self,
         loader: &mut Loader,
         verifier: &mut Verifier,
-        batch: &'a [Input],
+        input: &'a Input,
+        flight: &Flight,
     ) -> Result<Vec<Finding<'a>>> {
+        let modules = loader.load_in_flight(input, flight);
+        verifier.linker.is_paused = flight.enter(Step::Link).is_err();
         let mut findings = Vec::new();
-        for input in batch {
-            for unit in verifier.linker.units(input, &loader.load(input)) {
-                for target in unit.targets(self.targets) {
-                    let entry = if unit.entry == "main" { "" } else { &unit.entry };
-                    let label: Vec<_> = [unit.variant, unit.stage, entry, target.name()]
-                        .into_iter()
-                        .filter(|it| !it.is_empty())
-                        .collect();
-                    let parts = [unit.variant, &unit.entry, unit.stage, target.name()];
-                    let parts = &parts[usize::from(unit.variant.is_empty())..];
-                    let reproducer = self.reproducers.join(output_path(&input.name, parts));
-                    let (report, mut files) = match verifier.verify(&unit, target) {
-                        Ok((report, files)) => (Ok(report), files),
-                        Err(error) => (Err(error), Vec::new()),
-                    };
-                    if let Ok(Report { verdict: Verdict::Failed(mismatch), .. }) = &report {
-                        let text =
-                            format!("{}\n{}\n\n{}\n", input.name, mismatch, self.command(input, target, mismatch));
-                        files.push(("mismatch.txt".to_owned(), text));
-                    }
-                    files.iter().try_for_each(|(name, text)| write_file(&reproducer.join(name), text.as_bytes()))?;
-                    findings.push(Finding { file: &input.name, label: label.join(" "), report, reproducer });
+        for unit in verifier.linker.units(input, &modules) {
+            for target in unit.targets(self.targets) {
+                let entry = if unit.entry == "main" { "" } else { &unit.entry };
+                let mut label = vec![unit.variant, unit.stage, entry, target.name()];
+                label.retain(|part| !part.is_empty());
+                let parts = [unit.variant, &unit.entry, unit.stage, target.name()];
+                let parts = &parts[usize::from(unit.variant.is_empty())..];
+                let reproducer = self.reproducers.join(output_path(&input.name, parts));
+
+                let entered = flight.enter(Step::Row(findings.len()));
+                let (report, mut files) = match entered.and_then(|_| guarded(|| verifier.verify(&unit, target))) {
+                    Ok((report, files)) => (Ok(report), files),
+                    Err(error) => (Err(error), Vec::new()),
+                };
+                if let Ok(Report { verdict: Verdict::Failed(mismatch), .. }) = &report {
+                    let command = self.command(input, &unit, target, mismatch);
+                    files.push(("mismatch.txt".to_owned(), format!("{}\n{mismatch}\n\n{command}\n", input.name)));
                 }
+                files.iter().try_for_each(|(name, text)| write_file(&reproducer.join(name), text.as_bytes()))?;
+                let remarks = Remarks::of(&unit, None, self.options);
+                findings.push(Finding { file: &input.name, label: label.join(" "), report, reproducer, remarks });
             }
         }
         Ok(findings)
     }
 
     /// What shows a mismatch again, from within its reproducer.
-    fn command(&self, input: &Input, target: Target, mismatch: &Mismatch) -> String {
+    fn command(&self, input: &Input, unit: &Unit, target: Target, mismatch: &Mismatch) -> String {
         let Settings { seed, effort } = self.settings;
         let is_module = matches!(target, Target::X86(_));
         let file = if is_module || target == Target::Spirv {
@@ -196,15 +226,19 @@ impl Job<'_> {
         words.extend(cpu.map(|cpu| format!("--cpu {}", cpu.get_name())));
         words.extend(mismatch.is_exact.then(|| "--exact-float".to_owned()));
         words.extend(self.options.unoptimized.then(|| "-O0".to_owned()));
-        words.extend(self.options.wave_size.map(|size| format!("--wave {size}")));
+        words.extend(unit.subgroup_size.or(self.options.wave_size.map(u32::from)).map(|size| format!("--wave {size}")));
         words.extend(self.options.disabled.iter().map(|name| format!("--disable {name}")));
         words.join(" ")
     }
 }
 
 impl Tally {
+    fn compiled(&self) -> usize {
+        self.passed + self.skipped.values().sum::<usize>()
+    }
+
     /// Gives the finding's line, and whether it is a failure.
-    fn add(&mut self, Finding { file, label, report, reproducer }: Finding) -> (String, bool) {
+    fn add(&mut self, Finding { file, label, report, reproducer, .. }: Finding) -> (String, bool) {
         let report = match report {
             Ok(report) => report,
             Err(error) => {

@@ -3,77 +3,215 @@
 //! It runs in a [`helper`] process, where its time and memory can be limited.
 
 use std::error::Error as _;
-use std::time::Duration;
 
-use naga::back::{PipelineConstants, pipeline_constants, spv};
-use naga::valid::{Capabilities, ValidationFlags, Validator};
+use naga::back::{PipelineConstants, pipeline_constants::process_overrides, spv};
+use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::{ScalarKind, ShaderStage};
+use serde::{Deserialize, Serialize};
 
 use super::spirv::Constant;
+use super::{SourceOptions, source_text};
 use crate::error::{Error, Result};
 use crate::helper::{self, Helper};
+use crate::ir::{Stage, float};
 use crate::watchdog;
 
 /// The argument that makes this program naga's helper.
 pub const HELPER_COMMAND: &str = "naga-helper";
 
-const TIME_LIMIT: Duration = Duration::from_secs(30);
+/// The minor version of the SPIR-V, unless the user names an environment.
+const DEFAULT_VERSION: u8 = 3;
 
 pub fn serve() -> std::io::Result<()> {
     watchdog::start();
-    helper::serve(|(path, text, overrides): (String, String, Vec<(String, f64)>)| translate(&path, &text, &overrides))
+    helper::serve(|request: Request| watchdog::compiling(|| request.translate()))
 }
 
 /// One thread's way to naga. The process starts with the first source.
 pub fn helper() -> Helper {
-    Helper::new("naga", HELPER_COMMAND, TIME_LIMIT)
+    Helper::new("naga", HELPER_COMMAND, watchdog::STALLED)
 }
 
-/// A module with every entry point of the source, and with lines. `overrides` are by id or by name.
-pub fn compile(naga: &mut Helper, path: &str, text: &str, overrides: &[(String, Constant)]) -> Result<Vec<u32>> {
-    let overrides = Vec::from_iter(overrides.iter().map(|(name, value)| (name, value.number())));
-    naga.ask(&(path, text, overrides)).map_err(|error| error.at(path))?
+#[derive(Serialize, Deserialize)]
+struct Request {
+    file: String,
+    text: String,
+    /// By id or by name, as text. The first for an override holds.
+    values: Vec<(String, String)>,
+    version: u8,
+    checks_indices: bool,
 }
 
-fn translate(path: &str, text: &str, overrides: &[(String, f64)]) -> Result<Vec<u32>> {
-    let invalid = |place: Option<naga::SourceLocation>, message: String| {
-        Error::invalid(message)
-            .at(place.map_or_else(|| path.to_owned(), |place| format!("{path}:{}", place.line_number)))
+/// What a source has come to.
+#[derive(Serialize, Deserialize)]
+pub struct Translation {
+    /// A module with lines and the entry points that have not failed, if there are any.
+    pub words: Option<Vec<u32>>,
+    pub failures: Vec<Failure>,
+    /// The `@id` of each override that has one.
+    pub override_ids: Vec<u32>,
+}
+
+/// An entry point whose overrides cannot be resolved.
+#[derive(Serialize, Deserialize)]
+pub struct Failure {
+    pub entry: String,
+    /// Its place in `Stage::ALL`.
+    stage: usize,
+    pub error: Error,
+}
+
+impl Failure {
+    pub fn stage(&self) -> Stage {
+        Stage::ALL[self.stage]
+    }
+}
+
+/// `values` are for overrides, by id or by name. The first for each holds.
+pub fn compile(
+    naga: &mut Helper,
+    file: &str,
+    text: &str,
+    values: Vec<(String, String)>,
+    options: &SourceOptions,
+) -> Result<Translation> {
+    let version = match options.environment {
+        Some(environment) => environment.vulkan().map(|_| environment.spirv).map_err(|error| error.at(file))?,
+        None => DEFAULT_VERSION,
     };
-    let module = naga::front::wgsl::parse_str(text).map_err(|error| {
-        let place = error.location(text);
-        let is_directive =
-            place.is_some_and(|place| text.get(place.offset as usize..).is_some_and(|rest| rest.starts_with('#')));
-        let advice = "WGSL has no directives with `#`; a `command` in a shadermill.toml can run your preprocessor";
-        match error.message() {
-            _ if is_directive => invalid(place, advice.to_owned()),
-            // The second is what naga says when its parser has recursed too deep.
-            "brace nesting limit reached" | "internal WGSL front end error" => {
-                Error::limit("it nests too deep for naga").at(path)
+    let checks_indices = !options.unchecked_indices;
+    let request = Request { file: file.to_owned(), text: text.to_owned(), values, version, checks_indices };
+    naga.ask(&request).map_err(|error| error.at(file))?
+}
+
+impl Request {
+    fn translate(&self) -> Result<Translation> {
+        let mut module = self.parse()?;
+        let info = self.validate(&module)?;
+        let constants = self.constants(&module)?;
+        let override_ids = module.overrides.iter().filter_map(|(_, it)| it.id.map(u32::from)).collect();
+        let error = match process_overrides(&module, &info, None, &constants) {
+            Ok((resolved, info)) => {
+                let words = Some(self.write(&resolved, &info)?);
+                return Ok(Translation { words, failures: Vec::new(), override_ids });
             }
-            message => invalid(place, message.to_owned()),
+            Err(error) => error,
+        };
+
+        // An override needs a value only in the entry points that use it.
+        let mut failures = Vec::new();
+        for entry in &module.entry_points {
+            if let Err(error) = process_overrides(&module, &info, Some((entry.stage, &entry.name)), &constants) {
+                let stage = Stage::ALL.iter().position(|&it| it == stage(entry.stage)).expect("all are listed");
+                failures.push(Failure { entry: entry.name.clone(), stage, error: self.unresolved(&error) });
+            }
         }
-    })?;
-    let info = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module).map_err(|error| {
-        let causes = std::iter::successors(error.source(), |&cause| cause.source());
-        invalid(error.location(text), causes.fold(error.to_string(), |all, cause| format!("{all}: {cause}")))
-    })?;
+        if failures.is_empty() {
+            return Err(self.unresolved(&error));
+        }
+        module.entry_points.retain(|entry| failures.iter().all(|failure| failure.entry != entry.name));
+        if module.entry_points.is_empty() {
+            return Ok(Translation { words: None, failures, override_ids });
+        }
+        let info = self.validate(&module)?;
+        let (resolved, info) =
+            process_overrides(&module, &info, None, &constants).map_err(|error| self.unresolved(&error))?;
+        Ok(Translation { words: Some(self.write(&resolved, &info)?), failures, override_ids })
+    }
 
-    let key = |it: &naga::Override| it.id.map(|id| id.to_string()).or(it.name.clone());
-    let value = |(_, it): (_, &naga::Override)| {
-        let given =
-            overrides.iter().find(|(name, _)| Some(name) == it.name.as_ref() || Some(name) == key(it).as_ref())?;
-        Some((key(it)?, given.1))
-    };
-    let constants: PipelineConstants = module.overrides.iter().filter_map(value).collect();
-    let (module, info) = pipeline_constants::process_overrides(&module, &info, None, &constants)
-        .map_err(|error| invalid(None, format!("{error}; `specialize` in a shadermill.toml gives values")))?;
+    fn invalid(&self, place: Option<naga::SourceLocation>, message: String) -> Error {
+        match place {
+            Some(place) => Error::invalid(message).at(format!("{}:{}", self.file, place.line_number)),
+            None => Error::invalid(message).at(&self.file),
+        }
+    }
 
-    let options = spv::Options {
-        lang_version: (1, 3),
-        flags: spv::WriterFlags::DEBUG | spv::WriterFlags::LABEL_VARYINGS,
-        debug_info: Some(spv::DebugInfo { source_code: text, file_name: path, language: spv::SourceLanguage::WGSL }),
-        ..spv::Options::default()
-    };
-    spv::write_vec(&module, &info, &options, None)
-        .map_err(|error| Error::unsupported(format!("naga: {error}")).at(path))
+    fn unresolved(&self, error: &impl std::fmt::Display) -> Error {
+        self.invalid(None, format!("{error}; --specialize, or `specialize` in a shadermill.toml, gives values"))
+    }
+
+    fn parse(&self) -> Result<naga::Module> {
+        naga::front::wgsl::parse_str(&self.text).map_err(|error| {
+            let place = error.location(&self.text);
+            let rest = place.and_then(|place| self.text.get(place.offset as usize..));
+            let advice = "WGSL has no directives with `#`; a `command` in a shadermill.toml can run your preprocessor";
+            match error.message() {
+                _ if rest.is_some_and(|rest| rest.starts_with('#')) => self.invalid(place, advice.to_owned()),
+                // The second is what naga says when its parser has recursed too deep.
+                "brace nesting limit reached" | "internal WGSL front end error" => {
+                    Error::limit("it nests too deep for naga").at(&self.file)
+                }
+                message => self.invalid(place, message.to_owned()),
+            }
+        })
+    }
+
+    fn validate(&self, module: &naga::Module) -> Result<ModuleInfo> {
+        Validator::new(ValidationFlags::all(), Capabilities::all()).validate(module).map_err(|error| {
+            let causes = std::iter::successors(error.source(), |&cause| cause.source());
+            let message = causes.fold(error.to_string(), |all, cause| format!("{all}: {cause}"));
+            self.invalid(error.location(&self.text), message)
+        })
+    }
+
+    /// The values that were given, under the keys by which naga knows the overrides.
+    fn constants(&self, module: &naga::Module) -> Result<PipelineConstants> {
+        let mut constants = PipelineConstants::default();
+        for (_, declared) in module.overrides.iter() {
+            let Some(key) = declared.id.map(|id| id.to_string()).or(declared.name.clone()) else { continue };
+            let is_meant = |name: &String| *name == key || Some(name) == declared.name.as_ref();
+            let Some((_, text)) = self.values.iter().find(|(name, _)| is_meant(name)) else { continue };
+            let scalar = module.types[declared.ty].inner.scalar();
+            let value = scalar.zip(Constant::parse(text)).and_then(|(scalar, value)| number(scalar, value));
+            let unfit = || self.invalid(None, format!("the override {key} cannot be {text}"));
+            constants.insert(key.clone(), value.ok_or_else(unfit)?);
+        }
+        Ok(constants)
+    }
+
+    fn write(&self, module: &naga::Module, info: &ModuleInfo) -> Result<Vec<u32>> {
+        // WGSL promises that an index out of range reaches no other variable, and Vulkan does not.
+        let policy = if self.checks_indices { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
+        let language = spv::SourceLanguage::WGSL;
+        let options = spv::Options {
+            lang_version: (1, self.version),
+            flags: spv::WriterFlags::DEBUG | spv::WriterFlags::LABEL_VARYINGS,
+            debug_info: Some(spv::DebugInfo { source_code: &self.text, file_name: &self.file, language }),
+            bounds_check_policies: BoundsCheckPolicies {
+                index: policy,
+                buffer: policy,
+                image_load: policy,
+                binding_array: policy,
+            },
+            ..spv::Options::default()
+        };
+        let words = spv::write_vec(module, info, &options, None)
+            .map_err(|error| Error::unsupported(format!("naga: {error}")).at(&self.file))?;
+        Ok(source_text::without_text(&words))
+    }
+}
+
+/// The value as naga takes it, if it is of the override's type. naga would cut 0.5 to an integer without a word.
+fn number(scalar: naga::Scalar, value: Constant) -> Option<f64> {
+    match (scalar.kind, value) {
+        (ScalarKind::Float, Constant::Bits(bits)) => Some(float::decode(bits, 8 * scalar.width)),
+        (ScalarKind::Sint, Constant::Bits(bits)) => u32::try_from(bits).ok().map(|bits| bits.cast_signed().into()),
+        (ScalarKind::Sint | ScalarKind::Uint | ScalarKind::Bool, Constant::Float(_)) => None,
+        _ => Some(value.number()),
+    }
+}
+
+fn stage(stage: ShaderStage) -> Stage {
+    match stage {
+        ShaderStage::Vertex => Stage::Vertex,
+        ShaderStage::Task => Stage::Task,
+        ShaderStage::Mesh => Stage::Mesh,
+        ShaderStage::Fragment => Stage::Fragment,
+        ShaderStage::Compute => Stage::Compute,
+        ShaderStage::RayGeneration => Stage::RayGeneration,
+        ShaderStage::Miss => Stage::Miss,
+        ShaderStage::AnyHit => Stage::AnyHit,
+        ShaderStage::ClosestHit => Stage::ClosestHit,
+    }
 }

@@ -238,6 +238,22 @@ fn a_lack_of_memory_costs_one_unit() {
 }
 
 #[test]
+fn a_crash_costs_one_unit_in_every_batch_command() {
+    let sandbox = Sandbox::new();
+    let manifest = "root = '../in'\n[[shader]]\nfiles = '*.bad'\ncommand = ['sh', '-c', 'kill -SEGV $PPID; sleep 1']";
+    sandbox.write("in/crash.bad", "").write("hooks/shadermill.toml", manifest).write("in/a.comp", store("1"));
+    let run = |command: &str| {
+        sandbox.shell(&format!("ulimit -c 0; $SHADERMILL {command} in hooks/shadermill.toml -j 1")).exits(1)
+    };
+    let message = "in/crash.bad: it crashed the process";
+    run("extract -o out").complains(message).prints("1 ok, 1 internal");
+    run("bench --repeats 1").complains(message).prints("1 ok, 1 internal");
+    // The larger file comes first, and its line is not printed again.
+    let verified = run("verify -v").prints(message).prints("1 passed, 1 failed");
+    assert_eq!(verified.stdout.matches("passed: in/a.comp").count(), 1, "{}", verified.stdout);
+}
+
+#[test]
 fn a_lack_of_memory_in_glslang_costs_one_unit() {
     let sandbox = Sandbox::new();
     let doubled = format!("{}1{}", "TWICE(".repeat(40), ")".repeat(40));

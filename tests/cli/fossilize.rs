@@ -180,3 +180,50 @@ fn linked_stages_use_the_recorded_formats() {
         .prints("12 passed, 4 failed")
         .prints("render pass 0000000000000007");
 }
+
+#[test]
+fn a_pipelines_module_may_be_in_another_archive() {
+    let mut modules = Archive::new();
+    modules.module(3, "a.comp", COMPUTE);
+    let mut pipelines = Archive::new();
+    pipelines.pipeline((7, "computePipelines"), 0xb, json!({"stage": stage(3, 32)}));
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("steam/run.1.foz", &pipelines.bytes)
+        .run("compile steam")
+        .exits(1)
+        .complains("it is not in the archive");
+
+    sandbox.write("far/cache.foz", &modules.bytes);
+    sandbox
+        .run("compile steam far --force --strict")
+        .exits(0)
+        .prints("1 unit from 1 file")
+        .prints("Ignored 1 file that hold");
+    sandbox.write("steam/cache.FOZ", &modules.bytes).run("show steam/run.1.foz").exits(0);
+    sandbox.shell("cd steam; $SHADERMILL show run.1.foz").exits(0);
+}
+
+#[test]
+fn a_required_subgroup_size_is_the_wave_size() {
+    let mut archive = Archive::new();
+    archive.module(1, "a.comp", &crate::sandbox::store("1"));
+    archive.module(2, "a.comp", COMPUTE);
+    for (hash, module, lanes) in [(1, 1, 32), (2, 1, 64), (3, 2, 64), (4, 1, 16)] {
+        let mut stage = stage(module, 32);
+        stage["pNext"] = json!([{"sType": 1_000_225_001, "requiredSubgroupSize": lanes}]);
+        archive.pipeline((7, "computePipelines"), hash, json!({"stage": stage}));
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("a.foz", &archive.bytes);
+    for flags in ["", "--wave 64"] {
+        sandbox
+            .run(&format!("compile a.foz --force -t gfx900,gfx1030 {flags}"))
+            .exits(0)
+            .complains("requires subgroups of 16");
+        let rows = sandbox.table("run/units");
+        let sizes = Vec::from_iter(rows.iter().map(|row| row.get("wave_size").unwrap_or(&row["status"])));
+        assert_eq!(sizes, ["unsupported", "32", "64", "64", "64", "64", "unsupported", "unsupported"]);
+    }
+    sandbox.run("verify a.foz").exits(0).prints("3 passed");
+}

@@ -23,6 +23,8 @@ mod manifest;
 mod modules;
 mod mutation;
 mod opt;
+mod outputs;
+mod pass_through;
 mod passes;
 #[cfg(feature = "report")]
 mod query;
@@ -39,5 +41,7 @@ mod script;
 mod shapes;
 mod shards;
 mod show;
+mod sources;
 mod spirv;
 mod verify;
+mod wgsl;

@@ -13,7 +13,7 @@ use anyhow::{Context, Error, Result, anyhow};
 use globset::{GlobBuilder, GlobSet};
 use toml::Spanned;
 
-use super::format::{Format, OTHER_LANGUAGES, Reason};
+use super::format::{Format, Hints, OTHER_LANGUAGES, Reason};
 use super::recipe::{Language, Recipe};
 use crate::front::glsl;
 use syntax::{Document, Globs};
@@ -136,7 +136,8 @@ impl Manifest {
     }
 
     pub fn format_of(&self, path: &Path, variant: &Variant) -> Result<Format> {
-        Format::of(path, variant.language, &variant.recipe, true).map_err(|reason| {
+        let hints = Hints { language: variant.language, recipe: &variant.recipe, include_paths: &[], is_chosen: true };
+        Format::of(path, hints).map_err(|reason| {
             let advice = match reason {
                 Reason::NoStage => "give its `stage`".to_owned(),
                 Reason::OtherStage => "that stage can come only as SPIR-V, or from a `command`".to_owned(),

@@ -8,7 +8,7 @@ use toml::{Spanned, Value};
 use super::Manifest;
 use super::syntax::{Axis, Defines, Document, Settings, Shader};
 use crate::batch::recipe::{Command, Recipe, parse_stage};
-use crate::front::glsl;
+use crate::front::{SourceOptions, glsl};
 
 /// Before any are skipped. The largest real shaders have a few thousand.
 const MAX_VARIANTS: usize = 1 << 16;
@@ -123,9 +123,10 @@ pub fn expand(manifest: &Manifest, document: &Document, shader: &Shader, is_trus
                 .transpose()?,
             entry: layers().filter_map(|layer| layer.entry.clone()).next_back(),
             is_listed: true,
-            source: glsl::Options {
+            source: SourceOptions {
                 include_paths: include_paths.clone(),
                 defines: macros(manifest, [&document.defines].into_iter().chain(layers().map(|layer| &layer.defines)))?,
+                ..SourceOptions::default()
             },
             specialization: Vec::from_iter(BTreeMap::from_iter(layers().flat_map(|layer| layer.specialize.clone()))),
             command: command.clone(),

@@ -207,6 +207,7 @@ impl ModuleCompiler {
         };
         Ok(Compiled {
             result: Ok(output),
+            passed_through: None,
             passes,
             firings: rule_names
                 .zip(firings)

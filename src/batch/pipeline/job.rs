@@ -43,6 +43,7 @@ pub struct Books {
 pub struct Job {
     pub options: Arc<Options>,
     pub target: Target,
+    pub subgroup_size: Option<u32>,
     pub part: Part,
     pub mark: Mark,
     pub result: Result<Output>,
@@ -67,6 +68,7 @@ impl Job {
         Job {
             options,
             target: Target::Spirv,
+            subgroup_size: None,
             part: Part::None,
             mark: Mark::default(),
             result: Ok(Output::default()),
@@ -79,7 +81,7 @@ impl Job {
 
     pub fn machine(&self, shader: &Shader) -> Machine {
         let Target::Amd(generation) = self.target else { unreachable!("only AMD's passes ask") };
-        self.options.machine(generation, shader)
+        self.options.machine(generation, shader, self.subgroup_size)
     }
 
     /// Runs a pass if the unit is in its part of the pipeline, and keeps the books on it. A panic costs this unit alone.

@@ -3,6 +3,7 @@
 mod clock;
 mod job;
 mod options;
+mod pass_through;
 mod passes;
 mod shared;
 mod tools;
@@ -29,6 +30,8 @@ use crate::target::spirv::Writer;
 use crate::target::{Output, Target};
 use clock::Clock;
 use job::{Books, Job, Left, Part};
+use options::has_waves_of;
+use pass_through::pass_through;
 use shared::Optimized;
 use tools::Tools;
 
@@ -43,6 +46,8 @@ const MAX_KEPT: u32 = 1 << 15;
 pub struct Order<'a> {
     pub input: Input<'a>,
     pub target: Target,
+    /// The lanes that the unit's pipeline requires a subgroup to have.
+    pub subgroup_size: Option<u32>,
     /// Goes with the unit from one target to the next.
     pub shared: &'a mut Shared,
     pub mark: Mark,
@@ -77,7 +82,7 @@ impl Compiler {
 
     #[cfg(test)]
     pub fn compile(&mut self, input: Input, target: Target) -> Compiled {
-        let order = Order { input, target, shared: &mut Shared::default(), mark: Mark::default() };
+        let order = Order { input, target, subgroup_size: None, shared: &mut Shared::default(), mark: Mark::default() };
         self.compile_all(&mut [order]).remove(0).0
     }
 
@@ -105,17 +110,39 @@ impl Compiler {
             };
         }
         self.back_ends.run(&mut self.world);
-        (0..orders.len()).map(|index| self.finish(self.entities[index])).collect()
+        let finish = |(index, order): (usize, &Order)| {
+            let (mut compiled, cpu_time) = self.finish(self.entities[index]);
+            if let (Target::Spirv, Some(words)) = (order.target, order.input.words()) {
+                pass_through(&mut compiled, words, &self.options);
+            }
+            (compiled, cpu_time)
+        };
+        orders.iter().enumerate().map(finish).collect()
     }
 
     /// Optimizes all entry points of a SPIR-V module into one module.
-    pub fn optimize_module(mut self, words: &[u32]) -> Result<Vec<u32>> {
+    pub fn optimize_module(mut self, words: &[u32]) -> Compiled {
+        let mut compiled = Compiled { result: self.optimize_entry_points(words), ..Compiled::failed(no_entry_point()) };
+        pass_through(&mut compiled, words, &self.options);
+        compiled
+    }
+
+    fn optimize_entry_points(&mut self, words: &[u32]) -> Result<Output> {
         let mut writer = Writer::default();
         writer.start(self.options.strip);
         let entries = spirv::entry_points(words)?;
+        if entries.is_empty() {
+            return Err(no_entry_point());
+        }
         for (index, entry) in entries.iter().enumerate() {
             let (input, shared) = (Input::Spirv(words, index), &mut Shared::default());
-            self.read_and_optimize(&mut [Order { input, target: Target::Spirv, shared, mark: Mark::default() }]);
+            self.read_and_optimize(&mut [Order {
+                input,
+                target: Target::Spirv,
+                subgroup_size: None,
+                shared,
+                mark: Mark::default(),
+            }]);
             self.with_entity(0, |tools, job, shader, function, liveness| {
                 job.run(Part::Optimize, "write", tools, |_, _| {
                     writer.add_entry_point(shader, function, liveness).map(|()| Left::Spirv)
@@ -125,7 +152,7 @@ impl Compiler {
             self.finish(self.entities[0]).0.result.map_err(place)?;
         }
         let shader = self.world.entity(self.entities[0]).components::<&Shader>();
-        Ok(guarded(|| writer.finish(shader, false))?.code)
+        guarded(|| writer.finish(shader, false))
     }
 
     /// A unit that is left in `Part::Optimize` has been optimized here, and not for an earlier target.
@@ -135,9 +162,11 @@ impl Compiler {
         }
         self.world.resource_mut::<Tools>().clock = Clock::start();
         for (index, order) in orders.iter().enumerate() {
-            let kept = order.shared.find(order.target, &self.options, self.early_traits);
+            let kept = order.shared.find(order, &self.options, self.early_traits);
             self.with_entity(index, |tools, job, shader, function, liveness| {
-                (job.target, job.mark) = (order.target, order.mark);
+                job.target = order.target;
+                job.subgroup_size = order.subgroup_size;
+                job.mark = order.mark;
                 if let Some(optimized) = kept {
                     job.books = optimized.restore(shader, function, liveness);
                     return job.cpu_time += tools.clock.lap().1;
@@ -185,8 +214,12 @@ impl Compiler {
             let shader = entity.take::<Shader>().filter(|_| !has_unwound).unwrap_or_default();
             entity.insert(columns(&self.options)).insert(shader);
         }
-        (Compiled { result, passes, firings, loops, snapshots, functions: Vec::new() }, cpu_time)
+        (Compiled { result, passed_through: None, passes, firings, loops, snapshots, functions: Vec::new() }, cpu_time)
     }
+}
+
+fn no_entry_point() -> Error {
+    Error::unsupported("the module has no entry point")
 }
 
 /// The front end. It borrows its input, which a system cannot.
@@ -201,7 +234,17 @@ fn read(
     let (all, target) = (job.options.clone(), job.target);
     let options =
         spirv::Options { form: target.form(), specialization: &all.specialization, exact_float: all.exact_float };
+    if let (Target::Amd(generation), Some(lanes)) = (target, job.subgroup_size)
+        && !has_waves_of(generation, lanes)
+        && !all.analysis_only
+    {
+        let name = target.name();
+        return Err(Error::unsupported(format!(
+            "the pipeline requires subgroups of {lanes}, which {name} does not have"
+        )));
+    }
     match input {
+        Input::Whole(words) => Err(spirv::entry_points(words).err().unwrap_or_else(no_entry_point)),
         Input::Spirv(words, entry) | Input::Linked(words, entry, _) => {
             tools.with_rules(job, Phase::Early, |Tools { reader, builder, .. }| {
                 reader.read(words, entry, &options, builder, shader)?;
@@ -246,7 +289,7 @@ mod tests {
         compiler.optimize.add_systems(fail);
         for targets in [[Target::GFX1030, Target::Spirv, Target::GFX1030], [Target::GFX1030; 3]] {
             let mut shared = <[Shared; 3]>::default();
-            let order = |(target, shared)| Order { input, target, shared, mark: Mark::default() };
+            let order = |(target, shared)| Order { input, target, subgroup_size: None, shared, mark: Mark::default() };
             let results = compiler.compile_all(&mut Vec::from_iter(targets.into_iter().zip(&mut shared).map(order)));
             for (target, (compiled, _)) in targets.into_iter().zip(results) {
                 if target == Target::Spirv {

@@ -54,6 +54,10 @@ pub struct Options {
     pub timeout: Option<Duration>,
 }
 
+pub(super) fn has_waves_of(generation: Generation, lanes: u32) -> bool {
+    lanes == 64 || lanes == 32 && generation.limits().wave32
+}
+
 impl Options {
     /// The passes that can be disabled.
     pub fn passes() -> impl Iterator<Item = &'static str> {
@@ -74,8 +78,10 @@ impl Options {
             .collect()
     }
 
-    pub(super) fn machine(&self, generation: Generation, shader: &Shader) -> Machine {
-        let asked = self.wave_size.filter(|_| generation.limits().wave32);
+    /// A subgroup size that the unit's pipeline requires holds over `--wave`, since the shader may count on it.
+    pub(super) fn machine(&self, generation: Generation, shader: &Shader, required: Option<u32>) -> Machine {
+        let asked = required.or(self.wave_size.map(u32::from));
+        let asked = asked.filter(|&lanes| has_waves_of(generation, lanes)).map(|lanes| lanes as u8);
         Machine { generation, wave_size: asked.unwrap_or_else(|| amd::wave_size(generation, shader)) }
     }
 

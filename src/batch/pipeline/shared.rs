@@ -3,9 +3,9 @@
 //! The front end and the optimizer see only the wave size of an AMD generation, and the traits that their rules ask
 //! about. Targets that agree on those get the same function, so it is made once.
 
-use super::Options;
 use super::job::Books;
 use super::tools::traits;
+use super::{Options, Order};
 use crate::analysis::Liveness;
 use crate::ir::{Function, Shader};
 use crate::rules::{Phase, Traits};
@@ -50,13 +50,18 @@ impl Shared {
         self.is_wanted = later.iter().any(|target| matches!(target, Target::Amd(_)));
     }
 
-    pub(super) fn find(&self, target: Target, options: &Options, asked: Traits) -> Option<&Optimized> {
+    pub(super) fn find(&self, order: &Order, options: &Options, asked: Traits) -> Option<&Optimized> {
+        let target = order.target;
         self.kept.iter().find(|kept| {
             let view = |target| match target {
-                Target::Amd(generation) => Some((
-                    options.machine(generation, &kept.shader).wave_size,
-                    (traits(target, Phase::Main) & asked).bits(),
-                )),
+                Target::Amd(generation)
+                    if order.subgroup_size.is_none_or(|lanes| super::has_waves_of(generation, lanes)) =>
+                {
+                    Some((
+                        options.machine(generation, &kept.shader, order.subgroup_size).wave_size,
+                        (traits(target, Phase::Main) & asked).bits(),
+                    ))
+                }
                 _ => None,
             };
             view(target).is_some() && view(target) == view(kept.target)

@@ -16,7 +16,18 @@ pub enum Input<'a> {
     Spirv(&'a [u32], usize),
     /// The same, as a stage of a program.
     Linked(&'a [u32], usize, &'a Linkage),
+    /// A module without an entry point that we can read, such as a library. It can only be passed through.
+    Whole(&'a [u32]),
     Ir(&'a Shader, &'a Function),
+}
+
+impl<'a> Input<'a> {
+    pub fn words(self) -> Option<&'a [u32]> {
+        match self {
+            Self::Spirv(words, _) | Self::Linked(words, ..) | Self::Whole(words) => Some(words),
+            Self::Ir(..) => None,
+        }
+    }
 }
 
 /// One pass's share of one unit.
@@ -57,6 +68,8 @@ impl Snapshot {
 /// What became of one unit on one target.
 pub struct Compiled {
     pub result: Result<Output>,
+    /// Why it could not be optimized, if the result is the input as it was.
+    pub passed_through: Option<Error>,
     pub passes: Vec<PassRecord>,
     /// Each rule and combine that fired, and how often.
     pub firings: Vec<(Arc<str>, u32)>,
@@ -67,9 +80,14 @@ pub struct Compiled {
 }
 
 impl Compiled {
+    pub fn warning(&self) -> Option<String> {
+        let cause = self.passed_through.as_ref()?;
+        Some(format!("passed through unchanged: {}: {cause}", cause.status.name()))
+    }
     pub fn failed(error: Error) -> Self {
         Compiled {
             result: Err(error),
+            passed_through: None,
             passes: Vec::new(),
             firings: Vec::new(),
             loops: Vec::new(),

@@ -1,7 +1,7 @@
-//! Lets a run outlive what no `catch_unwind` can stop: a stack overflow, or an abort for lack of memory.
+//! Lets a command outlive what no `catch_unwind` can stop: a stack overflow, or an abort for lack of memory.
 //!
 //! Each thread marks the step that it is at. On a crash the process starts itself anew with the marks as an argument,
-//! and resumes the run. The inputs that were in flight are *suspects*, and it first compiles them one at a time. A step
+//! and resumes the run or starts over. The inputs that were in flight are *suspects*, and it first takes them one at a time. A step
 //! that crashes even then gets a row that says so, after one more start. Until a crash, all this costs one store a step.
 
 mod restart;
@@ -14,8 +14,8 @@ use std::sync::Mutex;
 pub use restart::ARGUMENT;
 use restart::Armed;
 
-use super::compile::{Outcome, Worker};
 use super::discover::Input;
+use super::workers::for_each_batch;
 use crate::error::Error;
 
 #[derive(Clone, Copy)]
@@ -34,6 +34,8 @@ const SUSPECT: u8 = b's';
 const OUT_OF_MEMORY: u8 = b'm';
 const BAD_ACCESS: u8 = b'o';
 const ABORTED: u8 = b'x';
+/// What follows the number of inputs whose results have been printed.
+const PRINTED: u8 = b'p';
 
 /// What earlier starts of this process have found.
 #[derive(Clone, Default)]
@@ -41,6 +43,16 @@ pub struct Crashes {
     suspects: BTreeSet<usize>,
     /// By mark.
     causes: BTreeMap<u64, u8>,
+    printed: u64,
+}
+
+impl Crashes {
+    /// For a command that starts over after a crash: whether the next input's results are still to be printed.
+    /// `before` inputs have come before it.
+    pub fn is_unprinted(&self, before: usize) -> bool {
+        restart::set_printed(self.printed.max(before as u64 + 1));
+        before as u64 >= self.printed
+    }
 }
 
 impl FromStr for Crashes {
@@ -53,6 +65,10 @@ impl FromStr for Crashes {
             let (digits, letter) = item.split_at_checked(item.len() - 1).ok_or("not a list of marks")?;
             let (mark, letter) =
                 (u64::from_str_radix(digits, 16).or(Err("not a list of marks"))?, letter.as_bytes()[0]);
+            if letter == PRINTED {
+                crashes.printed = crashes.printed.max(mark);
+                continue;
+            }
             crashes.suspects.insert((mark >> STEP_BITS) as usize);
             if letter != SUSPECT && crashes.causes.insert(mark, letter).is_some() {
                 return Err("leaving a step out has not ended its crash");
@@ -97,65 +113,62 @@ impl Flight<'_> {
     }
 }
 
-/// Guards the compiling of a corpus for as long as it lives.
-pub struct Recovery<'a> {
+/// Runs `work` over the inputs after the first `done` on every thread, and hands each one's result to `consume` in
+/// order, as [`for_each_batch`] does. `work` enters each step through the input's flight, and gives a result for each input.
+pub fn for_each_input<'a, State, T: Send>(
     inputs: &'a [Input],
-    crashes: Crashes,
-    /// What the suspects came to, alone.
-    outcomes: Mutex<BTreeMap<usize, Outcome<'a>>>,
-    _armed: Armed,
-}
+    done: usize,
+    crashes: Option<&Crashes>,
+    start: impl Fn() -> State + Sync,
+    work: impl Fn(&mut State, &[(&'a Input, Flight)]) -> anyhow::Result<Vec<T>> + Sync,
+    mut consume: impl FnMut(&'a Input, T) -> anyhow::Result<()> + Send,
+) -> anyhow::Result<()> {
+    let mut crashes = crashes.cloned().unwrap_or_default();
+    crashes.suspects.retain(|input| (done..inputs.len()).contains(input));
+    crashes.causes.retain(|mark, _| crashes.suspects.contains(&((mark >> STEP_BITS) as usize)));
+    let _armed = Armed::new(&crashes.to_string())?;
+    let fly = |state: &mut State, indices: &[usize]| {
+        let flights = Vec::from_iter(indices.iter().map(|&index| (&inputs[index], Flight(Some((index, &crashes))))));
+        // A panic that nothing has caught has no row of its own, and so takes this way too.
+        let results = catch_unwind(AssertUnwindSafe(|| work(state, &flights))).unwrap_or_else(|_| restart::abort());
+        restart::set_mark(0);
+        results
+    };
 
-impl<'a> Recovery<'a> {
-    /// The first `done` inputs are in the run already. Each suspect gets a fresh worker, which holds no memory yet.
-    pub fn start(
-        inputs: &'a [Input],
-        done: usize,
-        mut crashes: Crashes,
-        worker: impl Fn() -> Worker + Sync,
-    ) -> anyhow::Result<Self> {
-        crashes.suspects.retain(|input| (done..inputs.len()).contains(input));
-        crashes.causes.retain(|mark, _| crashes.suspects.contains(&((mark >> STEP_BITS) as usize)));
-        let suspects = crashes.suspects.iter().map(|&input| ((input as u64) << STEP_BITS, SUSPECT));
-        let known =
-            suspects.chain(crashes.causes.clone()).map(|(mark, letter)| format!("{mark:x}{}", char::from(letter)));
-        let recovery =
-            Self { inputs, _armed: Armed::new(&String::from_iter(known))?, crashes, outcomes: Mutex::default() };
-        restart::set_alone(true);
-        for &index in &recovery.crashes.suspects {
-            // On a thread of the pool, for its stack.
-            let outcome = rayon::scope(|_| recovery.fly(&mut worker(), [index]))?.remove(0);
-            recovery.outcomes.lock().expect("no holder panics").insert(index, outcome);
-        }
-        restart::set_alone(false);
-        Ok(recovery)
+    let mut of_suspects = BTreeMap::new();
+    restart::set_alone(true);
+    for &index in &crashes.suspects {
+        // On a thread of the pool, for its stack, and with a fresh state, which holds no memory yet.
+        of_suspects.insert(index, rayon::scope(|_| fly(&mut start(), &[index]))?.remove(0));
     }
+    restart::set_alone(false);
 
-    pub fn compile_all(&self, worker: &mut Worker, batch: &'a [Input]) -> anyhow::Result<Vec<Outcome<'a>>> {
-        let first = batch.first().and_then(|input| self.inputs.element_offset(input)).unwrap_or_default();
-        let (all, is_suspect) = (first..first + batch.len(), |index: &usize| self.crashes.suspects.contains(index));
-        let mut outcomes = self.fly(worker, all.clone().filter(|index| !is_suspect(index)))?;
-        for index in all.filter(is_suspect) {
-            let made = self.outcomes.lock().expect("no holder panics").remove(&index);
-            outcomes.insert(index - first, made.expect("`start` has made it"));
+    let of_suspects = Mutex::new(of_suspects);
+    let work_on_batch = |state: &mut State, batch: &'a [Input]| {
+        let first = inputs.element_offset(&batch[0]).expect("a batch is a part of the inputs");
+        let (suspects, others): (Vec<_>, Vec<_>) =
+            (first..first + batch.len()).partition(|index| crashes.suspects.contains(index));
+        let mut results = fly(state, &others)?;
+        for index in suspects {
+            let made = of_suspects.lock().expect("no holder panics").remove(&index);
+            results.insert(index - first, made.expect("each suspect has been taken alone"));
         }
-        Ok(outcomes)
-    }
-
-    /// Runs work of the run's own, in which a crash is no input's fault and ends the process.
-    pub fn outside<T>(&self, work: impl FnOnce() -> T) -> T {
+        Ok(results)
+    };
+    for_each_batch(&inputs[done..], &start, work_on_batch, |batch, results| {
+        // A crash in here is no input's fault, and ends the process.
         restart::set_mark(restart::NO_RESTART);
-        let result = work();
+        let result = batch.iter().zip(results).try_for_each(|(input, result)| consume(input, result));
         restart::set_mark(0);
         result
-    }
+    })
+}
 
-    fn fly(&self, worker: &mut Worker, indices: impl IntoIterator<Item = usize>) -> anyhow::Result<Vec<Outcome<'a>>> {
-        let flights = indices.into_iter().map(|index| (&self.inputs[index], Flight(Some((index, &self.crashes)))));
-        let compile = || worker.compile_in_flight(&Vec::from_iter(flights));
-        // A panic in a parser has no row of its own, and so takes this way too.
-        let outcome = catch_unwind(AssertUnwindSafe(compile)).unwrap_or_else(|_| restart::abort());
-        restart::set_mark(0);
-        outcome
+impl std::fmt::Display for Crashes {
+    /// As `from_str` reads them.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let suspects = self.suspects.iter().map(|&input| ((input as u64) << STEP_BITS, SUSPECT));
+        let mut all = suspects.chain(self.causes.clone()).chain([(self.printed, PRINTED)]);
+        all.try_for_each(|(mark, letter)| write!(f, "{mark:x}{}", char::from(letter)))
     }
 }

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::{env, mem, ptr};
 
-use super::{ABORTED, BAD_ACCESS, OUT_OF_MEMORY, SUSPECT};
+use super::{ABORTED, BAD_ACCESS, OUT_OF_MEMORY, PRINTED, SUSPECT};
 use crate::watchdog::aborted_for_memory;
 
 /// The hidden flag that takes the marks.
@@ -28,6 +28,7 @@ struct Mark(AtomicU64);
 static MARKS: [Mark; MAX_THREADS] = [const { Mark(AtomicU64::new(0)) }; MAX_THREADS];
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 static IS_ALONE: AtomicBool = AtomicBool::new(false);
+static PRINTED_INPUTS: AtomicU64 = AtomicU64::new(0);
 static COMMAND: AtomicPtr<CommandLine> = AtomicPtr::new(ptr::null_mut());
 
 thread_local!(static OWN_MARK: Cell<Option<&'static Mark>> = const { Cell::new(None) });
@@ -37,6 +38,10 @@ pub fn set_mark(mark: u64) {
     let own = OWN_MARK.get().unwrap_or_else(|| &MARKS[THREADS.fetch_add(1, Relaxed) % MAX_THREADS]);
     OWN_MARK.set(Some(own));
     own.0.store(mark, Relaxed);
+}
+
+pub fn set_printed(inputs: u64) {
+    PRINTED_INPUTS.store(inputs, Relaxed);
 }
 
 /// Says whether only one input is in flight, which is then to blame for a crash.
@@ -71,7 +76,7 @@ impl Armed {
         arguments.insert(2, ptr::null());
         arguments.push(ptr::null());
         let mut marks = (flag + known).into_bytes();
-        marks.reserve(17 * MAX_THREADS + 1);
+        marks.reserve(17 * (MAX_THREADS + 1) + 1);
         COMMAND.store(Box::into_raw(Box::new(CommandLine { arguments, marks })), SeqCst);
         // SAFETY: zeros are a valid `sigaction`, and the handler neither allocates nor locks.
         Ok(Self(SIGNALS.map(|signal| unsafe {
@@ -113,6 +118,7 @@ extern "C" fn restart(signal: c_int) {
         _ = write!(marks, "{mark:x}{}", char::from(letter));
     }
     let restarts = marks.len() > known && OWN_MARK.get().is_none_or(|own| own.0.load(Relaxed) != NO_RESTART);
+    _ = write!(marks, "{:x}{}", PRINTED_INPUTS.load(Relaxed), char::from(PRINTED));
     marks.push(0);
     arguments[2] = marks.as_ptr().cast();
     // SAFETY: the arguments are C strings up to a null. These calls are allowed in a handler.

@@ -21,6 +21,7 @@ struct Entry<'a> {
     /// A failure comes with the unit's own path, on which the words and the offsets in its message depend.
     #[serde(borrow)]
     result: Result<Code<'a>, (Error, Option<&'a str>)>,
+    passed_through: Option<Error>,
     passes: Vec<(&'a str, u32, u64)>,
     firings: Vec<(&'a str, u32)>,
     loops: Vec<(u32, &'a str, Option<u64>, u32, &'a str)>,
@@ -43,7 +44,7 @@ struct Code<'a> {
 
 pub fn encode(product: &Product, own_path: Option<&str>) -> Option<Vec<u8>> {
     // Without `..`, a new field cannot be forgotten here.
-    let Compiled { result, passes, firings, loops, snapshots: _, functions } = &product.compiled;
+    let Compiled { result, passed_through, passes, firings, loops, snapshots: _, functions } = &product.compiled;
     let result = match result {
         Ok(Output { code: _, statistics, assembly, binary, header, executable: _, files, lines, peaks: _ }) => {
             Ok(Code {
@@ -61,6 +62,7 @@ pub fn encode(product: &Product, own_path: Option<&str>) -> Option<Vec<u8>> {
     };
     let entry = Entry {
         result,
+        passed_through: passed_through.clone(),
         passes: passes.iter().map(|pass| (pass.name, pass.size, pass.work)).collect(),
         firings: firings.iter().map(|(name, count)| (&name[..], *count)).collect(),
         loops: loops.iter().map(|it| (it.line, it.kind, it.trips, it.cost, it.decision)).collect(),
@@ -70,7 +72,7 @@ pub fn encode(product: &Product, own_path: Option<&str>) -> Option<Vec<u8>> {
 }
 
 pub fn decode(bytes: &[u8], own_path: Option<&str>) -> Option<Product> {
-    let Entry { result, passes, firings, loops, functions } = postcard::from_bytes(bytes).ok()?;
+    let Entry { result, passed_through, passes, firings, loops, functions } = postcard::from_bytes(bytes).ok()?;
     let (code_hash, ir) = result.as_ref().map_or((0, None), |code| (code.hash, code.ir.map(str::to_owned)));
     let result = match result {
         Ok(Code { statistics, assembly, binary, header, files, lines, .. }) => Ok(Output {
@@ -94,6 +96,7 @@ pub fn decode(bytes: &[u8], own_path: Option<&str>) -> Option<Product> {
         |(name, figures): (&str, _)| FunctionRecord { name: name.to_owned(), figures, cpu_time: Duration::ZERO };
     let compiled = Compiled {
         result,
+        passed_through,
         passes: passes.into_iter().map(pass).collect(),
         firings: firings.into_iter().map(|(name, count)| (Arc::from(name), count)).collect(),
         loops: loops.into_iter().map(a_loop).collect(),

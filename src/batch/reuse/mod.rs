@@ -92,13 +92,13 @@ impl Reuse {
     fn content(&self, input: &Input, unit: &Unit) -> Option<Content> {
         let (language, bytes) = unit.content()?;
         let is_source = input.format.is_source() || input.format == Format::Script;
-        let path = is_source.then(|| input.path().to_string_lossy().into_owned());
+        let path = is_source.then(|| input.name.clone());
         let place = path.as_deref().zip(unit.as_spirv()).and_then(|(path, words)| find_string(words, path));
         let (start, end) = place.unwrap_or_default();
         let halves = [&bytes[..4 * start], &bytes[4 * end..]].map(xxh3_128);
         let id = unit.as_spirv().zip(place).map(|(words, _)| words[start + 1]);
         let linkage = unit.linkage.as_ref().map(|linkage| format!("{linkage:?}"));
-        let digest = digest((self.seed, language, halves, id, &unit.entry, unit.stage, linkage));
+        let digest = digest((self.seed, language, halves, id, &unit.entry, unit.stage, unit.subgroup_size, linkage));
         Some(Content { digest, own_path: place.and(path) })
     }
 }
@@ -110,10 +110,11 @@ impl Claim<'_> {
 
     /// Keeps only what the compiler would give again: no crash, and nothing that a timeout may have cut short.
     pub fn store(&self, target: Target, product: &Product) {
-        let is_repeatable = match product.compiled.result.as_ref().map_err(|error| error.status) {
-            Ok(_) | Err(Status::Unsupported | Status::Invalid) => true,
-            Err(Status::Limit) => self.reuse.options.timeout.is_none(),
-            Err(Status::Internal) => false,
+        let failure = product.compiled.result.as_ref().err().or(product.compiled.passed_through.as_ref());
+        let is_repeatable = match failure.map(|error| error.status) {
+            None | Some(Status::Unsupported | Status::Invalid) => true,
+            Some(Status::Limit) => self.reuse.options.timeout.is_none(),
+            Some(Status::Internal) => false,
         };
         if is_repeatable && product.cpu_time.is_some() {
             let bytes = entry::encode(product, self.content.own_path.as_deref());

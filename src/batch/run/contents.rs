@@ -16,8 +16,9 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_64_with_seed};
 use super::fingerprint::Fingerprint;
 use crate::batch::compile::Outcome;
 use crate::batch::discover::{Format, Input};
-use crate::batch::load::{SOURCE_SIZE_LIMIT, SPIRV_SIZE_LIMIT};
-use crate::front::glsl;
+use crate::batch::load::SPIRV_SIZE_LIMIT;
+use crate::front::SOURCE_SIZE_LIMIT;
+use crate::front::{SourceOptions, glsl};
 
 /// The sources of the inputs that are done. Its size does not depend on how many those are.
 #[derive(Default, Serialize, Deserialize)]
@@ -108,7 +109,7 @@ pub struct SourceReader {
 }
 
 impl SourceReader {
-    pub fn new(root: &Path, source: &glsl::Options) -> Result<Self> {
+    pub fn new(root: &Path, source: &SourceOptions) -> Result<Self> {
         Ok(Self {
             root: path::absolute(root)?,
             include_paths: source.include_paths.clone(),

@@ -12,7 +12,7 @@ use crate::batch::discover::{Corpus, Format, Selection};
 use crate::batch::identity;
 use crate::batch::pipeline::Options;
 use crate::batch::recipe::Recipe;
-use crate::front::glsl;
+use crate::front::SourceOptions;
 use crate::stats::Column;
 use crate::target::Target;
 
@@ -72,7 +72,7 @@ impl Plan {
         corpus: &Corpus,
         selection: &Selection,
         options: &Options,
-        source: &glsl::Options,
+        source: &SourceOptions,
         targets: &[Target],
     ) -> Self {
         let mut inputs = Fingerprint::default();

@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::TABLES;
 use crate::batch::module::FunctionRecord;
 use crate::batch::pipeline::{Compiled, PassRecord, Program};
+use crate::batch::remarks::Remarks;
 use crate::batch::units::Unit;
 use crate::error::Error;
 use crate::ir::Location;
@@ -35,7 +36,7 @@ impl Product {
         let last = compiled.snapshots.iter().rfind(|snapshot| is_module || matches!(snapshot.program, Program::Ir(..)));
         Self {
             code_hash: output.map_or(0, |output| xxh3_64(bytemuck::cast_slice(&output.code))),
-            ir: output.and(last).map(|snapshot| snapshot.text()),
+            ir: output.and(last).filter(|_| compiled.passed_through.is_none()).map(|snapshot| snapshot.text()),
             compiled,
             cpu_time,
             is_reused: false,
@@ -55,6 +56,8 @@ pub struct Row<'a> {
     pub is_reused: bool,
     /// The code's hash and figures.
     pub outcome: Result<(u64, Statistics), Error>,
+    pub remarks: Remarks,
+    has_passed_through: bool,
     pub passes: Vec<PassRecord>,
     functions: Vec<FunctionRecord>,
     /// The source files, and the instructions of each line.
@@ -65,7 +68,7 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    pub fn new(file: &'a str, unit: &Unit, target: Target, product: Product) -> Self {
+    pub fn new(file: &'a str, unit: &Unit, target: Target, product: Product, remarks: Remarks) -> Self {
         let Product { compiled, code_hash, cpu_time, is_reused, .. } = product;
         let (mut files, mut lines) = (Vec::new(), BTreeMap::new());
         let outcome = compiled.result.map(|output| {
@@ -84,6 +87,8 @@ impl<'a> Row<'a> {
             cpu_time,
             is_reused,
             outcome,
+            remarks,
+            has_passed_through: compiled.passed_through.is_some(),
             passes: compiled.passes,
             functions: compiled.functions,
             firings: compiled.firings,
@@ -108,6 +113,7 @@ impl<'a> Row<'a> {
         let (code, error) = (self.outcome.as_ref().ok(), self.outcome.as_ref().err());
         let hashes = [self.input_hash, code.map(|(hash, _)| *hash)].map(|hash| hash.map(hexadecimal));
         let [input_hash, code_hash] = hashes.each_ref().map(|hash| str::from_utf8(hash.as_ref()?).ok());
+        let warning = self.remarks.warnings.join("\n");
         let unit = [
             ("file", text(self.file)),
             ("variant", text(&self.variant)),
@@ -116,6 +122,8 @@ impl<'a> Row<'a> {
             ("target", text(self.target.name())),
             ("status", text(error.map_or("ok", |error| error.status.name()))),
             ("message", Cell::Text(error.map(|error| &error.message[..]))),
+            ("warning", Cell::Text(Some(&warning[..]).filter(|warning| !warning.is_empty()))),
+            ("passed_through", Cell::Flag(self.has_passed_through)),
             ("input_hash", Cell::Text(input_hash)),
             ("code_hash", Cell::Text(code_hash)),
             ("reused", Cell::Flag(self.is_reused)),

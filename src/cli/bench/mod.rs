@@ -15,13 +15,13 @@ use indicatif::ProgressBar;
 
 use super::inputs::{cores, progress_bar, threads};
 use super::run_args::RunArgs;
-use super::summary::{FAILURES_SHOWN_PER_STATUS, Summary, plural};
+use super::summary::{FAILURES_SHOWN_PER_STATUS, Summary, check_any_unit, plural};
 use crate::batch::compile::Worker;
 use crate::batch::discover::Corpus;
 use crate::batch::floor::count_instructions;
 use crate::batch::pipeline::Options;
+use crate::batch::recovery::for_each_input;
 use crate::batch::run::{Plan, Row, RunWriter};
-use crate::batch::workers::for_each_batch;
 use crate::stats::{Rounds, Scale, Throughput};
 use crate::target::Target;
 use fastest::Fastest;
@@ -61,8 +61,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let started = Instant::now();
     let counts = thread_counts(&args.run.corpus.jobs);
     let options = Arc::new(args.run.compiler.options(&args.run.targets)?);
-    let corpus = args.run.corpus.discover()?;
-    let mut run = RunWriter::create(&args.run.destination(&corpus), args.run.force, Plan::default())?;
+    let corpus = args.run.corpus.discover(&args.run.source)?;
+    // After a crash, the run that is there is this command's own.
+    let replaces = args.run.force || args.run.corpus.crashes.is_some();
+    let mut run = RunWriter::create(&args.run.destination(&corpus), replaces, Plan::default())?;
     let progress = progress_bar(&corpus);
     let rounds = (u64::from(args.warmup) + u64::from(args.repeats)) * counts.len() as u64 + 1;
     progress.set_length(progress.length().unwrap_or_default().saturating_mul(rounds));
@@ -93,6 +95,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     manifest["bench"] = serde_json::to_value(&throughput)?;
     run.finish(manifest)?;
 
+    summary.warnings.print(&bench.options);
     summary.print_failures_of_run(&args.run.output);
     let mut out = io::stdout().lock();
     writeln!(out, "{} from {}: {}", plural(summary.total(), "unit"), plural(corpus.files, "file"), summary.counts())?;
@@ -100,6 +103,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         tables::write(&mut out, &throughput, &profile)?;
     }
     writeln!(out, "{}Wrote {}", corpus.describe_ignored(), args.run.output.display())?;
+    check_any_unit(summary.total())?;
     Ok(summary.exit_code(args.run.corpus.strict))
 }
 
@@ -146,13 +150,15 @@ impl Bench<'_> {
 
     /// Hands over each row in the inputs' order.
     fn compile(&self, mut each: impl FnMut(&mut Row) -> Result<()> + Send) -> Result<()> {
-        for_each_batch(
+        for_each_input(
             &self.corpus.inputs,
+            0,
+            self.args.run.corpus.crashes.as_ref(),
             || Worker::new(self.args.run.source.loader(), &self.options, &self.targets, None),
-            Worker::compile_all,
-            |batch, mut outcomes| {
-                self.progress.inc(batch.iter().map(|input| input.size).sum());
-                outcomes.iter_mut().flat_map(|outcome| &mut outcome.rows).try_for_each(&mut each)
+            Worker::compile_in_flight,
+            |input, mut outcome| {
+                self.progress.inc(input.size);
+                outcome.rows.iter_mut().try_for_each(&mut each)
             },
         )
     }
@@ -160,12 +166,15 @@ impl Bench<'_> {
     /// Gives the number of instructions.
     fn decode(&self) -> Result<u64> {
         let mut total = 0;
-        for_each_batch(
+        for_each_input(
             &self.corpus.inputs,
-            || self.args.run.source.loader(),
+            0,
+            self.args.run.corpus.crashes.as_ref(),
+            || self.args.run.source.loader().for_compiler(&self.options),
             |loader, batch| {
-                let count = |input| loader.load(input).iter().map(count_instructions).sum::<u64>();
-                Ok(batch.iter().map(count).sum::<u64>())
+                let mut count =
+                    |input, flight| loader.load_in_flight(input, flight).iter().map(count_instructions).sum::<u64>();
+                Ok(batch.iter().map(|(input, flight)| count(input, flight)).collect())
             },
             |_, count| {
                 total += count;

@@ -9,7 +9,8 @@ use std::sync::LazyLock;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
 
 use super::Program;
-use super::stage::{Include, Request};
+use super::headers::Include;
+use super::stage::Request;
 use crate::cache::Cache;
 
 /// Changes whenever the same input might give other SPIR-V.
@@ -19,7 +20,11 @@ static FRONT_END: LazyLock<u64> = LazyLock::new(|| {
         include_str!("cache.rs"),
         include_str!("fixed_function.rs"),
         include_str!("glslang.rs"),
+        include_str!("headers.rs"),
         include_str!("hlsl.rs"),
+        include_str!("log.rs"),
+        include_str!("overflow.rs"),
+        include_str!("../source_text.rs"),
         include_str!("link.rs"),
         include_str!("mod.rs"),
         include_str!("module.rs"),

@@ -10,6 +10,8 @@ use glslang_sys as sys;
 use sys::{glslang_messages_t as Messages, glslang_shader_options_t as ShaderOptions};
 
 use super::ShaderKind;
+use crate::error::Error;
+use crate::front::Environment;
 
 /// Finds a header, given its name, the name of the file that asks, and whether it stood in quotes.
 /// The answer is the header's full name and its text.
@@ -34,88 +36,132 @@ pub fn version() -> String {
     format!("{}.{}.{}", version.major, version.minor, version.patch)
 }
 
-/// Expands macros and includes. `preamble` is read first, and may define names that start with `GL_`.
-pub fn preprocess(
-    kind: ShaderKind,
-    for_vulkan: bool,
-    preamble: &str,
-    text: &str,
-    mut includer: Includer,
-) -> Result<String, String> {
-    Shader::new(kind, for_vulkan, text).preprocess(&c_string(preamble), &mut includer)
-}
-
-/// Compiles preprocessed texts of one stage and links them into one module.
-pub fn compile<'a>(kind: ShaderKind, texts: impl Iterator<Item = &'a str>) -> Result<Vec<u32>, String> {
-    // Relaxed rules gather loose uniforms into a block. The other two let locations and bindings be left out.
-    let options = ShaderOptions::VULKAN_RULES_RELAXED.0
-        | ShaderOptions::AUTO_MAP_BINDINGS.0
-        | ShaderOptions::AUTO_MAP_LOCATIONS.0;
-    let shaders: Vec<Shader> = texts.map(|text| Shader::new(kind, true, text)).collect();
-    for shader in &shaders {
-        // SAFETY: the handle is live, and the text lives as long.
-        unsafe {
-            sys::glslang_shader_set_options(shader.handle, options);
-            sys::glslang_shader_set_preprocessed_code(shader.handle, shader.text.as_ptr());
-        }
-    }
-    link(kind, &shaders)
-}
-
 /// What glslang only warns of, while it makes an empty shader.
 pub const NO_ENTRY_POINT: &str = "Entry point not found";
 
-/// Gives the module, and the source as it was preprocessed.
-pub fn compile_hlsl(
+/// The calls for one stage.
+pub struct Glslang {
     kind: ShaderKind,
-    entry: &str,
-    preamble: &str,
-    text: &str,
-    mut includer: Includer,
-) -> Result<(Vec<u32>, String), String> {
-    let (entry, preamble) = (c_string(entry), c_string(preamble));
-    let mut shader = Shader::in_language(sys::glslang_source_t::HLSL, kind, true, text);
-    shader.input.messages.0 |= Messages::READ_HLSL.0 | Messages::HLSL_OFFSETS.0 | Messages::DEBUG_INFO.0;
-    // SAFETY: the handle is live, and glslang copies the name.
-    unsafe {
-        sys::glslang_shader_set_options(
-            shader.handle,
-            ShaderOptions::AUTO_MAP_BINDINGS.0 | ShaderOptions::AUTO_MAP_LOCATIONS.0,
-        );
-        sys::glslang_shader_set_entry_point(shader.handle, entry.as_ptr());
-    }
-    let preprocessed = shader.preprocess(&preamble, &mut includer)?;
-    Ok((link(kind, &[shader])?, preprocessed))
+    vulkan: sys::glslang_target_client_version_t,
+    spirv: sys::glslang_target_language_version_t,
+    /// The logs of the calls that have succeeded, which hold the warnings.
+    pub log: String,
 }
 
-/// Parses preprocessed shaders, and makes one module of them.
-fn link(kind: ShaderKind, shaders: &[Shader]) -> Result<Vec<u32>, String> {
-    // SAFETY: all handles are live, and the program is deleted before its shaders. The SPIR-V options are flags and
-    // optional pointers, for which zero is valid.
-    unsafe {
-        let program = Program(sys::glslang_program_create());
-        for shader in shaders {
-            if sys::glslang_shader_parse(shader.handle, &*shader.input) == 0 {
-                return Err(owned(sys::glslang_shader_get_info_log(shader.handle)));
+impl Glslang {
+    pub fn new(kind: ShaderKind, environment: Environment) -> Result<Self, Error> {
+        use sys::{glslang_target_client_version_t as Client, glslang_target_language_version_t as Language};
+        let vulkan = match environment.vulkan()? {
+            0 => Client::Vulkan1_0,
+            1 => Client::Vulkan1_1,
+            2 => Client::Vulkan1_2,
+            3 => Client::Vulkan1_3,
+            _ => Client::Vulkan1_4,
+        };
+        let spirv = match environment.spirv {
+            0 => Language::SPIRV1_0,
+            1 => Language::SPIRV1_1,
+            2 => Language::SPIRV1_2,
+            3 => Language::SPIRV1_3,
+            4 => Language::SPIRV1_4,
+            5 => Language::SPIRV1_5,
+            _ => Language::SPIRV1_6,
+        };
+        Ok(Self { kind, vulkan, spirv, log: String::new() })
+    }
+
+    /// Expands macros and includes, as for the stage `kind`. `preamble` is read first, and may define names that start
+    /// with `GL_`.
+    pub fn preprocess(
+        &mut self,
+        kind: ShaderKind,
+        for_vulkan: bool,
+        preamble: &str,
+        text: &str,
+        mut includer: Includer,
+    ) -> Result<String, String> {
+        let mut shader = Shader::new(self, sys::glslang_source_t::GLSL, kind, for_vulkan, text);
+        let preprocessed = shader.preprocess(&c_string(preamble), &mut includer)?;
+        self.log += &shader.log();
+        Ok(preprocessed)
+    }
+
+    /// Compiles preprocessed texts of one stage and links them into one module.
+    pub fn compile<'a>(&mut self, texts: impl Iterator<Item = &'a str>) -> Result<Vec<u32>, String> {
+        // Relaxed rules gather loose uniforms into a block. The other two let locations and bindings be left out.
+        let options = ShaderOptions::VULKAN_RULES_RELAXED.0
+            | ShaderOptions::AUTO_MAP_BINDINGS.0
+            | ShaderOptions::AUTO_MAP_LOCATIONS.0;
+        let shader = |text| Shader::new(self, sys::glslang_source_t::GLSL, self.kind, true, text);
+        let shaders: Vec<Shader> = texts.map(shader).collect();
+        for shader in &shaders {
+            // SAFETY: the handle is live, and the text lives as long.
+            unsafe {
+                sys::glslang_shader_set_options(shader.handle, options);
+                sys::glslang_shader_set_preprocessed_code(shader.handle, shader.text.as_ptr());
             }
-            sys::glslang_program_add_shader(program.0, shader.handle);
         }
-        let is_linked = sys::glslang_program_link(program.0, VULKAN_RULES.0) != 0;
-        let log = owned(sys::glslang_program_get_info_log(program.0));
-        if !is_linked || log.contains(NO_ENTRY_POINT) {
-            return Err(log);
+        self.link(&shaders)
+    }
+
+    /// Gives the module, and the source as it was preprocessed.
+    pub fn compile_hlsl(
+        &mut self,
+        entry: &str,
+        preamble: &str,
+        text: &str,
+        mut includer: Includer,
+    ) -> Result<(Vec<u32>, String), String> {
+        let entry = c_string(entry);
+        let preamble = c_string(preamble);
+        let mut shader = Shader::new(self, sys::glslang_source_t::HLSL, self.kind, true, text);
+        shader.input.messages.0 |= Messages::READ_HLSL.0 | Messages::HLSL_OFFSETS.0 | Messages::DEBUG_INFO.0;
+        // SAFETY: the handle is live, and glslang copies the name.
+        unsafe {
+            sys::glslang_shader_set_options(
+                shader.handle,
+                ShaderOptions::AUTO_MAP_BINDINGS.0 | ShaderOptions::AUTO_MAP_LOCATIONS.0,
+            );
+            sys::glslang_shader_set_entry_point(shader.handle, entry.as_ptr());
         }
-        let mut options =
-            sys::glslang_spv_options_t { generate_debug_info: true, disable_optimizer: true, ..std::mem::zeroed() };
-        sys::glslang_program_SPIRV_generate_with_options(program.0, stage(kind), &mut options);
-        // "Missing functionality" means that glslang left something out of the module.
-        let log = owned(sys::glslang_program_SPIRV_get_messages(program.0));
-        if let Some(line) = log.lines().find(|line| line.starts_with("Missing") || line.starts_with("error")) {
-            return Err(format!("ERROR: not supported by glslang: {line}"));
+        let preprocessed = shader.preprocess(&preamble, &mut includer)?;
+        Ok((self.link(&[shader])?, preprocessed))
+    }
+
+    /// Parses preprocessed shaders, and makes one module of them.
+    fn link(&mut self, shaders: &[Shader]) -> Result<Vec<u32>, String> {
+        // SAFETY: all handles are live, and the program is deleted before its shaders. The SPIR-V options are flags and
+        // optional pointers, for which zero is valid.
+        unsafe {
+            let program = Program(sys::glslang_program_create());
+            for shader in shaders {
+                if sys::glslang_shader_parse(shader.handle, &*shader.input) == 0 {
+                    return Err(shader.log());
+                }
+                self.log += &shader.log();
+                sys::glslang_program_add_shader(program.0, shader.handle);
+            }
+            let is_linked = sys::glslang_program_link(program.0, VULKAN_RULES.0) != 0;
+            let log = owned(sys::glslang_program_get_info_log(program.0));
+            if !is_linked || log.contains(NO_ENTRY_POINT) {
+                return Err(log);
+            }
+            self.log += &log;
+            let mut options =
+                sys::glslang_spv_options_t { generate_debug_info: true, disable_optimizer: true, ..std::mem::zeroed() };
+            sys::glslang_program_SPIRV_generate_with_options(program.0, stage(self.kind), &mut options);
+            // "Missing functionality" means that glslang left something out of the module.
+            let log = owned(sys::glslang_program_SPIRV_get_messages(program.0));
+            if let Some(line) = log.lines().find(|line| line.starts_with("Missing") || line.starts_with("error")) {
+                return Err(format!("ERROR: not supported by glslang: {line}"));
+            }
+            let mut words = vec![0; sys::glslang_program_SPIRV_get_size(program.0)];
+            sys::glslang_program_SPIRV_get(program.0, words.as_mut_ptr());
+            match super::overflow::find(&words) {
+                Some(cause) => Err(format!("ERROR: {cause}")),
+                None => Ok(words),
+            }
         }
-        let mut words = vec![0; sys::glslang_program_SPIRV_get_size(program.0)];
-        sys::glslang_program_SPIRV_get(program.0, words.as_mut_ptr());
-        Ok(words)
     }
 }
 
@@ -138,8 +184,9 @@ struct Shader {
 }
 
 impl Shader {
-    fn new(kind: ShaderKind, for_vulkan: bool, text: &str) -> Self {
-        Self::in_language(sys::glslang_source_t::GLSL, kind, for_vulkan, text)
+    fn log(&self) -> String {
+        // SAFETY: the handle is live, and its log is a C string.
+        unsafe { owned(sys::glslang_shader_get_info_log(self.handle)) }
     }
 
     /// glslang reads `preamble` again when it parses, so that must outlive the shader's use.
@@ -153,22 +200,22 @@ impl Shader {
         unsafe {
             sys::glslang_shader_set_preamble(self.handle, preamble.as_ptr());
             if crate::watchdog::preprocessing(|| sys::glslang_shader_preprocess(self.handle, &*self.input)) == 0 {
-                return Err(owned(sys::glslang_shader_get_info_log(self.handle)));
+                return Err(self.log());
             }
             Ok(owned(sys::glslang_shader_get_preprocessed_code(self.handle)))
         }
     }
 
-    fn in_language(language: sys::glslang_source_t, kind: ShaderKind, for_vulkan: bool, text: &str) -> Self {
+    fn new(glslang: &Glslang, language: sys::glslang_source_t, kind: ShaderKind, for_vulkan: bool, text: &str) -> Self {
         glslang::Compiler::acquire().expect("glslang initializes");
         let text = c_string(text);
         let mut input = Box::new(sys::glslang_input_t {
             language,
             stage: stage(kind),
             client: sys::glslang_client_t::Vulkan,
-            client_version: sys::glslang_target_client_version_t::Vulkan1_2,
+            client_version: glslang.vulkan,
             target_language: sys::glslang_target_language_t::SPIRV,
-            target_language_version: sys::glslang_target_language_version_t::SPIRV1_5,
+            target_language_version: glslang.spirv,
             code: text.as_ptr(),
             default_version: 100,
             default_profile: sys::glslang_profile_t::None,

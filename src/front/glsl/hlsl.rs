@@ -3,12 +3,14 @@
 use rustc_hash::FxHashSet;
 use spirv::Decoration;
 
+use super::glslang::{Glslang, NO_ENTRY_POINT};
+use super::headers::{Headers, quotable};
 use super::link::decorate;
+use super::log::diagnosis;
 use super::module::Module;
 use super::reflect::{Notes, ResourceKind};
-use super::stage::{Include, Request, diagnosis, find_header, preamble, quotable};
+use super::stage::{Request, preamble};
 use super::tokens::Tokens;
-use super::{Shader, glslang};
 use crate::error::{Error, Result};
 
 /// How a resource came by its binding, from the strongest claim to the weakest.
@@ -21,15 +23,21 @@ enum Claim {
     None,
 }
 
-pub fn compile(request: &Request, entry: &str, includes: &mut Vec<Include>) -> Result<Shader> {
-    let text = format!("#line 1 \"{}\"\n{}\n", quotable(request.path.as_ref()), request.sources[0].text);
-    let mut includer = |name: &str, from: &str, quoted: bool| find_header(request, includes, name, from, quoted);
-    match glslang::compile_hlsl(request.kind, entry, &preamble(&request.options), &text, &mut includer) {
+pub fn compile(
+    glslang: &mut Glslang,
+    request: &Request,
+    entry: &str,
+    headers: &mut Headers,
+) -> Result<(Vec<u32>, Notes)> {
+    let file = &request.setting.file.name;
+    let text = format!("#line 1 \"{}\"\n{}\n", quotable(file), request.sources[0].text);
+    let mut includer = |name: &str, from: &str, quoted: bool| headers.find(name, from, quoted);
+    match glslang.compile_hlsl(entry, &preamble(&request.setting.defines), &text, &mut includer) {
         Ok((words, preprocessed)) => Ok(bind(&words, &preprocessed)),
-        Err(log) if log.contains(glslang::NO_ENTRY_POINT) && !log.contains("ERROR: ") => {
-            Err(Error::invalid(format!("there is no function `{entry}`; --entry names another")).at(&request.path))
+        Err(log) if log.contains(NO_ENTRY_POINT) && !log.contains("ERROR: ") => {
+            Err(Error::invalid(format!("there is no function `{entry}`; --entry names another")).at(file))
         }
-        Err(log) => Err(diagnosis(&log, &request.path)),
+        Err(log) => Err(diagnosis(&log, file)),
     }
 }
 
@@ -59,7 +67,7 @@ fn claims(text: &str) -> [FxHashSet<&str>; 2] {
 /// Keeps the bindings that the source names, unless two registers meet, and gives the lowest free ones to the rest.
 ///
 /// Names decide the order, so that all entry points of a file agree.
-fn bind(words: &[u32], text: &str) -> Shader {
+fn bind(words: &[u32], text: &str) -> (Vec<u32>, Notes) {
     let (module, [attributes, registers]) = (Module::new(words), claims(text));
     let resources = module.variables.iter().filter(|variable| ResourceKind::of(&module, variable).is_some());
     let mut resources = Vec::from_iter(resources.map(|variable| {
@@ -84,7 +92,7 @@ fn bind(words: &[u32], text: &str) -> Shader {
         !stays
     });
     let free = |(_, _, id, set, _)| (id, Decoration::Binding, (0..).find(|&binding| taken.insert((set, binding))));
-    Shader { words: decorate(words, resources.into_iter().map(free)), notes: Some(notes) }
+    (decorate(words, resources.into_iter().map(free)), notes)
 }
 
 /// Whether a text that has failed as GLSL has words that only HLSL has.

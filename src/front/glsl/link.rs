@@ -25,7 +25,7 @@ struct Stage<'a> {
 pub fn link(program: &mut Program) {
     let stages: Vec<Stage> = (program.iter().enumerate())
         .filter_map(|(index, (kind, shader))| {
-            let Shader { words, notes } = shader.as_ref().ok()?;
+            let Shader { words, notes, .. } = shader.as_ref().ok()?;
             Some(Stage { index, kind: *kind, module: Module::new(words), notes: notes.as_ref()? })
         })
         .collect();
@@ -44,7 +44,7 @@ pub fn link(program: &mut Program) {
     }
 
     for (index, (_, shader)) in program.iter_mut().enumerate() {
-        if let Ok(Shader { words, notes: Some(notes) }) = shader {
+        if let Ok(Shader { words, notes: Some(notes), .. }) = shader {
             let own = assignments.iter().filter(|assignment| assignment.0 == index);
             *words = decorate(words, own.map(|&(_, id, kind, value)| (id, kind, value)));
             notes.moved_bindings.extend_from_slice(&moved);

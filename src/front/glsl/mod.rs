@@ -8,9 +8,12 @@
 mod cache;
 mod fixed_function;
 mod glslang;
+mod headers;
 mod hlsl;
 mod link;
+mod log;
 pub mod module;
+mod overflow;
 pub mod reflect;
 mod stage;
 mod textures;
@@ -18,27 +21,25 @@ mod tokens;
 mod upgrade;
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::module::without_lines;
 pub use self::reflect::Reflection;
 use super::shader_test::{Content, Script, Section};
+use super::{Environment, Place};
 use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::helper::{self, Helper};
+use crate::watchdog;
 
 /// The argument that makes this program glslang's helper.
 pub const HELPER_COMMAND: &str = "glslang-helper";
 
-/// The largest real shaders take glslang a second or two. Structures that double at each level take it for ever.
-const TIME_LIMIT: Duration = Duration::from_secs(30);
-
 pub fn serve() -> std::io::Result<()> {
-    crate::watchdog::start();
-    helper::serve(|request| stage::compile(&request))
+    watchdog::start();
+    helper::serve(|request| watchdog::compiling(|| stage::compile(&request)))
 }
 
 /// The stages that a file's extension or a script's section can name. The compiler takes three of them.
@@ -78,12 +79,14 @@ pub struct Version {
     pub es: bool,
 }
 
-/// What `-I` and `-D` say.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Options {
-    pub include_paths: Vec<PathBuf>,
+/// What holds for all stages of a file.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Setting {
+    pub file: Place,
+    pub include_folders: Vec<Place>,
     /// `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
+    pub environment: Environment,
 }
 
 /// Checks `NAME` or `NAME=VALUE`.
@@ -97,23 +100,13 @@ pub fn parse_define(text: &str) -> Result<String, &'static str> {
     }
 }
 
-impl Options {
-    /// These and then `other`'s folders, and `other`'s value for a macro that both define.
-    pub fn with(&self, other: &Options) -> Options {
-        let name = |define: &'_ String| define.split('=').next().map(str::to_owned);
-        let kept = self.defines.iter().filter(|own| other.defines.iter().all(|define| name(define) != name(own)));
-        Options {
-            include_paths: [&self.include_paths[..], &other.include_paths].concat(),
-            defines: kept.chain(&other.defines).cloned().collect(),
-        }
-    }
-}
-
 /// One compiled stage of a program.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shader {
-    /// SPIR-V for Vulkan 1.2, with `OpLine`.
+    /// SPIR-V for Vulkan, with `OpLine`.
     pub words: Vec<u32>,
+    /// glslang's, each with its place.
+    pub warnings: Vec<String>,
     /// `None` when the script gave the words themselves, which may then be anything.
     notes: Option<reflect::Notes>,
 }
@@ -131,8 +124,19 @@ pub type Program = Vec<(ShaderKind, Result<Shader>)>;
 /// Turns a file's bytes into text. Comments are often in some other encoding than UTF-8.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let text = String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+    let is_utf8 = matches!(text, Cow::Borrowed(_));
     // In GLSL a carriage return ends a line, with or without a line feed.
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
+    let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text };
+    if is_utf8 { text } else { String::from_iter(text.split_inclusive('\n').map(without_half_letter)).into() }
+}
+
+/// In Shift-JIS, GBK and Big5 the second byte of a letter may be that of a backslash. At the end of a comment it would
+/// make the next line a comment too.
+fn without_half_letter(line: &str) -> Cow<'_, str> {
+    match line.strip_suffix("\\\n") {
+        Some(start) if start.ends_with(|letter: char| !letter.is_ascii()) => format!("{start}\n").into(),
+        _ => line.into(),
+    }
 }
 
 const PASSTHROUGH: &str = "#version 450\nin vec4 piglit_vertex;\nvoid main() { gl_Position = piglit_vertex; }\n";
@@ -149,56 +153,37 @@ impl Frontend {
     pub fn new(use_cache: bool) -> Self {
         Self {
             cache: use_cache.then(Cache::shared).flatten(),
-            helper: Helper::new("glslang", HELPER_COMMAND, TIME_LIMIT),
+            helper: Helper::new("glslang", HELPER_COMMAND, watchdog::STALLED),
             includes: Vec::new(),
         }
     }
 
     /// Compiles a file that holds one stage.
-    pub fn compile_file(&mut self, path: &Path, kind: ShaderKind, text: &str, options: &Options) -> Program {
+    pub fn compile_file(&mut self, setting: &Setting, kind: ShaderKind, text: &str) -> Program {
         let script = Script { sections: vec![Section { content: Content::Glsl(kind), first_line: 1, text }] };
-        self.compile_script(path, &script, options)
+        self.compile_script(setting, &script)
     }
 
-    pub fn compile_hlsl(
-        &mut self,
-        path: &Path,
-        kind: ShaderKind,
-        entry: &str,
-        text: &str,
-        options: &Options,
-    ) -> Program {
-        let (path, sources) =
-            (path.to_string_lossy().into_owned(), vec![stage::Source { first_line: 1, text: text.to_owned() }]);
-        let hlsl_entry = Some(entry.to_owned());
+    pub fn compile_hlsl(&mut self, setting: &Setting, kind: ShaderKind, entry: &str, text: &str) -> Program {
         self.compile_stages(&[stage::Request {
-            path,
+            setting: setting.clone(),
             kind,
-            sources,
+            sources: vec![stage::Source { first_line: 1, text: text.to_owned() }],
             required: None,
-            hlsl_entry,
-            options: options.clone(),
+            hlsl_entry: Some(entry.to_owned()),
         }])
     }
 
-    /// Compiles and links the shader sections of a script. `path` names it in messages and anchors `#include`.
-    pub fn compile_script(&mut self, path: &Path, script: &Script, options: &Options) -> Program {
+    /// Compiles and links the shader sections of a script.
+    pub fn compile_script(&mut self, setting: &Setting, script: &Script) -> Program {
         let required = script.required_glsl();
         let (mut requests, mut program) = (Vec::new(), Program::new());
         for kind in ShaderKind::ALL {
             let sources = sources(script, kind);
             if sources.is_empty() {
-                program.extend(other_language(path, script, kind).map(|shader| (kind, shader)));
+                program.extend(other_language(&setting.file.name, script, kind).map(|shader| (kind, shader)));
             } else {
-                let path = path.to_string_lossy().into_owned();
-                requests.push(stage::Request {
-                    path,
-                    kind,
-                    sources,
-                    required,
-                    hlsl_entry: None,
-                    options: options.clone(),
-                });
+                requests.push(stage::Request { setting: setting.clone(), kind, sources, required, hlsl_entry: None });
             }
         }
         program.extend(self.compile_stages(&requests));
@@ -217,7 +202,7 @@ impl Frontend {
             let reply = self.helper.ask::<stage::Reply>(request).unwrap_or_else(|error| {
                 // A helper may also die of the machine's state, which the next run need not share.
                 repeatable = false;
-                stage::Reply { shader: Err(error.at(&request.path)), includes: Vec::new() }
+                stage::Reply { shader: Err(error.at(&request.setting.file.name)), includes: Vec::new() }
             });
             includes.extend(reply.includes);
             program.push((request.kind, reply.shader));
@@ -244,8 +229,8 @@ fn sources(script: &Script, kind: ShaderKind) -> Vec<stage::Source> {
 }
 
 /// The stage `kind` of a script that has no GLSL for it.
-fn other_language(path: &Path, script: &Script, kind: ShaderKind) -> Option<Result<Shader>> {
-    let place = |line: u32| format!("{}:{line}", path.display());
+fn other_language(file: &str, script: &Script, kind: ShaderKind) -> Option<Result<Shader>> {
+    let place = |line: u32| format!("{file}:{line}");
     script.sections.iter().find_map(|section| match section.content {
         Content::Foreign(of, language) if of == kind => {
             Some(Err(Error::unsupported(format!("{language} is not supported")).at(place(section.first_line - 1))))
@@ -256,7 +241,7 @@ fn other_language(path: &Path, script: &Script, kind: ShaderKind) -> Option<Resu
                 u32::from_str_radix(word, 16)
                     .map_err(|_| Error::invalid(format!("'{word}' is not a hexadecimal word")).at(place(line)))
             });
-            Some(words.collect::<Result<_>>().map(|words| Shader { words, notes: None }))
+            Some(words.collect::<Result<_>>().map(|words| Shader { words, warnings: Vec::new(), notes: None }))
         }
         _ => None,
     })

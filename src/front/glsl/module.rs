@@ -129,8 +129,14 @@ impl<'a> Module<'a> {
     /// The name by which other stages and the application know a variable. A block goes by its type's.
     pub fn interface_name(&self, variable: &Variable) -> String {
         let element = self.element(variable.pointee);
-        let is_block = self.decoration(element, None, Decoration::Block).is_some();
+        let is_block =
+            self.decoration(element, None, Decoration::Block).is_some() || self.is_old_storage_block(element);
         self.name(if is_block { element } else { variable.id }, None)
+    }
+
+    /// Before SPIR-V 1.3, a storage buffer is a uniform whose type has a decoration of its own.
+    pub fn is_old_storage_block(&self, id: u32) -> bool {
+        self.decoration(id, None, Decoration::BufferBlock).is_some()
     }
 
     /// A variable's name, or its block's if it has none. In HLSL, buffers of one element type share their block.

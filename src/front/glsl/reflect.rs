@@ -106,7 +106,9 @@ pub enum Scalar {
 
 impl ResourceKind {
     pub(super) fn of(module: &Module, variable: &Variable) -> Option<Self> {
-        Some(match (variable.storage, module.definition(module.element(variable.pointee))) {
+        let element = module.element(variable.pointee);
+        Some(match (variable.storage, module.definition(element)) {
+            (StorageClass::Uniform, _) if module.is_old_storage_block(element) => Self::StorageBuffer,
             (StorageClass::Uniform, _) => Self::UniformBuffer,
             (StorageClass::StorageBuffer, _) => Self::StorageBuffer,
             (StorageClass::UniformConstant, (Op::TypeImage, [_, _, _, _, _, 2, ..])) => Self::StorageImage,

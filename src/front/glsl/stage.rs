@@ -1,21 +1,21 @@
 //! One stage from its sources to SPIR-V. This is the work of a helper process.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
 
+use super::glslang::Glslang;
+use super::headers::{Headers, Include, quotable};
+use super::log::{diagnosis, warnings};
 use super::module::{Module, Variable};
 use super::reflect::{self, Notes, ResourceKind};
-use super::tokens::{PREFIX, Tokens, directive};
+use super::tokens::{Tokens, directive};
 use super::upgrade::{Upgraded, upgrade};
-use super::{Options, Shader, ShaderKind, Version, glslang, hlsl};
+use super::{Setting, Shader, ShaderKind, Version, hlsl};
 use crate::error::{Error, Result};
+use crate::front::source_text;
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {
-    pub path: String,
+    pub setting: Setting,
     pub kind: ShaderKind,
     /// Separately compiled parts of the stage.
     pub sources: Vec<Source>,
@@ -23,7 +23,6 @@ pub struct Request {
     pub required: Option<Version>,
     /// The function to compile, if the source is HLSL.
     pub hlsl_entry: Option<String>,
-    pub options: Options,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,25 +35,6 @@ pub struct Source {
 pub struct Reply {
     pub shader: Result<Shader>,
     pub includes: Vec<Include>,
-}
-
-/// A place where `#include` looked, and what it found.
-#[derive(PartialEq, Serialize, Deserialize)]
-pub struct Include {
-    pub path: PathBuf,
-    hash: Option<u128>,
-}
-
-impl Include {
-    fn read(path: &Path) -> (Self, Option<Vec<u8>>) {
-        // Reading a device or a pipe might never end.
-        let bytes = path.is_file().then(|| fs::read(path).ok()).flatten();
-        (Self { path: path.to_owned(), hash: bytes.as_deref().map(xxh3_128) }, bytes)
-    }
-
-    pub fn is_current(&self) -> bool {
-        Self::read(&self.path).0 == *self
-    }
 }
 
 /// Extensions that glslang does not know by name, and that add nothing to the GLSL 4.50 which we compile.
@@ -77,33 +57,42 @@ const ABSORBED_EXTENSIONS: &[&str] = &[
 ];
 
 pub fn compile(request: &Request) -> Reply {
-    let mut includes = Vec::new();
-    let mut shader = compile_sources(request, &mut includes);
+    let mut headers = Headers::new(&request.setting.file, &request.setting.include_folders);
+    let mut shader = compile_stage(request, &mut headers);
     if let Err(error) = &mut shader
         && request.hlsl_entry.is_none()
         && hlsl::resembles(&request.sources[0].text)
     {
         error.message += "; if this is HLSL, say so with --language hlsl or in a shadermill.toml";
     }
-    Reply { shader, includes }
+    Reply { shader, includes: headers.tried }
 }
 
-fn compile_sources(request: &Request, includes: &mut Vec<Include>) -> Result<Shader> {
+fn compile_stage(request: &Request, headers: &mut Headers) -> Result<Shader> {
     let kind = request.kind;
+    let file = &request.setting.file.name;
     if !matches!(kind, ShaderKind::Vertex | ShaderKind::Fragment | ShaderKind::Compute) {
-        return Err(Error::unsupported(format!("{}: {} shaders are not supported", request.path, kind.name())));
+        return Err(Error::unsupported(format!("{file}: {} shaders are not supported", kind.name())));
     }
-    if let Some(entry) = &request.hlsl_entry {
-        return hlsl::compile(request, entry, includes);
-    }
+    let mut glslang = Glslang::new(kind, request.setting.environment).map_err(|error| error.at(file))?;
+    let (words, notes) = match &request.hlsl_entry {
+        Some(entry) => hlsl::compile(&mut glslang, request, entry, headers)?,
+        None => compile_glsl(&mut glslang, request, headers)?,
+    };
+    Ok(Shader { words: source_text::without_text(&words), warnings: warnings(&glslang.log, file), notes: Some(notes) })
+}
+
+fn compile_glsl(glslang: &mut Glslang, request: &Request, headers: &mut Headers) -> Result<(Vec<u32>, Notes)> {
+    let kind = request.kind;
+    let file = &request.setting.file.name;
     let mut notes = Notes::default();
     let mut parts: Vec<Upgraded> = Vec::new();
     for source in &request.sources {
-        let (text, version) = preprocess(request, source, includes)?;
+        let (text, version) = preprocess(glslang, request, source, headers)?;
         parts.push(upgrade(&text, kind, version, request.sources.len() > 1, &mut notes));
     }
-    let failure = |log: String| diagnosis(&log, &request.path);
-    let words = glslang::compile(kind, parts.iter().map(|part| &part.text[..])).map_err(failure)?;
+    let failure = |log: String| diagnosis(&log, file);
+    let words = glslang.compile(parts.iter().map(|part| &part.text[..])).map_err(failure)?;
     let module = Module::new(&words);
     let is_nested =
         |variable: &&Variable| module.array(variable.pointee).is_some_and(|(inner, _)| module.array(inner).is_some());
@@ -111,27 +100,30 @@ fn compile_sources(request: &Request, includes: &mut Vec<Include>) -> Result<Sha
         module.variables.iter().filter(is_nested).find(|variable| ResourceKind::of(&module, variable).is_some())
     {
         let name = module.interface_name(variable);
-        return Err(Error::unsupported(format!(
-            "{}: '{name}': Vulkan has no arrays of arrays of descriptors",
-            request.path
-        )));
+        return Err(Error::unsupported(format!("{file}: '{name}': Vulkan has no arrays of arrays of descriptors")));
     }
     if parts.iter().any(|part| part.with_initializers.is_some()) {
         let texts = parts.iter().map(|part| &part.with_initializers.as_ref().unwrap_or(&part.text)[..]);
-        notes.initializers = reflect::initializers(&glslang::compile(kind, texts).map_err(failure)?);
+        notes.initializers = reflect::initializers(&glslang.compile(texts).map_err(failure)?);
     }
-    Ok(Shader { words, notes: Some(notes) })
+    Ok((words, notes))
 }
 
 /// Preprocesses a source as the version that it claims, so that `__VERSION__` and `GL_ES` choose what they would.
-fn preprocess(request: &Request, source: &Source, includes: &mut Vec<Include>) -> Result<(String, Version)> {
+fn preprocess(
+    glslang: &mut Glslang,
+    request: &Request,
+    source: &Source,
+    headers: &mut Headers,
+) -> Result<(String, Version)> {
+    let file = &request.setting.file.name;
     let mut tokens = Tokens::new(&source.text);
     let (mut version, mut profile) = (request.required.unwrap_or(Version { number: 110, es: false }), "");
     let mut preamble = String::new();
     for index in tokens.indices() {
         match directive(tokens.get(index))[..] {
             ["version", ref words @ ..] if index == 0 => {
-                let place = format!("{}:{}", request.path, source.first_line + tokens.line(index));
+                let place = format!("{file}:{}", source.first_line + tokens.line(index));
                 (version, profile) = parse_version(words).map_err(|error| error.at(place))?;
             }
             ["extension", name, _] if ABSORBED_EXTENSIONS.contains(&name) => {
@@ -144,7 +136,7 @@ fn preprocess(request: &Request, source: &Source, includes: &mut Vec<Include>) -
     // ES 3.00 is upgraded to the desktop's GLSL. Only there does glslang have what is absorbed, and atomic counters.
     let needs_desktop = !preamble.is_empty() || source.text.contains("atomic_uint");
     let upgrade_from = if version.es && needs_desktop { Version { number: 300, es: true } } else { version };
-    preamble += &self::preamble(&request.options);
+    preamble += &self::preamble(&request.setting.defines);
     if version.es && version.number >= 300 {
         profile = "es";
     }
@@ -152,7 +144,7 @@ fn preprocess(request: &Request, source: &Source, includes: &mut Vec<Include>) -
         "#version {} {profile}\n#extension GL_GOOGLE_include_directive : enable\n#line {} \"{}\"\n{}\n",
         version.number,
         source.first_line - u32::from(version.line_names_itself()),
-        quotable(Path::new(&request.path)),
+        quotable(file),
         tokens.print()
     );
     let for_vulkan = request.required.is_none()
@@ -162,36 +154,15 @@ fn preprocess(request: &Request, source: &Source, includes: &mut Vec<Include>) -
     let early_compute = request.kind == ShaderKind::Compute && !version.es && version.number < 420;
     let kind = if early_compute { ShaderKind::Vertex } else { request.kind };
 
-    let mut includer = |name: &str, from: &str, quoted: bool| find_header(request, includes, name, from, quoted);
-    match glslang::preprocess(kind, for_vulkan, &preamble, &text, &mut includer) {
+    let mut includer = |name: &str, from: &str, quoted: bool| headers.find(name, from, quoted);
+    match glslang.preprocess(kind, for_vulkan, &preamble, &text, &mut includer) {
         Ok(text) => Ok((text, upgrade_from)),
-        Err(log) => Err(diagnosis(&log, &request.path)),
+        Err(log) => Err(diagnosis(&log, file)),
     }
 }
 
-pub(super) fn preamble(options: &Options) -> String {
-    options.defines.iter().map(|define| format!("#define {}\n", define.replacen('=', " ", 1))).collect()
-}
-
-/// The name and the text of a header. Each place that is tried goes into `includes`.
-pub(super) fn find_header(
-    request: &Request,
-    includes: &mut Vec<Include>,
-    name: &str,
-    from: &str,
-    quoted: bool,
-) -> Option<(String, String)> {
-    // glslang asks again, as if for `<name>`, when the quoted form is not found.
-    let beside = [Path::new(if from.is_empty() { request.path.as_str() } else { from }).parent()?.to_owned()];
-    let folders = if quoted { &beside[..] } else { &request.options.include_paths };
-    folders.iter().find_map(|folder| {
-        let path = folder.join(name);
-        let (include, bytes) = Include::read(&path);
-        if !includes.contains(&include) {
-            includes.push(include);
-        }
-        Some((quotable(&path), super::decode(&bytes?).into_owned() + "\n"))
-    })
+pub(super) fn preamble(defines: &[String]) -> String {
+    defines.iter().map(|define| format!("#define {}\n", define.replacen('=', " ", 1))).collect()
 }
 
 impl Version {
@@ -211,41 +182,4 @@ fn parse_version<'a>(words: &[&'a str]) -> Result<(Version, &'a str)> {
         _ => return Err(Error::invalid(format!("'#version {}' is not a version of GLSL", words.join(" ")))),
     };
     Ok((Version { number, es }, profile))
-}
-
-/// A path as it can stand in a `#line` directive.
-pub(super) fn quotable(path: &Path) -> String {
-    path.to_string_lossy().replace(['"', '\\', '\n', '\r'], "?")
-}
-
-/// The first error of glslang's log. The later ones mostly follow from it.
-pub(super) fn diagnosis(log: &str, path: &str) -> Error {
-    let mut lines = log.lines().skip_while(|line| !line.starts_with("ERROR: "));
-    let Some(first) = lines.next() else {
-        return Error::internal(format!("{path}: glslang failed without an error"));
-    };
-    let mut message = first["ERROR: ".len()..].trim().to_owned();
-    if message.ends_with(':') {
-        // The linker names the culprit on the next line.
-        message = format!("{message} {}", lines.next().unwrap_or_default().trim());
-    }
-    let message = message.replace(PREFIX, "").replace(" '' : ", " ").replace("' : ", "': ").replace("  ", " ");
-    let has_place = message
-        .split(": ")
-        .next()
-        .and_then(|place| place.rsplit_once(':'))
-        .is_some_and(|(file, line)| line.parse::<u32>().is_ok() && file.parse::<i32>().is_err());
-    let lacking =
-        ["extension not supported", "generating SPIR-V", "not supported by glslang", "targeted SPIR-V version"];
-    let error = if lacking.iter().any(|phrase| message.contains(phrase)) {
-        Error::unsupported(message)
-    } else if ["includes nest over", "includes number over"].iter().any(|phrase| message.contains(phrase)) {
-        Error::limit(message.replace("'#error': ", ""))
-    } else if message.ends_with("memory exhausted") {
-        // That is how its parser says that its stack is full.
-        Error::limit(message.replace("memory exhausted", "it nests too deep for glslang"))
-    } else {
-        Error::invalid(message)
-    };
-    if has_place { error } else { error.at(path) }
 }

@@ -49,14 +49,55 @@ pub enum Constant {
     Boolean(bool),
     Integer(i64),
     Float(f64),
+    /// What `--specialize` gives in hexadecimal: a float's bits too.
+    #[serde(skip)]
+    Bits(u64),
+}
+
+impl std::fmt::Display for Constant {
+    /// As [`Constant::parse`] reads it.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Boolean(value) => write!(f, "{value}"),
+            Self::Integer(value) => write!(f, "{value}"),
+            Self::Float(value) => write!(f, "{value:?}"),
+            Self::Bits(bits) => write!(f, "{bits:#x}"),
+        }
+    }
 }
 
 impl Constant {
+    /// Reads a value of `--specialize`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim().to_ascii_lowercase();
+        if let Some(digits) = text.strip_prefix("0x") {
+            return u64::from_str_radix(digits, 16).ok().map(Self::Bits);
+        }
+        let boolean = text.parse().map(Self::Boolean).ok();
+        // As an integer, -0 would lose its sign.
+        let integer = text.parse().map(Self::Integer).ok().filter(|_| text != "-0");
+        let large = text.parse().map(Self::Bits).ok();
+        boolean.or(integer).or(large).or_else(|| text.parse().map(Self::Float).ok())
+    }
+
+    /// The ids of a module's specialization constants.
+    pub fn ids(words: &[u32]) -> Vec<u32> {
+        let all = instructions(words).into_iter().flatten().map_while(Result::ok).map(|(_, words)| words);
+        let declarations = all.take_while(|words| words[0] & 0xffff != Spv::Function as u32);
+        let id = |words: &[u32]| match *words {
+            [first, _, kind, id] if first & 0xffff == Spv::Decorate as u32 && kind == Decoration::SpecId as u32 => {
+                Some(id)
+            }
+            _ => None,
+        };
+        declarations.filter_map(id).collect()
+    }
     pub fn number(self) -> f64 {
         match self {
             Self::Boolean(value) => value.into(),
             Self::Integer(value) => value as f64,
             Self::Float(value) => value,
+            Self::Bits(bits) => bits as f64,
         }
     }
 }
@@ -87,7 +128,10 @@ pub fn specialize_named(words: &[u32], values: &[(String, Constant)]) -> Result<
                     continue;
                 };
                 let value = match (*value, types.get(&ty).copied().unwrap_or((false, 1))) {
-                    (value, (true, size)) => float::encode(value.number(), size),
+                    (Constant::Bits(bits), (_, size)) if bits >> (size - 1) >> 1 == 0 => bits,
+                    (value @ (Constant::Boolean(_) | Constant::Integer(_) | Constant::Float(_)), (true, size)) => {
+                        float::encode(value.number(), size)
+                    }
                     (Constant::Boolean(value), _) => value.into(),
                     (Constant::Integer(value), (_, size))
                         if value >> (size - 1) == -1 && size > 1 || value >> (size - 1) >> 1 == 0 =>
@@ -95,10 +139,7 @@ pub fn specialize_named(words: &[u32], values: &[(String, Constant)]) -> Result<
                         value as u64 & u64::MAX >> (64 - size)
                     }
                     (value, _) => {
-                        return Err(Error::invalid(format!(
-                            "the specialization constant {name} cannot be {}",
-                            value.number()
-                        )));
+                        return Err(Error::invalid(format!("the specialization constant {name} cannot be {value}")));
                     }
                 };
                 bits.insert(id, value);

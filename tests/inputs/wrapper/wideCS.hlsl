@@ -1,0 +1,2 @@
+#define WIDTH 128
+#include "body.hlsli"
