@@ -97,7 +97,9 @@ impl ColumnBuilder {
     /// The cells so far, which are then forgotten.
     pub fn take(&mut self) -> ArrayRef {
         match self {
-            Self::Text(column) => Arc::new(column.finish()),
+            // A new builder has a buffer, and a finished one has none. In a column of empty texts, such as `variant`,
+            // `memcmp` then gets an unmapped address for each cell, which is very slow with AVX-512.
+            Self::Text(column) => Arc::new(std::mem::take(column).finish()),
             Self::Signed(column) => Arc::new(column.finish()),
             Self::Unsigned(column) => Arc::new(column.finish()),
             Self::Real(column) => Arc::new(column.finish()),
