@@ -45,6 +45,9 @@ def enlarge(small: Path, large: Path, units: int) -> None:
             pyarrow.parquet.write_table(whole.slice(start, ROWS_PER_PART), large / table / f"part-{part:05}.parquet")
         manifest["parts"][table] = len(starts)
     manifest["units"] *= copies
+    # They are those of the small run.
+    manifest.pop("checksum", None)
+    manifest.pop("part_checksums", None)
     (large / "run.json").write_text(json.dumps(manifest))
 
 

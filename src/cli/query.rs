@@ -25,7 +25,7 @@ const EXAMPLES: &str = "Examples:
 pub struct Args {
     /// The folder that `compile` left
     run: PathBuf,
-    /// A query, in Polars' dialect
+    /// A SELECT statement, or SHOW TABLES
     sql: String,
     /// [default: what the extension of -o says, or else table]
     #[arg(long)]

@@ -1,15 +1,12 @@
 //! One measure, by application.
 
-use anyhow::Result;
-use polars::prelude::{Column, DataFrame, IntoLazy, col, len, lit};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::frame::{indices, numbers};
 use super::input::Measure;
 use super::key::{Key, printable};
-use super::pairs::ROW;
-use super::summary::{AFTER, BEFORE, Change, Delta, Group, Summary, worsening};
+use super::pairs::Figures;
+use super::summary::{Change, Delta, Group, Summary, totals, worsening};
 
 #[derive(Serialize)]
 pub struct Application<'a> {
@@ -57,24 +54,9 @@ impl Applications {
     }
 
     /// The applications in which `summary`'s measure changed, from the best to the worst.
-    pub fn table<'a>(
-        &self,
-        measure: &Measure,
-        summary: &Summary<'a>,
-        counted: &DataFrame,
-    ) -> Result<Vec<Application<'a>>> {
-        let owners: Vec<u32> = indices(counted, ROW)?.into_iter().map(|row| self.of_shader[row]).collect();
-        let totals =
-            [len().alias("shaders"), col("helped").sum(), col("hurt").sum(), col(BEFORE).sum(), col(AFTER).sum()];
-        let groups = (counted.hstack(&[Column::new("application".into(), owners)])?.lazy())
-            .with_columns([
-                worsening(measure).lt(lit(0.0)).alias("helped"),
-                worsening(measure).gt(lit(0.0)).alias("hurt"),
-            ])
-            .group_by([col("application")])
-            .agg(totals)
-            .filter((col("helped") + col("hurt")).gt(lit(0)))
-            .collect()?;
+    pub fn table<'a>(&self, measure: &Measure, summary: &Summary<'a>, counted: &[Figures]) -> Vec<Application<'a>> {
+        let mut members = vec![Vec::new(); self.names.len()];
+        counted.iter().for_each(|&figures| members[self.of_shader[figures.row] as usize].push(figures));
         let extremes = |group: &Group<'a>| {
             let mut largest = vec![None; self.names.len()];
             for change in group.largest_first() {
@@ -83,21 +65,19 @@ impl Applications {
             largest
         };
         let (best, worst) = (extremes(&summary.helped), extremes(&summary.hurt));
-        let (shaders, helped, hurt) =
-            (indices(&groups, "shaders")?, indices(&groups, "helped")?, indices(&groups, "hurt")?);
-        let (before, after) = (numbers(&groups, BEFORE)?, numbers(&groups, AFTER)?);
-        let application = |(group, number): (usize, usize)| Application {
+        let application = |(number, members): (usize, &Vec<Figures>)| Application {
             name: self.names[number].clone(),
-            shaders: shaders[group],
-            helped: helped[group],
-            hurt: hurt[group],
-            total: Delta { before: before[group], after: after[group] },
+            shaders: members.len(),
+            helped: members.iter().filter(|figures| worsening(measure, figures) < 0.0).count(),
+            hurt: members.iter().filter(|figures| worsening(measure, figures) > 0.0).count(),
+            total: totals(members),
             best: best[number],
             worst: worst[number],
         };
-        let mut table: Vec<_> = indices(&groups, "application")?.into_iter().enumerate().map(application).collect();
+        let mut table = Vec::from_iter(members.iter().enumerate().map(application));
+        table.retain(|application| application.helped + application.hurt > 0);
         let rank = |application: &Application| application.total.weight() * measure.worse();
         table.sort_by(|one, other| rank(one).total_cmp(&rank(other)).then_with(|| one.name.cmp(&other.name)));
-        Ok(table)
+        table
     }
 }

@@ -6,15 +6,13 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use anyhow::Result;
-use polars::prelude::{Expr, IntoLazy, col};
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
 use super::events::{self, Event, FIRINGS, Kind, Names, PASS_SIZES, Units, by_unit};
-use super::frame::indices;
 use super::input::INPUT_HASH;
 use super::key::Key;
-use super::pairs::{Pairs, ROW, later, later_name};
+use super::pairs::{Pair, Pairs};
 use super::run::Run;
 use super::summary::{Delta, Summary, number};
 
@@ -86,14 +84,13 @@ pub struct Blame<'a> {
 }
 
 impl<'a> Blame<'a> {
-    /// Explains the shared shaders that meet `changed`.
-    pub fn new(pairs: &Pairs<'a>, runs: [&Run; 2], changed: Expr) -> Result<Self> {
-        let wanted = [col(ROW), later(ROW), pairs.differ(INPUT_HASH).alias("edited")];
-        let changed = pairs.shared.clone().lazy().filter(changed).select(wanted).collect()?;
-        if changed.height() == 0 {
+    /// Explains the shared shaders that have `changed`.
+    pub fn new(pairs: &Pairs<'a>, runs: [&Run; 2], changed: &[Pair]) -> Result<Self> {
+        if changed.is_empty() {
             return Ok(Self::default());
         }
-        let rows = [indices(&changed, ROW)?, indices(&changed, &later_name(ROW))?];
+        let rows: [Vec<usize>; 2] =
+            [changed.iter().map(|pair| pair.before).collect(), changed.iter().map(|pair| pair.after).collect()];
         let units = |side: usize| -> Units {
             let keys = [pairs.before.side, pairs.after.side][side].written_keys();
             (0..).zip(&rows[side]).map(|(unit, &row)| (keys[row].unit(), unit)).collect()
@@ -141,9 +138,8 @@ impl<'a> Blame<'a> {
         }
         // An edit explains whatever else differs.
         let edit = Culprit { kind: Evidence::Input, name: "input".into(), is_switched: false };
-        for (shader, _) in
-            shaders.iter_mut().zip(changed.column("edited")?.bool()?.iter()).filter(|(_, is)| *is == Some(true))
-        {
+        let is_edited = pairs.hashes_differ(INPUT_HASH);
+        for (shader, _) in shaders.iter_mut().zip(changed).filter(|(_, pair)| is_edited(pair)) {
             let delta = Delta { before: 0.0, after: 0.0 };
             shader.causes = vec![Cause { culprit: edit.clone(), number: rules.len() + passes.len(), delta }];
         }

@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
-use polars::prelude::{Column, DataFrame, Expr, IntoLazy, UniqueKeepStrategy, col};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::applications::Applications;
 use super::blame::Blame;
-use super::frame::indices;
 use super::gate::{Gate, Outcome, fail_unchecked_budgets};
 use super::input::{CODE_HASH, CPU_TIME, Failure, INPUT_HASH, Measure, Side, Source, WAVE_SIZE};
 use super::key::Key;
-use super::pairs::{Pairs, ROW, Selection, later, later_name, never};
+use super::pairs::{Figures, Pair, Pairs, Selection};
+use super::sample;
 use super::speed::{Throughput, Work, compare_throughput, compare_work};
-use super::summary::{AFTER, BEFORE, Delta, IS_FIRST, Summary, aggregate};
+use super::summary::{Delta, Summary};
 use super::unmatched::{Lost, Renamed};
 
 const LOOPS: &str = "loops";
@@ -91,7 +91,7 @@ pub fn compare<'a>(before: &'a Side, after: &'a Side, settings: &Settings) -> Re
     let mut warnings = differing_options(before, after);
     let selections = super::targets::choose(before, after, settings, &mut warnings)?;
     let pair = |[one, other]: [Selection<'a>; 2]| Pairs::new(one, other, settings.stage.as_deref(), settings.partial);
-    let mut all: Vec<Pairs> = selections.into_iter().map(pair).collect::<Result<_>>()?;
+    let mut all: Vec<Pairs> = selections.into_iter().map(pair).collect();
     if !all.iter().any(|pairs| has_something_to_say(pairs, settings)) {
         bail!(nothing_in_common(before, after, settings));
     }
@@ -144,7 +144,7 @@ fn has_something_to_say(pairs: &Pairs, settings: &Settings) -> bool {
     let has_budget = settings.gates.iter().any(|gate| matches!(gate, Gate::Budget(_)));
     let failures = if has_budget { &pairs.failures } else { &pairs.unmatched.new_failures };
     let has_only_failures = pairs.current.is_empty() && !failures.is_empty();
-    pairs.shared.height() > 0 || has_losses || has_only_failures
+    !pairs.shared.is_empty() || has_losses || has_only_failures
 }
 
 /// Other options are often the point of a comparison, so they are no error.
@@ -188,18 +188,24 @@ impl<'a> Comparison<'a> {
         let implied = Some(&Gate::Lost).filter(|_| !settings.gates.is_empty());
         let gates = settings.gates.iter().filter(|gate| !matches!(gate, Gate::Lost)).chain(implied);
         let gates = gates.map(|gate| gate.check(&pairs)).collect::<Result<_>>()?;
-        let (shared, cpu_seconds, work) = (pairs.shared.height(), cpu_seconds(&pairs)?, compare_work(&pairs)?);
+        let shared = pairs.shared.len();
+        let cpu_seconds = cpu_seconds(&pairs);
+        let work = compare_work(&pairs);
 
-        let is_first = first_copies(&pairs)?;
-        let distinct = is_first.iter().filter(|&&is_first| is_first).count();
-        pairs.shared.with_column(Column::new(IS_FIRST.into(), is_first))?;
+        mark_copies(&mut pairs);
+        let distinct = pairs.shared.iter().filter(|pair| pair.is_first).count();
         let wave_size_changed = set_aside_wave_sizes(&mut pairs, settings, warnings)?;
         if settings.unique {
-            pairs.shared = pairs.shared.clone().lazy().filter(col(IS_FIRST)).collect()?;
+            pairs.shared.retain(|pair| pair.is_first);
         }
 
-        let has_values = |name: &str| pairs.shared.column(name).is_ok_and(|each| each.null_count() < each.len());
-        let in_both = |measure: &&Measure| has_values(&measure.name) && has_values(&later_name(&measure.name));
+        let has_figures = |side: &Side, name: &str, row: fn(&Pair) -> usize| {
+            let figures = side.values.figures(name);
+            !figures.is_empty() && pairs.shared.iter().any(|pair| !figures[row(pair)].is_nan())
+        };
+        let in_both = |Measure { name, .. }: &&Measure| {
+            has_figures(before, name, |pair| pair.before) && has_figures(after, name, |pair| pair.after)
+        };
         let counts: Vec<&Measure> = before.measures.iter().filter(in_both).filter(|measure| !measure.is_time).collect();
         let named = |name: &String| before.measures.iter().filter(in_both).find(|measure| measure.is_named(name));
         let chosen = if settings.measures.is_empty() {
@@ -208,18 +214,24 @@ impl<'a> Comparison<'a> {
             settings.measures.iter().filter_map(named).collect()
         };
 
-        let other_figures = counts.iter().fold(never(), |any, measure| any.or(pairs.differ(&measure.name)));
+        let tests = Vec::from_iter(counts.iter().map(|measure| pairs.figures_differ(&measure.name)));
+        let has_other_figures = |pair: &Pair| tests.iter().any(|differ| differ(pair));
+        let hashes_differ = pairs.hashes_differ(CODE_HASH);
         // Two tools hash in two ways.
-        let other_code = if before.is_same_kind(after) { pairs.differ(CODE_HASH) } else { never() };
-        let code_only = pairs.rows_where(other_code.clone().and(other_figures.clone().not()))?;
+        let has_other_code = |pair: &Pair| before.is_same_kind(after) && hashes_differ(pair);
+        let has_changed = |pair: &Pair| has_other_code(pair) || has_other_figures(pair);
+        let changed = Vec::from_iter(pairs.shared.iter().copied().filter(has_changed));
+        let code_only = changed.iter().filter(|pair| !has_other_figures(pair)).map(|pair| pair.before);
         let blame = match (before.run(), after.run()) {
-            (Some(one), Some(other)) if settings.blame => {
-                Blame::new(&pairs, [one, other], other_code.or(other_figures))
-                    .context("cannot tell what differs; --no-blame does without")?
-            }
+            (Some(one), Some(other)) if settings.blame => Blame::new(&pairs, [one, other], &changed)
+                .context("cannot tell what differs; --no-blame does without")?,
             _ => Blame::default(),
         };
-        let measures = summarize(&pairs, &chosen, &blame, settings)?;
+        // An unrolled loop is more instructions and less work.
+        let loops_differ = pairs.figures_differ(LOOPS);
+        let mut comparable = pairs.shared.clone();
+        comparable.retain(|pair| settings.ignore_loops || !loops_differ(pair));
+        let measures = summarize(&pairs, &comparable, &chosen, &blame, settings);
         Ok(Self {
             before_target: pairs.before.target,
             after_target: pairs.after.target,
@@ -227,10 +239,10 @@ impl<'a> Comparison<'a> {
             distinct,
             unique: settings.unique,
             not_rerun: pairs.unmatched.not_rerun,
-            loops_changed: if settings.ignore_loops { 0 } else { pairs.rows_where(pairs.differ(LOOPS))?.len() },
+            loops_changed: pairs.shared.len() - comparable.len(),
             wave_size_changed,
             measures,
-            code_only: code_only.into_iter().map(|row| Recoded { shader: pairs.key(row), row }).collect(),
+            code_only: code_only.map(|row| Recoded { shader: pairs.key(row), row }).collect(),
             lost: pairs.unmatched.lost,
             gained: pairs.unmatched.gained,
             new_failures: pairs.unmatched.new_failures,
@@ -246,30 +258,25 @@ impl<'a> Comparison<'a> {
 /// The report goes into the measures that were asked for, or else into the first that changed.
 fn summarize<'a>(
     pairs: &Pairs<'a>,
+    comparable: &[Pair],
     measures: &[&'a Measure],
     blame: &Blame,
     settings: &Settings,
-) -> Result<Vec<Summary<'a>>> {
-    let counted = |measure: &Measure| -> Result<DataFrame> {
-        let mut rows = pairs.shared.clone().lazy();
-        // An unrolled loop is more instructions and less work.
-        if measure.name != LOOPS && !settings.ignore_loops {
-            rows = rows.filter(pairs.differ(LOOPS).not());
-        }
-        let columns = [col(ROW), col(IS_FIRST), col(&measure.name).alias(BEFORE), later(&measure.name).alias(AFTER)];
-        Ok(rows.select(columns).drop_nulls(None).collect()?)
+) -> Vec<Summary<'a>> {
+    let counted = |measure: &Measure| -> Vec<Figures> {
+        pairs.figures(&measure.name, if measure.name == LOOPS { &pairs.shared } else { comparable }).collect()
     };
-    let summary = |&measure: &&'a Measure| Summary::new(pairs, measure, &counted(measure)?);
-    let mut summaries: Vec<Summary> = measures.par_iter().map(summary).collect::<Result<_>>()?;
+    let summary = |&measure: &&'a Measure| Summary::new(pairs, measure, &counted(measure));
+    let mut summaries: Vec<Summary> = measures.par_iter().map(summary).collect();
     let applications = Applications::new(pairs.before.side.keys.iter());
     let changed = summaries.iter_mut().zip(measures).filter(|(summary, _)| summary.has_changes());
     for (summary, measure) in changed.take(settings.measures.len().max(1)) {
         if applications.names.len() > 1 {
-            summary.applications = applications.table(measure, summary, &counted(measure)?)?;
+            summary.applications = applications.table(measure, summary, &counted(measure));
         }
         summary.suspects = blame.suspects(summary);
     }
-    Ok(summaries)
+    summaries
 }
 
 /// The instructions and registers of a wave of 32 say little about those of a wave of 64.
@@ -278,46 +285,59 @@ fn set_aside_wave_sizes<'a>(
     settings: &Settings,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<&'a Key>> {
-    let rows = pairs.rows_where(pairs.differ(WAVE_SIZE))?;
+    let sizes_differ = pairs.figures_differ(WAVE_SIZE);
+    let rows = Vec::from_iter(pairs.shared.iter().filter(|pair| sizes_differ(pair)).map(|pair| pair.before));
     if rows.is_empty() || settings.ignore_wave_size {
         return Ok(Vec::new());
     }
-    let (count, all, hint) = (rows.len(), pairs.shared.height(), "--ignore-wave-size compares them all the same");
+    let (count, all, hint) = (rows.len(), pairs.shared.len(), "--ignore-wave-size compares them all the same");
     let (before, after) = (&pairs.before.side.name, &pairs.after.side.name);
     ensure!(count < all, "every shader has another wave size in {after} than in {before}; {hint}");
     warnings.push(format!("the wave size differs in {count} of {all} shaders, which are set aside; {hint}"));
-    pairs.shared = pairs.shared.clone().lazy().filter(pairs.differ(WAVE_SIZE).not()).collect()?;
+    pairs.shared.retain(|pair| !sizes_differ(pair));
     Ok(rows.into_iter().map(|row| pairs.key(row)).collect())
 }
 
-/// For each shared shader, whether it is the first of its copies. Where a side has no hash of the input, equal figures
-/// stand in for it.
-fn first_copies(pairs: &Pairs) -> Result<Vec<bool>> {
-    let identity = |side: &Side, column: fn(&str) -> Expr| {
-        let figures = side.measures.iter().filter(|measure| !measure.is_time && !side.has(INPUT_HASH));
-        let names = figures.map(|measure| measure.name.as_str()).chain([INPUT_HASH, CODE_HASH]);
-        names.filter(|name| side.has(name)).map(column).collect::<Vec<_>>()
-    };
-    let columns = [identity(pairs.before.side, |name| col(name)), identity(pairs.after.side, later)].concat();
-    let numbered = pairs.shared.clone().lazy().with_row_index("#pair", None);
-    let first = numbered.unique_stable_generic(Some(columns), UniqueKeepStrategy::First).select([col("#pair")]);
-    let mut is_first = vec![false; pairs.shared.height()];
-    indices(&first.collect()?, "#pair")?.into_iter().for_each(|pair| is_first[pair] = true);
-    Ok(is_first)
+/// Clears `is_first` in all but the first of a shader's copies.
+fn mark_copies(pairs: &mut Pairs) {
+    let earlier = identity(pairs.before.side);
+    let later = identity(pairs.after.side);
+    let mut seen = FxHashSet::with_capacity_and_hasher(pairs.shared.len(), Default::default());
+    for pair in &mut pairs.shared {
+        pair.is_first = seen.insert([earlier(pair.before), later(pair.after)]);
+    }
+}
+
+/// What the copies of a shader have in common.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity<'a> {
+    hashes: [Option<&'a str>; 2],
+    /// Their bits. Where a side has no hash of the input, equal figures stand in for it.
+    figures: Vec<u64>,
+}
+
+fn identity<'a>(side: &'a Side) -> impl Fn(usize) -> Identity<'a> {
+    let hashes = [INPUT_HASH, CODE_HASH].map(|name| side.values.hashes(name));
+    let measures = side.measures.iter().filter(|measure| !measure.is_time && !side.has(INPUT_HASH));
+    let figures = Vec::from_iter(measures.map(|measure| side.values.figures(&measure.name)));
+    move |row| Identity {
+        hashes: hashes.map(|column| column.get(row)?.as_deref()),
+        figures: figures.iter().map(|column| column[row].to_bits()).collect(),
+    }
 }
 
 /// Of the shared shaders that neither run has reused. shader-db gives only that of the whole run.
-fn cpu_seconds(pairs: &Pairs) -> Result<Option<Delta>> {
-    let sides = [(pairs.before.side, col(CPU_TIME)), (pairs.after.side, later(CPU_TIME))];
-    let times = Vec::from_iter(sides.into_iter().filter(|(side, _)| side.has(CPU_TIME)).map(|(_, column)| column));
-    let timed = pairs.shared.clone().lazy().select(times).drop_nulls(None).collect()?;
-    let seconds = |side: &Side, column: Expr| -> Result<Option<f64>> {
-        Ok(match side.source {
-            Source::ShaderDb { cpu_seconds } => cpu_seconds,
-            _ if side.has(CPU_TIME) && timed.height() > 0 => Some(aggregate(&timed, [column.sum()])?[0] / 1e6),
-            _ => None,
-        })
+fn cpu_seconds(pairs: &Pairs) -> Option<Delta> {
+    let earlier = pairs.before.side.values.figures(CPU_TIME);
+    let later = pairs.after.side.values.figures(CPU_TIME);
+    let is_blank = |times: &[f64], row: usize| times.get(row).is_some_and(|time| time.is_nan());
+    let timed = || pairs.shared.iter().filter(|pair| !is_blank(earlier, pair.before) && !is_blank(later, pair.after));
+    let seconds = |side: &Side, times: Vec<f64>| match side.source {
+        Source::ShaderDb { cpu_seconds } => cpu_seconds,
+        _ => (!times.is_empty()).then(|| sample::sum(&times) / 1e6),
     };
-    let (before, after) = (seconds(pairs.before.side, col(CPU_TIME))?, seconds(pairs.after.side, later(CPU_TIME))?);
-    Ok(before.zip(after).map(|(before, after)| Delta { before, after }))
+    Some(Delta {
+        before: seconds(pairs.before.side, timed().filter_map(|pair| earlier.get(pair.before).copied()).collect())?,
+        after: seconds(pairs.after.side, timed().filter_map(|pair| later.get(pair.after).copied()).collect())?,
+    })
 }

@@ -6,12 +6,13 @@
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
+use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{ArrayRef, RecordBatch, StringViewArray};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::cells::{column, text_column};
 use super::key::printable;
 use super::run::{Part, Run};
 use crate::stats::{PASSES, RULES, UNIT_KEY};
@@ -69,17 +70,9 @@ pub fn read(run: &Run, kind: Kind, units: &Units, names: &Names) -> Result<Vec<E
     Ok(run.parts(kind.table)?.par_iter().map(read).collect::<Result<Vec<_>>>()?.concat())
 }
 
-fn column<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a ArrayRef> {
-    batch.column_by_name(name).with_context(|| format!("it has no column `{name}`"))
-}
-
-fn text<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a StringViewArray> {
-    column(batch, name)?.as_string_view_opt().with_context(|| format!("its column `{name}` is not text"))
-}
-
 fn keep(batch: &RecordBatch, kind: Kind, units: &Units, names: &Names, events: &mut Vec<Event>) -> Result<()> {
-    let keys = UNIT_KEY.iter().map(|name| text(batch, name)).collect::<Result<Vec<_>>>()?;
-    let (labels, values) = (text(batch, kind.name)?, column(batch, kind.value)?);
+    let keys = UNIT_KEY.iter().map(|name| text_column(batch, name)).collect::<Result<Vec<_>>>()?;
+    let (labels, values) = (text_column(batch, kind.name)?, column(batch, kind.value)?);
     let values: Vec<f64> = match values.as_primitive_opt::<Int64Type>() {
         Some(counts) => counts.values().iter().map(|&count| count as f64).collect(),
         None => {

@@ -7,17 +7,15 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 use globset::Glob;
-use polars::prelude::{IntoLazy, col, lit};
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use super::frame::numbers;
 use super::input::Measure;
 use super::key::Key;
-use super::pairs::{Pairs, ROW, later};
+use super::pairs::Pairs;
 use super::render::figure;
 use super::speed::pass_of;
-use super::summary::{AFTER, BEFORE, changes, totals, worsening};
+use super::summary::{change, totals, worsening};
 
 /// A total has as many offenders as shaders were hurt. The report's lists have the rest.
 const OFFENDERS_OF_A_TOTAL: usize = 10;
@@ -245,7 +243,7 @@ pub(super) fn fail_unchecked_budgets(mut outcomes: Vec<&mut Outcome>) {
 
 /// Those of either side.
 fn shaders_in(pairs: &Pairs) -> usize {
-    pairs.shared.height() + pairs.unmatched.count()
+    pairs.shared.len() + pairs.unmatched.count()
 }
 
 fn failed_to_compile<'a>(pairs: &Pairs<'a>) -> Findings<'a> {
@@ -295,13 +293,12 @@ impl Limit {
                 measure.name
             );
         }
-        let values = [col(ROW), col(&measure.name).alias(BEFORE), later(&measure.name).alias(AFTER)];
-        let known = pairs.shared.clone().lazy().select(values).drop_nulls(None).collect()?;
-        if known.height() == 0 {
+        let known = Vec::from_iter(pairs.figures(&measure.name, &pairs.shared));
+        if known.is_empty() {
             return Ok(Findings::without_measure(&format!("{} on both sides", measure.name), shaders_in(pairs)));
         }
-        let hurt = known.clone().lazy().filter(worsening(measure).gt(lit(0.0))).collect()?;
-        let mut hurt = changes(pairs, &hurt)?;
+        let hurt = known.iter().filter(|figures| worsening(measure, figures) > 0.0);
+        let mut hurt = Vec::from_iter(hurt.map(|figures| change(pairs, figures)));
         hurt.sort_by(|one, other| other.delta.weight().abs().total_cmp(&one.delta.weight().abs()));
         // Without a division, 100 -> 101 is exactly 1%.
         let is_too_much = |before: f64, after: f64| {
@@ -310,17 +307,17 @@ impl Limit {
         };
         let detail = if self.each_shader {
             hurt.retain(|change| is_too_much(change.delta.before, change.delta.after));
-            format!("{} of {} past the limit", hurt.len(), known.height())
+            format!("{} of {} past the limit", hurt.len(), known.len())
         } else {
-            let total = totals(&known)?;
+            let total = totals(&known);
             hurt.truncate(if is_too_much(total.before, total.after) { OFFENDERS_OF_A_TOTAL } else { 0 });
             format!("total {total}")
         };
         let offenders = hurt.iter().map(|change| Offender { shader: change.shader, detail: change.delta.to_string() });
         Ok(Findings {
             detail,
-            compared: known.height(),
-            not_compared: shaders_in(pairs) - known.height(),
+            compared: known.len(),
+            not_compared: shaders_in(pairs) - known.len(),
             offenders: offenders.collect(),
             ..Findings::default()
         })
@@ -333,8 +330,8 @@ impl Budget {
         let name = &measure.name;
         let matcher = self.files.as_ref().map(Glob::compile_matcher);
         let is_covered = |key: &Key| matcher.as_ref().is_none_or(|matcher| matcher.is_match(&key.file));
-        let values = numbers(&side.values, name)?;
-        let rows = pairs.current.iter().flatten().map(|row| (&side.keys[row as usize], values[row as usize]));
+        let values = side.values.figures(name);
+        let rows = pairs.current.iter().map(|&row| (&side.keys[row], values[row]));
         let mut shaders = Vec::from_iter(rows);
         let lacks_measure = !shaders.is_empty() && shaders.iter().all(|(_, value)| value.is_nan());
         if !lacks_measure {

@@ -1,16 +1,16 @@
 //! Reads runs back: comparisons, the dashboard and SQL.
 //!
-//! `input` turns a run or another tool's output into a `Side`. `pairs` joins two sides into one Polars frame, over
-//! which `summary` and `gate` are queries, and `unmatched` accounts for the shaders that the join leaves over. The
+//! `input` turns a run or another tool's output into a `Side`. `pairs` joins the rows of two sides,
+//! `summary` and `gate` judge those pairs, and `unmatched` accounts for the shaders that the join leaves over. The
 //! tables with many rows for each unit are too large to join in passing, so `events` streams them, and `blame` keeps
 //! only the rows of the shaders that changed.
 
 mod applications;
 mod blame;
+mod cells;
 mod compare;
 pub mod dashboard;
 mod events;
-mod frame;
 mod gate;
 mod input;
 mod key;
@@ -19,6 +19,7 @@ pub mod query;
 mod renames;
 pub mod render;
 mod run;
+mod sample;
 mod speed;
 mod summary;
 mod targets;

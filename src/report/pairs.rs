@@ -1,31 +1,28 @@
 //! Joins the two sides for one target.
 
-use anyhow::Result;
-use polars::prelude::{
-    Column, DataFrame, Expr, IdxCa, IntoLazy, JoinArgs, JoinType, MaintainOrderJoin, UniqueKeepStrategy, col,
-};
+use rustc_hash::FxHashMap;
 
-use super::frame::{indices, text_column};
 use super::input::{Failure, Side, Source};
 use super::key::{Key, agree};
 use super::unmatched::{Leftovers, Unmatched};
 
-/// The index of a shader's key in its side.
-pub const ROW: &str = "#row";
-const NAME: &str = "#name";
-
-/// A column of the later side, in `Pairs::shared`.
-pub fn later_name(name: &str) -> String {
-    format!("{name}#after")
+/// A shader that both sides have, as the index of its key in each.
+#[derive(Clone, Copy)]
+pub struct Pair {
+    pub before: usize,
+    pub after: usize,
+    /// False for all but one of a shader's copies.
+    pub is_first: bool,
 }
 
-pub fn later(name: &str) -> Expr {
-    col(later_name(name))
-}
-
-/// False in every row. A literal would be one value and no column.
-pub fn never() -> Expr {
-    col(ROW).is_null()
+/// What both sides say of a shader in one measure.
+#[derive(Clone, Copy)]
+pub struct Figures {
+    /// In the earlier side.
+    pub row: usize,
+    pub is_first: bool,
+    pub before: f64,
+    pub after: f64,
 }
 
 /// The rows of one side that a comparison is about.
@@ -47,10 +44,10 @@ impl<'a> Selection<'a> {
 pub struct Pairs<'a> {
     pub before: Selection<'a>,
     pub after: Selection<'a>,
-    /// `ROW` and the values of both sides, in the order of the earlier one.
-    pub shared: DataFrame,
+    /// In the order of the earlier side.
+    pub shared: Vec<Pair>,
     /// The rows of the later side, new shaders too.
-    pub current: IdxCa,
+    pub current: Vec<usize>,
     /// All that fail in the later side.
     pub failures: Vec<&'a Failure>,
     pub unmatched: Unmatched<'a>,
@@ -80,62 +77,71 @@ impl Naming {
         if self == Self::PipelineAndStage && !key.variant.is_empty() { &key.variant } else { &key.file }
     }
 
-    fn name(self, key: &Key) -> String {
+    fn name(self, key: &Key) -> Name<'_> {
         match self {
-            Self::Whole => [key.file.as_str(), &key.variant, &key.entry, &key.stage, &key.item].join("\0"),
-            _ => [self.owner(key), &key.stage].join("\0"),
+            Self::Whole => [&key.file, &key.variant, &key.entry, &key.stage, &key.item],
+            _ => [self.owner(key), "", "", &key.stage, ""],
         }
+    }
+}
+
+type Name<'a> = [&'a str; 5];
+
+/// The selected shaders of one side, with one row for each name.
+struct Index<'a> {
+    rows: Vec<usize>,
+    by_name: FxHashMap<Name<'a>, usize>,
+    /// How many rows were dropped because another had their name.
+    repeats: usize,
+}
+
+impl<'a> Index<'a> {
+    fn new(Selection { side, target }: Selection<'a>, stage: Option<&str>, naming: Naming) -> Self {
+        let is_selected = |key: &Key| key.target == target && stage.is_none_or(|stage| key.has_stage(stage));
+        let mut rows = Vec::from_iter((0..side.keys.len()).filter(|&row| is_selected(&side.keys[row])));
+        // A driver prints a shader again when it compiles it again. `aco-stats` compiles a module's first entry point.
+        if let Source::ShaderDb { .. } = side.source {
+            rows.reverse();
+        }
+        let all = rows.len();
+        let mut by_name = FxHashMap::with_capacity_and_hasher(all, Default::default());
+        rows.retain(|&row| *by_name.entry(naming.name(&side.keys[row])).or_insert(row) == row);
+        rows.sort_unstable();
+        Self { repeats: all - rows.len(), rows, by_name }
     }
 }
 
 impl<'a> Pairs<'a> {
     /// With `partial`, a shader that the later side does not mention was not rerun. A run says that itself.
-    pub fn new(before: Selection<'a>, after: Selection<'a>, stage: Option<&str>, partial: bool) -> Result<Self> {
+    pub fn new(before: Selection<'a>, after: Selection<'a>, stage: Option<&str>, partial: bool) -> Self {
         let naming = Naming::between(before.side, after.side);
-        let (left, right) = rayon::join(|| names(before, stage, naming), || names(after, stage, naming));
-        let ((left, left_repeats), (mut right, right_repeats)) = (left?, right?);
-        let current = right.column(ROW)?.u32()?.clone();
-        right.rename(ROW, later_name(ROW).into())?;
-        let arguments = JoinArgs { maintain_order: MaintainOrderJoin::Left, ..JoinArgs::new(JoinType::Inner) };
-        let joined = left.clone().lazy().join(right.clone().lazy(), [col(NAME)], [col(NAME)], arguments).collect()?;
-
-        let earlier_rows = indices(&joined, ROW)?;
-        let later_rows = indices(&joined, &later_name(ROW))?;
-        let leftovers = |selection: Selection<'a>, all: Vec<usize>, joined: &[usize]| {
-            let mut is_joined = vec![false; selection.side.keys.len()];
-            joined.iter().for_each(|&row| is_joined[row] = true);
-            let rows = all.into_iter().filter(|&row| !is_joined[row]).collect();
-            Leftovers { selection, rows, failures: selection.failures(stage) }
-        };
-        let mut old = leftovers(before, indices(&left, ROW)?, &earlier_rows);
-        let new = leftovers(after, indices(&right, &later_name(ROW))?, &later_rows);
+        let (earlier, later) = rayon::join(|| Index::new(before, stage, naming), || Index::new(after, stage, naming));
+        let mut shared = Vec::with_capacity(earlier.rows.len());
+        let mut old = Leftovers { selection: before, rows: Vec::new(), failures: before.failures(stage) };
+        let mut is_joined = vec![false; after.side.keys.len()];
+        for &row in &earlier.rows {
+            match later.by_name.get(&naming.name(&before.side.keys[row])) {
+                Some(&later_row) => {
+                    shared.push(Pair { before: row, after: later_row, is_first: true });
+                    is_joined[later_row] = true;
+                }
+                None => old.rows.push(row),
+            }
+        }
+        let rows = later.rows.iter().copied().filter(|&row| !is_joined[row]).collect();
+        let new = Leftovers { selection: after, rows, failures: after.failures(stage) };
         // On a target that is new, a shader that failed on the others is no new failure.
-        if left.height() == 0 && old.failures.is_empty() {
+        if earlier.rows.is_empty() && old.failures.is_empty() {
             old.failures = Selection { target: "", ..before }.failures(stage);
         }
         let failures = new.failures.clone();
-        let unmatched = Unmatched::new(old, new, naming, partial)?;
+        let unmatched = Unmatched::new(old, new, naming, partial);
 
-        let mut rows = Vec::from_iter(earlier_rows.into_iter().zip(later_rows));
-        rows.extend(unmatched.renamed.iter().map(|renamed| (renamed.before_row, renamed.after_row)));
-        rows.sort_unstable();
-        let earlier_rows = Column::new(ROW.into(), Vec::from_iter(rows.iter().map(|&(row, _)| row as u32)));
-        let later_rows = Column::new(later_name(ROW).into(), Vec::from_iter(rows.iter().map(|&(_, row)| row as u32)));
-        let earlier_values = before.side.values.take(earlier_rows.u32()?)?.into_columns();
-        let later_values = after.side.values.take(later_rows.u32()?)?.into_columns();
-        let mut columns = vec![earlier_rows, later_rows];
-        columns.extend(earlier_values);
-        columns
-            .extend(later_values.into_iter().map(|column| column.clone().with_name(later_name(column.name()).into())));
-        Ok(Self {
-            before,
-            after,
-            shared: DataFrame::new(rows.len(), columns)?,
-            current,
-            failures,
-            unmatched,
-            repeated: [left_repeats, right_repeats],
-        })
+        let renamed = unmatched.renamed.iter();
+        shared.extend(renamed.map(|it| Pair { before: it.before_row, after: it.after_row, is_first: true }));
+        shared.sort_by_key(|pair| pair.before);
+        let repeated = [earlier.repeats, later.repeats];
+        Self { before, after, shared, current: later.rows, failures, unmatched, repeated }
     }
 
     /// Whether both sides have a column.
@@ -143,14 +149,35 @@ impl<'a> Pairs<'a> {
         self.before.side.has(column) && self.after.side.has(column)
     }
 
-    /// True where both sides have a value in `column`, and not the same.
-    pub fn differ(&self, column: &str) -> Expr {
-        if self.have(column) { col(column).neq(later(column)).fill_null(false) } else { never() }
+    /// Those of `among` that have a figure in `column` on both sides.
+    pub fn figures(&self, column: &str, among: &[Pair]) -> impl Iterator<Item = Figures> {
+        let earlier = self.before.side.values.figures(column);
+        let later = self.after.side.values.figures(column);
+        among.iter().filter_map(move |pair| {
+            let before = *earlier.get(pair.before).filter(|figure| !figure.is_nan())?;
+            let after = *later.get(pair.after).filter(|figure| !figure.is_nan())?;
+            Some(Figures { row: pair.before, is_first: pair.is_first, before, after })
+        })
     }
 
-    /// The shared shaders that meet a condition, as rows of the earlier side.
-    pub fn rows_where(&self, condition: Expr) -> Result<Vec<usize>> {
-        indices(&self.shared.clone().lazy().filter(condition).select([col(ROW)]).collect()?, ROW)
+    /// A test of whether both sides have a figure in `column`, and not the same.
+    pub fn figures_differ(&self, column: &str) -> impl Fn(&Pair) -> bool + use<'a> {
+        let earlier = self.before.side.values.figures(column);
+        let later = self.after.side.values.figures(column);
+        move |pair| match (earlier.get(pair.before), later.get(pair.after)) {
+            (Some(before), Some(after)) => before != after && !before.is_nan() && !after.is_nan(),
+            _ => false,
+        }
+    }
+
+    /// A test of whether both sides have a hash in `column`, and not the same.
+    pub fn hashes_differ(&self, column: &str) -> impl Fn(&Pair) -> bool + use<'a> {
+        let earlier = self.before.side.values.hashes(column);
+        let later = self.after.side.values.hashes(column);
+        move |pair| match (earlier.get(pair.before), later.get(pair.after)) {
+            (Some(Some(before)), Some(Some(after))) => before != after,
+            _ => false,
+        }
     }
 
     /// The present name of the shader in that row of the earlier side.
@@ -161,18 +188,4 @@ impl<'a> Pairs<'a> {
             Err(_) => &self.before.side.keys[row],
         }
     }
-}
-
-/// The name and `ROW` of each selected shader, and how many rows repeat a name.
-fn names(Selection { side, target }: Selection, stage: Option<&str>, naming: Naming) -> Result<(DataFrame, usize)> {
-    let is_selected = |key: &Key| key.target == target && stage.is_none_or(|stage| key.has_stage(stage));
-    let rows: Vec<u32> = (0..).zip(&side.keys).filter(|(_, key)| is_selected(key)).map(|(row, _)| row).collect();
-    let names = text_column(NAME, rows.iter().map(|&row| Some(naming.name(&side.keys[row as usize]))));
-    let all = DataFrame::new(rows.len(), vec![names, Column::new(ROW.into(), &rows)])?;
-    // A driver prints a shader again when it compiles it again. `aco-stats` compiles a module's first entry point.
-    let keep =
-        if let Source::ShaderDb { .. } = side.source { UniqueKeepStrategy::Last } else { UniqueKeepStrategy::First };
-    let distinct = all.lazy().unique_stable_generic(Some(vec![col(NAME)]), keep).collect()?;
-    let repeats = rows.len() - distinct.height();
-    Ok((distinct, repeats))
 }

@@ -7,21 +7,21 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use polars::prelude::DataFrame;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::frame::from_arrow;
 use crate::batch::run::seal::{self, Checksums, Expected, StoredJson};
 use crate::batch::run::{FORMAT_VERSION, MANIFEST, check_shards, is_run, is_shard_part, parts, tables};
 use crate::stats::Throughput;
 
 /// Enough to spread the cost of a batch, and few enough to stay in the cache.
 const ROWS_PER_BATCH: usize = 16 * 1024;
+
+const TYPES: &str = "string, int64, uint64, float64, boolean and lists of int64";
 
 /// What a reader needs of `run.json`.
 #[derive(Default, Deserialize)]
@@ -111,27 +111,35 @@ impl Run {
         found.into_iter().map(part).collect()
     }
 
-    /// A table's fields, and those of its columns that are `wanted`.
-    pub fn read(&self, table: &str, wanted: &dyn Fn(&str) -> bool) -> Result<(SchemaRef, DataFrame)> {
-        let mut whole: Option<(SchemaRef, DataFrame)> = None;
+    /// Hands over the `wanted` columns of all of a table's parts, in batches, of which the first is empty.
+    pub fn read(
+        &self,
+        table: &str,
+        wanted: &dyn Fn(&str) -> bool,
+        each: &mut dyn FnMut(&RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        let mut first: Option<SchemaRef> = None;
         for part in self.parts(table)? {
             part.read(wanted, &mut |batch| {
-                let frame = from_arrow(batch)?;
-                match &mut whole {
-                    Some((_, rows)) => _ = rows.vstack_mut_owned(frame).context("its columns are not the table's")?,
-                    None => whole = Some((batch.schema(), frame)),
-                }
-                Ok(())
+                let fields = batch.schema_ref().fields();
+                fields.iter().try_for_each(|field| check_type(field))?;
+                let expected = first.get_or_insert_with(|| batch.schema()).fields();
+                let is_alike = |(one, other): (&FieldRef, &FieldRef)| {
+                    one.name() == other.name() && one.data_type().equals_datatype(other.data_type())
+                };
+                let are_alike = fields.len() == expected.len() && fields.iter().zip(expected).all(is_alike);
+                ensure!(are_alike, "its columns are not the table's");
+                each(batch)
             })?;
         }
-        Ok(whole.expect("a table has a part, and a part has a batch"))
+        Ok(())
     }
 
-    pub fn has_column(&self, table: &str, column: &str) -> Result<bool> {
+    pub fn schema(&self, table: &str) -> Result<SchemaRef> {
         let Part { path, expected } = &self.parts(table)?[0];
         let file = Bytes::from(seal::read_part(path, expected)?);
         let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new());
-        Ok(metadata.with_context(|| format!("{} is damaged", path.display()))?.schema().index_of(column).is_ok())
+        Ok(metadata.with_context(|| format!("{} is damaged", path.display()))?.schema().clone())
     }
 
     pub fn disables(&self, name: &str) -> bool {
@@ -149,6 +157,14 @@ impl Run {
             let folder = input.parent().filter(|_| is_manifest(input));
             path.starts_with(plain(folder.unwrap_or(input)))
         })
+    }
+}
+
+pub fn check_type(field: &Field) -> Result<()> {
+    match field.data_type() {
+        DataType::Utf8View | DataType::Int64 | DataType::UInt64 | DataType::Float64 | DataType::Boolean => Ok(()),
+        DataType::List(item) if *item.data_type() == DataType::Int64 => Ok(()),
+        other => bail!("the column `{}` has the type {other}, and a run has only {TYPES}", field.name()),
     }
 }
 

@@ -1,14 +1,13 @@
 //! What compiling cost: the work of each pass, which any machine counts alike, and the throughput that `bench` found.
 
 use anyhow::{Context, Result};
-use polars::prelude::{IntoLazy, col};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::events::{self, Names, PASS_WORK, Units};
-use super::frame::number_column;
 use super::input::{Measure, Side};
-use super::pairs::{Pairs, later};
-use super::summary::{AFTER, BEFORE, Delta, totals};
+use super::pairs::Pairs;
+use super::summary::{Delta, totals};
 use crate::stats::{PASSES, Scale};
 
 /// The measure of all passes. That of one pass is `work.PASS`.
@@ -26,7 +25,7 @@ pub fn is_work(measure: &str) -> bool {
 /// Sums a run's `passes` into measures of its units: `work`, and with `by_pass` one for each pass.
 pub fn add_work(side: &mut Side, by_pass: bool) -> Result<()> {
     let Some(run) = side.run() else { return Ok(()) };
-    if !run.has_column(PASSES.name, WORK)? {
+    if run.schema(PASSES.name)?.index_of(WORK).is_err() {
         return Ok(());
     }
     let units: Units = side.written_keys().iter().map(|key| key.unit()).zip(0..).collect();
@@ -42,7 +41,7 @@ pub fn add_work(side: &mut Side, by_pass: bool) -> Result<()> {
         }
     }
     for (name, sums) in passes.iter().map(|pass| format!("{WORK}.{pass}")).chain([WORK.to_owned()]).zip(sums) {
-        side.values.with_column(number_column(&name, sums.into_iter().map(|sum| (!sum.is_nan()).then_some(sum))))?;
+        side.values.figures.insert(name.clone(), sums);
         let meaning = "The steps that compiling took. The same on any machine.".to_owned();
         side.measures.push(Measure { name, higher_is_better: false, is_time: true, meaning });
     }
@@ -57,18 +56,12 @@ pub struct Work<'a> {
     pub total: Delta,
 }
 
-pub fn compare_work<'a>(pairs: &Pairs<'a>) -> Result<Vec<Work<'a>>> {
-    let mut all = Vec::new();
-    for Measure { name, .. } in &pairs.after.side.measures {
-        if is_work(name) && pairs.have(name) {
-            let both = [col(name).alias(BEFORE), later(name).alias(AFTER)];
-            let known = pairs.shared.clone().lazy().select(both).drop_nulls(None).collect()?;
-            if known.height() > 0 {
-                all.push(Work { name, total: totals(&known)? });
-            }
-        }
-    }
-    Ok(all)
+pub fn compare_work<'a>(pairs: &Pairs<'a>) -> Vec<Work<'a>> {
+    let work = |Measure { name, .. }: &'a Measure| {
+        let known = Vec::from_iter(pairs.figures(name, &pairs.shared));
+        (!known.is_empty()).then(|| Work { name, total: totals(&known) })
+    };
+    pairs.after.side.measures.par_iter().filter(|measure| is_work(&measure.name)).filter_map(work).collect()
 }
 
 /// Two runs of `bench` on one number of threads.

@@ -1,22 +1,14 @@
 //! What happened to one measure: totals, the helped and the hurt, and whether the change is more than chance.
 
-use anyhow::Result;
-use polars::prelude::{DataFrame, Expr, IntoLazy, col, lit, when};
 use serde::{Serialize, Serializer};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::applications::Application;
 use super::blame::Suspect;
-use super::frame::{indices, numbers};
 use super::input::Measure;
 use super::key::Key;
-use super::pairs::{Pairs, ROW};
-
-/// The columns of the frame that a summary is made from, beside `ROW`.
-pub const BEFORE: &str = "before";
-pub const AFTER: &str = "after";
-/// False for all but one of a shader's copies.
-pub const IS_FIRST: &str = "#first";
+use super::pairs::{Figures, Pairs};
+use super::sample;
 
 /// Fewer changes give no interval.
 const SMALLEST_SAMPLE: usize = 4;
@@ -113,20 +105,20 @@ pub struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub fn new(pairs: &Pairs<'a>, measure: &'a Measure, counted: &DataFrame) -> Result<Self> {
-        let affected = counted.clone().lazy().filter(col(BEFORE).neq(col(AFTER))).collect()?;
-        let confidence = (affected.height() >= SMALLEST_SAMPLE).then(|| confidence(&affected, measure));
-        Ok(Self {
+    pub fn new(pairs: &Pairs<'a>, measure: &'a Measure, counted: &[Figures]) -> Self {
+        let affected = Vec::from_iter(counted.iter().copied().filter(|figures| figures.before != figures.after));
+        let (hurt, helped): (Vec<_>, Vec<_>) = affected.iter().partition(|figures| worsening(measure, figures) > 0.0);
+        Self {
             name: &measure.name,
             higher_is_better: measure.higher_is_better,
-            shared: totals(counted)?,
-            affected: totals(&affected)?,
-            helped: group(pairs, &affected, worsening(measure).lt(lit(0.0)), -1.0)?,
-            hurt: group(pairs, &affected, worsening(measure).gt(lit(0.0)), 1.0)?,
-            confidence: confidence.transpose()?,
+            shared: totals(counted),
+            affected: totals(&affected),
+            helped: group(pairs, &helped, -1.0),
+            hurt: group(pairs, &hurt, 1.0),
+            confidence: (affected.len() >= SMALLEST_SAMPLE).then(|| confidence(&affected, measure)),
             applications: Vec::new(),
             suspects: Vec::new(),
-        })
+        }
     }
 
     pub fn has_changes(&self) -> bool {
@@ -139,73 +131,66 @@ impl<'a> Summary<'a> {
 }
 
 /// By how much a shader got worse.
-pub fn worsening(measure: &Measure) -> Expr {
-    difference() * lit(measure.worse())
+pub fn worsening(measure: &Measure, figures: &Figures) -> f64 {
+    difference(figures) * measure.worse()
 }
 
-fn difference() -> Expr {
-    col(AFTER) - col(BEFORE)
+fn difference(figures: &Figures) -> f64 {
+    figures.after - figures.before
 }
 
 /// As in shader-db, a change from zero counts as none.
-fn fraction() -> Expr {
-    when(col(BEFORE).eq(lit(0.0))).then(lit(0.0)).otherwise(difference() / col(BEFORE))
+fn fraction(figures: &Figures) -> f64 {
+    if figures.before == 0.0 { 0.0 } else { difference(figures) / figures.before }
 }
 
-/// Evaluates aggregates.
-pub fn aggregate<const N: usize>(frame: &DataFrame, expressions: [Expr; N]) -> Result<[f64; N]> {
-    let named: Vec<Expr> = (0..).zip(expressions).map(|(index, each)| each.alias(format!("{index}"))).collect();
-    let row = frame.clone().lazy().select(named).collect()?;
-    let mut values = [0.0; N];
-    for (index, value) in values.iter_mut().enumerate() {
-        *value = numbers(&row, &index.to_string())?[0];
+pub fn totals(shaders: &[Figures]) -> Delta {
+    Delta {
+        before: sample::sum(&Vec::from_iter(shaders.iter().map(|figures| figures.before))),
+        after: sample::sum(&Vec::from_iter(shaders.iter().map(|figures| figures.after))),
     }
-    Ok(values)
 }
 
-pub fn totals(frame: &DataFrame) -> Result<Delta> {
-    let [before, after] = aggregate(frame, [col(BEFORE).sum(), col(AFTER).sum()])?;
-    Ok(Delta { before, after })
+pub fn change<'a>(pairs: &Pairs<'a>, &Figures { row, before, after, .. }: &Figures) -> Change<'a> {
+    Change { shader: pairs.key(row), row, delta: Delta { before, after } }
 }
 
-pub fn changes<'a>(pairs: &Pairs<'a>, frame: &DataFrame) -> Result<Vec<Change<'a>>> {
-    let values = numbers(frame, BEFORE)?.into_iter().zip(numbers(frame, AFTER)?);
-    let change = |(row, (before, after))| Change { shader: pairs.key(row), row, delta: Delta { before, after } };
-    Ok(indices(frame, ROW)?.into_iter().zip(values).map(change).collect())
-}
-
-fn group<'a>(pairs: &Pairs<'a>, affected: &DataFrame, condition: Expr, order: f64) -> Result<Group<'a>> {
-    let members = affected.clone().lazy().filter(condition).collect()?;
-    if members.height() == 0 {
-        return Ok(Group::default());
+fn group<'a>(pairs: &Pairs<'a>, members: &[Figures], order: f64) -> Group<'a> {
+    if members.is_empty() {
+        return Group::default();
     }
-    let spread = |size: Expr| -> Result<Option<Spread>> {
-        let sizes = members.clone().lazy().select([size.abs().alias("size")]).collect()?;
-        let size = || col("size");
-        let [min, max, mean, median] = aggregate(&sizes, [size().min(), size().max(), size().mean(), size().median()])?;
-        Ok(Some(Spread { min, max, mean, median }))
+    let spread = |size: fn(&Figures) -> f64| {
+        let mut sizes = Vec::from_iter(members.iter().map(|figures| size(figures).abs()));
+        Some(Spread {
+            min: sizes.iter().copied().fold(f64::INFINITY, f64::min),
+            max: sizes.iter().copied().fold(0.0, f64::max),
+            mean: sample::mean(&sizes),
+            median: sample::quantile(&mut sizes, 0.5),
+        })
     };
-    let mut shaders = changes(pairs, &members)?;
+    let mut shaders = Vec::from_iter(members.iter().map(|figures| change(pairs, figures)));
     let rank = |Change { delta, .. }: &Change| if delta.before == 0.0 { delta.after } else { order * delta.weight() };
     shaders.sort_by(|one, other| rank(one).total_cmp(&rank(other)));
-    Ok(Group {
+    Group {
         count: shaders.len(),
-        distinct: aggregate(&members, [col(IS_FIRST).sum()])?[0] as usize,
-        absolute: spread(difference())?,
-        relative: spread(fraction())?,
+        distinct: members.iter().filter(|figures| figures.is_first).count(),
+        absolute: spread(difference),
+        relative: spread(fraction),
         shaders,
-    })
+    }
 }
 
-fn confidence(affected: &DataFrame, measure: &Measure) -> Result<Confidence> {
-    let count = affected.height() as f64;
-    let quantile = StudentsT::new(0.0, 1.0, count - 1.0)?.inverse_cdf(0.975);
-    let interval = |change: Expr| -> Result<[f64; 2]> {
-        let [mean, deviation] = aggregate(affected, [change.clone().mean(), change.std(1)])?;
-        let margin = quantile * deviation / count.sqrt();
-        Ok([mean - margin, mean + margin])
+fn confidence(affected: &[Figures], measure: &Measure) -> Confidence {
+    let count = affected.len() as f64;
+    let quantile = StudentsT::new(0.0, 1.0, count - 1.0).expect("a sample has several values").inverse_cdf(0.975);
+    let interval = |change: fn(&Figures) -> f64| {
+        let changes = Vec::from_iter(affected.iter().map(change));
+        let mean = sample::mean(&changes);
+        let margin = quantile * sample::variance(&changes).sqrt() / count.sqrt();
+        [mean - margin, mean + margin]
     };
-    let (value, relative) = (interval(difference())?, interval(fraction())?);
+    let value = interval(difference);
+    let relative = interval(fraction);
     let includes_zero = |[low, high]: [f64; 2]| low < 0.0 && high > 0.0;
     let verdict = if includes_zero(value) {
         Verdict::ValueIncludesZero
@@ -218,5 +203,5 @@ fn confidence(affected: &DataFrame, measure: &Measure) -> Result<Confidence> {
     } else {
         Verdict::Helped
     };
-    Ok(Confidence { value, relative, verdict })
+    Confidence { value, relative, verdict }
 }

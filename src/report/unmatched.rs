@@ -1,6 +1,5 @@
 //! Accounts for every shader that does not compile under one name on both sides.
 
-use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
@@ -57,16 +56,16 @@ impl<'a> Leftovers<'a> {
     }
 
     /// The rows, and then the failures.
-    fn candidates(&self, other: Selection<'a>) -> Result<Candidates<'a>> {
+    fn candidates(&self, other: Selection<'a>) -> Candidates<'a> {
         let side = self.selection.side;
-        let hashes = side.values.column(INPUT_HASH).ok().map(|column| column.str()).transpose()?;
-        let compiled = |&row: &usize| Loose { key: self.key(row), content: hashes.and_then(|hashes| hashes.get(row)) };
+        let hashes = side.values.hashes(INPUT_HASH);
+        let compiled = |&row: &usize| Loose { key: self.key(row), content: hashes.get(row).and_then(Option::as_deref) };
         let failed = |failure: &&'a Failure| Loose { key: &failure.key, content: failure.input_hash.as_deref() };
         let shaders = Vec::from_iter(self.rows.iter().map(compiled).chain(self.failures.iter().map(failed)));
         let files = FxHashSet::from_iter(shaders.iter().map(|shader| shader.key.file.as_str()));
         let others = other.side.keys.iter().chain(other.side.failures.iter().map(|failure| &failure.key));
         let staying = others.map(|key| key.file.as_str()).filter(|file| files.contains(file)).collect();
-        Ok(Candidates { shaders, staying })
+        Candidates { shaders, staying }
     }
 
     /// The row or the failure at a place among the candidates.
@@ -83,12 +82,12 @@ impl<'a> Leftovers<'a> {
 
 impl<'a> Unmatched<'a> {
     /// With `partial`, a shader that the later side does not mention was not rerun. A run says that itself.
-    pub fn new(mut old: Leftovers<'a>, mut new: Leftovers<'a>, naming: Naming, partial: bool) -> Result<Self> {
+    pub fn new(mut old: Leftovers<'a>, mut new: Leftovers<'a>, naming: Naming, partial: bool) -> Self {
         let mut unmatched = Self::default();
         unmatched.explain_losses(&mut old, &mut new, naming);
         unmatched.drop_known_failures(&mut old, &mut new, naming);
         if naming == Naming::Whole {
-            unmatched.follow_renames(&mut old, &mut new)?;
+            unmatched.follow_renames(&mut old, &mut new);
         }
         let run = new.selection.side.run().filter(|_| naming != Naming::PipelineAndStage);
         for shader in old.rows.iter().map(|&row| old.key(row)) {
@@ -105,7 +104,7 @@ impl<'a> Unmatched<'a> {
         unmatched.lost.sort_unstable_by_key(|lost| lost.shader);
         unmatched.gained.sort_unstable();
         unmatched.new_failures.sort_unstable_by_key(|failure| &failure.key);
-        Ok(unmatched)
+        unmatched
     }
 
     /// How many shaders have no figures on one of the sides.
@@ -159,16 +158,16 @@ impl<'a> Unmatched<'a> {
     }
 
     /// Takes out the shaders that have another name now.
-    fn follow_renames(&mut self, old: &mut Leftovers<'a>, new: &mut Leftovers<'a>) -> Result<()> {
+    fn follow_renames(&mut self, old: &mut Leftovers<'a>, new: &mut Leftovers<'a>) {
         if [&*old, &*new].iter().any(|side| side.rows.is_empty() && side.failures.is_empty()) {
-            return Ok(());
+            return;
         }
         let covers = |side: &Side, file: &str| side.run().is_some_and(|run| run.covers(file));
         // A rerun of the new `b/blur.frag` alone does not say that `a/blur.frag` is gone.
         let may_share_name = |old_file: &str, new_file: &str| {
             covers(new.selection.side, old_file) || !covers(old.selection.side, new_file)
         };
-        let renames = renames::find(&old.candidates(new.selection)?, &new.candidates(old.selection)?, may_share_name);
+        let renames = renames::find(&old.candidates(new.selection), &new.candidates(old.selection), may_share_name);
         for rename in &renames {
             match (old.at(rename.old), new.at(rename.new)) {
                 (Ok(before_row), Ok(after_row)) => self.renamed.push(Renamed {
@@ -186,7 +185,6 @@ impl<'a> Unmatched<'a> {
         }
         old.remove(renames.iter().map(|&Rename { old, .. }| old).collect());
         new.remove(renames.iter().map(|&Rename { new, .. }| new).collect());
-        Ok(())
     }
 }
 

@@ -1,8 +1,5 @@
 //! The page's columns hold 32-bit words, and a measure that a user has added may be fractional, negative or huge.
 
-use anyhow::Result;
-
-use crate::report::frame::numbers;
 use crate::report::input::{CPU_TIME, Side};
 
 /// In any column.
@@ -22,11 +19,11 @@ impl Encoding {
     pub const WHOLE: Self = Self { scale: 1.0, least: 0.0 };
 
     /// One that holds a measure's figures in all sides.
-    pub fn fitting(sides: &[Side], measure: &str) -> Result<Self> {
+    pub fn fitting(sides: &[Side], measure: &str) -> Self {
         let mut encoding = Self::WHOLE;
         let mut most = 0.0;
-        for side in sides.iter().filter(|side| side.has(measure)) {
-            for figure in numbers(&side.values, measure)?.into_iter().filter(|figure| figure.is_finite()) {
+        for side in sides {
+            for figure in side.values.figures(measure).iter().filter(|figure| figure.is_finite()) {
                 encoding.least = figure.floor().min(encoding.least);
                 most = figure.max(most);
                 // Parts of a microsecond are noise, which would not compress.
@@ -38,7 +35,7 @@ impl Encoding {
         while (most - encoding.least) * encoding.scale >= f64::from(NONE - 1) {
             encoding.scale /= 10.0;
         }
-        Ok(encoding)
+        encoding
     }
 
     pub fn encode(self, figure: f64) -> u32 {

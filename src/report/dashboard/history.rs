@@ -12,7 +12,6 @@ use super::Blob;
 use super::encoding::{Encoding, NONE};
 use super::roster::Roster;
 use crate::report::applications::Applications;
-use crate::report::frame::numbers;
 use crate::report::input::{CODE_HASH, Failures, INPUT_HASH, Measure, Side, WAVE_SIZE};
 use crate::report::key::{Key, printable};
 
@@ -58,12 +57,12 @@ pub struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    pub fn new(sides: &'a [Side]) -> Result<Self> {
+    pub fn new(sides: &'a [Side]) -> Self {
         let mut roster = Roster::new(&sides[0]);
         let mut shaders: Vec<Vec<u32>> = Vec::new();
         for (index, side) in sides.iter().enumerate() {
             if let Some(earlier) = index.checked_sub(1) {
-                roster.follow_renames(&sides[earlier], side)?;
+                roster.follow_renames(&sides[earlier], side);
             }
             shaders.push(side.keys.iter().map(|key| roster.number(key)).collect());
         }
@@ -78,7 +77,7 @@ impl<'a> History<'a> {
         let mut measures: Vec<(&Measure, Encoding)> = Vec::new();
         for measure in sides.iter().rev().flat_map(|side| &side.measures) {
             if !measures.iter().any(|(known, _)| known.name == measure.name) {
-                measures.push((measure, Encoding::fitting(sides, &measure.name)?));
+                measures.push((measure, Encoding::fitting(sides, &measure.name)));
             }
         }
         measures.sort_by_key(|(measure, _)| measure.is_time);
@@ -91,17 +90,12 @@ impl<'a> History<'a> {
                 shaders.iter().zip(values).for_each(|(&shader, value)| column[shader as usize] = value);
                 column
             };
-            let figures = |name: &str, encoding: Encoding| -> Result<Vec<u32>> {
-                let whole = |value| encoding.encode(value);
-                Ok(spread(if side.has(name) {
-                    numbers(&side.values, name)?.into_iter().map(whole).collect()
-                } else {
-                    Vec::new()
-                }))
+            let figures = |name: &str, encoding: Encoding| {
+                spread(side.values.figures(name).iter().map(|&figure| encoding.encode(figure)).collect())
             };
-            let hashes = |name: &str, numbering: &mut Numbering<&'a str>| -> Result<Vec<u32>> {
-                let Ok(column) = side.values.column(name) else { return Ok(spread(Vec::new())) };
-                Ok(spread(column.str()?.iter().map(|hash| hash.map_or(NONE, |hash| numbering.number(hash))).collect()))
+            let hashes = |name: &str, numbering: &mut Numbering<&'a str>| {
+                let number = |hash: &'a Option<String>| hash.as_deref().map_or(NONE, |hash| numbering.number(hash));
+                spread(side.values.hashes(name).iter().map(number).collect())
             };
             let (mut status, failures) =
                 (spread(vec![OK; shaders.len()]), Failures::new(&side.failures, |key| &key.file));
@@ -111,18 +105,15 @@ impl<'a> History<'a> {
             }
             runs.push(Columns {
                 status,
-                input: hashes(INPUT_HASH, &mut inputs)?,
-                code: hashes(CODE_HASH, &mut codes)?,
-                wave_size: figures(WAVE_SIZE, Encoding::WHOLE)?,
-                measures: measures
-                    .par_iter()
-                    .map(|(measure, encoding)| figures(&measure.name, *encoding))
-                    .collect::<Result<_>>()?,
+                input: hashes(INPUT_HASH, &mut inputs),
+                code: hashes(CODE_HASH, &mut codes),
+                wave_size: figures(WAVE_SIZE, Encoding::WHOLE),
+                measures: measures.par_iter().map(|(measure, encoding)| figures(&measure.name, *encoding)).collect(),
             });
         }
         let mut targets = Numbering::new();
         let target_of = keys.iter().map(|key| targets.number(key.target.as_str())).collect();
-        Ok(Self {
+        Self {
             sides,
             keys,
             shaders,
@@ -132,7 +123,7 @@ impl<'a> History<'a> {
             measures,
             codes: codes.1.len(),
             messages: messages.1,
-        })
+        }
     }
 
     /// Refuses neighbours with nothing in common, and warns of those whose wave sizes differ.

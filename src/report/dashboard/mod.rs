@@ -54,7 +54,7 @@ pub fn build(sides: &[Side], assembly_limit: u64) -> Result<Page> {
         let advice = "`report` compares two kinds of input, and a dashboard takes one";
         ensure!(side.is_same_kind(last), "{} and {} are not of one kind; {advice}", side.name, last.name);
     }
-    let history = History::new(sides)?;
+    let history = History::new(sides);
     ensure!(!history.keys.is_empty(), "{} has no rows to show", last.name);
     let mut warnings: Vec<String> = sides.windows(2).flat_map(|pair| differing_options(&pair[0], &pair[1])).collect();
     warnings.extend(history.check()?);

@@ -1,6 +1,5 @@
 //! One list of the shaders of all runs, in which a shader keeps its place when it gets another name.
 
-use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use crate::report::input::{Side, Source};
@@ -34,13 +33,12 @@ impl<'a> Roster<'a> {
     }
 
     /// Gives the shaders of `earlier`, which have their numbers, the names that they have in `later`.
-    pub fn follow_renames(&mut self, earlier: &'a Side, later: &'a Side) -> Result<()> {
+    pub fn follow_renames(&mut self, earlier: &'a Side, later: &'a Side) {
         if later.run().is_none() || later.keys.iter().all(|key| self.numbers.contains_key(&self.identity(key))) {
-            return Ok(());
+            return;
         }
         for target in later.targets() {
-            let pairs =
-                Pairs::new(Selection { side: earlier, target }, Selection { side: later, target }, None, false)?;
+            let pairs = Pairs::new(Selection { side: earlier, target }, Selection { side: later, target }, None, false);
             for renamed in pairs.unmatched.renamed {
                 if let Some(number) = self.numbers.remove(&self.identity(renamed.before)) {
                     self.numbers.insert(self.identity(renamed.after), number);
@@ -48,6 +46,5 @@ impl<'a> Roster<'a> {
                 }
             }
         }
-        Ok(())
     }
 }

@@ -3,13 +3,13 @@
 mod shader_db;
 mod spreadsheet;
 mod table;
+mod values;
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use polars::prelude::DataFrame;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -17,6 +17,7 @@ use super::key::{Key, agree, common_stage, printable};
 use super::run::Run;
 use crate::stats::UNITS;
 use crate::stats::schema::Better;
+use values::Values;
 
 pub const INPUT_HASH: &str = "input_hash";
 pub const CODE_HASH: &str = "code_hash";
@@ -93,8 +94,8 @@ pub struct Side {
     pub source: Source,
     /// The shaders that compiled.
     pub keys: Vec<Key>,
-    /// A row for each key: the measures as floats, and the hashes and the wave size if the input has them.
-    pub values: DataFrame,
+    /// A row for each key.
+    pub values: Values,
     pub measures: Vec<Measure>,
     pub failures: Vec<Failure>,
     /// The keys as the run's other tables have them, if `align` has changed any.
@@ -114,7 +115,7 @@ impl Side {
         let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
         let text = text.with_context(|| format!("{name} is not UTF-8 text; save it as text or CSV in UTF-8"))?;
         let text = text.trim_start_matches('\u{feff}');
-        let side = spreadsheet::read(&name, text).or_else(|| shader_db::read(&name, text));
+        let side = spreadsheet::read(&name, text).or_else(|| shader_db::read(&name, text).map(Ok));
         side.with_context(|| {
             format!(
                 "{name} has no statistics: it has neither shader-db's lines (`FILE - STAGE shader: ...`), nor a CSV \
@@ -128,7 +129,7 @@ impl Side {
     }
 
     pub fn has(&self, column: &str) -> bool {
-        self.values.get_column_index(column).is_some()
+        self.values.has(column)
     }
 
     pub fn is_same_kind(&self, other: &Self) -> bool {

@@ -1,16 +1,12 @@
 //! What shader-db's `run` prints: `FILE - STAGE shader: 145 inst, 2 loops, 3:6 spills:fills`, among other lines.
 
-use anyhow::Result;
-use polars::prelude::DataFrame;
-
-use super::{Measure, Side, Source};
-use crate::report::frame::number_column;
+use super::{Measure, Side, Source, Values};
 use crate::report::key::{Key, printable};
 
 /// `None` if no line has statistics.
-pub fn read(name: &str, text: &str) -> Option<Result<Side>> {
+pub fn read(name: &str, text: &str) -> Option<Side> {
     let (mut keys, mut cpu_seconds) = (Vec::new(), None);
-    let mut columns: Vec<(String, Vec<Option<f64>>)> = Vec::new();
+    let mut columns: Vec<(String, Vec<f64>)> = Vec::new();
     for line in text.split(['\n', '\r']).map(str::trim) {
         if let ["Thread", _, "took", seconds, "seconds"] = line.split_whitespace().take(5).collect::<Vec<_>>()[..] {
             *cpu_seconds.get_or_insert(0.0) += number(seconds).unwrap_or_default();
@@ -26,25 +22,20 @@ pub fn read(name: &str, text: &str) -> Option<Result<Side>> {
                 columns.push((printable(measure), Vec::new()));
                 columns.len() - 1
             });
-            columns[index].1.resize(keys.len(), None);
-            columns[index].1.push(Some(value));
+            columns[index].1.resize(keys.len(), f64::NAN);
+            columns[index].1.push(value);
         }
         keys.push(Key { file: file.trim().to_owned(), stage: stage.trim().to_owned(), ..Key::default() });
     }
-    let rows = keys.len();
-    let padded = |(name, cells): &(String, Vec<Option<f64>>)| {
-        number_column(name, (0..rows).map(|row| cells.get(row).copied().flatten()))
-    };
-    (rows > 0).then(|| {
-        Ok(Side {
-            name: name.to_owned(),
-            source: Source::ShaderDb { cpu_seconds },
-            keys,
-            values: DataFrame::new(rows, columns.iter().map(padded).collect())?,
-            measures: Measure::foreign(columns.iter().map(|(name, _)| name.as_str())),
-            failures: Vec::new(),
-            written: None,
-        })
+    columns.iter_mut().for_each(|(_, figures)| figures.resize(keys.len(), f64::NAN));
+    (!keys.is_empty()).then(|| Side {
+        name: name.to_owned(),
+        source: Source::ShaderDb { cpu_seconds },
+        keys,
+        measures: Measure::foreign(columns.iter().map(|(name, _)| name.as_str())),
+        values: Values { figures: columns.into_iter().collect(), ..Values::default() },
+        failures: Vec::new(),
+        written: None,
     })
 }
 

@@ -5,10 +5,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord, Trim};
-use polars::prelude::DataFrame;
 
-use super::{CODE_HASH, CPU_TIME, Failure, Measure, Side, Source, WAVE_SIZE};
-use crate::report::frame::{number_column, text_column};
+use super::{CODE_HASH, CPU_TIME, Failure, Measure, Side, Source, Values, WAVE_SIZE};
 use crate::report::key::{Key, printable};
 
 /// The header is among the first of so many rows.
@@ -99,7 +97,8 @@ fn parse(
     ensure!(!keys.is_empty() || !failures.is_empty(), "it has a header and no rows");
 
     let known = crate::stats::UNITS.columns();
-    let (mut columns, mut measures) = (Vec::new(), Vec::new());
+    let mut values = Values::default();
+    let mut measures = Vec::new();
     for (index, name) in header.iter().enumerate().filter(|(_, name)| !NOT_FIGURES.contains(&name.as_str())) {
         let cells = || rows.iter().map(|row| (row, row.get(index).unwrap_or_default()));
         // A column of remarks that someone added, or one of a driver's flags.
@@ -108,23 +107,24 @@ fn parse(
             continue;
         }
         let parse = |(row, cell)| number(cell).with_context(|| format!("line {}, column `{name}`", line(row)));
-        let values = cells().map(parse).collect::<Result<Vec<_>>>()?.into_iter();
-        let column = match name.as_str() {
-            CODE_HASH => text_column(name, values.map(|hash| Some(hash?.to_string()))),
-            STAGE_NANOSECONDS => number_column(CPU_TIME, values.map(|time| Some(time? / 1e3))),
-            _ => number_column(name, values),
-        };
-        if name != CODE_HASH && name != WAVE_SIZE {
-            measures.push(column.name().to_string());
+        let numbers = cells().map(parse).collect::<Result<Vec<_>>>()?.into_iter();
+        if name == CODE_HASH {
+            values.hashes.insert(name.clone(), numbers.map(|hash| Some(hash?.to_string())).collect());
+            continue;
         }
-        columns.push(column);
+        let (name, divisor) = if name == STAGE_NANOSECONDS { (CPU_TIME, 1e3) } else { (name.as_str(), 1.0) };
+        let figures = numbers.map(|number| number.unwrap_or(f64::NAN) / divisor).collect();
+        ensure!(values.figures.insert(name.to_owned(), figures).is_none(), "two of its columns give `{name}`");
+        if name != WAVE_SIZE {
+            measures.push(name);
+        }
     }
     Ok(Side {
         name: name.to_owned(),
         source,
-        values: DataFrame::new(keys.len(), columns)?,
+        values,
         keys,
-        measures: Measure::foreign(measures.iter().map(String::as_str)),
+        measures: Measure::foreign(measures),
         failures,
         written: None,
     })
