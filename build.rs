@@ -3,8 +3,8 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    // A position-independent program has some 400,000 addresses to fix up at each start, most of them in Polars. That
-    // takes longer than compiling a small corpus, and each of glslang's helpers pays it again.
+    // A position-independent program has addresses to fix up at each start, and each of glslang's helpers pays for that
+    // again.
     let setting = |name| std::env::var(name).unwrap_or_default();
     if setting("TARGET").ends_with("-linux-gnu") && !setting("CARGO_CFG_TARGET_FEATURE").contains("crt-static") {
         println!("cargo::rustc-link-arg-bins=-no-pie");

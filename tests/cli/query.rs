@@ -2,6 +2,12 @@
 
 use std::fs;
 use std::process::Command;
+use std::sync::Arc;
+
+use arrow_array::types::Int64Type;
+use arrow_array::{ArrayRef, Int64Array, ListArray, RecordBatch, UInt64Array};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use crate::report::two_runs;
 use crate::sandbox::{Sandbox, outside, store};
@@ -71,4 +77,89 @@ print(pyarrow.ipc.open_file('result.arrow').read_all().to_pylist())";
     let total: u32 = sandbox.table("before/units").iter().map(|row| row["instructions"].parse::<u32>().unwrap()).sum();
     let result = format!("[{{'n': {total}, 'mean': 0.0, 'last': 'ui/add.comp', 'has': True}}]");
     assert_eq!(String::from_utf8_lossy(&output.stdout), format!("{total}\n{total}\n{result}\n{result}\n"), "{errors}");
+}
+
+/// A run with a table `values` of three rows.
+fn run_with_values() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.comp", store("1")).compile("a.comp", 0);
+    let operands = [vec![], vec![Some(0)], vec![Some(1), Some(0)]].map(Some);
+    let columns: [(&str, ArrayRef); 3] = [
+        ("id", Arc::new(Int64Array::from(vec![0, 1, 2]))),
+        ("operands", Arc::new(ListArray::from_iter_primitive::<Int64Type, _, _>(operands))),
+        ("bits", Arc::new(UInt64Array::from(vec![u64::MAX, 5, 1 << 63]))),
+    ];
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    sandbox.write("run/values/0.parquet", writer.into_inner().unwrap());
+    sandbox
+}
+
+fn csv(sandbox: &Sandbox, sql: &str) -> String {
+    sandbox.run_each(&["query", "run", sql, "--format", "csv"]).exits(0).stdout
+}
+
+/// The file has a table's definition, and then queries, each with what the first release printed for it.
+#[test]
+fn queries_give_the_answers_of_the_first_release() {
+    let sandbox = run_with_values();
+    let (table, cases) = include_str!("../report/queries.txt").trim_end().split_once("\n\n").unwrap();
+    for case in cases.split("\n\n") {
+        let (sql, expected) = case.split_once('\n').unwrap();
+        assert_eq!(csv(&sandbox, &format!("{table} {sql}")).trim_end(), expected, "{sql}");
+    }
+}
+
+#[test]
+fn lists_and_uint64_keep_their_values() {
+    let sandbox = run_with_values();
+    let sql = "SELECT bits, operands, operands[1] AS one, values.bits // 2 AS half FROM values ORDER BY bits";
+    let expected = "bits,operands,one,half\n5,[0],0,2\n9223372036854775808,\"[1, 0]\",1,4611686018427387904\n\
+                    18446744073709551615,[],,9223372036854775807\n";
+    assert_eq!(csv(&sandbox, sql), expected);
+    assert_eq!(csv(&sandbox, "SELECT id FROM \"values\" WHERE bits = 18446744073709551615"), "id\n0\n");
+    let sql = "SELECT a.id, place, b.id AS operand FROM values a, unnest(a.operands) WITH ORDINALITY AS o(id, place) \
+               JOIN values b ON b.id = o.id";
+    assert_eq!(csv(&sandbox, sql), "id,place,operand\n1,1,0\n2,1,1\n2,2,0\n");
+    let sql = "SELECT a.id, b.id FROM values a JOIN values b ON a.id = b.operands[1]";
+    assert_eq!(csv(&sandbox, sql), "id,id_2\n0,1\n1,2\n");
+    assert_eq!(csv(&sandbox, "SELECT id, unnest(operands) FROM values"), "id,operands\n1,0\n2,1\n2,0\n");
+}
+
+#[test]
+fn an_empty_result_has_its_types() {
+    let sandbox = run_with_values();
+    let sql = "SELECT id, bits, id / 2 AS half, id > 0 AS later, operands FROM values WHERE false";
+    sandbox.run_each(&["query", "run", sql, "-o", "empty.parquet"]).exits(0);
+    let reader = ParquetRecordBatchReaderBuilder::try_new(fs::File::open(sandbox.path("empty.parquet")).unwrap());
+    let schema = reader.unwrap().schema().clone();
+    let types = Vec::from_iter(schema.fields().iter().map(|field| field.data_type().to_string()));
+    assert_eq!(types, ["Int64", "UInt64", "Float64", "Boolean", "Utf8"]);
+}
+
+#[test]
+fn what_has_no_right_answer_is_refused_and_nothing_is_written() {
+    let sandbox = run_with_values();
+    let before = sandbox.files("");
+    for (sql, complaint) in [
+        ("SELECT id, count(*) FROM values GROUP BY bits", "`id` must be in GROUP BY"),
+        ("SELECT id FROM values WHERE id = '1'", "cannot compare text with a number"),
+        ("SELECT id FROM values WHERE id", "WHERE takes boolean"),
+        ("SELECT \"nope\" FROM values", "there is no column `nope`"),
+        ("SELECT bits FROM values a JOIN values b USING (id)", "write one of a.bits, b.bits"),
+        ("SELECT 'x'::int", "cannot cast `x`"),
+        ("SELECT id::real FROM values", "write DOUBLE"),
+        ("SELECT bits + 1 FROM values", "does not fit"),
+        ("SELECT (SELECT id FROM values)", "gives 3 rows"),
+        ("SELECT avg(id) OVER (ORDER BY id) FROM values", "needs a frame"),
+        ("SELECT id FROM values ORDER BY operands", "lists have no order"),
+        ("ATTACH 'other.db' AS other", "only reads"),
+        ("VACUUM INTO 'copy.db'", "error"),
+        ("SELECT 1; DELETE FROM units", "only reads"),
+        ("SELECT * INTO copy FROM units", "not supported"),
+    ] {
+        sandbox.run_each(&["query", "run", sql]).exits(2).complains(complaint);
+    }
+    assert!(sandbox.files("") == before);
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use sqlparser::ast::{
     DuplicateTreatment, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
-    NamedWindowExpr, OrderByExpr, OrderByOptions, WindowSpec, WindowType,
+    NamedWindowExpr, OrderByExpr, OrderByOptions, WindowFrameUnits, WindowSpec, WindowType,
 };
 
 use super::cell::NAN_SQL;
@@ -54,6 +54,10 @@ const AGGREGATES: &[&str] = &[
 
 /// Those that exist only with `OVER`.
 const WINDOW_FUNCTIONS: &[&str] = &["dense_rank", "first_value", "lag", "last_value", "lead", "rank", "row_number"];
+
+/// `OVER ()`
+const WHOLE: WindowSpec =
+    WindowSpec { window_name: None, partition_by: Vec::new(), order_by: Vec::new(), window_frame: None };
 
 /// What stands between a call's parentheses.
 #[derive(Default)]
@@ -106,8 +110,12 @@ impl Scope<'_, '_> {
         }
     }
 
+    fn is_after_filter(&self) -> bool {
+        matches!(self.aggregates, Aggregates::Allowed | Aggregates::OverAllRows)
+    }
+
     fn unnest(&mut self, list: &Term) -> Result<Term> {
-        ensure!(self.aggregates != Aggregates::Refused, "`unnest` cannot stand here; put it in FROM");
+        ensure!(self.is_after_filter(), "`unnest` cannot stand here; put it in FROM");
         if self.unnests.is_empty() {
             self.unnests.push(Unnest::new(list, &self.catalog.new_alias())?);
         }
@@ -133,7 +141,8 @@ impl Scope<'_, '_> {
         let mut suffix = filter.map(|filter| format!(" FILTER (WHERE {filter})")).unwrap_or_default();
         match &function.over {
             Some(window) => suffix += &self.window(name, window)?,
-            None if outer == Aggregates::OverAllRows => suffix += " OVER ()",
+            None if outer == Aggregates::OverAllRows => suffix += &self.frame(name, WHOLE)?,
+            None if outer == Aggregates::InFilter => {}
             None => {
                 self.loose.truncate(loose);
                 self.aggregate_count += 1;
@@ -146,7 +155,12 @@ impl Scope<'_, '_> {
         }
         let distinct = if arguments.is_distinct { "DISTINCT " } else { "" };
         let apply = |function: &str, operand: &str| format!("{function}({distinct}{operand}{order}){suffix}");
-        aggregate(name, &terms, &apply)?.with_context(|| format!("`{function}` has the wrong arguments"))
+        let mut term =
+            aggregate(name, &terms, &apply)?.with_context(|| format!("`{function}` has the wrong arguments"))?;
+        if outer == Aggregates::InFilter {
+            term.sql = format!("(SELECT {term}{})", clause(" FROM ", [&self.from]));
+        }
+        Ok(term)
     }
 
     fn sort_keys(&mut self, keys: &[OrderByExpr], options: impl Fn(&OrderByExpr) -> OrderByOptions) -> Result<String> {
@@ -160,9 +174,8 @@ impl Scope<'_, '_> {
     }
 
     fn window(&mut self, function: &str, window: &WindowType) -> Result<String> {
-        ensure!(self.aggregates != Aggregates::Refused, "`{function}` with OVER cannot stand here; use QUALIFY");
-        self.window_count += 1;
-        let WindowSpec { window_name, partition_by, order_by, window_frame } = match window {
+        ensure!(self.is_after_filter(), "`{function}` with OVER cannot stand here; use QUALIFY");
+        let window = match window {
             WindowType::WindowSpec(window) => window.clone(),
             WindowType::NamedWindow(name) => {
                 match self.windows.iter().find(|it| it.0.value == name.value).map(|it| &it.1) {
@@ -171,12 +184,24 @@ impl Scope<'_, '_> {
                 }
             }
         };
+        self.frame(function, window)
+    }
+
+    fn frame(&mut self, function: &str, window: WindowSpec) -> Result<String> {
+        let WindowSpec { window_name, partition_by, order_by, window_frame } = window;
+        self.window_count += 1;
         ensure!(window_name.is_none(), "a window that extends another is not supported");
         let partition = clause("PARTITION BY ", self.terms(&partition_by)?);
-        let order = self.sort_keys(&order_by, |key| {
+        let mut order = self.sort_keys(&order_by, |key| {
             let nulls_first = order_by.len() == 1 || key.options.asc != Some(false);
             OrderByOptions { nulls_first: key.options.nulls_first.or(Some(nulls_first)), ..key.options }
         })?;
+        // Rows that tie keep the table's order, except where ties count.
+        let has_peers = function.ends_with("rank")
+            || window_frame.as_ref().is_some_and(|frame| frame.units != WindowFrameUnits::Rows);
+        if let Some(place) = self.row_place().filter(|_| !has_peers) {
+            order += &format!("{} {place}", if order_by.is_empty() { " ORDER BY" } else { "," });
+        }
         let frame = match window_frame {
             Some(frame) => {
                 let end = frame.end_bound.map_or("CURRENT ROW".to_owned(), |end| end.to_string());
@@ -187,12 +212,12 @@ impl Scope<'_, '_> {
                 );
                 bounds
             }
-            None if order.is_empty() => {
+            None if order_by.is_empty() => {
                 ensure!(
                     function != "last_value",
                     "`last_value` needs ORDER BY or a frame; `last` gives a partition's last"
                 );
-                String::new()
+                " ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING".to_owned()
             }
             None => {
                 let is_running = ["count", "max", "min", "sum", "total"].contains(&function);

@@ -8,13 +8,16 @@ use sqlparser::ast::{
 
 use super::call::scalar;
 use super::catalog::Catalog;
-use super::from::{Column, Reach, Unnest};
+use super::from::{Column, Reach, Source, Unnest};
 use super::select::translate;
 use super::term::{Term, Type, join, make_comparable, unify};
 
 /// What one `SELECT`'s expressions can name, and what they have used so far.
 pub struct Scope<'a, 'run> {
     pub catalog: &'a mut Catalog<'run>,
+    /// What follows `FROM`, translated.
+    pub from: String,
+    pub first_source: Option<Source>,
     pub columns: Vec<Column>,
     pub outputs: Vec<Term>,
     pub groups: Vec<Term>,
@@ -45,6 +48,8 @@ pub enum Aggregates {
     Allowed,
     /// Without `GROUP BY`, `SELECT lds / sum(lds)` sets each row against the total.
     OverAllRows,
+    /// So does `WHERE lds = max(lds)`.
+    InFilter,
 }
 
 pub fn plain_name(name: &ObjectName) -> Result<&str> {
@@ -56,6 +61,8 @@ impl<'a, 'run> Scope<'a, 'run> {
     pub fn new(catalog: &'a mut Catalog<'run>) -> Self {
         Self {
             catalog,
+            from: String::new(),
+            first_source: None,
             columns: Vec::new(),
             outputs: Vec::new(),
             groups: Vec::new(),
@@ -167,15 +174,15 @@ impl<'a, 'run> Scope<'a, 'run> {
             }
             Expr::Function(function) => self.call(function),
             Expr::UnaryOp { op: UnaryOperator::Not, expr } => Ok(negate(self.condition(expr, "NOT")?, true)),
-            Expr::UnaryOp { op: UnaryOperator::Minus, expr } => scalar("negate", vec![self.term(expr)?]),
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
+                Ok(Term { name: "literal".to_owned(), ..scalar("negate", vec![self.term(expr)?])? })
+            }
             Expr::UnaryOp { op: UnaryOperator::Plus, expr } => self.term(expr)?.expect(Type::Float, "+"),
             Expr::BinaryOp { left, op, right } => binary(self.term(left)?, op, self.term(right)?),
             Expr::IsNull(operand) | Expr::IsUnknown(operand) => Ok(test(&self.term(operand)?, "IS NULL")),
             Expr::IsNotNull(operand) | Expr::IsNotUnknown(operand) => Ok(test(&self.term(operand)?, "IS NOT NULL")),
-            Expr::IsTrue(operand) => Ok(test(&self.condition(operand, "IS TRUE")?, "IS 1")),
-            Expr::IsNotTrue(operand) => Ok(test(&self.condition(operand, "IS NOT TRUE")?, "IS NOT 1")),
-            Expr::IsFalse(operand) => Ok(test(&self.condition(operand, "IS FALSE")?, "IS 0")),
-            Expr::IsNotFalse(operand) => Ok(test(&self.condition(operand, "IS NOT FALSE")?, "IS NOT 0")),
+            Expr::IsTrue(operand) | Expr::IsNotFalse(operand) => self.condition(operand, "IS"),
+            Expr::IsFalse(operand) | Expr::IsNotTrue(operand) => Ok(negate(self.condition(operand, "IS")?, true)),
             Expr::IsDistinctFrom(left, right) => compare(self.term(left)?, "IS NOT", self.term(right)?),
             Expr::IsNotDistinctFrom(left, right) => compare(self.term(left)?, "IS", self.term(right)?),
             Expr::Between { expr, negated, low, high } => {

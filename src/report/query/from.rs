@@ -11,6 +11,9 @@ use super::expression::{Scope, plain_name};
 use super::select::{Heading, numbered, rename, translate};
 use super::term::{Term, Type, join, make_comparable};
 
+/// This keeps SQLite, which knows nothing of the tables' sizes, from choosing another order.
+const INNER_JOIN: &str = "CROSS JOIN";
+
 /// A column of something in `FROM`.
 pub struct Column {
     /// The table's name or alias, as the user wrote it.
@@ -33,11 +36,22 @@ pub enum Reach {
 }
 
 /// Something in `FROM`, translated.
-struct Source {
+pub struct Source {
     sql: String,
     alias: String,
     /// It refers to the sources before it.
     is_lateral: bool,
+}
+
+impl Source {
+    /// With `keys` as further columns. The offset makes SQLite store the rows, and it readily indexes stored rows.
+    fn stored(&self, keys: &[Term]) -> String {
+        if self.is_lateral {
+            return self.sql.clone();
+        }
+        let columns = join(["*".to_owned()].into_iter().chain(numbered("k", keys)));
+        format!("(SELECT {columns} FROM {} LIMIT -1 OFFSET 0) AS {}", self.sql, self.alias)
+    }
 }
 
 /// The items of a list, as rows.
@@ -63,17 +77,35 @@ impl Unnest {
 }
 
 impl Scope<'_, '_> {
-    /// Adds their columns to the scope, and translates each.
-    pub fn add_sources(&mut self, from: &[TableWithJoins]) -> Result<Vec<String>> {
-        let mut all = Vec::new();
+    /// Adds their columns to the scope, and their translations to `from`.
+    pub fn add_sources(&mut self, from: &[TableWithJoins]) -> Result<()> {
         for table in from {
-            let mut sql = self.add_source(&table.relation)?.sql;
-            for join in &table.joins {
-                sql += &self.add_join(join)?;
+            let source = self.add_source(&table.relation)?;
+            if self.first_source.is_none() {
+                self.from = source.sql.clone();
+                self.first_source = Some(source);
+            } else {
+                self.from += &format!(" {INNER_JOIN} {}", source.stored(&[]));
             }
-            all.push(sql);
+            for join in &table.joins {
+                let sql = self.add_join(join)?;
+                self.from += &sql;
+            }
         }
-        Ok(all)
+        Ok(())
+    }
+
+    /// The place of a row in the first table, unless the rows are groups. It needs `number_rows`.
+    pub fn row_place(&self) -> Option<String> {
+        let source = self.first_source.as_ref().filter(|source| !source.is_lateral && self.groups.is_empty())?;
+        Some(format!("{}.place", source.alias))
+    }
+
+    pub fn number_rows(&mut self) {
+        if let Some(Source { sql, alias, .. }) = &self.first_source {
+            let numbered = format!("(SELECT *, row_number() OVER () AS place FROM {sql}) AS {alias}");
+            self.from.replace_range(..sql.len(), &numbered);
+        }
     }
 
     fn add_source(&mut self, factor: &TableFactor) -> Result<Source> {
@@ -145,8 +177,7 @@ impl Scope<'_, '_> {
 
     fn add_join(&mut self, written: &Join) -> Result<String> {
         let (keyword, constraint) = match &written.join_operator {
-            // This keeps SQLite, which knows nothing of the tables' sizes, from choosing another order.
-            JoinOperator::Join(on) | JoinOperator::Inner(on) | JoinOperator::CrossJoin(on) => ("CROSS JOIN", on),
+            JoinOperator::Join(on) | JoinOperator::Inner(on) | JoinOperator::CrossJoin(on) => (INNER_JOIN, on),
             JoinOperator::Left(on) | JoinOperator::LeftOuter(on) => ("LEFT JOIN", on),
             JoinOperator::Right(on) | JoinOperator::RightOuter(on) => ("RIGHT JOIN", on),
             JoinOperator::FullOuter(on) => ("FULL JOIN", on),
@@ -175,13 +206,7 @@ impl Scope<'_, '_> {
                 conditions.push("1".to_owned());
             }
         }
-        let Source { mut sql, alias, is_lateral } = source;
-        // The offset makes SQLite store the rows, and it readily builds an index on stored rows.
-        if !is_lateral {
-            let columns = join(["*".to_owned()].into_iter().chain(numbered("k", keys)));
-            sql = format!("(SELECT {columns} FROM {sql} LIMIT -1 OFFSET 0) AS {alias}");
-        }
-        Ok(format!(" {keyword} {sql} ON {}", conditions.join(" AND ")))
+        Ok(format!(" {keyword} {} ON {}", source.stored(&keys), conditions.join(" AND ")))
     }
 
     /// The joined table's columns start at `first`.

@@ -172,7 +172,8 @@ fn translate_select(catalog: &mut Catalog, select: &Select, order: Option<&Order
     ensure!(!others.contains(&true), "`{select}` has a clause that is not supported");
     let mut scope = Scope::new(catalog);
     scope.windows = select.named_window.clone();
-    let from = scope.add_sources(&select.from)?;
+    scope.add_sources(&select.from)?;
+    scope.aggregates = Aggregates::InFilter;
     let filter = select.selection.as_ref().map(|filter| scope.condition(filter, "WHERE")).transpose()?;
     scope.aggregates = Aggregates::Allowed;
     scope.project_and_group(select)?;
@@ -180,10 +181,12 @@ fn translate_select(catalog: &mut Catalog, select: &Select, order: Option<&Order
     scope.lookup = Lookup::GroupsFirst;
     let having = select.having.as_ref().map(|having| scope.condition(having, "HAVING")).transpose()?;
     let mut conditions = Vec::from_iter(select.qualify.as_ref().map(|it| scope.condition(it, "QUALIFY")).transpose()?);
-    let keys = scope.order(order, &select.projection)?;
+    let mut keys = scope.order(order, &select.projection)?;
     if let Some(Distinct::On(distinct)) = &select.distinct {
         ensure!(conditions.is_empty(), "DISTINCT ON beside QUALIFY is not supported; use a subquery");
-        let order = clause(" ORDER BY ", keys.iter().map(|(key, direction)| format!("{key} {direction}")));
+        scope.window_count += 1;
+        let order = keys.iter().map(|(key, direction)| format!("{key} {direction}"));
+        let order = clause(" ORDER BY ", order.chain(scope.row_place()));
         let sql = format!("row_number() OVER (PARTITION BY {}{order}) = 1", join(scope.terms(distinct)?));
         conditions.push(Term::literal(sql, Type::Bool));
     }
@@ -193,12 +196,24 @@ fn translate_select(catalog: &mut Catalog, select: &Select, order: Option<&Order
     }
     ensure!(scope.unnests.is_empty() || !scope.is_grouped(), "to group what `unnest` gives, put it in FROM");
 
+    // SQLite leaves the rows in the order of a window.
+    if let Some(place) = scope.row_place().filter(|_| scope.window_count > 0) {
+        scope.number_rows();
+        keys.push((Term::literal(place, Type::Int), "ASC".to_owned()));
+    }
+
     // The inner query computes all, and the outer one applies what comes after the window functions.
     let sort_keys = numbered("o", keys.iter().map(|(key, _)| key));
     let computed = [numbered("c", &scope.outputs), sort_keys, numbered("q", &conditions)].concat();
     let inner = [
         clause("SELECT ", computed),
-        clause(" FROM ", from.into_iter().chain(scope.unnests.first().map(|unnest| unnest.source.clone()))),
+        clause(
+            " FROM ",
+            Some(&scope.from)
+                .filter(|from| !from.is_empty())
+                .into_iter()
+                .chain(scope.unnests.first().map(|unnest| &unnest.source)),
+        ),
         clause(" WHERE ", filter),
         clause(" GROUP BY ", &scope.groups),
         clause(" HAVING ", having),
@@ -248,6 +263,7 @@ pub fn direction(options: &OrderByOptions) -> String {
 impl Scope<'_, '_> {
     /// Sets `outputs` and `groups`. The first pass finds the groups, and the second what stands outside of them.
     fn project_and_group(&mut self, select: &Select) -> Result<()> {
+        self.loose.clear();
         let mut without_aggregates = Vec::new();
         for item in &select.projection {
             let aggregates = self.aggregate_count;
