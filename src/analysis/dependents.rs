@@ -1,6 +1,6 @@
 //! A worklist for facts that spread from values to their users, along back edges too.
 
-use crate::ir::{Function, Value};
+use crate::ir::{Code, Value};
 
 const NONE: u32 = u32::MAX;
 
@@ -16,7 +16,7 @@ pub struct Dependents {
 }
 
 impl Dependents {
-    pub fn reset(&mut self, function: &Function) {
+    pub fn reset(&mut self, function: &Code) {
         self.latest.clear();
         self.latest.resize(function.len(), NONE);
         self.users.clear();

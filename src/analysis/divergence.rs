@@ -4,33 +4,42 @@ use std::collections::BinaryHeap;
 
 use bevy_ecs::component::Component;
 
-use super::{Dependents, Liveness};
-use crate::ir::{Access, Builtin, Function, Op, Reduction, Scan, Space, SystemValue, Value};
-use crate::work;
+use super::{Dependents, Uses};
+use crate::ir::{Access, Builtin, Code, Column, Op, Reduction, Scan, Space, SystemValue, Value};
+use crate::support::Functions;
+use crate::support::work;
 
+/// Finds the values that can differ between lanes.
+pub fn divergence(functions: Functions<(Code, &Uses, &mut Divergent)>) {
+    for (code, uses, divergent) in functions {
+        divergent.compute(&code, uses);
+    }
+}
+
+/// The column of whether the lanes of a wave can differ in each value. Only the AMD targets' functions have it.
 #[derive(Default, Component)]
-pub struct Divergence {
-    divergent: Vec<bool>,
+pub struct Divergent {
+    divergent: Column<bool>,
     dependents: Dependents,
     /// Divergent constructs whose breaks are still to be looked at.
     constructs: BinaryHeap<Value>,
 }
 
-impl Divergence {
+impl Divergent {
     /// Of a value, whether lanes can differ in it. Of an opening marker, whether lanes can wait at
     /// the construct's end while others are still inside.
     #[inline]
     pub fn is_divergent(&self, value: Value) -> bool {
-        self.divergent[value.index()]
+        self.divergent[value]
     }
 
-    pub fn compute(&mut self, function: &Function, liveness: &Liveness) {
-        self.divergent.clear();
-        self.divergent.resize(function.len(), false);
+    pub(crate) fn compute(&mut self, function: &Code, liveness: &Uses) {
+        work::spend(function.len());
+        self.divergent.reset(function.len(), false);
         let mut has_exits = false;
         for value in function.values().filter(|&value| liveness.is_live(value)) {
             has_exits |= matches!(function.op(value), Op::Loop | Op::Block);
-            self.divergent[value.index()] = self.diverges(function, liveness, value);
+            self.divergent[value] = self.diverges(function, liveness, value);
         }
         if has_exits {
             self.settle(function, liveness);
@@ -38,7 +47,7 @@ impl Divergence {
     }
 
     /// Follows what one forward pass cannot see: back edges, and breaks that part the lanes of the construct they leave.
-    fn settle(&mut self, function: &Function, liveness: &Liveness) {
+    fn settle(&mut self, function: &Code, liveness: &Uses) {
         self.find_dependents(function, liveness);
         loop {
             while let Some(value) = self.dependents.stale.pop() {
@@ -48,7 +57,8 @@ impl Divergence {
             }
             // Inner constructs go first, so that the walk of an outer one can step over them.
             let Some(opening) = self.constructs.pop() else { return };
-            let (mut value, closing) = (opening.next(), function.closing(opening));
+            let mut value = opening.next();
+            let closing = function.closing(opening);
             while value < closing {
                 work::spend(1);
                 match function.op(value) {
@@ -66,7 +76,7 @@ impl Divergence {
         }
     }
 
-    fn find_dependents(&mut self, function: &Function, liveness: &Liveness) {
+    fn find_dependents(&mut self, function: &Code, liveness: &Uses) {
         self.dependents.reset(function);
         self.constructs.clear();
         for value in function.values().filter(|&value| liveness.is_live(value)) {
@@ -83,8 +93,8 @@ impl Divergence {
         }
     }
 
-    fn mark(&mut self, function: &Function, value: Value) {
-        self.divergent[value.index()] = true;
+    fn mark(&mut self, function: &Code, value: Value) {
+        self.divergent[value] = true;
         if matches!(function.op(value), Op::If | Op::Block | Op::Loop) {
             self.constructs.push(value);
         }
@@ -92,7 +102,7 @@ impl Divergence {
     }
 
     #[inline(always)]
-    fn diverges(&self, function: &Function, liveness: &Liveness, value: Value) -> bool {
+    fn diverges(&self, function: &Code, liveness: &Uses, value: Value) -> bool {
         let inherits = || function.operands(value).iter().any(|&operand| self.is_divergent(operand));
         match function.op(value) {
             Op::Phi => {

@@ -1,55 +1,61 @@
 //! What is known about a value's bits, its range, and its class as a float.
-//!
-//! Facts are found on demand and kept. A function under construction only grows, so none goes stale.
 
 use bitflags::bitflags;
 
-use crate::ir::module::Linear;
-use crate::ir::{Builtin, Form, Function, Op, Properties, Shader, SystemValue, Type, Value, float, sign_extend};
-
-/// How far back through its operands a value is followed.
-const MAX_DEPTH: u32 = 12;
+use crate::ir::{Op, Properties, Type, float, sign_extend};
 
 bitflags! {
+    /// What is known about a value, if it is read as a float.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct FloatFacts: u8 {
         /// The sign bit is clear.
         const NOT_NEGATIVE = 1 << 0;
+        /// It is a number, or infinite.
         const NOT_NAN = 1 << 1;
+        /// It is finite, or NaN.
         const NOT_INFINITE = 1 << 2;
         /// At most 1 in magnitude, or NaN.
         const SMALL = 1 << 3;
         /// A whole number, infinite or NaN.
         const INTEGRAL = 1 << 4;
+        /// Neither NaN nor infinite.
         const FINITE = Self::NOT_NAN.bits() | Self::NOT_INFINITE.bits();
+        /// From +0 to 1.
         const UNIT = Self::FINITE.bits() | Self::NOT_NEGATIVE.bits() | Self::SMALL.bits();
     }
 }
 
 /// True of every lane of a value. Ranges include both ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Facts {
-    /// The bits that can be one, and those that must be.
+    /// The bits that can be one.
     pub possible: u64,
+    /// The bits that must be one.
     pub ones: u64,
+    /// The least and the greatest value, as an unsigned number.
     pub unsigned: (u64, u64),
+    /// The same as a signed number.
     pub signed: (i64, i64),
+    /// Its class as a float.
     pub float: FloatFacts,
 }
 
-fn low_ones(count: u32) -> u64 {
+pub(super) fn low_ones(count: u32) -> u64 {
     1u64.checked_shl(count).unwrap_or(0).wrapping_sub(1)
 }
 
 impl Facts {
     #[inline]
-    pub fn unknown(bits: u8) -> Facts {
-        let (mask, most) = (Type::scalar(bits).mask(), low_ones(u32::from(bits) - 1) as i64);
+    pub(crate) fn unknown(bits: u8) -> Facts {
+        let mask = Type::scalar(bits).mask();
+        let most = low_ones(u32::from(bits) - 1) as i64;
         Facts { possible: mask, ones: 0, unsigned: (0, mask), signed: (!most, most), float: FloatFacts::empty() }
     }
 
-    pub fn constant(pattern: u64, bits: u8) -> Facts {
-        let (signed, mut facts) = (sign_extend(pattern, bits), FloatFacts::empty());
+    pub(crate) fn constant(pattern: u64, bits: u8) -> Facts {
+        let signed = sign_extend(pattern, bits);
+        let mut facts = FloatFacts::empty();
         if bits >= 16 {
             let number = float::decode(pattern, bits);
             facts.set(FloatFacts::NOT_NEGATIVE, signed >= 0);
@@ -62,7 +68,7 @@ impl Facts {
     }
 
     /// What is true of both.
-    fn either(self, other: Facts) -> Facts {
+    pub(super) fn either(self, other: Facts) -> Facts {
         Facts {
             possible: self.possible | other.possible,
             ones: self.ones & other.ones,
@@ -73,9 +79,10 @@ impl Facts {
     }
 
     /// Lets the bits and the two ranges sharpen each other.
-    fn tightened(mut self, bits: u8) -> Facts {
+    pub(super) fn tightened(mut self, bits: u8) -> Facts {
         let mask = Type::scalar(bits).mask();
-        (self.possible, self.ones) = (self.possible & mask, self.ones & mask);
+        self.possible &= mask;
+        self.ones &= mask;
         if self.signed.0 >= 0 {
             self.unsigned = (self.unsigned.0.max(self.signed.0 as u64), self.unsigned.1.min(self.signed.1 as u64));
         }
@@ -84,7 +91,8 @@ impl Facts {
         if self.unsigned.1 <= mask >> 1 {
             self.signed = (self.signed.0.max(self.unsigned.0 as i64), self.signed.1.min(self.unsigned.1 as i64));
         } else if self.unsigned.0 > mask >> 1 {
-            let (low, high) = (sign_extend(self.unsigned.0, bits), sign_extend(self.unsigned.1, bits));
+            let low = sign_extend(self.unsigned.0, bits);
+            let high = sign_extend(self.unsigned.1, bits);
             self.signed = (self.signed.0.max(low), self.signed.1.min(high));
         }
         self
@@ -95,19 +103,21 @@ impl Facts {
     }
 
     /// What follows for an arithmetic op's result from what is known about its operands.
-    pub fn of(op: Op, bits: u8, operand_bits: u8, [a, b, c]: &[Facts; 3]) -> Facts {
+    pub(crate) fn of(op: Op, bits: u8, operand_bits: u8, [a, b, c]: &[Facts; 3]) -> Facts {
         let mut facts = Facts::unknown(bits);
         if op.is(Properties::FLOAT_RESULT) {
             facts.float = float_facts(op, bits, [a, b, c]);
             return facts;
         }
-        let (any, mask) = (facts, facts.possible);
+        let any = facts;
+        let mask = facts.possible;
         let unsigned =
             |low: Option<u64>, high: Option<u64>| low.zip(high.filter(|&high| high <= mask)).unwrap_or(any.unsigned);
         let signed = |low: Option<i64>, high: Option<i64>| {
             low.zip(high).filter(|&(low, high)| low >= any.signed.0 && high <= any.signed.1).unwrap_or(any.signed)
         };
-        let (zeros_a, zeros_b) = (a.possible.trailing_zeros(), b.possible.trailing_zeros());
+        let zeros_a = a.possible.trailing_zeros();
+        let zeros_b = b.possible.trailing_zeros();
         let count = b.constant_bits().map(|count| count as u32 % u32::from(bits));
         match (op, count) {
             (Op::Bcsel, _) => return b.either(*c),
@@ -147,7 +157,8 @@ impl Facts {
             (Op::Ixor, _) => facts.possible = (a.possible | b.possible) & !(a.ones & b.ones),
             (Op::Inot, _) => (facts.possible, facts.ones) = (!a.ones, !a.possible),
             (Op::Ishl, Some(count)) => {
-                (facts.possible, facts.ones) = (a.possible << count, a.ones << count);
+                facts.possible = a.possible << count;
+                facts.ones = a.ones << count;
                 facts.unsigned = unsigned(a.unsigned.0.checked_mul(1 << count), a.unsigned.1.checked_mul(1 << count));
             }
             (Op::Ishl, None) => facts.possible = !low_ones(zeros_a),
@@ -187,8 +198,10 @@ impl Facts {
 fn float_facts(op: Op, bits: u8, [a, b, c]: [&Facts; 3]) -> FloatFacts {
     use FloatFacts as F;
     let when = |condition: bool, facts: F| if condition { facts } else { F::empty() };
-    let (both, is_whole_range) = (a.float & b.float, bits > 16 || a.unsigned.1 <= 65504);
-    let (a, b) = (a.float, b.float);
+    let both = a.float & b.float;
+    let is_whole_range = bits > 16 || a.unsigned.1 <= 65504;
+    let a = a.float;
+    let b = b.float;
     match op {
         Op::Fneg => a - F::NOT_NEGATIVE,
         Op::Fabs => a | F::NOT_NEGATIVE,
@@ -226,95 +239,6 @@ fn float_facts(op: Op, bits: u8, [a, b, c]: [&Facts; 3]) -> FloatFacts {
     }
 }
 
-/// The facts about one function's values.
-#[derive(Default)]
-pub struct Knowledge {
-    /// By value, its place in `facts`. Few values are asked about.
-    places: Vec<u32>,
-    facts: Vec<Facts>,
-    workgroup_size: [u32; 3],
-    invocations: u32,
-    has_negative_nans: bool,
-}
-
-impl Knowledge {
-    pub fn reset(&mut self, shader: &Shader) {
-        self.places.clear();
-        self.facts.clear();
-        self.has_negative_nans = shader.form == Form::Module;
-        (self.workgroup_size, self.invocations) = (shader.workgroup_size, shader.workgroup_invocations());
-    }
-
-    pub fn facts(&mut self, function: &Function, value: Value) -> Facts {
-        self.find(function, value, MAX_DEPTH)
-    }
-
-    fn find(&mut self, function: &Function, value: Value, depth: u32) -> Facts {
-        let (op, bits, operands) = (function.op(value), function.ty(value).bits, function.operands(value));
-        match self.places.get(value.index()).and_then(|&place| self.facts.get(place as usize)) {
-            _ if op == Op::Const => return Facts::constant(function.immediate(value), bits),
-            Some(known) => return *known,
-            _ if depth == 0 => return Facts::unknown(bits),
-            _ => {}
-        }
-        let mut of = |operand: &Value| self.find(function, *operand, depth - 1);
-        let facts = match op {
-            _ if op.is(Properties::ARITHMETIC) => {
-                let mut known = [Facts::unknown(1); 3];
-                // Of most sums and products nothing is known, and one operand is enough to tell.
-                let needs_all = matches!(op, Op::Fadd | Op::Fsub | Op::Fmul | Op::Ffma);
-                for (known, operand) in known.iter_mut().zip(operands) {
-                    *known = of(operand);
-                    if needs_all && known.float.is_empty() {
-                        break;
-                    }
-                }
-                let mut facts = Facts::of(op, bits, function.ty(operands[0]).bits, &known);
-                if op == Op::Fmul && operands[0] == operands[1] {
-                    facts.float |= FloatFacts::NOT_NEGATIVE;
-                }
-                // On x86, `inf * 0` has its sign bit set.
-                if self.has_negative_nans && op != Op::Fabs && !facts.float.contains(FloatFacts::NOT_NAN) {
-                    facts.float -= FloatFacts::NOT_NEGATIVE;
-                }
-                facts
-            }
-            Op::LinearLoad => match function.fields(value) {
-                Linear { bytes: bytes @ 1..=4, signed: false, .. } => {
-                    Facts { possible: low_ones(8 * u32::from(bytes)), ..Facts::unknown(bits) }.tightened(bits)
-                }
-                _ => Facts::unknown(bits),
-            },
-            Op::Phi if function.is_loop_phi(value) => function
-                .range(value)
-                .map_or(Facts::unknown(bits), |unsigned| Facts { unsigned, ..Facts::unknown(bits) }.tightened(bits)),
-            Op::Phi | Op::Vec => operands.iter().map(of).reduce(Facts::either).unwrap_or(Facts::unknown(bits)),
-            Op::Extract | Op::ReadFirst => of(&operands[0]),
-            Op::Builtin => {
-                Facts { unsigned: (0, self.largest(function.fields(value)).into()), ..Facts::unknown(32) }.tightened(32)
-            }
-            _ => Facts::unknown(bits),
-        };
-        if self.places.len() <= value.index() {
-            self.places.resize(function.len() + 64, u32::MAX);
-        }
-        self.places[value.index()] = self.facts.len() as u32;
-        self.facts.push(facts);
-        facts
-    }
-
-    fn largest(&self, builtin: SystemValue) -> u32 {
-        match builtin.name {
-            Builtin::LocalId => self.workgroup_size[usize::from(builtin.component) % 3].wrapping_sub(1),
-            Builtin::SubgroupLane => 63,
-            Builtin::SubgroupSize => 64,
-            Builtin::SubgroupId => self.invocations.div_ceil(32).wrapping_sub(1),
-            Builtin::SampleId => 15,
-            _ => u32::MAX,
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -339,8 +263,8 @@ mod tests {
             for _ in 0..3000 {
                 let is_float = op.is(Properties::FLOAT_OPERANDS);
                 let shared = [16, 32, if is_float { 32 } else { 8 }][random.usize(..3)];
-                let (bits, sizes) =
-                    (op.result_size().resolve(shared).unwrap_or(16 << random.u8(..3)), op.operand_sizes());
+                let bits = op.result_size().resolve(shared).unwrap_or(16 << random.u8(..3));
+                let sizes = op.operand_sizes();
                 let size = |index: usize| sizes.get(index).map_or(32, |size| size.resolve(shared).unwrap());
                 let pairs = [0, 1, 2].map(|index| {
                     let shift = random.u32(..64);
@@ -354,7 +278,8 @@ mod tests {
                     Facts::constant(pairs[index][0], size(index))
                         .either(Facts::constant(pairs[index][random.usize(..2)], size(index)))
                 });
-                let (facts, operands) = (Facts::of(op, bits, size(0), &known), pairs.map(|pair| pair[0]));
+                let facts = Facts::of(op, bits, size(0), &known);
+                let operands = pairs.map(|pair| pair[0]);
                 let result = evaluate(op, bits, size(0), operands, Denormals::FLUSH_32);
                 assert!(
                     result.is_none_or(|result| allows(facts, result, bits)),

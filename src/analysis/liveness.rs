@@ -1,16 +1,37 @@
 //! Which instructions matter, and how often each value is used.
 
+use std::ops::Index;
+
 use bevy_ecs::component::Component;
 
-use crate::ir::{Access, Function, Op, Properties, Value};
+use crate::ir::{Access, Code, Column, Op, Properties, Value};
+use crate::support::Functions;
 
-/// An instruction is live if it has an effect, or a live one uses it or is inside it.
+/// Marks what is live, and counts uses.
+pub fn liveness(functions: Functions<(Code, &mut Uses)>) {
+    for (code, uses) in functions {
+        uses.compute(&code);
+    }
+}
+
+/// The column of how often live instructions use each value, up to 255. It is 0 for a dead value.
+///
+/// An instruction is live if it has an effect, or a live one uses it or is inside it. An effect counts as used once.
 #[derive(Default, Component)]
-pub struct Liveness {
-    states: Vec<State>,
+pub struct Uses {
+    states: Column<State>,
     /// From a block or loop to its last `break`, and from each `break` to the one before.
-    breaks: Vec<Value>,
+    breaks: Column<Value>,
     pending: Vec<Value>,
+}
+
+impl Index<Value> for Uses {
+    type Output = u8;
+
+    #[inline]
+    fn index(&self, value: Value) -> &u8 {
+        &self.states[value].uses
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -21,39 +42,46 @@ struct State {
     parent: Value,
 }
 
-impl Liveness {
-    #[inline]
-    pub fn is_live(&self, value: Value) -> bool {
-        self.uses(value) != 0
+impl Uses {
+    pub(crate) fn of(function: &Code) -> Self {
+        let mut uses = Self::default();
+        uses.compute(function);
+        uses
     }
 
-    /// The uses by live instructions, saturating.
+    /// Whether the value is needed.
     #[inline]
-    pub fn uses(&self, value: Value) -> u8 {
-        self.states[value.index()].uses
+    pub fn is_live(&self, value: Value) -> bool {
+        self[value] != 0
+    }
+
+    /// Whether it is live, or is a later marker of a live construct. Those values are a function by themselves.
+    pub(crate) fn is_kept(&self, function: &Code, value: Value) -> bool {
+        let is_later_marker = matches!(function.op(value), Op::Else | Op::EndIf | Op::EndBlock | Op::EndLoop);
+        self.is_live(if is_later_marker { self.parent(value) } else { value })
     }
 
     /// A bit for each lane that is used. Bits past the last lane mean nothing.
     #[inline]
-    pub fn used_lanes(&self, value: Value) -> u16 {
-        self.states[value.index()].lanes
+    pub(crate) fn used_lanes(&self, value: Value) -> u16 {
+        self.states[value].lanes
     }
 
     /// The opening marker of the innermost construct around `value`, or `NONE`.
     /// A construct's own phis and later markers count as inside it.
     #[inline]
-    pub fn parent(&self, value: Value) -> Value {
-        self.states[value.index()].parent
+    pub(crate) fn parent(&self, value: Value) -> Value {
+        self.states[value].parent
     }
 
     /// The breaks out of a block or loop, last first.
-    pub fn breaks(&self, opening: Value) -> impl Iterator<Item = Value> + '_ {
-        let next = |value: &Value| Some(self.breaks[value.index()]).filter(|&next| next != Value::NONE);
+    pub(crate) fn breaks(&self, opening: Value) -> impl Iterator<Item = Value> + '_ {
+        let next = |&value: &Value| Some(self.breaks[value]).filter(|&next| next != Value::NONE);
         std::iter::successors(next(&opening), next)
     }
 
-    pub fn compute(&mut self, function: &Function) {
-        crate::work::spend(function.len());
+    pub(crate) fn compute(&mut self, function: &Code) {
+        crate::support::work::spend(function.len());
         self.find_roots(function);
         // Uses follow definitions, except along back edges and from a construct to its breaks.
         let mut end = function.end();
@@ -66,11 +94,11 @@ impl Liveness {
         }
     }
 
-    fn find_roots(&mut self, function: &Function) {
+    fn find_roots(&mut self, function: &Code) {
         self.states.clear();
-        self.breaks.clear();
-        self.breaks.resize(function.markers().last().map_or(0, |last| last.index() + 1), Value::NONE);
-        let (mut parent, mut phi_owner) = (Value::NONE, Value::NONE);
+        self.breaks.reset(function.markers().last().map_or(0, |last| last.index() + 1), Value::NONE);
+        let mut parent = Value::NONE;
+        let mut phi_owner = Value::NONE;
         for &marker in function.markers().iter().chain([&function.end()]) {
             let start = self.states.len() as u32;
             self.states.extend((start..marker.0).map(Value).map(|value| {
@@ -84,15 +112,19 @@ impl Liveness {
             }
             self.states.push(State { uses: 0, lanes: 0, parent });
             match function.op(marker) {
-                Op::If | Op::Block | Op::Loop => (parent, phi_owner) = (marker, marker),
+                Op::If | Op::Block | Op::Loop => {
+                    parent = marker;
+                    phi_owner = marker;
+                }
                 op @ (Op::EndIf | Op::EndBlock | Op::EndLoop) => {
                     // What follows a loop without an exit is unreachable, and must stay so.
-                    self.states[parent.index()].uses = u8::from(op == Op::EndLoop && function.link(marker).edge == 0);
-                    (parent, phi_owner) = (self.parent(parent), parent);
+                    self.states[parent].uses = u8::from(op == Op::EndLoop && function.link(marker).edge == 0);
+                    phi_owner = parent;
+                    parent = self.parent(parent);
                 }
                 Op::Break => {
-                    let target = function.link(marker).target.index();
-                    self.breaks[marker.index()] = std::mem::replace(&mut self.breaks[target], marker);
+                    let target = function.link(marker).target;
+                    self.breaks[marker] = std::mem::replace(&mut self.breaks[target], marker);
                 }
                 _ => {}
             }
@@ -100,21 +132,23 @@ impl Liveness {
     }
 
     /// Goes back from `end` as far as the first live instruction that may bring a later one to life, and gives that.
-    fn propagate_backwards(&mut self, function: &Function, end: Value) -> Option<Value> {
-        let states = &mut self.states[..function.len()];
+    fn propagate_backwards(&mut self, function: &Code, end: Value) -> Option<Value> {
+        let states = &mut self.states;
         for value in (0..end.0).rev().map(Value) {
-            let (State { uses, parent, .. }, op) = (states[value.index()], function.op(value));
+            let State { uses, parent, .. } = states[value];
+            let op = function.op(value);
             if uses == 0 || op.is(Properties::FLOATING) {
                 continue;
             } else if matches!(op, Op::Phi | Op::Block | Op::Loop) {
                 return Some(value);
             }
             let lanes = lanes_read(function, value);
-            for operand in function.operands(value) {
-                let state = &mut states[operand.index()];
-                (state.uses, state.lanes) = (state.uses.saturating_add(1), state.lanes | lanes);
+            for &operand in function.operands(value) {
+                let state = &mut states[operand];
+                state.uses = state.uses.saturating_add(1);
+                state.lanes |= lanes;
             }
-            if let Some(parent) = states.get_mut(parent.index()) {
+            if let Some(parent) = states.get_mut(parent) {
                 parent.uses |= 1;
             }
         }
@@ -124,20 +158,20 @@ impl Liveness {
     /// Counts a use. What comes after `cursor` has been passed by, so it is queued.
     #[inline]
     fn mark(&mut self, value: Value, cursor: Value) {
-        let uses = &mut self.states[value.index()].uses;
+        let uses = &mut self.states[value].uses;
         if *uses == 0 && value > cursor {
             self.pending.push(value);
         }
         *uses = uses.saturating_add(1);
     }
 
-    fn propagate(&mut self, function: &Function, value: Value, cursor: Value) {
+    fn propagate(&mut self, function: &Code, value: Value, cursor: Value) {
         let op = function.op(value);
         if op.is(Properties::FLOATING) {
             return;
         }
         for &operand in function.operands(value) {
-            self.states[operand.index()].lanes |= lanes_read(function, value);
+            self.states[operand].lanes |= lanes_read(function, value);
             self.mark(operand, cursor);
         }
         let parent = self.parent(value);
@@ -145,16 +179,16 @@ impl Liveness {
             self.mark(parent, cursor);
         }
         if matches!(op, Op::Block | Op::Loop) {
-            let mut exit = self.breaks[value.index()];
+            let mut exit = self.breaks[value];
             while exit != Value::NONE {
                 self.mark(exit, cursor);
-                exit = self.breaks[exit.index()];
+                exit = self.breaks[exit];
             }
         }
     }
 }
 
 #[inline]
-fn lanes_read(function: &Function, user: Value) -> u16 {
+fn lanes_read(function: &Code, user: Value) -> u16 {
     if function.op(user) == Op::Extract { 1 << function.immediate(user) } else { u16::MAX }
 }

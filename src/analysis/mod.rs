@@ -4,9 +4,11 @@ mod dependents;
 mod divergence;
 mod facts;
 pub mod induction;
+mod labels;
 mod liveness;
 
 pub use dependents::Dependents;
-pub use divergence::Divergence;
-pub use facts::{Facts, FloatFacts, Knowledge};
-pub use liveness::Liveness;
+pub use divergence::{Divergent, divergence};
+pub use facts::{Facts, FloatFacts};
+pub use labels::{Labels, labels};
+pub use liveness::{Uses, liveness};

@@ -14,15 +14,15 @@ use super::run_args::RunArgs;
 use super::summary::{Summary, check_any_unit};
 use super::tally::Tally;
 use super::watch::Watch;
-use crate::batch::compile::Worker;
-use crate::batch::discover::Corpus;
-use crate::batch::load::Loader;
-use crate::batch::pipeline::Options;
-use crate::batch::recovery::for_each_input;
-use crate::batch::reuse::Reuse;
-use crate::batch::run::{Contents, Plan, Resumed, RunWriter, Shard, SourceReader, check_code_names};
-use crate::exec::verify::Settings;
-use crate::target::Target;
+use crate::back::Target;
+use crate::check::verify::Settings;
+use crate::corpus::discover::Corpus;
+use crate::corpus::load::Loader;
+use crate::pipeline::Options;
+use crate::run::recovery::for_each_input;
+use crate::run::reuse::Reuse;
+use crate::run::store::{Contents, Plan, Resumed, RunWriter, Shard, SourceReader, check_code_names};
+use crate::run::worker::Worker;
 
 /// The key in `run.json` of what the sources held.
 const CONTENTS: &str = "contents";
@@ -40,7 +40,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Also write each unit's code under RUN/code
+    /// Also write each unit's code under RUN/code, or its IR as a table
     #[arg(long, value_name = "FORM", value_delimiter = ',')]
     emit: Vec<Form>,
     /// Then check each unit as `verify` does, with reproducers in RUN/mismatches
@@ -68,6 +68,8 @@ enum Form {
     Bin,
     /// The optimized IR
     Ir,
+    /// The optimized IR's columns, as the table `values`
+    Values,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -76,10 +78,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         assembly: args.emit.contains(&Form::Asm),
         binary: args.emit.contains(&Form::Bin),
         snapshots: args.emit.contains(&Form::Ir),
+        values: args.emit.contains(&Form::Values),
         ..args.run.compiler.options(&args.run.targets)?
     });
     let targets = args.run.distinct_targets();
-    let (mut corpus, source) = (args.run.corpus.discover(&args.run.source)?, args.run.source.options());
+    let mut corpus = args.run.corpus.discover(&args.run.source)?;
+    let source = args.run.source.options();
     if !args.emit.is_empty() {
         check_code_names(&corpus.inputs)?;
     }
@@ -87,11 +91,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut plan = Plan::new(&corpus, &args.run.corpus.selection, &options, &source, &targets);
     args.shard.inspect(|&shard| plan.make_shard(shard, &corpus, &reader));
     let opened = open(args, &corpus, plan, &reader)?;
-    args.shard.inspect(|&shard| corpus.keep_shard(shard));
+    args.shard.inspect(|&shard| corpus.narrow(|inputs| shard.select(inputs)));
     let mut watch = args.watch.then(Watch::default);
     let summary = match opened {
         Resumed::Unfinished(run, tally) => {
-            let job = Job { args, corpus: &corpus, reader: &reader, options: &options, targets: &targets, started };
+            let job =
+                Compilation { args, corpus: &corpus, reader: &reader, options: &options, targets: &targets, started };
             job.finish(*run, tally.unwrap_or_else(|| Tally::new(&targets)), &mut watch)?
         }
         Resumed::Complete(manifest) => {
@@ -109,7 +114,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         let start = || Worker::new(Loader::new(&source, false), &options, &targets, None);
         return watch.run(corpus, || args.run.corpus.search(&args.run.source), start).map(|()| ExitCode::SUCCESS);
     }
-    let verification = super::verify::Job {
+    let verification = super::verify::Verification {
         corpus: &corpus,
         source: &args.run.source,
         targets: &targets,
@@ -147,7 +152,7 @@ fn open(args: &Args, corpus: &Corpus, plan: Plan, reader: &SourceReader) -> Resu
     })
 }
 
-struct Job<'a> {
+struct Compilation<'a> {
     args: &'a Args,
     corpus: &'a Corpus,
     reader: &'a SourceReader,
@@ -156,10 +161,11 @@ struct Job<'a> {
     started: Instant,
 }
 
-impl Job<'_> {
+impl Compilation<'_> {
     /// Compiles the inputs that `tally` does not count yet, completes the run and says what is in it.
     fn finish(&self, mut run: RunWriter, mut tally: Tally, watch: &mut Option<Watch>) -> Result<Summary> {
-        let (args, output) = (&self.args.run, self.args.run.output.display());
+        let args = &self.args.run;
+        let output = self.args.run.output.display();
         if self.args.run.corpus.crashes.is_none() && tally.inputs > 0 {
             writeln!(io::stdout(), "Resuming after {} of {} inputs", tally.inputs, self.corpus.inputs.len())?;
         }
@@ -180,7 +186,9 @@ impl Job<'_> {
     }
 
     fn compile(&self, run: &mut RunWriter, tally: &mut Tally, watch: &mut Option<Watch>) -> Result<()> {
-        let (args, inputs, earlier) = (&self.args.run, &self.corpus.inputs, tally.seconds);
+        let args = &self.args.run;
+        let inputs = &self.corpus.inputs;
+        let earlier = tally.seconds;
         let seconds = || earlier + self.started.elapsed().as_secs_f64();
         let reuse = if args.source.no_cache { None } else { Reuse::new(self.options).map(Arc::new) };
         let worker = || {

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, Command};
 use clap_complete::Shell;
 
-use crate::target::Target;
+use crate::back::Target;
 
 const EXAMPLES: &str = "Examples:
   shadermill completions bash > ~/.local/share/bash-completion/completions/shadermill
@@ -23,8 +23,8 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
-    let mut command = offered(&super::Command::command()).version(env!("CARGO_PKG_VERSION"));
+pub fn run(args: &Args, all: &Command) -> Result<ExitCode> {
+    let mut command = offered(all).version(env!("CARGO_PKG_VERSION"));
     // `generate` panics if it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "shadermill", &mut script);

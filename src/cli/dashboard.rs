@@ -8,9 +8,9 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::summary::plural;
-use crate::output::write_page;
 use crate::report::{Side, add_work, align, dashboard};
-use crate::stats::UNITS;
+use crate::run::stats::UNITS;
+use crate::support::output::write_page;
 
 const EXAMPLES: &str = "Examples:
   shadermill dashboard run -o run.html
@@ -60,7 +60,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let page = dashboard::build(&sides, u64::from(args.assembly_limit) * 1_000_000)?;
     page.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     write_page(&args.output, &page.html)?;
-    let (runs, shaders) = (plural(sides.len(), "run"), plural(page.shaders, "shader"));
+    let runs = plural(sides.len(), "run");
+    let shaders = plural(page.shaders, "shader");
     writeln!(
         io::stdout(),
         "Wrote {}: {runs}, {shaders}, {:.1} MB",

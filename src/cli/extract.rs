@@ -11,19 +11,21 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
 use super::summary::{Summary, check_any_unit, plural};
-use crate::batch::discover::{Format, Input};
-use crate::batch::load::{Loader, Module};
-use crate::batch::names::output_path;
-use crate::batch::pipeline::Options;
-use crate::batch::recovery::{Flight, for_each_input};
-use crate::batch::remarks::Remarks;
-use crate::batch::units::{guarded, units};
-use crate::batch::write_file;
-use crate::error::{self, Error};
+use crate::corpus::discover::{Format, Input};
+use crate::corpus::load::{Loader, Module};
+use crate::corpus::units::units;
 use crate::front::fossilize::PipelineStage;
-use crate::front::glsl::without_lines;
+use crate::front::words::without_lines;
 use crate::ir::Stage;
-use crate::output::FileId;
+use crate::pipeline::Options;
+use crate::run::names::output_path;
+use crate::run::recovery::{Flight, for_each_input};
+use crate::run::remarks::Remarks;
+use crate::support::error;
+use crate::support::error::Error;
+use crate::support::guarded;
+use crate::support::output::FileId;
+use crate::support::output::write_file;
 
 /// Write each shader's SPIR-V, unoptimized, for other tools
 ///
@@ -88,7 +90,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     check_any_unit(summary.total())?;
     summary.warnings.print(&Options::default());
     summary.print_failures();
-    let (shaders, files) = (plural(summary.total(), "shader"), plural(corpus.files, "file"));
+    let shaders = plural(summary.total(), "shader");
+    let files = plural(corpus.files, "file");
     writeln!(
         std::io::stdout(),
         "{shaders} from {files}: {}\n{}Wrote {}",
@@ -161,7 +164,7 @@ fn extract(args: &Args, loader: &mut Loader, input: &Input, flight: &Flight) -> 
         let remarks = Remarks::of(&unit, None, &Options::default());
         Some(Extracted { stage: unit.stage, remarks, files: guarded(|| files(args, input, module)) })
     };
-    loader.load_in_flight(input, flight).iter().filter_map(extracted).collect()
+    flight.load(loader, input).iter().filter_map(extracted).collect()
 }
 
 fn files(args: &Args, input: &Input, module: &Module) -> error::Result<Vec<File>> {

@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::batch::discover::{Corpus, Selection, discover};
-use crate::batch::load::Loader;
-use crate::batch::recovery::{self, Crashes};
+use crate::corpus::discover::{Corpus, Selection, discover};
+use crate::corpus::load::Loader;
 use crate::front::{Environment, SourceOptions, glsl};
+use crate::run::recovery;
+use crate::run::recovery::Crashes;
+use crate::run::store::is_run;
+use crate::run::threads::threads;
 
 /// How to read GLSL, HLSL and WGSL.
 #[derive(clap::Args)]
@@ -86,16 +89,12 @@ impl CorpusArgs {
 
     pub fn search(&self, source: &SourceArgs) -> Result<Corpus> {
         let selection = Selection { include_paths: source.include_paths.clone(), ..self.selection.clone() };
-        discover(&self.inputs, &self.root, &selection)
+        discover(&self.inputs, &self.root, &selection, is_run)
     }
 }
 
 pub fn cores() -> u16 {
     std::thread::available_parallelism().map_or(1, |count| count.get().try_into().unwrap_or(u16::MAX))
-}
-
-pub fn threads(count: u16) -> rayon::ThreadPoolBuilder {
-    rayon::ThreadPoolBuilder::new().num_threads(count.into()).stack_size(16 << 20)
 }
 
 /// A bar that counts bytes of input, which tells the time left better than files do when the largest come first.

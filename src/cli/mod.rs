@@ -11,6 +11,7 @@ mod extract;
 mod inputs;
 mod opt;
 mod options;
+mod passes_page;
 #[cfg(feature = "report")]
 mod query;
 #[cfg(feature = "report")]
@@ -28,13 +29,14 @@ mod watch;
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 #[cfg(not(feature = "report"))]
 use self::{absent as dashboard, absent as query, absent as report};
-use crate::batch::units::keep_panics_quiet;
-use crate::exec::vulkan;
+use crate::check::vulkan;
 use crate::front::{glsl, wgsl};
+use crate::pipeline::Extensions;
+use crate::support::keep_panics_quiet;
 
 const EXIT_CODES: &str = "Exit codes:
   0  success
@@ -66,13 +68,13 @@ enum Command {
 }
 
 /// Runs the command that the process's arguments name.
-///
-/// GLSL and WGSL are compiled by starting the current executable again, so a program that calls this must do so from `main`.
-pub fn main() -> ExitCode {
+pub fn main(extensions: Extensions) -> ExitCode {
+    options::EXTENSIONS.set(extensions).expect("a process runs one command");
     // Past `ulimit -f`, a write then fails as on a full disk.
     // SAFETY: no handler is installed.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     keep_panics_quiet();
+    crate::support::helper::announce_commands();
     let outcome = match Command::parse() {
         Command::Compile(args) => compile::run(&args),
         Command::Show(args) => show::run(&args),
@@ -85,7 +87,7 @@ pub fn main() -> ExitCode {
         Command::Opt(args) => opt::run(&args),
         Command::Rules(args) => rules::run(&args),
         Command::Bench(args) => bench::run(&args),
-        Command::Completions(args) => completions::run(&args),
+        Command::Completions(args) => completions::run(&args, &Command::command()),
         Command::Driver => vulkan::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
         Command::Naga => wgsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
         Command::Glslang => glsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),

@@ -10,13 +10,15 @@ use anyhow::{Context, Result};
 use super::options::parse_specialization;
 use super::summary::describe;
 use super::warnings::Warnings;
-use crate::batch::load::{SPIRV_SIZE_LIMIT, decode_spirv};
-use crate::batch::pipeline::{Compiler, Options};
-use crate::batch::remarks::Remarks;
-use crate::error::{self, Error};
+use crate::corpus::load::decode_spirv;
 use crate::front::Environment;
+use crate::front::SPIRV_SIZE_LIMIT;
 use crate::front::spirv::Constant;
-use crate::output::replace_file;
+use crate::pipeline::{Options, ShaderCompiler};
+use crate::run::remarks::Remarks;
+use crate::support::error;
+use crate::support::error::Error;
+use crate::support::output::replace_file;
 
 const EXAMPLES: &str = "Examples:
   shadermill opt shader.spv -o small.spv
@@ -61,7 +63,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (is_piped, mut bytes) = (|path: &Path| path.as_os_str() == "-", Vec::new());
+    let is_piped = |path: &Path| path.as_os_str() == "-";
+    let mut bytes = Vec::new();
     let mut read = |source: &mut dyn Read| source.take(SPIRV_SIZE_LIMIT + 1).read_to_end(&mut bytes);
     let (name, result) = match is_piped(&args.input) {
         true => ("the standard input".into(), read(&mut io::stdin())),
@@ -91,8 +94,14 @@ fn optimize(args: &Args, name: &str, bytes: &[u8]) -> error::Result<Vec<u32>> {
     let words = decode_spirv(bytes)?;
     args.target_env.map_or(Ok(()), |environment| environment.check(&words))?;
     let Args { strip, exact_float, .. } = *args;
-    let options = Options { strip, exact_float, specialization: args.specialize.clone(), ..Options::default() };
-    let compiled = Compiler::new(options.clone().into()).optimize_module(&words);
+    let options = Options {
+        strip,
+        exact_float,
+        specialization: args.specialize.clone(),
+        extensions: super::options::extensions(),
+        ..Options::default()
+    };
+    let compiled = ShaderCompiler::new(options.clone().into()).optimize_module(&words);
     let remarks = Remarks { warnings: Vec::from_iter(compiled.warning()), specialized: Constant::ids(&words) };
     let output = compiled.result?;
     let mut warnings = Warnings::default();

@@ -1,16 +1,23 @@
 //! The arguments that say how to compile.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::batch::pipeline::Options;
+use crate::back::Target;
+use crate::back::x86::Cpu;
+use crate::pipeline::{Extensions, Options, Schedule};
 use crate::rules::{LIBRARY, RuleSet};
-use crate::target::Target;
-use crate::target::x86::Cpu;
+
+/// What the program's crate has added to the pipeline.
+pub static EXTENSIONS: OnceLock<Extensions> = OnceLock::new();
+
+pub fn extensions() -> Extensions {
+    EXTENSIONS.get().cloned().unwrap_or_default()
+}
 
 #[derive(clap::Args, serde::Serialize)]
 #[command(next_help_heading = "Code generation")]
@@ -66,6 +73,7 @@ impl CompilerArgs {
             link: self.link,
             validate: self.validate,
             specialization: self.specialize.clone(),
+            extensions: extensions(),
             disabled: self.disable.clone(),
             rules: (!self.rules.is_empty()).then(|| read_rules(&self.rules, LIBRARY).map(Arc::new)).transpose()?,
             wave_size: self.wave,
@@ -73,14 +81,24 @@ impl CompilerArgs {
             timeout: self.timeout.map(Duration::from_secs_f64),
             ..Options::default()
         };
-        if let Some(name) = options.unknown_names().next() {
-            bail!(
-                "--disable: no rule or pass is named `{name}`; the passes are {}",
-                Vec::from_iter(Options::passes()).join(", ")
-            );
+        if !options.disabled.is_empty() {
+            check_disabled(&options)?;
         }
         Ok(options)
     }
+}
+
+fn check_disabled(options: &Options) -> Result<()> {
+    let schedule = Schedule::new(options);
+    let optional = schedule.optional_passes();
+    for name in &options.disabled {
+        if !schedule.has_name(name) {
+            bail!("--disable: no rule or pass is named `{name}`; the passes are {}", optional.join(", "));
+        } else if schedule.pass_names().contains(&name.as_str()) && !optional.contains(&name.as_str()) {
+            bail!("--disable: there is no code without `{name}`; the passes that can go are {}", optional.join(", "));
+        }
+    }
+    Ok(())
 }
 
 /// The rules of some files, and then of others that are given as name and text.

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 
-use crate::batch::run::is_in_run;
 use crate::report::query::{self, Format};
+use crate::run::store::is_in_run;
 
 const EXAMPLES: &str = "Examples:
   shadermill query run 'SELECT file, stage, vgprs FROM units ORDER BY vgprs DESC LIMIT 10'

@@ -6,10 +6,11 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
+use crate::back::Target;
+use crate::corpus::budget::Budget;
 use crate::report::render::{self, Format, Style};
-use crate::report::{Budget, Gate, Run, Settings, Side, add_work, align, compare, is_work};
-use crate::stats::UNITS;
-use crate::target::Target;
+use crate::report::{Gate, Run, Settings, Side, add_work, align, compare, is_work};
+use crate::run::stats::UNITS;
 
 const EXAMPLES: &str = "Gates:
   instructions:+1%       the total rose by more than 1%
@@ -79,7 +80,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (mut gates, last) = (args.fail_on.clone(), args.after.as_ref().unwrap_or(&args.before));
+    let mut gates = args.fail_on.clone();
+    let last = args.after.as_ref().unwrap_or(&args.before);
     if last.is_dir() && args.table == UNITS.name {
         for budget in Run::open(last)?.manifest.budgets {
             // Nobody asked for these, and a shader that has never compiled must not fail every comparison.

@@ -62,8 +62,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         .map(|(rule, (_, text))| format!("{}: {}: {text}\n", rule.place, rule.name))
         .collect();
     let count = |standing| results.iter().filter(|(other, _)| *other == standing).count();
-    let (proved, tested, inexact, refuted) =
-        (count(Standing::Proved), count(Standing::TestedOnly), count(Standing::Inexact), count(Standing::False));
+    let proved = count(Standing::Proved);
+    let tested = count(Standing::TestedOnly);
+    let inexact = count(Standing::Inexact);
+    let refuted = count(Standing::False);
     let summary = format!("{proved} proved, {tested} tested only, {inexact} inexact, {refuted} false\n");
     std::io::Write::write_all(&mut std::io::stdout(), (report + &summary).as_bytes())?;
     Ok(if refuted == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })

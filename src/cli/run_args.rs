@@ -8,9 +8,9 @@ use serde_json::json;
 use super::inputs::{CorpusArgs, SourceArgs};
 use super::options::CompilerArgs;
 use super::summary::Summary;
-use crate::batch::discover::Corpus;
-use crate::batch::run::{Destination, FORMAT_VERSION};
-use crate::target::Target;
+use crate::back::Target;
+use crate::corpus::discover::Corpus;
+use crate::run::store::{Destination, FORMAT_VERSION};
 
 #[derive(clap::Args)]
 pub struct RunArgs {

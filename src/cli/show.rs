@@ -10,20 +10,22 @@ use globset::Glob;
 
 use super::inputs::SourceArgs;
 use super::options::CompilerArgs;
+use super::passes_page;
+use super::passes_page::Column;
 use super::summary::Summary;
-use crate::batch::discover::{Selection, discover};
-use crate::batch::link::Linker;
-use crate::batch::pipeline::{Compiled, Options};
-use crate::batch::recipe::{Language, parse_stage};
-use crate::batch::remarks::Remarks;
-use crate::batch::sources::Sources;
-use crate::batch::units::UnitCompiler;
-use crate::html::passes::{self, Column};
+use crate::back::output::Peak;
+use crate::back::{Output, Target};
+use crate::corpus::discover::{Selection, discover};
+use crate::corpus::recipe::{Language, parse_stage};
+use crate::corpus::sources::Sources;
+use crate::corpus::units::UnitCompiler;
 use crate::ir::Stage;
-use crate::output::write_page;
-use crate::stats::measures;
-use crate::target::amd::Peak;
-use crate::target::{Output, Target};
+use crate::pipeline::{Compiled, Options, Schedule, Watch};
+use crate::run::link::Linker;
+use crate::run::remarks::Remarks;
+use crate::run::stats::measures;
+use crate::run::store::is_run;
+use crate::support::output::write_page;
 
 const EXAMPLES: &str = "Examples:
   shadermill show datasets/shaders/tone_map.frag
@@ -84,11 +86,22 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let options = Options {
         assembly: args.after.is_none(),
         snapshots: args.after.is_some() || args.html.is_some(),
+        watch: match args.after.as_deref() {
+            None if args.html.is_none() => Watch::Nothing,
+            None | Some("all") => Watch::All,
+            Some(pass) => Watch::Pass(pass.to_owned()),
+        },
         describe_loops: args.loops,
         pressure: args.pressure,
         function: args.function.clone(),
         ..args.compiler.options(args.target.as_slice())?
     };
+    if let Watch::Pass(pass) = &options.watch {
+        let names = Schedule::new(&options).pass_names();
+        if !names.contains(&pass.as_str()) {
+            bail!("--after: no pass is named `{pass}`; the passes are {}", names.join(", "));
+        }
+    }
     let selection = Selection {
         stage: args.stage,
         entry: args.entry.clone(),
@@ -96,7 +109,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         include: args.include.clone(),
         ..Selection::default()
     };
-    let mut inputs = discover(std::slice::from_ref(&args.input), Path::new("."), &selection)?.inputs;
+    let mut inputs = discover(std::slice::from_ref(&args.input), Path::new("."), &selection, is_run)?.inputs;
     let example = inputs[0].variant();
     inputs.retain(|input| args.variant.as_ref().is_none_or(|variant| *variant == input.variant()));
     let input = match &inputs[..] {
@@ -142,7 +155,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
                 .zip(compiled.result.as_ref().ok())
                 .map_or(Ok(()), |(sources, output)| print_pressure(output, &sources, &title))?,
             None if args.loops => print_loops(&compiled, &title)?,
-            None => print_code(&compiled, &title, if let Target::X86(_) = target { '#' } else { ';' })?,
+            None => print_code(&compiled, &options, &title, if let Target::X86(_) = target { '#' } else { ';' })?,
         }
         summary.warnings.add(&input.name, &Remarks::of(unit, Some(&compiled), &options));
         if let Err(error) = &compiled.result {
@@ -150,7 +163,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         }
     }
     if let Some(path) = &args.html {
-        write_page(path, &passes::page(&input.name, &page))?;
+        write_page(path, &passes_page::page(&input.name, &page))?;
         writeln!(io::stdout(), "Wrote {}", path.display())?;
     }
     summary.warnings.print(&options);
@@ -159,23 +172,23 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 }
 
 /// All that is not code is a comment, so the output can go to an assembler.
-fn print_code(compiled: &Compiled, title: &str, comment: char) -> io::Result<()> {
+fn print_code(compiled: &Compiled, options: &Options, title: &str, comment: char) -> io::Result<()> {
     let Ok(output) = &compiled.result else { return Ok(()) };
     let mut out = io::stdout().lock();
     writeln!(out, "{comment} {title}\n{}", output.assembly.as_deref().unwrap_or_default())?;
-    for (name, value) in measures(&output.statistics) {
+    let of_users = options.extensions.statistic_names().zip(compiled.statistics.iter().copied());
+    for (name, value) in measures(&output.statistics).into_iter().chain(of_users) {
         value.map_or(Ok(()), |value| writeln!(out, "{comment} {name:<17}{value:>7}"))?;
     }
     writeln!(out)
 }
 
 /// A unit that failed still shows the passes before its failure.
-fn side_by_side(compiled: &Compiled, title: String) -> passes::Unit {
+fn side_by_side(compiled: &Compiled, title: String) -> passes_page::Unit {
     let column = |title: &str, note, text| Column { title: title.to_owned(), note, text };
     let after_pass = compiled.snapshots.iter().map(|snapshot| {
-        let record = compiled.passes.iter().find(|record| record.name == snapshot.pass);
-        let note = record.map(|record| format!("{} instructions", record.size));
-        column(snapshot.pass, note.unwrap_or_default(), snapshot.text())
+        let text = snapshot.text();
+        column(snapshot.pass, format!("{} lines", text.lines().count()), text)
     });
     let mut columns: Vec<_> = after_pass.collect();
     if let Ok(output) = &compiled.result {
@@ -186,7 +199,7 @@ fn side_by_side(compiled: &Compiled, title: String) -> passes::Unit {
         columns.push(column("assembly", String::new(), output.assembly.clone().unwrap_or_default()));
         columns.push(column("figures", String::new(), figures));
     }
-    passes::Unit { title, failure: compiled.result.as_ref().err().map(ToString::to_string), columns }
+    passes_page::Unit { title, failure: compiled.result.as_ref().err().map(ToString::to_string), columns }
 }
 
 fn print_pressure(output: &Output, sources: &Sources, title: &str) -> io::Result<()> {
@@ -226,10 +239,13 @@ fn print_loops(compiled: &Compiled, title: &str) -> io::Result<()> {
 /// A unit that failed still shows the passes before its failure.
 fn print_snapshots(compiled: &Compiled, pass: &str) -> Result<()> {
     let mut out = io::stdout().lock();
-    let mut snapshots = compiled.snapshots.iter().filter(|snapshot| pass == "all" || snapshot.pass == pass).peekable();
-    if snapshots.peek().is_none() && compiled.result.is_ok() {
-        let names: Vec<_> = compiled.snapshots.iter().map(|snapshot| snapshot.pass).collect();
-        bail!("--after: no pass is named `{pass}`; the passes are {}", names.join(", "));
+    let named = |name: &str| {
+        Vec::from_iter(compiled.snapshots.iter().filter(|snapshot| name == "all" || snapshot.pass == name))
+    };
+    let mut snapshots = named(pass);
+    if snapshots.is_empty() && compiled.result.is_ok() {
+        eprintln!("note: `{pass}` does not run for this unit, so this is the optimized IR");
+        snapshots = named("optimize");
     }
     for snapshot in snapshots {
         if pass == "all" {

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
-use super::warnings::Warnings;
-use crate::batch::run::Row;
-use crate::error::{Error, Status};
+use super::warnings::{Warnings, with_file};
+use crate::run::row::Row;
+use crate::support::error::{Error, Status};
 
 /// Of a run, whose `units` table has the rest.
 pub const FAILURES_SHOWN_PER_STATUS: usize = 10;
@@ -93,14 +93,6 @@ impl Summary {
 pub fn describe(file: &str, unit: &str, error: &Error) -> String {
     let unit = if unit.is_empty() { String::new() } else { format!(" ({unit})") };
     format!("{}: {}", error.status.name(), with_file(file, &format!("{error}{unit}")))
-}
-
-/// A message as one line, which names the file unless the message already does.
-pub fn with_file(file: &str, message: &str) -> String {
-    let has_file = message.contains(&format!("{}:", file.rsplit('/').next().unwrap_or(file)));
-    let place = if has_file { String::new() } else { format!("{file}: ") };
-    // Names come from the input, and a terminal would obey the control characters in them.
-    format!("{place}{message}").replace(char::is_control, "?")
 }
 
 /// Fails a command that has found files, and no unit in them.

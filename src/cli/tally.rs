@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 
 use super::summary::{FAILURES_SHOWN_PER_STATUS, Summary, plural};
-use crate::batch::compile::Outcome;
-use crate::batch::discover::Input;
-use crate::batch::run::Contents;
-use crate::target::Target;
+use crate::back::Target;
+use crate::corpus::discover::Input;
+use crate::run::row::Outcome;
+use crate::run::store::Contents;
 
 /// The first checkpoint comes after this much of `Input::effort`, about a third of a second on one core. The nth comes
 /// n times as long after the one before, so a long run has few parts and still loses only a small share.
@@ -68,7 +68,8 @@ impl Tally {
 
     pub fn print(&self, files: usize) -> io::Result<()> {
         let mut out = io::stdout().lock();
-        let (units, files) = (plural(self.summary.total(), "unit"), plural(files, "file"));
+        let units = plural(self.summary.total(), "unit");
+        let files = plural(files, "file");
         writeln!(out, "{units} from {files} in {:.2} s: {}", self.seconds, self.summary.counts())?;
         self.targets().try_for_each(|(target, count)| writeln!(out, "{}: {count} instructions", target.name()))?;
         if self.reused > 0 {

@@ -10,11 +10,11 @@ use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
 use super::options::CompilerArgs;
 use super::summary::plural;
 use super::warnings::Warnings;
-use crate::batch::discover::{Format, Input};
-use crate::batch::recovery::for_each_input;
-use crate::batch::script::{Device, Tester, Verdict};
-use crate::exec::module::Runners;
-use crate::target::Target;
+use crate::back::Target;
+use crate::check::module::Runners;
+use crate::check::tester::{Device, Tester, Verdict};
+use crate::corpus::discover::{Format, Input};
+use crate::run::recovery::for_each_input;
 
 const EXAMPLES: &str = "Examples:
   shadermill test tests/cases
@@ -98,7 +98,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         super::verify::announce_driver()?;
     }
 
-    let (progress, mut tally, runners) = (progress_bar(&corpus), Tally::default(), Runners::default());
+    let progress = progress_bar(&corpus);
+    let mut tally = Tally::default();
+    let runners = Runners::default();
     let mut warnings = Warnings::default();
     let crashes = args.corpus.crashes.clone().unwrap_or_default();
     let mut done = 0;
@@ -130,7 +132,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     progress.finish_and_clear();
     warnings.print(&options);
 
-    let (mut out, skipped) = (io::stdout().lock(), tally.skipped.values().sum::<usize>());
+    let mut out = io::stdout().lock();
+    let skipped = tally.skipped.values().sum::<usize>();
     for (reason, count) in &tally.skipped {
         writeln!(out, "Skipped {count}: {reason}")?;
     }

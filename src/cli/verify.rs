@@ -11,20 +11,22 @@ use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
 use super::options::CompilerArgs;
 use super::summary::{check_any_unit, describe, plural};
 use super::warnings::Warnings;
-use crate::batch::discover::{Corpus, Input};
-use crate::batch::load::Loader;
-use crate::batch::names::output_path;
-use crate::batch::pipeline::Options;
-use crate::batch::recovery::{Crashes, Flight, Step, for_each_input};
-use crate::batch::remarks::Remarks;
-use crate::batch::units::{Unit, guarded};
-use crate::batch::verify::Verifier;
-use crate::batch::write_file;
-use crate::error::{self, Status};
-use crate::exec::module::Runners;
-use crate::exec::verify::{Drift, Mismatch, Report, Settings, Verdict};
-use crate::exec::vulkan::Driver;
-use crate::target::Target;
+use crate::back::Target;
+use crate::check::module::Runners;
+use crate::check::verifier::Verifier;
+use crate::check::verify::{Drift, Mismatch, Report, Settings, Verdict};
+use crate::check::vulkan::Driver;
+use crate::corpus::discover::{Corpus, Input};
+use crate::corpus::load::Loader;
+use crate::corpus::units::Unit;
+use crate::pipeline::Options;
+use crate::run::names::output_path;
+use crate::run::recovery::{Crashes, Flight, Step, for_each_input};
+use crate::run::remarks::Remarks;
+use crate::support::error;
+use crate::support::error::Status;
+use crate::support::guarded;
+use crate::support::output::write_file;
 
 const EXAMPLES: &str = "Examples:
   shadermill verify datasets/shaders
@@ -64,7 +66,7 @@ pub struct Args {
 }
 
 /// A verification of a corpus.
-pub struct Job<'a> {
+pub struct Verification<'a> {
     pub corpus: &'a Corpus,
     pub source: &'a SourceArgs,
     pub targets: &'a [Target],
@@ -105,7 +107,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut targets = args.targets.clone();
     targets.sort_unstable();
     targets.dedup();
-    let job = Job {
+    let job = Verification {
         corpus: &corpus,
         source: &args.source,
         targets: &targets,
@@ -129,7 +131,7 @@ fn share(executed: u64, instructions: u64) -> String {
     format!("{executed} of {instructions} instructions ({:.1}%)", 100.0 * executed as f64 / instructions.max(1) as f64)
 }
 
-impl Job<'_> {
+impl Verification<'_> {
     /// Prints what it finds, and tells whether nothing failed.
     pub fn run(&self) -> Result<bool> {
         if self.targets.contains(&Target::Spirv) {
@@ -182,7 +184,7 @@ impl Job<'_> {
         input: &'a Input,
         flight: &Flight,
     ) -> Result<Vec<Finding<'a>>> {
-        let modules = loader.load_in_flight(input, flight);
+        let modules = flight.load(loader, input);
         verifier.linker.is_paused = flight.enter(Step::Link).is_err();
         let mut findings = Vec::new();
         for unit in verifier.linker.units(input, &modules) {

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::summary::with_file;
-use crate::batch::pipeline::Options;
-use crate::batch::remarks::Remarks;
+use crate::pipeline::Options;
+use crate::run::remarks::Remarks;
 
 const SHOWN: usize = 10;
 
@@ -46,4 +45,12 @@ impl Warnings {
             eprintln!("warning: --specialize {id}: no unit has an open constant with that id");
         }
     }
+}
+
+/// A message as one line, which names the file unless the message already does.
+pub fn with_file(file: &str, message: &str) -> String {
+    let has_file = message.contains(&format!("{}:", file.rsplit('/').next().unwrap_or(file)));
+    let place = if has_file { String::new() } else { format!("{file}: ") };
+    // Names come from the input, and a terminal would obey the control characters in them.
+    format!("{place}{message}").replace(char::is_control, "?")
 }

@@ -10,13 +10,14 @@ use anyhow::{Context, Result};
 use notify::{RecursiveMode, Watcher};
 
 use super::summary::{describe, plural};
-use crate::batch::compile::{Outcome, Worker};
-use crate::batch::discover::{Corpus, Input};
-use crate::batch::recipe::Recipe;
-use crate::batch::workers::for_each_batch;
-use crate::error::Error;
-use crate::stats::measures;
-use crate::target::Statistics;
+use crate::back::Statistics;
+use crate::corpus::discover::{Corpus, Input};
+use crate::corpus::recipe::Recipe;
+use crate::run::row::Outcome;
+use crate::run::stats::measures;
+use crate::run::threads::for_each_batch;
+use crate::run::worker::Worker;
+use crate::support::error::Error;
 
 /// An editor saves in several steps, which this long a quiet ends.
 const QUIET: Duration = Duration::from_millis(10);
@@ -107,7 +108,8 @@ impl Watch {
         let mut watcher = notify::recommended_watcher(sender).context("cannot watch files")?;
         let mut watched = BTreeSet::new();
         // glslang takes longer to set itself up for a stage than to compile a shader.
-        let (mut worker, mut formats) = (start(), Vec::new());
+        let mut worker = start();
+        let mut formats = Vec::new();
         for input in corpus.inputs.iter().rev() {
             if !formats.contains(&input.format) && input.recipe.command.is_none() {
                 formats.push(input.format);
@@ -129,7 +131,8 @@ impl Watch {
             if round == 0 {
                 writeln!(io::stdout(), "Watching {}; Ctrl-C stops", plural(corpus.files, "file"))?;
             }
-            let (mut saved, mut started) = (BTreeSet::new(), Instant::now());
+            let mut saved = BTreeSet::new();
+            let mut started = Instant::now();
             while let Ok(event) = events.recv_timeout(if saved.is_empty() { Duration::MAX } else { QUIET }) {
                 let event = event.context("cannot watch files")?;
                 if saved.is_empty() {
@@ -164,10 +167,12 @@ impl Watch {
             known
                 .is_none_or(|known| known.recipe != input.recipe || known.files.iter().any(|file| saved.contains(file)))
         });
-        let (mut units, mut changed) = (0, 0);
+        let mut units = 0;
+        let mut changed = 0;
         let mut show = |input: &Input, outcome: Outcome| -> Result<()> {
             let lines = self.record(input, &outcome);
-            (units, changed) = (units + outcome.rows.len(), changed + lines.len());
+            units += outcome.rows.len();
+            changed += lines.len();
             Ok(lines.iter().try_for_each(|line| writeln!(io::stdout(), "{line}"))?)
         };
         match inputs.len() {

@@ -17,8 +17,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::spirv::specialize;
-use crate::error::{Error, Result};
 use crate::ir::{Formats, Stage};
+use crate::support::error::{Error, Result};
 
 /// The version follows, as one byte.
 const MAGIC: &[u8; 15] = b"\x81FOSSILIZEDB\0\0\0";
@@ -248,7 +248,8 @@ impl Contents {
         }
         let mut parts = FxHashMap::default();
         let mut pipelines = BTreeMap::new();
-        let (mut at, mut header) = (start.len() as u64, [0; RECORD_HEADER]);
+        let mut at = start.len() as u64;
+        let mut header = [0; RECORD_HEADER];
         let fault = loop {
             let offset = at + RECORD_HEADER as u64;
             if offset > length {

@@ -1,5 +1,6 @@
 //! Front ends: from the user's files to IR.
 
+mod dialect;
 mod environment;
 pub mod fossilize;
 pub mod glsl;
@@ -10,9 +11,13 @@ pub mod source_text;
 pub mod spirv;
 pub mod wasm;
 pub mod wgsl;
+pub mod words;
 
 pub use environment::Environment;
 pub use options::{Place, SourceOptions};
+
+/// The largest real shaders have a few megabytes of SPIR-V.
+pub const SPIRV_SIZE_LIMIT: u64 = 256 << 20;
 
 /// The largest real shaders have a few hundred kilobytes of source.
 pub const SOURCE_SIZE_LIMIT: u64 = 16 << 20;

@@ -3,8 +3,8 @@
 //! This module only cuts the file up. `glsl` compiles the shader sections, and the others keep their text and line
 //! numbers for whoever runs the script.
 
-use super::glsl::{ShaderKind, Version};
-use crate::error::{Error, Result};
+use super::dialect::{ShaderKind, Version};
+use crate::support::error::{Error, Result};
 
 /// What a section holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

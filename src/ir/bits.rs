@@ -38,7 +38,8 @@ impl Bits {
     /// In rising order.
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = usize> {
-        let (mut index, mut word) = (0, self.0[0]);
+        let mut index = 0;
+        let mut word = self.0[0];
         std::iter::from_fn(move || {
             while word == 0 {
                 index += 1;

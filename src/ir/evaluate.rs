@@ -23,7 +23,8 @@ pub fn evaluate(op: Op, result_size: u8, size: u8, operands: [u64; 3], denormals
 
 #[inline]
 fn integers(op: Op, size: u8, [a, b, c]: [u64; 3]) -> Option<u64> {
-    let (signed_a, signed_b) = (sign_extend(a, size), sign_extend(b, size));
+    let signed_a = sign_extend(a, size);
+    let signed_b = sign_extend(b, size);
     let count = b as u32 & (u32::from(size) - 1);
     let highest_one = |value: u64| value.checked_ilog2().map_or(u64::MAX, u64::from);
     let divides = || b != 0 && (signed_b != -1 || a != 1 << (size - 1));

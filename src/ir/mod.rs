@@ -1,7 +1,8 @@
 //! The intermediate representation: one SSA form for every input and target.
 //!
-//! A [`Function`] is a stream of instructions in program order, stored in one array. A [`Value`] is
-//! a position in that stream. Values have a bit size and a lane count, and no other type.
+//! A function is a stream of instructions in program order, and a [`Value`] is a position in that stream. Each property
+//! of a value is a [column](columns), and [`Code`] reads them together. Values have a bit size and a lane count, and no
+//! other type.
 //!
 //! # Control flow
 //!
@@ -34,33 +35,36 @@ pub mod approximate;
 mod bits;
 mod builder;
 mod carried;
-mod control;
+mod code;
+mod columns;
 mod evaluate;
 pub mod float;
 mod formats;
-mod function;
 mod immediate;
+mod instruction;
 pub mod module;
-mod numbering;
 mod op;
 mod packed;
 mod shader;
 pub mod simd;
+mod storage;
 pub mod text;
 mod validate;
+mod value;
 
 pub use bits::Bits;
-pub use builder::{Builder, Simplifier};
+pub use builder::{Builder, Label, Simplifier, check_merged, check_nesting};
 pub use carried::{Carried, Part, Template};
-pub use control::{Label, check_merged, check_nesting};
+pub use columns::{BitSizes, CodeColumns, Column, FlagSets, Immediates, Locations, Markers, Operands, Ops};
 pub use evaluate::{evaluate, sign_extend};
 pub use formats::{ColorTarget, Encoding, Formats, Layout};
-pub use function::{Flags, Function, Location, Type, Value};
 pub use immediate::*;
 pub use op::{Op, Properties, Size};
 pub use packed::{Field, Packed};
 pub use shader::*;
+pub use storage::{Code, CodeMut, CodeRef, Function};
 pub use validate::validate;
+pub use value::{Flags, Location, Type, Value};
 
 /// The operands of one instruction, off the heap in all usual cases.
 pub type Values = smallvec::SmallVec<[Value; 8]>;

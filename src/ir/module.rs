@@ -4,8 +4,8 @@
 //! integer that is zero for null, and a 128-bit vector is always `32x4`, whatever lanes an op sees in it.
 
 use super::packed::{named, packed};
-use super::{Builder, Form, Function, Op, Properties, Shader, Type, Value};
-use crate::error::{Error, Result};
+use super::{Builder, Code, Form, Op, Properties, Shader, Type, Value};
+use crate::support::error::{Error, Result};
 
 /// The bytes in a page of linear memory.
 pub const PAGE_BYTES: u64 = 1 << 16;
@@ -354,8 +354,9 @@ impl Builder {
 
 impl Module {
     /// The module of a function that came as IR text. It exports that as `main`, and one page as `memory`.
-    pub fn around(function: &Function) -> Result<Module> {
-        let (mut parameters, mut results) = (Vec::new(), None);
+    pub fn around(function: &Code) -> Result<Module> {
+        let mut parameters = Vec::new();
+        let mut results = None;
         for value in function.values() {
             let kind = |value: Value| {
                 let is_float = match function.op(value) {

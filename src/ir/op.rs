@@ -74,12 +74,13 @@ macro_rules! ops {
         /// An operation. Arithmetic ops on booleans are the bitwise ones at one bit.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         #[repr(u8)]
-        pub enum Op { $($(#[$doc])* $variant),* }
+        #[non_exhaustive]
+        pub enum Op { $(#[doc = concat!("`", $name, "` in IR text and in rules.")] $(#[$doc])* $variant),* }
 
         impl Op {
-            pub const ALL: &[Op] = &[$(Op::$variant),*];
+            pub(crate) const ALL: &[Op] = &[$(Op::$variant),*];
 
-            pub fn from_name(name: &str) -> Option<Op> {
+            pub(crate) fn from_name(name: &str) -> Option<Op> {
                 match name {
                     $($name => Some(Op::$variant),)*
                     _ => None,
@@ -353,6 +354,7 @@ ops! {
 }
 
 impl Op {
+    /// Its name in IR text and in rules.
     pub fn name(self) -> &'static str {
         TABLE[self as usize].name
     }
@@ -365,19 +367,19 @@ impl Op {
 
     /// The operand sizes of an arithmetic op.
     #[inline]
-    pub fn operand_sizes(self) -> &'static [Size] {
+    pub(crate) fn operand_sizes(self) -> &'static [Size] {
         TABLE[self as usize].operands
     }
 
     /// The result size of an arithmetic op.
     #[inline]
-    pub fn result_size(self) -> Size {
+    pub(crate) fn result_size(self) -> Size {
         TABLE[self as usize].result
     }
 
     /// What `T` stands for, given the size of each operand of an arithmetic op.
     #[inline]
-    pub fn shared_size(self, operand_bits: impl Fn(usize) -> u8) -> u8 {
+    pub(crate) fn shared_size(self, operand_bits: impl Fn(usize) -> u8) -> u8 {
         match self.operand_sizes() {
             [Size::T, ..] => operand_bits(0),
             [Size::Twice] => operand_bits(0) / 2,

@@ -2,8 +2,8 @@
 
 use super::module::{Linear, Simd, V128};
 use super::{
-    Access, AtomicOp, Binding, Form, Function, ImageAccess, ImageOp, ImageOperand, Op, Properties, Reduction, Scan,
-    Shader, Space, Type, Value,
+    Access, AtomicOp, Binding, Code, Form, ImageAccess, ImageOp, ImageOperand, Op, Properties, Reduction, Scan, Shader,
+    Space, Type, Value,
 };
 
 type Check = Result<(), String>;
@@ -13,7 +13,7 @@ fn require(condition: bool, fault: &str) -> Check {
 }
 
 /// Finds the first instruction that breaks a rule, and says which rule.
-pub fn validate(shader: &Shader, function: &Function) -> Result<(), (Value, String)> {
+pub fn validate(shader: &Shader, function: &Code) -> Result<(), (Value, String)> {
     let mut scopes = Scopes { function, open: Vec::new(), visible: Vec::new(), phis_of: None, reachable: true };
     for value in function.values() {
         require(function.operands(value).iter().all(|&operand| operand < function.end()), "an operand does not exist")
@@ -33,7 +33,7 @@ struct Open {
 
 /// Follows the nesting, and which values are visible.
 struct Scopes<'a> {
-    function: &'a Function,
+    function: &'a Code,
     open: Vec<Open>,
     /// The visible values that do not float, in order.
     visible: Vec<Value>,
@@ -50,7 +50,8 @@ impl Scopes<'_> {
 
     fn check(&mut self, value: Value) -> Check {
         let function = self.function;
-        let (op, link) = (function.op(value), function.link(value));
+        let op = function.op(value);
+        let link = function.link(value);
         if op.is(Properties::FLOATING) {
             return Ok(());
         }
@@ -91,7 +92,8 @@ impl Scopes<'_> {
 
     fn close_arm(&mut self, marker: Value) -> Check {
         let function = self.function;
-        let (op, link) = (function.op(marker), function.link(marker));
+        let op = function.op(marker);
+        let link = function.link(marker);
         let depth = self.open.len().checked_sub(1).ok_or("has nothing to close")?;
         let Open { opening, arm, .. } = self.open[depth];
         let closes = matches!(
@@ -116,7 +118,8 @@ impl Scopes<'_> {
         }
         let edges = self.open[depth].edges;
         self.open.pop();
-        (self.phis_of, self.reachable) = (Some(edges), edges > 0);
+        self.phis_of = Some(edges);
+        self.reachable = edges > 0;
         require(link.target == opening && link.edge == edges, "is not linked to its construct")
     }
 
@@ -132,8 +135,10 @@ impl Scopes<'_> {
     }
 }
 
-fn check_types(shader: &Shader, function: &Function, value: Value) -> Check {
-    let (op, ty, operands) = (function.op(value), function.ty(value), function.operands(value));
+fn check_types(shader: &Shader, function: &Code, value: Value) -> Check {
+    let op = function.op(value);
+    let ty = function.ty(value);
+    let operands = function.operands(value);
     let type_of = |index: usize| function.ty(operands[index]);
     let all_are = |expected: Type| operands.iter().all(|&operand| function.ty(operand) == expected);
     let signature = |result: Type, expected: &[Type]| {
@@ -224,8 +229,10 @@ fn check_types(shader: &Shader, function: &Function, value: Value) -> Check {
     }
 }
 
-fn check_arithmetic(function: &Function, value: Value) -> Check {
-    let (op, ty, operands) = (function.op(value), function.ty(value), function.operands(value));
+fn check_arithmetic(function: &Code, value: Value) -> Check {
+    let op = function.op(value);
+    let ty = function.ty(value);
+    let operands = function.operands(value);
     require(operands.len() == op.operand_sizes().len(), "has the wrong number of operands")?;
     let shared = op.shared_size(|index| function.ty(operands[index]).bits);
     for (&operand, size) in operands.iter().zip(op.operand_sizes()) {
@@ -240,7 +247,7 @@ fn check_arithmetic(function: &Function, value: Value) -> Check {
     require(is_logical || !has_booleans, "is not defined on booleans")
 }
 
-fn check_image(function: &Function, value: Value) -> Check {
+fn check_image(function: &Code, value: Value) -> Check {
     use ImageOperand::*;
     let (access, ty, operands): (ImageAccess, _, _) =
         (function.fields(value), function.ty(value), function.operands(value));
@@ -277,7 +284,7 @@ fn check_image(function: &Function, value: Value) -> Check {
     require(fits, "has the wrong result")
 }
 
-fn check_access(shader: &Shader, function: &Function, value: Value) -> Check {
+fn check_access(shader: &Shader, function: &Code, value: Value) -> Check {
     let (access, operands): (Access, _) = (function.fields(value), function.operands(value));
     let expected = match function.op(value) {
         Op::Load => 2,
@@ -285,7 +292,8 @@ fn check_access(shader: &Shader, function: &Function, value: Value) -> Check {
         _ => 3,
     };
     require(operands.len() == expected && function.ty(operands[1]) == Type::B32, "has the wrong operands")?;
-    let (ty, base) = (function.ty(value), operands[0]);
+    let ty = function.ty(value);
+    let base = operands[0];
     let fits = match function.op(value) {
         Op::Atomic => ty.lanes == 1 && ty.bits > 1 && operands[2..].iter().all(|&data| function.ty(data) == ty),
         op => (op == Op::Store) == (ty == Type::VOID),

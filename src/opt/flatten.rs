@@ -1,25 +1,44 @@
 //! Turns small `if`s into selects, and a discard under an `if` into a conditional one.
 
-use super::{Action, Plan};
-use crate::analysis::Liveness;
-use crate::ir::{Access, Function, Hint, Op, Properties, Space, Value};
+use bevy_ecs::system::Local;
+
+use super::{Action, Actions, Promotion};
+use crate::analysis::Uses;
+use crate::ir::{Access, Code, Form, Hint, Op, Properties, Shader, Space, Value};
+use crate::support::Functions;
+use crate::support::work;
 
 /// The work that both arms together may hold. A divergent `if` with an `else` itself takes about five instructions.
 const BUDGET: u32 = 14;
 /// The cost of what must not run when its arm is not taken.
 const FORBIDDEN: u32 = u32::MAX;
 
-impl Plan {
-    pub(super) fn flatten(&mut self, function: &Function, liveness: &Liveness) {
-        // The cost so far of each construct around the current one, then of the current one.
-        let (mut outer, mut cost) = (Vec::new(), 0u32);
+pub fn flatten(functions: Functions<(Code, &Shader, &Uses, &Promotion, &mut Actions)>, mut outer: Local<Vec<u32>>) {
+    for (code, shader, uses, promotion, actions) in functions {
+        work::spend(code.markers().len());
+        Costs { function: &code, form: shader.form, promotion }.plan(uses, actions, &mut outer);
+    }
+}
+
+/// What it would cost to run an instruction in lanes that would have skipped it.
+struct Costs<'a> {
+    function: &'a Code,
+    form: Form,
+    promotion: &'a Promotion,
+}
+
+impl Costs<'_> {
+    /// `outer` is for the cost so far of each construct around the current one.
+    fn plan(&self, liveness: &Uses, actions: &mut Actions, outer: &mut Vec<u32>) {
+        let function = self.function;
+        let mut cost = 0u32;
         let mut since = Value(0);
         for &marker in function.markers() {
             for value in (since.0..marker.0).map(Value) {
                 if outer.is_empty() || cost == FORBIDDEN {
                     break;
                 } else if liveness.is_live(value) {
-                    cost = cost.saturating_add(self.cost(function, value));
+                    cost = cost.saturating_add(self.of(value));
                 }
             }
             since = marker.next();
@@ -34,8 +53,8 @@ impl Plan {
                         Hint::Never => 0,
                     };
                     if liveness.is_live(opening) {
-                        if op == Op::EndIf && cost <= budget && self.action(opening) == Action::Keep {
-                            self.set(opening, Action::Flatten);
+                        if op == Op::EndIf && cost <= budget && actions.of(opening) == Action::Keep {
+                            actions.set(opening, Action::Flatten);
                         } else {
                             cost = FORBIDDEN;
                         }
@@ -48,14 +67,25 @@ impl Plan {
         }
     }
 
-    fn cost(&self, function: &Function, value: Value) -> u32 {
+    /// Whether an instruction that is harmless on a machine is undefined behaviour in SPIR-V where the source skips it.
+    /// The float may be out of range there, and the descriptor unbound.
+    fn needs_its_guard(&self, value: Value) -> bool {
+        self.form == Form::Vector
+            && match self.function.op(value) {
+                Op::Load => self.function.fields::<Access>(value).space == Space::Uniform,
+                op => matches!(op, Op::F2u | Op::F2i),
+            }
+    }
+
+    fn of(&self, value: Value) -> u32 {
+        let function = self.function;
         let is_constant = |&operand: &Value| function.op(operand).is(Properties::FLOATING);
         let operands = function.operands(value);
         match function.op(value) {
             Op::Const | Op::Undef | Op::Variable | Op::Vec | Op::Extract | Op::Fneg | Op::Fabs | Op::Fsat => 0,
             Op::Terminate | Op::Demote | Op::Builtin => 0,
             Op::Load | Op::Store if self.promotion.covers(function, value) => 0,
-            _ if self.needs_its_guard(function, value) => FORBIDDEN,
+            _ if self.needs_its_guard(value) => FORBIDDEN,
             // The `if` may be what keeps an index in bounds, or a divisor from being zero.
             Op::Descriptor if operands.iter().all(is_constant) => 0,
             Op::Descriptor | Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => FORBIDDEN,

@@ -1,11 +1,11 @@
 //! Fits a stage's inputs and outputs to the other stage of its program, and to its pipeline's formats.
 
-use super::{Plan, Sweep};
-use crate::analysis::Liveness;
-use crate::error::Result;
+use super::Sweep;
+use crate::analysis::Uses;
 use crate::ir::{
-    Builder, ColorTarget, Encoding, Formats, Function, Layout, Op, Packed, Shader, Slot, Stage, Type, Value,
+    Builder, Code, CodeMut, ColorTarget, Encoding, Formats, Layout, Op, Packed, Shader, Slot, Stage, Type, Value,
 };
+use crate::support::error::Result;
 
 /// What one stage knows about the rest of its pipeline.
 #[derive(Clone, Debug, Default)]
@@ -23,7 +23,7 @@ fn is_private(slot: Slot) -> bool {
 }
 
 /// The constant varyings of an optimized vertex shader.
-pub fn constant_outputs(function: &Function) -> Vec<(Slot, u32)> {
+pub fn constant_outputs(function: &Code) -> Vec<(Slot, u32)> {
     let outputs =
         function.values().filter(|&value| function.op(value) == Op::Output && is_private(function.fields(value)));
     outputs
@@ -32,9 +32,8 @@ pub fn constant_outputs(function: &Function) -> Vec<(Slot, u32)> {
 }
 
 /// The inputs that an optimized fragment shader reads.
-pub fn live_inputs(function: &Function) -> Vec<Slot> {
-    let mut liveness = Liveness::default();
-    liveness.compute(function);
+pub fn live_inputs(function: &Code) -> Vec<Slot> {
+    let liveness = Uses::of(function);
     let is_input =
         |&value: &Value| liveness.is_live(value) && matches!(function.op(value), Op::Input | Op::Interpolate);
     function.values().filter(is_input).map(|value| function.fields(value)).collect()
@@ -52,7 +51,8 @@ fn decode(builder: &mut Builder, slot: Slot, layout: Layout) -> Value {
     } else {
         slot.component
     });
-    let (offset, bits) = (layout.bits[..channel].iter().sum::<u8>(), layout.bits[channel]);
+    let offset = layout.bits[..channel].iter().sum::<u8>();
+    let bits = layout.bits[channel];
     if bits == 0 {
         let one = if matches!(layout.encoding, Uint | Sint) { 1 } else { 1f32.to_bits() };
         return builder.u32(if slot.component == 3 { one } else { 0 });
@@ -82,15 +82,8 @@ fn decode(builder: &mut Builder, slot: Slot, layout: Layout) -> Value {
 
 impl Linkage {
     /// Rewrites a function in the scalar form, as the front end has left it.
-    pub fn apply(
-        &self,
-        shader: &Shader,
-        function: &mut Function,
-        liveness: &mut Liveness,
-        builder: &mut Builder,
-    ) -> Result<()> {
-        let mut plan = Plan::default();
-        plan.reset(function);
+    pub fn apply(&self, shader: &Shader, code: &mut CodeMut, liveness: &mut Uses, builder: &mut Builder) -> Result<()> {
+        let function = &*code.read();
         liveness.compute(function);
         let is_output = |&value: &Value| function.op(value) == Op::Output;
         let last_output = function.values().rfind(is_output);
@@ -101,7 +94,7 @@ impl Linkage {
             .any(|value| function.fields::<Slot>(value).location == Slot::SECOND_COLOR);
         let targets = self.formats.colors.filter(|_| shader.stage == Stage::Fragment && !has_second_color);
         let mut halves = [[Value::NONE; 4]; 8];
-        Sweep::default().run(shader, function, liveness, &plan, builder, &mut |builder, old, value, operands| {
+        Sweep::default().run(shader, function, liveness, builder, &mut |builder, old, value, operands| {
             let slot: Slot = old.fields(value);
             let replacement = match (old.op(value), shader.stage) {
                 (Op::Input, Stage::Vertex) => {
@@ -134,7 +127,9 @@ impl Linkage {
                 self.end_outputs(builder, shader.stage, &halves);
             }
             new
-        })
+        })?;
+        builder.finish_into(code);
+        Ok(())
     }
 
     fn end_outputs(&self, builder: &mut Builder, stage: Stage, halves: &[[Value; 4]; 8]) {

@@ -1,86 +1,101 @@
-//! What a sweep is to do.
+//! What a sweep is to do: the columns of all passes' decisions, together.
 
-use super::promote::Promotion;
-use crate::analysis::induction::{Expr, Induction};
-use crate::ir::{Access, Form, Function, Op, Space, Value};
+use bevy_ecs::prelude::*;
 
-/// What becomes of one construct.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Keep,
-    /// An `if` whose arms both run, and whose phis become selects.
-    Flatten,
-    /// An `if` with an arm that breaks. The other arm moves out, after it.
-    Guard,
-    /// A block whose breaks are all in `Absorb` ifs. It vanishes.
-    Dissolve,
-    /// An `if` that takes the rest of its dissolved block into the arm that goes on.
-    Absorb,
-    /// A loop whose first trips, up to this many, are copied out in front of it.
-    /// The loop itself remains only if the last copy can still reach the back edge.
-    Peel(u16),
-    /// A loop that is sure to have left by the end of this many copies of its body.
-    /// The last copy takes the given `break`, if there is one, without its test.
-    Unroll(u16, Value),
-    /// A loop that gets this many copies of its body, of which only the first keeps the given exit test.
-    Repeat(u16, Value),
+use super::loops::{Hoisted, LastValues, Reduced};
+use super::{Actions, Edits, Promotion};
+use crate::analysis::induction::Induction;
+use crate::support::{Columns, view};
+
+/// The components of a plan without decisions.
+#[derive(Default, Bundle)]
+pub struct PlanColumns {
+    actions: Actions,
+    promotion: Promotion,
+    hoisted: Hoisted,
+    last_values: LastValues,
+    reduced: Reduced,
+    edits: Edits,
+    induction: Induction,
 }
 
-/// The decisions of all passes about one function.
-#[derive(Default)]
-pub struct Plan {
-    pub(super) form: Form,
-    /// By opening marker.
-    actions: Vec<Action>,
-    /// How many of them are set.
-    pub(super) decisions: usize,
-    /// Whether something other than the promotion is to change.
-    pub(super) restructures: bool,
-    pub(super) promotion: Promotion,
-    /// Holds the expressions below.
-    pub(super) induction: Induction,
-    /// Each loop with each value to compute in front of it, sorted.
-    pub(super) hoisted: Vec<(Value, Value)>,
-    /// Phis after loops, with their closed forms, sorted.
-    pub(super) last_values: Vec<(Value, Expr)>,
-    /// A loop, a value in it that becomes a variable of its own, and that variable's start and step. Sorted by loop.
-    pub(super) reduced: Vec<(Value, Value, [Expr; 2])>,
+impl PlanColumns {
+    pub(super) fn read(&self) -> Plan<'_> {
+        let Self { actions, promotion, hoisted, last_values, reduced, edits, induction } = self;
+        Plan { actions, promotion, hoisted, last_values, reduced, edits, induction }
+    }
 }
 
-impl Plan {
-    /// Plans a plain copy.
-    pub fn reset(&mut self, function: &Function) {
+#[derive(Clone, Copy)]
+pub struct Plan<'a> {
+    pub actions: &'a Actions,
+    pub promotion: &'a Promotion,
+    pub hoisted: &'a Hoisted,
+    pub last_values: &'a LastValues,
+    pub reduced: &'a Reduced,
+    pub edits: &'a Edits,
+    /// Holds the expressions of `last_values` and `reduced`.
+    pub induction: &'a Induction,
+}
+
+view!(Plan {
+    actions: &'static Actions,
+    promotion: &'static Promotion,
+    hoisted: &'static Hoisted,
+    last_values: &'static LastValues,
+    reduced: &'static Reduced,
+    edits: &'static Edits,
+    induction: &'static Induction,
+});
+
+impl<'a> Plan<'a> {
+    pub(super) fn of(function: EntityRef<'a>) -> Self {
+        Self::item(function.components::<<Self as Columns>::Query>())
+    }
+
+    pub fn has_work(self) -> bool {
+        self.actions.wants_sweep()
+            || !self.promotion.is_empty()
+            || !self.hoisted.values.is_empty()
+            || !self.reduced.0.is_empty()
+            || !self.edits.is_empty()
+    }
+}
+
+pub struct PlanMut<'a> {
+    actions: &'a mut Actions,
+    pub promotion: &'a mut Promotion,
+    hoisted: &'a mut Hoisted,
+    last_values: &'a mut LastValues,
+    reduced: &'a mut Reduced,
+    edits: &'a mut Edits,
+    induction: &'a Induction,
+}
+
+view!(PlanMut {
+    actions: &'static mut Actions,
+    promotion: &'static mut Promotion,
+    hoisted: &'static mut Hoisted,
+    last_values: &'static mut LastValues,
+    reduced: &'static mut Reduced,
+    edits: &'static mut Edits,
+    induction: &'static Induction,
+});
+
+impl PlanMut<'_> {
+    pub fn read(&self) -> Plan<'_> {
+        let Self { actions, promotion, hoisted, last_values, reduced, edits, induction } = self;
+        Plan { actions, promotion, hoisted, last_values, reduced, edits, induction }
+    }
+
+    /// Forgets the decisions, for the function's next round if it `goes_on`, and else for another function.
+    pub(super) fn clear(&mut self, goes_on: bool) {
         self.actions.clear();
-        self.actions.resize(function.len(), Action::Keep);
-        (self.decisions, self.restructures) = (0, false);
         self.promotion.clear();
-        self.hoisted.clear();
-        self.last_values.clear();
-        self.reduced.clear();
-    }
-
-    /// Whether an instruction that is harmless on a machine is undefined behaviour in SPIR-V where the source skips it.
-    /// The float may be out of range there, and the descriptor unbound.
-    pub(super) fn needs_its_guard(&self, function: &Function, value: Value) -> bool {
-        self.form == Form::Vector
-            && match function.op(value) {
-                Op::Load => function.fields::<Access>(value).space == Space::Uniform,
-                op => matches!(op, Op::F2u | Op::F2i),
-            }
-    }
-
-    pub fn has_work(&self) -> bool {
-        self.restructures || !self.promotion.is_empty()
-    }
-
-    #[inline]
-    pub fn action(&self, opening: Value) -> Action {
-        self.actions[opening.index()]
-    }
-
-    pub(super) fn set(&mut self, opening: Value, action: Action) {
-        self.actions[opening.index()] = action;
-        self.decisions += 1;
-        self.restructures = true;
+        self.hoisted.values.clear();
+        self.hoisted.is_done &= goes_on;
+        self.last_values.0.clear();
+        self.reduced.0.clear();
+        self.edits.clear();
     }
 }

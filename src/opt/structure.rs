@@ -3,51 +3,60 @@
 //! `block { if c { a; break } b }` becomes `if c { a } else { b }`. That is how early returns and
 //! switches lose their blocks, and it needs neither flags nor copies of code.
 
+use bevy_ecs::system::Local;
 use rustc_hash::FxHashSet;
 
-use super::{Action, Plan};
-use crate::analysis::Liveness;
-use crate::ir::{Function, Op, Properties, Value};
-use crate::work;
+use super::{Action, Actions};
+use crate::analysis::Uses;
+use crate::ir::{Code, Op, Properties, Value};
+use crate::support::Functions;
+use crate::support::work;
 
-impl Plan {
-    pub(super) fn restructure(&mut self, function: &Function, liveness: &Liveness) {
-        let mut ifs = Vec::new();
-        for &opening in function.markers().iter().filter(|&&marker| liveness.is_live(marker)) {
-            match function.op(opening) {
-                Op::Block if find_absorbing_ifs(function, liveness, opening, &mut ifs) => {
-                    self.set(opening, Action::Dissolve);
-                    ifs.iter().for_each(|&absorbing| self.set(absorbing, Action::Absorb));
+pub fn structure(functions: Functions<(Code, &Uses, &mut Actions)>, mut ifs: Local<Vec<Value>>) {
+    for (code, uses, actions) in functions {
+        work::spend(code.markers().len());
+        for &opening in code.markers().iter().filter(|&&marker| uses.is_live(marker)) {
+            match code.op(opening) {
+                Op::Block if find_absorbing_ifs(&code, uses, opening, &mut ifs) => {
+                    actions.set(opening, Action::Dissolve);
+                    ifs.iter().for_each(|&absorbing| actions.set(absorbing, Action::Absorb));
                 }
-                Op::If if self.action(opening) == Action::Keep => {
-                    let closing = function.closing(opening);
-                    let has_else = function.link(opening).target != closing;
-                    if has_else && function.link(closing).edge < 2 {
-                        self.set(opening, Action::Guard);
-                    }
-                    self.restructures |= function.constant(function.operand(opening, 0)).is_some();
-                }
-                Op::Loop if !function.link(function.closing(opening)).falls_through => {
-                    self.set(opening, Action::Peel(1))
-                }
-                Op::Loop => {
-                    self.restructures |=
-                        function.phis(opening).any(|phi| liveness.is_live(phi) && is_invariant(function, phi))
-                }
+                Op::If if actions.of(opening) == Action::Keep => plan_if(&code, opening, actions),
+                Op::Loop => plan_loop(&code, uses, opening, actions),
                 _ => {}
             }
         }
     }
 }
 
+fn plan_if(code: &Code, opening: Value, actions: &mut Actions) {
+    let closing = code.closing(opening);
+    let has_else = code.link(opening).target != closing;
+    if has_else && code.link(closing).edge < 2 {
+        actions.set(opening, Action::Guard);
+    } else if code.constant(code.operand(opening, 0)).is_some() {
+        actions.ask_for_sweep();
+        work::count_decisions(1);
+    }
+}
+
+fn plan_loop(code: &Code, uses: &Uses, opening: Value, actions: &mut Actions) {
+    if !code.link(code.closing(opening)).falls_through {
+        actions.set(opening, Action::Peel(1));
+    } else if code.phis(opening).any(|phi| uses.is_live(phi) && is_invariant(code, phi)) {
+        actions.ask_for_sweep();
+        work::count_decisions(1);
+    }
+}
+
 /// Whether a loop's phi has its first value on every trip.
-pub(super) fn is_invariant(function: &Function, phi: Value) -> bool {
+pub(super) fn is_invariant(function: &Code, phi: Value) -> bool {
     let back = function.operand(phi, 1);
     back == phi || back == function.operand(phi, 0)
 }
 
 /// Collects the `if`s between a block and its breaks, and tells whether they can absorb the rest of it.
-fn find_absorbing_ifs(function: &Function, liveness: &Liveness, block: Value, ifs: &mut Vec<Value>) -> bool {
+fn find_absorbing_ifs(function: &Code, liveness: &Uses, block: Value, ifs: &mut Vec<Value>) -> bool {
     ifs.clear();
     let mut later_break = Value::NONE;
     let mut idle_ends = FxHashSet::default();
@@ -72,13 +81,7 @@ fn find_absorbing_ifs(function: &Function, liveness: &Liveness, block: Value, if
 /// Whether nothing is left to do between `marker` and the end of `block`.
 ///
 /// `idle_ends` has the ends of `if`s that earlier calls have passed. The caller stops at the first `false`.
-fn ends_block(
-    function: &Function,
-    liveness: &Liveness,
-    marker: Value,
-    block: Value,
-    idle_ends: &mut FxHashSet<Value>,
-) -> bool {
+fn ends_block(function: &Code, liveness: &Uses, marker: Value, block: Value, idle_ends: &mut FxHashSet<Value>) -> bool {
     if idle_ends.contains(&marker) {
         return true;
     }

@@ -1,24 +1,12 @@
 //! One measure, by application.
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
 
 use super::input::Measure;
 use super::key::{Key, printable};
 use super::pairs::Figures;
-use super::summary::{Change, Delta, Group, Summary, totals, worsening};
-
-#[derive(Serialize)]
-pub struct Application<'a> {
-    pub name: String,
-    pub shaders: usize,
-    pub helped: usize,
-    pub hurt: usize,
-    #[serde(flatten)]
-    pub total: Delta,
-    pub best: Option<Change<'a>>,
-    pub worst: Option<Change<'a>>,
-}
+use super::summary::Application;
+use super::summary::{Group, Summary, totals, worsening};
 
 /// Which application each shader is from: the first folder in which the files differ.
 pub struct Applications {
@@ -38,7 +26,8 @@ impl Applications {
             }
         }
         let here = common.rsplit('/').nth(1).unwrap_or(".");
-        let (mut names, mut numbers) = (Vec::new(), FxHashMap::default());
+        let mut names = Vec::new();
+        let mut numbers = FxHashMap::default();
         let mut of_shader = Vec::new();
         for key in keys {
             let rest = &key.file[common.len()..];
@@ -64,7 +53,8 @@ impl Applications {
             }
             largest
         };
-        let (best, worst) = (extremes(&summary.helped), extremes(&summary.hurt));
+        let best = extremes(&summary.helped);
+        let worst = extremes(&summary.hurt);
         let application = |(number, members): (usize, &Vec<Figures>)| Application {
             name: self.names[number].clone(),
             shaders: members.len(),

@@ -3,43 +3,20 @@
 //! This is a correlation. One rule's firing feeds or starves others, so they differ too.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
+use super::delta::Delta;
 use super::events::{self, Event, FIRINGS, Kind, Names, PASS_SIZES, Units, by_unit};
 use super::input::INPUT_HASH;
 use super::key::Key;
 use super::pairs::{Pair, Pairs};
 use super::run::Run;
-use super::summary::{Delta, Summary, number};
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Evidence {
-    /// The shader itself is another.
-    Input,
-    /// A rule, a combine or a pass of the optimizer fired more or less often.
-    Firings,
-    /// The first pass after which the program has another size. All later ones follow from it.
-    Size,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Culprit {
-    pub kind: Evidence,
-    #[serde(serialize_with = "text")]
-    pub name: Arc<str>,
-    /// One of the runs has it disabled, and the other not.
-    #[serde(skip)]
-    is_switched: bool,
-}
-
-fn text<S: Serializer>(name: &Arc<str>, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(name)
-}
+use super::summary::Summary;
+use super::suspect::{Culprit, Evidence, Suspect};
+use crate::pipeline::Roles;
 
 #[derive(Serialize)]
 pub struct Cause {
@@ -58,21 +35,6 @@ pub struct Explanation<'a> {
     shader: &'a Key,
     /// The likeliest first.
     causes: Vec<Cause>,
-}
-
-/// A culprit's record for one measure, over the shaders in which it differs.
-#[derive(Serialize)]
-pub struct Suspect {
-    #[serde(flatten)]
-    pub culprit: Culprit,
-    pub helped: usize,
-    pub hurt: usize,
-    /// Its firings or sizes.
-    #[serde(flatten)]
-    pub delta: Delta,
-    /// The measure's.
-    #[serde(serialize_with = "number")]
-    pub change: f64,
 }
 
 #[derive(Default, Serialize)]
@@ -127,6 +89,11 @@ impl<'a> Blame<'a> {
         }
         drop((before, after));
         let (mut before, mut after, passes) = read(PASS_SIZES, Evidence::Size)?;
+        // Any other pass has only the size that it found, which may be that of a later round.
+        let roles = Roles::standard();
+        let writes_code = Vec::from_iter(passes.iter().map(|pass| roles.writes_code(&pass.name)));
+        before.retain(|event| writes_code[event.name as usize]);
+        after.retain(|event| writes_code[event.name as usize]);
         for ((shader, before), after) in
             shaders.iter_mut().zip(by_unit(&mut before, count)).zip(by_unit(&mut after, count))
         {
@@ -191,8 +158,8 @@ fn rank<'a>(causes: impl Iterator<Item = (&'a Cause, f64, bool)>) -> Vec<(usize,
     }
     let mut ranking: Vec<_> = suspects.into_iter().collect();
     ranking.sort_by_cached_key(|(_, Suspect { culprit, helped, hurt, delta, .. })| {
-        let (fires_on_both, size) =
-            (delta.before != 0.0 && delta.after != 0.0, (delta.after - delta.before).abs() as u64);
+        let fires_on_both = delta.before != 0.0 && delta.after != 0.0;
+        let size = (delta.after - delta.before).abs() as u64;
         (Reverse(helped + hurt), !culprit.is_switched, culprit.kind, fires_on_both, Reverse(size), culprit.name.clone())
     });
     ranking

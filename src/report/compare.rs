@@ -9,13 +9,15 @@ use serde::Serialize;
 
 use super::applications::Applications;
 use super::blame::Blame;
+use super::delta::Delta;
 use super::gate::{Gate, Outcome, fail_unchecked_budgets};
-use super::input::{CODE_HASH, CPU_TIME, Failure, INPUT_HASH, Measure, Side, Source, WAVE_SIZE};
+use super::input::{CODE_HASH, CPU_TIME, Failure, INPUT_HASH, Measure, Origin, Side, WAVE_SIZE};
 use super::key::Key;
-use super::pairs::{Figures, Pair, Pairs, Selection};
+use super::pairs::{Figures, Pair, Pairs};
 use super::sample;
+use super::selection::Selection;
 use super::speed::{Throughput, Work, compare_throughput, compare_work};
-use super::summary::{Delta, Summary};
+use super::summary::Summary;
 use super::unmatched::{Lost, Renamed};
 
 const LOOPS: &str = "loops";
@@ -89,7 +91,7 @@ pub struct Recoded<'a> {
 
 pub fn compare<'a>(before: &'a Side, after: &'a Side, settings: &Settings) -> Result<Report<'a>> {
     let mut warnings = differing_options(before, after);
-    let selections = super::targets::choose(before, after, settings, &mut warnings)?;
+    let selections = super::targets::choose(before, after, &settings.targets, &mut warnings)?;
     let pair = |[one, other]: [Selection<'a>; 2]| Pairs::new(one, other, settings.stage.as_deref(), settings.partial);
     let mut all: Vec<Pairs> = selections.into_iter().map(pair).collect();
     if !all.iter().any(|pairs| has_something_to_say(pairs, settings)) {
@@ -150,7 +152,8 @@ fn has_something_to_say(pairs: &Pairs, settings: &Settings) -> bool {
 /// Other options are often the point of a comparison, so they are no error.
 pub fn differing_options(before: &Side, after: &Side) -> Vec<String> {
     let (Some(one), Some(other)) = (before.run(), after.run()) else { return Vec::new() };
-    let (one, other) = (&one.manifest.options, &other.manifest.options);
+    let one = &one.manifest.options;
+    let other = &other.manifest.options;
     let describe = |(name, old): (&String, &serde_json::Value)| {
         let new = other.get(name).filter(|&new| new != old)?;
         Some(format!("the runs have different options: {name} is {old} in {} and {new} in {}", before.name, after.name))
@@ -180,7 +183,8 @@ fn nothing_in_common(before: &Side, after: &Side, settings: &Settings) -> String
 
 impl<'a> Comparison<'a> {
     fn new(mut pairs: Pairs<'a>, settings: &Settings, warnings: &mut Vec<String>) -> Result<Self> {
-        let (before, after) = (pairs.before.side, pairs.after.side);
+        let before = pairs.before.side;
+        let after = pairs.after.side;
         for (side, count) in [before, after].into_iter().zip(pairs.repeated).filter(|&(_, count)| count > 0) {
             warnings
                 .push(format!("{} repeats the name of a shader in {count} of its rows; one of each counts", side.name));
@@ -290,8 +294,11 @@ fn set_aside_wave_sizes<'a>(
     if rows.is_empty() || settings.ignore_wave_size {
         return Ok(Vec::new());
     }
-    let (count, all, hint) = (rows.len(), pairs.shared.len(), "--ignore-wave-size compares them all the same");
-    let (before, after) = (&pairs.before.side.name, &pairs.after.side.name);
+    let count = rows.len();
+    let all = pairs.shared.len();
+    let hint = "--ignore-wave-size compares them all the same";
+    let before = &pairs.before.side.name;
+    let after = &pairs.after.side.name;
     ensure!(count < all, "every shader has another wave size in {after} than in {before}; {hint}");
     warnings.push(format!("the wave size differs in {count} of {all} shaders, which are set aside; {hint}"));
     pairs.shared.retain(|pair| !sizes_differ(pair));
@@ -333,7 +340,7 @@ fn cpu_seconds(pairs: &Pairs) -> Option<Delta> {
     let is_blank = |times: &[f64], row: usize| times.get(row).is_some_and(|time| time.is_nan());
     let timed = || pairs.shared.iter().filter(|pair| !is_blank(earlier, pair.before) && !is_blank(later, pair.after));
     let seconds = |side: &Side, times: Vec<f64>| match side.source {
-        Source::ShaderDb { cpu_seconds } => cpu_seconds,
+        Origin::ShaderDb { cpu_seconds } => cpu_seconds,
         _ => (!times.is_empty()).then(|| sample::sum(&times) / 1e6),
     };
     Some(Delta {

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use super::cells::{column, text_column};
 use super::key::printable;
 use super::run::{Part, Run};
-use crate::stats::{PASSES, RULES, UNIT_KEY};
+use crate::run::stats::{PASSES, RULES, UNIT_KEY};
 
 /// A table, and its columns that say what happened and how much.
 #[derive(Clone, Copy)]
@@ -72,7 +72,8 @@ pub fn read(run: &Run, kind: Kind, units: &Units, names: &Names) -> Result<Vec<E
 
 fn keep(batch: &RecordBatch, kind: Kind, units: &Units, names: &Names, events: &mut Vec<Event>) -> Result<()> {
     let keys = UNIT_KEY.iter().map(|name| text_column(batch, name)).collect::<Result<Vec<_>>>()?;
-    let (labels, values) = (text_column(batch, kind.name)?, column(batch, kind.value)?);
+    let labels = text_column(batch, kind.name)?;
+    let values = column(batch, kind.value)?;
     let values: Vec<f64> = match values.as_primitive_opt::<Int64Type>() {
         Some(counts) => counts.values().iter().map(|&count| count as f64).collect(),
         None => {
@@ -88,7 +89,8 @@ fn keep(batch: &RecordBatch, kind: Kind, units: &Units, names: &Names, events: &
             starts_unit[row] |= views[row] != views[row - 1];
         }
     }
-    let (mut unit, mut known) = (None, FxHashMap::default());
+    let mut unit = None;
+    let mut known = FxHashMap::default();
     for (row, &view) in labels.views().iter().enumerate() {
         if row == 0 || starts_unit[row] {
             unit = units.get(&std::array::from_fn(|part| keys[part].value(row))).copied();

@@ -10,12 +10,13 @@ use globset::Glob;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use super::delta::figure;
 use super::input::Measure;
 use super::key::Key;
 use super::pairs::Pairs;
-use super::render::figure;
 use super::speed::pass_of;
 use super::summary::{change, totals, worsening};
+use crate::corpus::budget::Budget;
 
 /// A total has as many offenders as shaders were hurt. The report's lists have the rest.
 const OFFENDERS_OF_A_TOTAL: usize = 10;
@@ -38,38 +39,6 @@ pub struct Limit {
     sign: Option<f64>,
     allowed: f64,
     is_percent: bool,
-}
-
-/// A bound on a measure in each shader whose file matches: `ui/**:vgprs<=64`.
-#[derive(Clone, Debug)]
-pub struct Budget {
-    /// All files, if there is none.
-    pub files: Option<Glob>,
-    pub measure: String,
-    pub relation: Relation,
-    pub bound: f64,
-    /// It passes over the shaders that failed in the baseline too, if it has others to check.
-    pub excuses_old_failures: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Relation {
-    AtMost,
-    AtLeast,
-    Below,
-    Above,
-}
-
-impl Relation {
-    const ALL: [Self; 4] = [Self::AtMost, Self::AtLeast, Self::Below, Self::Above];
-
-    fn symbol(self) -> &'static str {
-        ["<=", ">=", "<", ">"][self as usize]
-    }
-
-    fn holds(self, value: f64, bound: f64) -> bool {
-        [value <= bound, value >= bound, value < bound, value > bound][self as usize]
-    }
 }
 
 #[derive(Serialize)]
@@ -155,37 +124,12 @@ impl FromStr for Limit {
     }
 }
 
-impl FromStr for Budget {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let (files, rule) = text.rsplit_once(':').map_or((None, text), |(files, rule)| (Some(files), rule));
-        // A budget is on any shader as it is.
-        let files = files.filter(|&files| files != "any").map(|files| Glob::new(files.trim_start_matches("./")));
-        let parse = |relation: Relation| {
-            let (measure, bound) = rule.split_once(relation.symbol())?;
-            Some((
-                measure.trim().to_owned(),
-                relation,
-                bound.trim().parse().ok().filter(|bound: &f64| bound.is_finite())?,
-            ))
-        };
-        let parsed = Relation::ALL.into_iter().find_map(parse);
-        let (measure, relation, bound) =
-            parsed.context("expected a budget such as 'vgprs<=64' or 'ui/**:vgprs<=64'")?;
-        Ok(Self { files: files.transpose()?, measure, relation, bound, excuses_old_failures: false })
-    }
-}
-
 impl fmt::Display for Gate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Limit(limit) => f.write_str(&limit.text),
             Self::Lost => f.write_str("lost"),
-            Self::Budget(Budget { files, measure, relation, bound, .. }) => {
-                files.as_ref().map_or(Ok(()), |files| write!(f, "{files}:"))?;
-                write!(f, "{measure}{}{bound}", relation.symbol())
-            }
+            Self::Budget(budget) => budget.fmt(f),
         }
     }
 }

@@ -30,7 +30,8 @@ impl Key {
 
     /// `FS` finds `fragment`, and `FS SIMD8` too.
     pub fn has_stage(&self, wanted: &str) -> bool {
-        let (wanted, first_word) = (common_stage(wanted), self.stage.split(' ').next().unwrap_or_default());
+        let wanted = common_stage(wanted);
+        let first_word = self.stage.split(' ').next().unwrap_or_default();
         common_stage(&self.stage) == wanted || common_stage(first_word) == wanted
     }
 }

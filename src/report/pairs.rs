@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::input::{Failure, Side, Source};
-use super::key::{Key, agree};
+use super::input::{Failure, Origin};
+use super::key::Key;
+use super::selection::{Name, Naming, Selection};
 use super::unmatched::{Leftovers, Unmatched};
 
 /// A shader that both sides have, as the index of its key in each.
@@ -25,22 +26,6 @@ pub struct Figures {
     pub after: f64,
 }
 
-/// The rows of one side that a comparison is about.
-#[derive(Clone, Copy)]
-pub struct Selection<'a> {
-    pub side: &'a Side,
-    pub target: &'a str,
-}
-
-impl<'a> Selection<'a> {
-    /// A failure that does not know its stage may be of any.
-    fn failures(self, stage: Option<&str>) -> Vec<&'a Failure> {
-        let has_stage = |key: &Key| key.stage.is_empty() || stage.is_none_or(|stage| key.has_stage(stage));
-        let is_selected = |failure: &&Failure| agree(&failure.key.target, self.target) && has_stage(&failure.key);
-        self.side.failures.iter().filter(is_selected).collect()
-    }
-}
-
 pub struct Pairs<'a> {
     pub before: Selection<'a>,
     pub after: Selection<'a>,
@@ -55,38 +40,6 @@ pub struct Pairs<'a> {
     pub repeated: [usize; 2],
 }
 
-/// The most that two kinds of input both say about a shader.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Naming {
-    Whole,
-    FileAndStage,
-    /// An archive's path differs from machine to machine, and a pipeline's hash does not.
-    PipelineAndStage,
-}
-
-impl Naming {
-    fn between(before: &Side, after: &Side) -> Self {
-        match (&before.source, &after.source) {
-            (Source::Run(_), Source::Run(_)) => Self::Whole,
-            (Source::Fossilize, _) | (_, Source::Fossilize) => Self::PipelineAndStage,
-            _ => Self::FileAndStage,
-        }
-    }
-
-    pub fn owner(self, key: &Key) -> &str {
-        if self == Self::PipelineAndStage && !key.variant.is_empty() { &key.variant } else { &key.file }
-    }
-
-    fn name(self, key: &Key) -> Name<'_> {
-        match self {
-            Self::Whole => [&key.file, &key.variant, &key.entry, &key.stage, &key.item],
-            _ => [self.owner(key), "", "", &key.stage, ""],
-        }
-    }
-}
-
-type Name<'a> = [&'a str; 5];
-
 /// The selected shaders of one side, with one row for each name.
 struct Index<'a> {
     rows: Vec<usize>,
@@ -100,7 +53,7 @@ impl<'a> Index<'a> {
         let is_selected = |key: &Key| key.target == target && stage.is_none_or(|stage| key.has_stage(stage));
         let mut rows = Vec::from_iter((0..side.keys.len()).filter(|&row| is_selected(&side.keys[row])));
         // A driver prints a shader again when it compiles it again. `aco-stats` compiles a module's first entry point.
-        if let Source::ShaderDb { .. } = side.source {
+        if let Origin::ShaderDb { .. } = side.source {
             rows.reverse();
         }
         let all = rows.len();

@@ -14,9 +14,10 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, Parq
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::batch::run::seal::{self, Checksums, Expected, StoredJson};
-use crate::batch::run::{FORMAT_VERSION, MANIFEST, check_shards, is_run, is_shard_part, parts, tables};
-use crate::stats::Throughput;
+use crate::run::stats::Throughput;
+use crate::run::store::seal;
+use crate::run::store::seal::{Checksums, Expected, StoredJson};
+use crate::run::store::{FORMAT_VERSION, MANIFEST, check_shards, is_run, is_shard_part, parts, tables};
 
 /// Enough to spread the cost of a batch, and few enough to stay in the cache.
 const ROWS_PER_BATCH: usize = 16 * 1024;
@@ -55,7 +56,8 @@ pub struct Run {
 
 impl Run {
     pub fn open(folder: &Path) -> Result<Self> {
-        let (name, path) = (folder.display(), folder.join(MANIFEST));
+        let name = folder.display();
+        let path = folder.join(MANIFEST);
         if !path.exists() {
             fs::metadata(folder).with_context(|| format!("cannot read {name}"))?;
             ensure!(!is_run(folder), "{name} is an incomplete run: it is under way, or was interrupted");
@@ -85,14 +87,15 @@ impl Run {
 
     /// A table's files. There may be more than `run.json` counts, since shards merge by copying.
     pub fn parts(&self, table: &str) -> Result<Vec<Part>> {
-        let (name, tables) = (self.folder.display(), self.tables());
+        let name = self.folder.display();
+        let tables = self.tables();
         ensure!(
             tables.iter().any(|known| known == table),
             "{name} has no table `{table}`; it has {}",
             tables.join(", ")
         );
-        let (found, expected) =
-            (parts(&self.folder.join(table)), self.manifest.parts.get(table).map_or(1, |&n| n.max(1)));
+        let found = parts(&self.folder.join(table));
+        let expected = self.manifest.parts.get(table).map_or(1, |&n| n.max(1));
         ensure!(found.len() >= expected, "{name}/{table} is missing a part: it has {} of {expected}", found.len());
         let Some(checksums) = self.manifest.part_checksums.as_ref().filter(|_| self.manifest.parts.contains_key(table))
         else {

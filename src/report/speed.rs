@@ -4,11 +4,13 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::delta::Delta;
 use super::events::{self, Names, PASS_WORK, Units};
 use super::input::{Measure, Side};
 use super::pairs::Pairs;
-use super::summary::{Delta, totals};
-use crate::stats::{PASSES, Scale};
+use super::summary::totals;
+use crate::pipeline::{OPTIMIZER, Roles};
+use crate::run::stats::{PASSES, Scale};
 
 /// The measure of all passes. That of one pass is `work.PASS`.
 pub const WORK: &str = "work";
@@ -22,7 +24,8 @@ pub fn is_work(measure: &str) -> bool {
     measure.split('.').next().is_some_and(|first| first.eq_ignore_ascii_case(WORK))
 }
 
-/// Sums a run's `passes` into measures of its units: `work`, and with `by_pass` one for each pass.
+/// Sums a run's `passes` into measures of its units: `work`, and with `by_pass` one for each pass and one for the
+/// optimizer's passes together.
 pub fn add_work(side: &mut Side, by_pass: bool) -> Result<()> {
     let Some(run) = side.run() else { return Ok(()) };
     if run.schema(PASSES.name)?.index_of(WORK).is_err() {
@@ -31,11 +34,19 @@ pub fn add_work(side: &mut Side, by_pass: bool) -> Result<()> {
     let units: Units = side.written_keys().iter().map(|key| key.unit()).zip(0..).collect();
     let names = Names::default();
     let events = events::read(run, PASS_WORK, &units, &names).context("cannot read the passes' work")?;
-    let passes = if by_pass { names.into_list() } else { Vec::new() };
+    let mut passes = if by_pass { names.into_list() } else { Vec::new() };
+    let roles = Roles::standard();
+    let is_in_optimizer = Vec::from_iter(passes.iter().map(|pass| pass != OPTIMIZER && roles.is_in_optimizer(pass)));
+    if is_in_optimizer.contains(&true) && !passes.iter().any(|pass| pass == OPTIMIZER) {
+        passes.push(OPTIMIZER.to_owned());
+    }
+    let optimizer = passes.iter().position(|pass| pass == OPTIMIZER);
     // The last is the total. A pass that did not run on a unit has no figure there.
     let mut sums = vec![vec![f64::NAN; side.keys.len()]; passes.len() + 1];
     for event in events {
-        for column in by_pass.then_some(event.name as usize).into_iter().chain([passes.len()]) {
+        let own = by_pass.then_some(event.name as usize);
+        let group = optimizer.filter(|_| is_in_optimizer[event.name as usize]);
+        for column in own.into_iter().chain(group).chain([passes.len()]) {
             let sum = &mut sums[column][event.unit as usize];
             *sum = sum.max(0.0) + event.value;
         }

@@ -1,37 +1,17 @@
 //! What happened to one measure: totals, the helped and the hurt, and whether the change is more than chance.
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::applications::Application;
-use super::blame::Suspect;
+use super::delta::Delta;
 use super::input::Measure;
 use super::key::Key;
 use super::pairs::{Figures, Pairs};
 use super::sample;
+use super::suspect::Suspect;
 
 /// Fewer changes give no interval.
 const SMALLEST_SAMPLE: usize = 4;
-
-#[derive(Clone, Copy, Serialize)]
-pub struct Delta {
-    #[serde(serialize_with = "number")]
-    pub before: f64,
-    #[serde(serialize_with = "number")]
-    pub after: f64,
-}
-
-impl Delta {
-    /// The change as a fraction. One from zero has none, and counts by its size.
-    pub fn weight(self) -> f64 {
-        if self.before == 0.0 { self.after } else { (self.after - self.before) / self.before }
-    }
-}
-
-/// Writes a count as `824`, not `824.0`.
-pub fn number<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
-    if value.fract() == 0.0 { serializer.serialize_i64(*value as i64) } else { serializer.serialize_f64(*value) }
-}
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Change<'a> {
@@ -88,6 +68,19 @@ pub struct Confidence {
     pub value: [f64; 2],
     pub relative: [f64; 2],
     pub verdict: Verdict,
+}
+
+/// One measure's totals in one application.
+#[derive(Serialize)]
+pub struct Application<'a> {
+    pub name: String,
+    pub shaders: usize,
+    pub helped: usize,
+    pub hurt: usize,
+    #[serde(flatten)]
+    pub total: Delta,
+    pub best: Option<Change<'a>>,
+    pub worst: Option<Change<'a>>,
 }
 
 #[derive(Serialize)]

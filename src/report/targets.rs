@@ -4,26 +4,26 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 
-use super::compare::Settings;
 use super::input::Side;
 use super::key::printable;
-use super::pairs::Selection;
+use super::selection::Selection;
 
 /// Without `-t`, each target that two runs share is compared with itself: a sum over targets would mean nothing.
 pub fn choose<'a>(
     before: &'a Side,
     after: &'a Side,
-    settings: &Settings,
+    given: &[String],
     warnings: &mut Vec<String>,
 ) -> Result<Vec<[Selection<'a>; 2]>> {
-    let (old, new) = (before.targets(), after.targets());
+    let old = before.targets();
+    let new = after.targets();
     let mut tried = new.clone();
     tried.extend(after.failures.iter().map(|failure| failure.key.target.as_str()));
     let pair = |one, other| [Selection { side: before, target: one }, Selection { side: after, target: other }];
     let are_runs = before.run().is_some() && after.run().is_some();
     let shared: Vec<&str> = old.intersection(&tried).copied().collect();
 
-    match &settings.targets[..] {
+    match given {
         [] if are_runs && !shared.is_empty() => {
             for target in old.difference(&tried) {
                 let count = before.keys.iter().filter(|key| key.target == *target).count();
@@ -39,7 +39,8 @@ pub fn choose<'a>(
             Ok(shared.into_iter().chain(added).map(|target| pair(target, target)).collect())
         }
         [] => {
-            let (one, other) = (only(before, &old)?, only(after, if new.is_empty() { &tried } else { &new })?);
+            let one = only(before, &old)?;
+            let other = only(after, if new.is_empty() { &tried } else { &new })?;
             if are_runs && !one.is_empty() && !other.is_empty() {
                 warnings.push(printable(&format!("the runs have different targets, {one} and {other}")));
             }

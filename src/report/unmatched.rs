@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::input::{Failure, Failures, INPUT_HASH, Side};
 use super::key::Key;
-use super::pairs::{Naming, Selection};
 use super::renames::{self, Candidates, Loose, Rename};
+use super::selection::{Naming, Selection};
 
 #[derive(Serialize)]
 pub struct Lost<'a> {

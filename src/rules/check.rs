@@ -1,6 +1,7 @@
 //! Tests a rule on values: all of them where they are few, and else those that `samples` draws, at every size.
 
-use super::rule::{NodeId, Rule, Term};
+use super::instance::Instance;
+use super::rule::{Rule, Term};
 use super::samples::Samples;
 use super::trial::Trial;
 use crate::ir::{Flags, Properties, Type};
@@ -11,34 +12,7 @@ const MAX_EXHAUSTIVE_BITS: u32 = 16;
 const WANTED_CASES: usize = 3000;
 const MAX_DRAWS: usize = 12_000;
 
-/// A rule at one choice of its free sizes.
-pub struct Instance<'a> {
-    pub rule: &'a Rule,
-    /// By node.
-    pub sizes: Vec<u8>,
-    /// The nodes where its variables first stand.
-    pub variables: Vec<NodeId>,
-}
-
 impl Rule {
-    pub fn instances(&self) -> impl Iterator<Item = Instance<'_>> {
-        let mut choices = vec![vec![0; self.nodes.len()]];
-        for &(node, allowed) in &self.free_sizes {
-            let sizes = [1, 8, 16, 32, 64].into_iter().filter(|size| allowed & size != 0);
-            let chosen = |choice: &Vec<u8>, size| {
-                (0..choice.len()).map(|id| if id == node { size } else { choice[id] }).collect()
-            };
-            choices = choices.iter().flat_map(|choice| sizes.clone().map(move |size| chosen(choice, size))).collect();
-        }
-        choices.into_iter().map(|free: Vec<u8>| {
-            fn size(rule: &Rule, free: &[u8], id: NodeId) -> u8 {
-                if free[id] != 0 { free[id] } else { rule.nodes[id].size.resolve(|other| size(rule, free, other)) }
-            }
-            let variables = (0..=self.pattern).filter(|&id| self.nodes[id].term == Term::Variable(id)).collect();
-            Instance { rule: self, sizes: (0..self.nodes.len()).map(|id| size(self, &free, id)).collect(), variables }
-        })
-    }
-
     /// Whether its two sides may round differently, and so need only be equal as real numbers.
     pub fn is_approximate(&self) -> bool {
         self.permissions.intersects(Flags::CONTRACT | Flags::REASSOCIATE) && self.has_floats()

@@ -1,7 +1,6 @@
 //! Constants that a rule computes from those that it matched.
 
-use super::rule::{NodeId, Rule, Term};
-use crate::ir::{Denormals, Type, evaluate, float, sign_extend};
+use crate::ir::{Type, float, sign_extend};
 
 /// A function of one argument. The magic numbers have their argument's size; the others fit where they stand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,32 +66,4 @@ pub fn fits(integer: i128, bits: u8) -> bool {
 pub fn is_in_range(number: f64, bits: u8) -> bool {
     let rounded = float::decode(float::encode(number, bits), bits);
     rounded == number || rounded.is_finite() && rounded != 0.0
-}
-
-impl Rule {
-    /// The bits of a node, or `None` if they are undefined. Pattern nodes get their size from `size_of`, and variables their bits from `bits_of`.
-    pub fn evaluate(
-        &self,
-        id: NodeId,
-        size_of: &impl Fn(NodeId) -> u8,
-        bits_of: &impl Fn(NodeId) -> Option<u64>,
-        denormals: Denormals,
-    ) -> Option<u64> {
-        let node = &self.nodes[id];
-        let size = |id: NodeId| self.nodes[id].size.resolve(size_of);
-        let operand = |index: usize| {
-            node.operands.get(index).map_or(Some(0), |&operand| self.evaluate(operand, size_of, bits_of, denormals))
-        };
-        let bits = match node.term {
-            Term::Variable(first) => bits_of(first)?,
-            Term::Integer(integer) => integer as u64,
-            Term::Float(number) => float::encode(number, size(id)),
-            Term::Function(Function::Width) => Function::Width.evaluate(0, size(node.operands[0]))?,
-            Term::Function(function) => function.evaluate(operand(0)?, size(node.operands[0]))?,
-            Term::Op(op) => {
-                evaluate(op, size(id), size(node.operands[0]), [operand(0)?, operand(1)?, operand(2)?], denormals)?
-            }
-        };
-        Some(bits & Type::scalar(size(id)).mask())
-    }
 }

@@ -8,9 +8,11 @@
 
 mod check;
 mod constants;
+mod instance;
 mod prove;
 mod reals;
 mod rewriter;
+mod rewriting;
 mod rule;
 mod samples;
 mod sizes;
@@ -29,6 +31,8 @@ use rustc_hash::FxHashSet;
 
 pub use prove::Verdict;
 pub use rewriter::{Rewriter, Setting};
+pub use rewriting::{Rewriting, RuleUse};
+use rule::Fault;
 pub use rule::{Phase, Rule, Traits};
 
 macro_rules! library {
@@ -61,13 +65,6 @@ pub struct RuleSet {
     trees: [OnceLock<tree::Tree>; 3],
 }
 
-/// What is wrong with a rule, and the bytes of its line that show it.
-#[derive(Debug)]
-struct Fault {
-    span: std::ops::Range<usize>,
-    message: String,
-}
-
 impl RuleSet {
     pub fn built_in() -> Arc<RuleSet> {
         static SET: LazyLock<Arc<RuleSet>> = LazyLock::new(|| {
@@ -89,7 +86,8 @@ impl RuleSet {
 
     /// Reads files, given as name and text. The error is a diagnostic that points at the place.
     pub fn parse<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<RuleSet, String> {
-        let (mut set, mut names) = (RuleSet::default(), FxHashSet::default());
+        let mut set = RuleSet::default();
+        let mut names = FxHashSet::default();
         for (file, text) in files {
             let text = text.trim_start_matches('\u{feff}');
             let mut start = 0;

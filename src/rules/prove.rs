@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 
-use super::check::Instance;
+use super::instance::Instance;
 use super::rule::Rule;
 use super::smt::Goal;
 use super::trial::Trial;

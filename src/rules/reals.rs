@@ -5,8 +5,8 @@
 
 use std::f64::consts::TAU;
 
-use super::check::Instance;
 use super::constants::Function;
+use super::instance::Instance;
 use super::rule::{Node, NodeId, Term};
 use crate::ir::{Denormals, Flags, Op, Properties, Type, evaluate, float, sign_extend};
 

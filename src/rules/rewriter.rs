@@ -6,9 +6,9 @@ use super::RuleSet;
 use super::constants::has_short_magic;
 use super::rule::{Condition, NodeId, Phase, Predicate, Rule, Term, Traits};
 use super::tree::{Slots, Tree};
-use crate::analysis::{Facts, FloatFacts, Knowledge};
-use crate::error::{Error, Result};
+use crate::analysis::{Facts, FloatFacts, Labels};
 use crate::ir::{Builder, Flags, Op, Properties, Shader, Simplifier, Stage, Type, Value, sign_extend};
+use crate::support::error::{Error, Result};
 
 /// How deeply replacements may be rewritten in their turn, and how many one instruction may set off.
 const MAX_DEPTH: usize = 200;
@@ -33,7 +33,7 @@ pub struct Rewriter {
 #[derive(Default)]
 struct State {
     disabled: Vec<bool>,
-    knowledge: Knowledge,
+    knowledge: Labels,
     slots: Slots,
     /// Those of the target and of the shader.
     traits: Traits,
@@ -77,16 +77,7 @@ impl Rewriter {
     /// The index of each rule that has fired since the last call, and how often.
     pub fn take_firings(&mut self) -> impl Iterator<Item = (u32, u32)> {
         let State { fired, firings, .. } = &mut self.state;
-        fired.sort_unstable();
         fired.drain(..).map(|rule| (rule, std::mem::take(&mut firings[rule as usize])))
-    }
-
-    /// Puts back what `take_firings` gave.
-    pub fn restore_firings(&mut self, firings: impl Iterator<Item = (u32, u32)>) {
-        for (rule, count) in firings {
-            self.state.fired.push(rule);
-            self.state.firings[rule as usize] = count;
-        }
     }
 
     /// Fails if rules have been stopped for rewriting each other's results without end.
@@ -108,7 +99,8 @@ impl Rewriter {
 impl Simplifier for Rewriter {
     fn simplify(&mut self, builder: &mut Builder, op: Op, ty: Type, operands: [Value; 3]) -> Option<Value> {
         self.state.firings_left = MAX_FIRINGS;
-        let (set, setting) = (&*self.set, &self.setting);
+        let set = &*self.set;
+        let setting = &self.setting;
         Pass { set, tree: set.tree(setting.phase), setting, state: &mut self.state }.rewrite(builder, op, ty, operands)
     }
 
@@ -152,7 +144,8 @@ impl Match<'_> {
 impl Pass<'_> {
     #[inline(always)]
     fn rewrite(&mut self, builder: &mut Builder, op: Op, ty: Type, operands: [Value; 3]) -> Option<Value> {
-        let (mut at, mut best) = (self.tree.root(op), (u32::MAX, Flags::empty()));
+        let mut at = self.tree.root(op);
+        let mut best = (u32::MAX, Flags::empty());
         self.state.slots.start(operands);
         while let Some(path) =
             self.tree.next_path(&self.set.paths, builder.function(), &mut self.state.slots, &mut at, best.0)
@@ -167,14 +160,16 @@ impl Pass<'_> {
     /// Checks all that the tree has not: sizes, permissions and conditions. Gives what all matched float ops permit.
     #[inline(never)]
     fn check(&mut self, builder: &Builder, path: u32, op: Op, ty: Type) -> Option<Flags> {
-        let (path, function) = (&self.set.paths[path as usize], builder.function());
-        let (rule, State { traits, disabled, slots, knowledge, .. }) =
-            (&self.set.rules[path.rule as usize], &mut *self.state);
-        crate::work::spend(1);
+        let path = &self.set.paths[path as usize];
+        let function = builder.function();
+        let rule = &self.set.rules[path.rule as usize];
+        let State { traits, disabled, slots, knowledge, .. } = &mut *self.state;
+        crate::support::work::spend(1);
         if !traits.contains(rule.traits) || disabled[path.rule as usize] {
             return None;
         }
-        let (mut flags, mut has_floats) = (Flags::all(), false);
+        let mut flags = Flags::all();
+        let mut has_floats = false;
         let mut meet = |op: Op, own: Flags| {
             let is_float = op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT);
             flags &= if is_float { own } else { own | Flags::FAST_FLOAT };
@@ -215,7 +210,8 @@ impl Pass<'_> {
     /// Builds the replacement of a path that has matched the operands in the first slots.
     #[inline(never)]
     fn fire(&mut self, builder: &mut Builder, path: u32, ty: Type, flags: Flags) -> Option<Value> {
-        let (path, state) = (&self.set.paths[path as usize], &mut *self.state);
+        let path = &self.set.paths[path as usize];
+        let state = &mut *self.state;
         let index = path.rule;
         if state.active.len() == MAX_DEPTH || state.firings_left == 0 || state.runaway.is_some() {
             state.runaway.get_or_insert_with(|| state.active.clone());
@@ -233,8 +229,8 @@ impl Pass<'_> {
         for &[slot, operands] in &path.inner {
             slots.open(builder.function(), slots.get(slot), operands);
         }
-        let (rule, found) =
-            (&self.set.rules[index as usize], Match { slots: &slots, slot_of_node: &path.slots, ty, flags });
+        let rule = &self.set.rules[index as usize];
+        let found = Match { slots: &slots, slot_of_node: &path.slots, ty, flags };
         let replacement = self.build(builder, rule, rule.replacement, &found);
         self.state.active.pop();
         Some(replacement)
@@ -249,7 +245,8 @@ impl Pass<'_> {
     }
 
     fn build_new(&mut self, builder: &mut Builder, rule: &Rule, id: NodeId, found: &Match) -> Value {
-        let (node, ty) = (&rule.nodes[id], Type::new(found.size_of(builder, rule, id), found.ty.lanes));
+        let node = &rule.nodes[id];
+        let ty = Type::new(found.size_of(builder, rule, id), found.ty.lanes);
         if let Some(bits) = node.is_constant.then(|| found.constant(builder, rule, id)).flatten() {
             return builder.constant(ty, bits);
         }
@@ -265,14 +262,9 @@ impl Pass<'_> {
 }
 
 #[inline(always)]
-fn holds(
-    knowledge: &mut Knowledge,
-    builder: &Builder,
-    rule: &Rule,
-    condition: &Condition,
-    found: &Match,
-) -> Option<bool> {
-    let (function, first) = (builder.function(), condition.arguments[0]);
+fn holds(knowledge: &mut Labels, builder: &Builder, rule: &Rule, condition: &Condition, found: &Match) -> Option<bool> {
+    let function = builder.function();
+    let first = condition.arguments[0];
     let bits = || found.size_of(builder, rule, first);
     let value = |index: usize| {
         if let Term::Variable(node) = rule.nodes[condition.arguments[index]].term {

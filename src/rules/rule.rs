@@ -5,6 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::constants::Function;
+use crate::ir::{Denormals, Type, evaluate, float};
 use crate::ir::{Flags, Op};
 
 /// The index of a node in its rule.
@@ -174,4 +175,39 @@ pub struct Rule {
     pub traits: Traits,
     /// A node for each independent size in the pattern, with the sizes that it may have, or-ed together.
     pub free_sizes: Vec<(NodeId, u8)>,
+}
+
+/// What is wrong with a rule, and the bytes of its line that show it.
+#[derive(Debug)]
+pub struct Fault {
+    pub span: std::ops::Range<usize>,
+    pub message: String,
+}
+
+impl Rule {
+    /// The bits of a node, or `None` if they are undefined. Pattern nodes get their size from `size_of`, and variables their bits from `bits_of`.
+    pub fn evaluate(
+        &self,
+        id: NodeId,
+        size_of: &impl Fn(NodeId) -> u8,
+        bits_of: &impl Fn(NodeId) -> Option<u64>,
+        denormals: Denormals,
+    ) -> Option<u64> {
+        let node = &self.nodes[id];
+        let size = |id: NodeId| self.nodes[id].size.resolve(size_of);
+        let operand = |index: usize| {
+            node.operands.get(index).map_or(Some(0), |&operand| self.evaluate(operand, size_of, bits_of, denormals))
+        };
+        let bits = match node.term {
+            Term::Variable(first) => bits_of(first)?,
+            Term::Integer(integer) => integer as u64,
+            Term::Float(number) => float::encode(number, size(id)),
+            Term::Function(Function::Width) => Function::Width.evaluate(0, size(node.operands[0]))?,
+            Term::Function(function) => function.evaluate(operand(0)?, size(node.operands[0]))?,
+            Term::Op(op) => {
+                evaluate(op, size(id), size(node.operands[0]), [operand(0)?, operand(1)?, operand(2)?], denormals)?
+            }
+        };
+        Some(bits & Type::scalar(size(id)).mask())
+    }
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::check::Instance;
+use super::instance::Instance;
 use super::rule::{NodeId, Term};
 use crate::ir::{Type, float, sign_extend};
 

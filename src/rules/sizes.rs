@@ -4,8 +4,8 @@
 //! there is what the rule is generic over. The conditions and the replacement may then only take
 //! their sizes from the pattern: they may not fix a free size or tie two together.
 
-use super::Fault;
 use super::constants::{fits, is_in_range};
+use super::rule::Fault;
 use super::rule::{NodeId, Predicate, Rule, Size, Term};
 use crate::ir::{self, Op, Properties};
 
@@ -106,7 +106,8 @@ impl Solver<'_> {
     }
 
     fn unify(&mut self, node: NodeId, other: NodeId) -> Result<(), Fault> {
-        let (first, last) = (self.root(node).min(self.root(other)), self.root(node).max(self.root(other)));
+        let first = self.root(node).min(self.root(other));
+        let last = self.root(node).max(self.root(other));
         if first == last {
             return Ok(());
         }
@@ -204,8 +205,8 @@ impl Solver<'_> {
     }
 
     fn size(&self, node: NodeId) -> Result<Size, Fault> {
-        let (root, in_pattern) =
-            (self.root(node), |node: NodeId| Some(self.root(node)).filter(|&root| root <= self.rule.pattern));
+        let root = self.root(node);
+        let in_pattern = |node: NodeId| Some(self.root(node)).filter(|&root| root <= self.rule.pattern);
         let from_half =
             self.doubles.iter().find_map(|&(half, double)| in_pattern(half).filter(|_| self.root(double) == root));
         let from_double =

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::check::Instance;
 use super::constants::Function;
+use super::instance::Instance;
 use super::rule::{NodeId, Predicate, Term};
 use super::trial::Openness;
 use crate::ir::{Flags, Op, Type, float};
@@ -33,8 +33,9 @@ fn as_float(term: &str, bits: u8) -> String {
 }
 
 fn flushed(term: &str, bits: u8) -> String {
-    let (exponent, sign, zero) =
-        (literal(float::infinity(bits), bits), literal(float::sign_bit(bits), bits), literal(0, bits));
+    let exponent = literal(float::infinity(bits), bits);
+    let sign = literal(float::sign_bit(bits), bits);
+    let zero = literal(0, bits);
     format!("(let ((x {term})) (ite (and flush{bits} (= (bvand x {exponent}) {zero})) (bvand x {sign}) x))")
 }
 
@@ -56,7 +57,8 @@ fn reciprocal_parts(divisor: &str, bits: u8) -> [String; 2] {
 }
 
 fn function(function: Function, a: &str, from: u8, to: u8) -> String {
-    let ([power, divisor], one) = (reciprocal_parts(a, from), format!("(_ bv1 {})", 2 * from));
+    let [power, divisor] = reciprocal_parts(a, from);
+    let one = format!("(_ bv1 {})", 2 * from);
     match function {
         Function::Width => literal(from.into(), to),
         Function::Log2 => highest_one(a, from, to),
@@ -173,8 +175,11 @@ fn float_op(op: Op, operands: &[String; 3], from: u8, to: u8) -> Option<String> 
     };
     let round = |mode: &str| format!("(fp.roundToIntegral {mode} {a})");
     let saturate = |convert: &str, least: f64, beyond: f64| {
-        let (zero, low, high) = (literal(0, to), literal(least as i64 as u64, to), literal(beyond as u64 - 1, to));
-        let (under, over) = (format!("(fp.leq {a} {})", number(least)), format!("(fp.geq {a} {})", number(beyond)));
+        let zero = literal(0, to);
+        let low = literal(least as i64 as u64, to);
+        let high = literal(beyond as u64 - 1, to);
+        let under = format!("(fp.leq {a} {})", number(least));
+        let over = format!("(fp.geq {a} {})", number(beyond));
         format!("(ite (fp.isNaN {a}) {zero} (ite {under} {low} (ite {over} {high} ((_ {convert} {to}) RTZ {a}))))")
     };
     Some(finish(match op {
@@ -206,7 +211,8 @@ fn float_op(op: Op, operands: &[String; 3], from: u8, to: u8) -> Option<String> 
 }
 
 fn predicate(predicate: Predicate, a: &str, b: &str, bits: u8) -> String {
-    let (zero, one) = (literal(0, bits), literal(1, bits));
+    let zero = literal(0, bits);
+    let one = literal(1, bits);
     let is_pow2 = format!("(and (distinct {a} {zero}) (= (bvand {a} (bvsub {a} {one})) {zero}))");
     let number = || as_float(a, bits);
     match predicate {
@@ -248,17 +254,21 @@ pub enum Goal {
 impl Instance<'_> {
     /// The answer lists the variables, then the three denormal modes.
     pub fn question(&self, goal: Goal) -> String {
-        let (rule, sizes) = (self.rule, &self.sizes);
+        let rule = self.rule;
+        let sizes = &self.sizes;
         let permits = |permission| rule.permissions.contains(permission);
         let mut out = String::new();
-        let (mut assumed, mut defined, mut unknown_ops) = (Vec::new(), vec!["true".to_owned()], Vec::new());
+        let mut assumed = Vec::new();
+        let mut defined = vec!["true".to_owned()];
+        let mut unknown_ops = Vec::new();
         for bits in [16, 32, 64] {
             let _ = writeln!(out, "(declare-const flush{bits} Bool)");
             assumed.extend((!self.minds_flushing()).then(|| format!("(not flush{bits})")));
         }
         for (id, node) in rule.nodes.iter().enumerate() {
             let operands = [0, 1, 2].map(|index| format!("n{}", node.operands.get(index).unwrap_or(&0)));
-            let (to, from) = (sizes[id], node.operands.first().map_or(0, |&operand| sizes[operand]));
+            let to = sizes[id];
+            let from = node.operands.first().map_or(0, |&operand| sizes[operand]);
             let term = match node.term {
                 Term::Variable(first) if first == id => {
                     let _ = writeln!(out, "(declare-const n{id} (_ BitVec {to}))");
@@ -293,7 +303,8 @@ impl Instance<'_> {
             if is_in_replacement { &mut defined } else { &mut assumed }.extend(self.is_defined(id, &operands));
         }
         for condition in &rule.conditions {
-            let (a, b) = (condition.arguments[0], condition.arguments[condition.arguments.len() - 1]);
+            let a = condition.arguments[0];
+            let b = condition.arguments[condition.arguments.len() - 1];
             assumed.push(predicate(condition.predicate, &format!("n{a}"), &format!("n{b}"), sizes[a]));
         }
         let number = |id: NodeId| as_float(&format!("n{id}"), sizes[id]);

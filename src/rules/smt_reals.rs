@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::check::Instance;
+use super::instance::Instance;
 use super::rule::{NodeId, Predicate, Term};
 use crate::ir::{Op, float};
 

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::Fault;
 use super::constants::{FUNCTIONS, Function};
+use super::rule::Fault;
 use super::rule::{Condition, Node, NodeId, PREDICATES, Phase, Predicate, Rule, Size, Term, Traits};
 use crate::ir::{Flags, Op, Properties};
 
@@ -225,7 +225,8 @@ impl<'a> Parser<'a> {
 
     fn atom(&mut self, start: usize) -> Result<NodeId, Fault> {
         let is_constant = self.accept("#");
-        let (word, mut end) = (self.peek(), self.token.end);
+        let word = self.peek();
+        let mut end = self.token.end;
         let known = self.rule.variables.iter().find(|(name, _)| name == word).map(|&(_, first)| first);
         let term = match (number(word), known) {
             (Some(number), _) => number,

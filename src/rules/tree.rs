@@ -10,11 +10,11 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::Fault;
 use super::constants::{fits, is_in_range};
+use super::rule::Fault;
 use super::rule::{NodeId, Rule, Term};
 use super::syntax::MAX_NODES;
-use crate::ir::{Function, Op, Properties, Type, Value, float};
+use crate::ir::{Code, Op, Properties, Type, Value, float};
 
 /// The most orders of operands that one pattern may have.
 const MAX_ORDERS: usize = 256;
@@ -113,7 +113,7 @@ impl Slots {
 
     /// Puts the operands of an arithmetic op in the slots from `first` on, and anything in those after them.
     #[inline]
-    pub fn open(&mut self, function: &Function, value: Value, first: u8) {
+    pub fn open(&mut self, function: &Code, value: Value, first: u8) {
         self.0[usize::from(first).min(MAX_NODES)..][..4].copy_from_slice(&function.few_operands(value));
     }
 }
@@ -152,7 +152,8 @@ fn orders(rule: &Rule, id: NodeId) -> Vec<SmallVec<[u8; 16]>> {
 
 /// Adds the paths of a rule.
 pub fn add_paths(paths: &mut Vec<Path>, index: u32, rule: &Rule) -> Result<(), Fault> {
-    let (root, orders) = (&rule.nodes[rule.pattern], orders(rule, rule.pattern));
+    let root = &rule.nodes[rule.pattern];
+    let orders = orders(rule, rule.pattern);
     if orders.len() > MAX_ORDERS || !matches!(root.term, Term::Op(_)) {
         let message = format!("the operands can be in more than {MAX_ORDERS} orders");
         return Err(Fault { span: root.span.clone(), message });
@@ -163,10 +164,14 @@ pub fn add_paths(paths: &mut Vec<Path>, index: u32, rule: &Rule) -> Result<(), F
 
 impl Path {
     fn new(index: u32, rule: &Rule, order: &[u8]) -> Path {
-        let (mut slots, mut inner) = (SmallVec::from_elem(0, order.len()), SmallVec::new());
-        let (mut visits, mut ahead, mut free) = (Vec::with_capacity(order.len()), SmallVec::<[u8; 16]>::new(), 1);
+        let mut slots = SmallVec::from_elem(0, order.len());
+        let mut inner = SmallVec::new();
+        let mut visits = Vec::with_capacity(order.len());
+        let mut ahead = SmallVec::<[u8; 16]>::new();
+        let mut free = 1;
         for &id in order {
-            let (node, slot) = (&rule.nodes[usize::from(id)], ahead.pop().unwrap_or(0));
+            let node = &rule.nodes[usize::from(id)];
+            let slot = ahead.pop().unwrap_or(0);
             let symbol = match node.term {
                 Term::Op(op) => Symbol::Op(op),
                 Term::Integer(integer) => Symbol::Integer(integer),
@@ -213,7 +218,9 @@ impl Tree {
         };
         let mut edges = SmallVec::<[(Op, u32); 8]>::new();
         // A constant may be several literals at once, and any constant besides.
-        let (mut on_constant, mut on_no_literal, mut literals) = (None, None, Vec::new());
+        let mut on_constant = None;
+        let mut on_no_literal = None;
+        let mut literals = Vec::new();
         for group in paths.chunk_by(|(_, a), (_, b)| a.visits[position] == b.visits[position]) {
             match group[0].1.visits[position].0 {
                 Symbol::Anything => next = self.add(group, position + 1, next),
@@ -264,7 +271,7 @@ impl Tree {
     pub fn next_path(
         &self,
         paths: &[Path],
-        function: &Function,
+        function: &Code,
         slots: &mut Slots,
         at: &mut u32,
         limit: u32,

@@ -3,8 +3,8 @@
 //! The IR has no types, so any value may be an integer. Bits may differ only where the *pattern* leaves them open: in a
 //! NaN that its float arithmetic made, and with `no_signed_zero` in a zero that it treats as a float.
 
-use super::check::Instance;
 use super::constants::has_short_magic;
+use super::instance::Instance;
 use super::rule::{NodeId, Predicate, Rule, Term, Traits};
 use crate::analysis::{Facts, FloatFacts};
 use crate::ir::{Denormals, Flags, Op, Properties, Type, float, sign_extend};

@@ -48,8 +48,8 @@ fn each_bad_file_gets_a_row_with_its_cause_and_the_others_compile() {
 fn unsupported_units_fail_the_command_only_with_strict() {
     let sandbox = Sandbox::new();
     sandbox.write("a.geom", "#version 450\nvoid main() {}");
-    assert!(sandbox.run("compile a.geom").exits(0).stdout.contains("0 ok, 1 unsupported"));
-    sandbox.run("compile a.geom --force --strict").exits(1);
+    sandbox.write("b.comp", store("1")).run("compile a.geom b.comp").exits(0).prints("1 ok, 1 unsupported");
+    sandbox.run("compile a.geom b.comp --force --strict").exits(1);
 }
 
 #[test]

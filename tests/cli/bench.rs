@@ -71,10 +71,11 @@ fn more_work_in_one_pass_trips_a_gate_and_equal_work_does_not() {
     let same = sandbox.run("report full again -c --fail-on any:work --fail-on work.*").exits(0).prints("No changes");
     assert!(!same.stdout.contains("Work by pass") && !same.stdout.contains("units/s"), "{}", same.stdout);
 
+    let optimizer = "liveness promote structure flatten induction closed_forms unroll reduce_strength hoist ranges promote_arrays sweep";
     let work = |run: &str| -> u64 {
         let passes = sandbox.table(&format!("{run}/passes")).into_iter();
         passes
-            .filter(|row| row["pass"] == "optimize" && row["target"] == "gfx1030")
+            .filter(|row| optimizer.split(' ').any(|pass| row["pass"] == pass) && row["target"] == "gfx1030")
             .map(|row| row["work"].parse::<u64>().unwrap())
             .sum()
     };

@@ -18,7 +18,8 @@ fn write_cases(sandbox: &Sandbox) -> Vec<Case> {
     let lines = include_str!("../combines/cases.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let lines: Vec<_> = lines.map(|line| line.trim().split_once(' ').unwrap()).collect();
     let case = |(index, lines): (usize, &[(&'static str, &'static str)])| {
-        let (combine, (first, last)) = (lines[0].0, lines[0].1.split_once("..").unwrap());
+        let combine = lines[0].0;
+        let (first, last) = lines[0].1.split_once("..").unwrap();
         let [first, last] = [first, last].map(|name| GENERATIONS.iter().position(|&other| other == name).unwrap());
         let files = [lines[1], lines[2]].map(|(kind, code)| {
             let (stage, source) = match code {
@@ -86,7 +87,7 @@ fn each_documented_combine_has_a_case_and_can_be_disabled() {
             .filter(|word| word.starts_with("amd_"))
             .collect()
     };
-    assert_eq!(tested, names(include_str!("../../src/target/amd/combine/names.rs")));
+    assert_eq!(tested, names(include_str!("../../src/back/amd/combine/names.rs")));
     assert_eq!(tested, names(include_str!("../../docs/amd-combines.md")));
     let disable = format!("--disable {}", Vec::from_iter(tested).join(","));
     assert_eq!(firings(&sandbox, &disable), BTreeSet::new());

@@ -35,7 +35,8 @@ impl Archive {
     fn module(&mut self, hash: u64, name: &str, source: &str) {
         let sandbox = Sandbox::new();
         sandbox.write(name, source).run(&format!("extract {name} -o out")).exits(0);
-        let (code, mut numbers) = (sandbox.files("out").into_values().next().unwrap(), Vec::new());
+        let code = sandbox.files("out").into_values().next().unwrap();
+        let mut numbers = Vec::new();
         for mut word in code.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)) {
             while word >= 0x80 {
                 numbers.push(word as u8 | 0x80);
@@ -105,7 +106,8 @@ fn each_stage_of_each_pipeline_is_a_unit_with_its_specialization() {
 
 #[test]
 fn a_truncated_archive_gives_its_whole_records() {
-    let (sandbox, bytes) = (Sandbox::new(), archive().bytes);
+    let sandbox = Sandbox::new();
+    let bytes = archive().bytes;
     let last = bytes.windows(16).position(|digits| digits == b"fedcba9876543210").unwrap();
     for length in [bytes.len() - 1, last] {
         sandbox.write("a.foz", &bytes[..length]).run("compile a.foz --force").exits(0).complains("is truncated");
@@ -117,7 +119,8 @@ fn a_truncated_archive_gives_its_whole_records() {
 
 #[test]
 fn damage_costs_only_the_stages_that_it_touches() {
-    let (sandbox, mut archive) = (Sandbox::new(), archive());
+    let sandbox = Sandbox::new();
+    let mut archive = archive();
     archive.bytes[100] ^= 1;
     archive.pipeline((9, "raytracingPipelines"), 0xc, json!({"stages": [stage(7, 0x800), stage(2, 0x800)]}));
     let outcome = sandbox.write("a.foz", archive.bytes).run("compile a.foz").exits(1);

@@ -95,7 +95,8 @@ fn special_cases() -> Vec<(&'static str, String)> {
 
 #[test]
 fn every_generation_computes_the_same() {
-    let (sandbox, cases) = (Sandbox::new(), special_cases());
+    let sandbox = Sandbox::new();
+    let cases = special_cases();
     for (name, source) in &cases {
         sandbox.write(&format!("in/{name}"), source);
     }

@@ -1,12 +1,10 @@
 //! The library, and the programs in `examples/`
 
-use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use shadermill::{Compiler, Options, Status, Target};
 
-use crate::sandbox::{Sandbox, outside, store};
+use crate::sandbox::{Sandbox, store};
 
 /// A module that exports `one`, which gives 1.
 const WASM: &[u8] =
@@ -21,7 +19,8 @@ fn inputs() -> Sandbox {
 
 #[test]
 fn one_compiler_gives_the_code_and_figures_of_the_command_line() {
-    let (sandbox, mut options) = (inputs(), Options::default());
+    let sandbox = inputs();
+    let mut options = Options::default();
     options.assembly = true;
     let mut compiler = Compiler::new(&options);
     for (file, target, [binary, text]) in [
@@ -43,7 +42,8 @@ fn one_compiler_gives_the_code_and_figures_of_the_command_line() {
 
 #[test]
 fn an_error_tells_its_status_and_leaves_the_compiler_usable() {
-    let (shader, mut options) = (inputs().read("a.spv"), Options::default());
+    let shader = inputs().read("a.spv");
+    let mut options = Options::default();
     let mut compiler = Compiler::new(&options);
     let mut status = |input: &[u8], target| compiler.compile("name", input, target).map(drop).map_err(|it| it.status());
     assert_eq!(status(b"text", Target::GFX1030), Err(Status::Invalid));
@@ -54,7 +54,8 @@ fn an_error_tells_its_status_and_leaves_the_compiler_usable() {
     assert!("gfx9000".parse::<Target>().unwrap_err().to_string().contains("gfx900,"));
 
     options.timeout = Some(Duration::ZERO);
-    assert_eq!(shadermill::optimize_spirv(&shader, &options).unwrap_err().status(), Status::Limit);
+    assert_eq!(Compiler::new(&options).compile("late", &shader, Target::GFX1030).unwrap_err().status(), Status::Limit);
+    assert_eq!(shadermill::optimize_spirv(&shader, &options).unwrap(), shader);
     std::thread::spawn(move || compiler.compile("moved", &shader, Target::GFX600)).join().unwrap().unwrap();
 }
 
@@ -62,17 +63,12 @@ fn an_error_tells_its_status_and_leaves_the_compiler_usable() {
 #[test]
 fn the_examples_run() {
     let sandbox = inputs();
-    let run = |name: &str, arguments: &[&str]| {
-        let program = Path::new(env!("CARGO_BIN_EXE_shadermill")).with_file_name("examples").join(name);
-        let output = outside(Command::new(program).args(arguments).current_dir(sandbox.path("")))?;
-        assert!(output.status.success(), "{output:?}");
-        Some(String::from_utf8(output.stdout).unwrap())
-    };
-    let Some(printed) = run("compile", &["gfx1030", "m.wasm", "a.spv"]) else { return };
+    let run = |name: &str, arguments: &str| Some(sandbox.example(name, arguments)?.exits(0).stdout);
+    let Some(printed) = run("compile", "gfx1030 m.wasm a.spv") else { return };
     let figure = format!("\"instructions\": {}", sandbox.compile("a.spv", 0)["a.spv"]["instructions"]);
     assert!(printed.starts_with("skipped m.wasm") && printed.contains(&figure), "{printed}");
 
-    let Some(_) = run("optimize", &["a.spv", "small.spv"]) else { return };
+    let Some(_) = run("optimize", "a.spv small.spv") else { return };
     sandbox.run("opt a.spv --strip -o expected.spv").exits(0);
     assert_eq!(sandbox.read("small.spv"), sandbox.read("expected.spv"));
 }

@@ -103,7 +103,8 @@ fn modules_that_grow_as_a_square() {
 
 #[test]
 fn archives_and_modules_that_name_one_thing_many_times() {
-    let (mut bomb, mut padded) = (Archive::new(), Archive::new());
+    let mut bomb = Archive::new();
+    let mut padded = Archive::new();
     bomb.record(4, 1, &vec![0; 1 << 20]);
     bomb.pipeline((6, "graphicsPipelines"), 2, json!({"stages": vec![stage(1, 1); 65]}));
     padded.record(6, 2, &vec![b' '; 5 << 20]);

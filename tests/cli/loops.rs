@@ -56,7 +56,9 @@ impl Case {
     /// How often a word is in the optimized code: outside all loops, and inside one.
     #[track_caller]
     fn has(self, word: &str, expected: [usize; 2]) -> Case {
-        let (code, mut counts, mut depth) = (self.optimized(), [0; 2], 0);
+        let code = self.optimized();
+        let mut counts = [0; 2];
+        let mut depth = 0;
         for found in code.lines().filter(|line| !line.starts_with("variable")).flat_map(str::split_whitespace) {
             counts[usize::from(depth > 0)] += usize::from(found == word);
             depth += i32::from(found == "loop") - i32::from(found == "end_loop");

@@ -204,7 +204,8 @@ fn functions_get_rows_and_the_same_code_on_any_threads() {
         [&units["in/a.wat"]["target"], &units["in/a.wat"]["stage"], &units["in/b.comp"]["target"]],
         ["x86-64", "module", "gfx1030"]
     );
-    let (code, functions) = (sandbox.files("run/code"), sandbox.table("run/functions"));
+    let code = sandbox.files("run/code");
+    let functions = sandbox.table("run/functions");
     let total: u32 = functions.iter().map(|row| row["instructions"].parse::<u32>().unwrap()).sum();
     assert_eq!(
         (functions.len(), &functions[7]["function"][..], &total.to_string()),
@@ -219,7 +220,8 @@ fn functions_get_rows_and_the_same_code_on_any_threads() {
 
 #[test]
 fn deep_nests_and_long_chains_compile() {
-    let (sandbox, depth) = (Sandbox::new(), 20_000);
+    let sandbox = Sandbox::new();
+    let depth = 20_000;
     let labels = String::from_iter((0..depth).map(|label| format!("{label} ")));
     let step = "end local.get 0 i32.const 3 i32.mul local.set 0 ";
     let table = format!(

@@ -81,7 +81,8 @@ fn assembled(text: &str) -> Option<Sandbox> {
 
 /// A module without the extended instructions outside its blocks, which rspirv does not read.
 fn declarations(bytes: &[u8]) -> Module {
-    let (mut kept, mut rest) = (bytes[..20].to_vec(), &bytes[20..]);
+    let mut kept = bytes[..20].to_vec();
+    let mut rest = &bytes[20..];
     let mut is_in_block = false;
     while let &[a, b, c, d, ..] = rest {
         let instruction = rest.split_off(..4 * usize::from(u16::from_le_bytes([c, d]))).unwrap();
@@ -99,7 +100,8 @@ fn interface(module: &Module) -> BTreeSet<String> {
     let is_private = |it: &Instruction| it.operands[0] == Operand::StorageClass(StorageClass::Private);
     let variables = module.types_global_values.iter().filter(|it| it.class.opcode == Op::Variable);
     let hidden: Vec<_> = variables.filter(|it| is_private(it)).filter_map(|it| it.result_id).collect();
-    let (mut ids, mut lines) = (BTreeSet::new(), BTreeSet::new());
+    let mut ids = BTreeSet::new();
+    let mut lines = BTreeSet::new();
     for global in module.types_global_values.iter().rev() {
         let Some(id) = global.result_id.filter(|id| !hidden.contains(id)) else { continue };
         if matches!(global.class.opcode, Op::Variable | Op::SpecConstant) || ids.contains(&id) {
@@ -120,7 +122,8 @@ fn interface(module: &Module) -> BTreeSet<String> {
 /// Optimizes `in.spv` into a valid module with the same interface, which can be optimized again.
 fn optimized(sandbox: &Sandbox) -> Module {
     shipped(sandbox);
-    let (before, after) = (declarations(&sandbox.read("in.spv")), declarations(&sandbox.read("out.spv")));
+    let before = declarations(&sandbox.read("in.spv"));
+    let after = declarations(&sandbox.read("out.spv"));
     assert_eq!(interface(&before), interface(&after));
     after
 }

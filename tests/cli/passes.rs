@@ -1,32 +1,72 @@
-//! The text tests in `tests/passes`. Each is IR, then `# After PASS:` and the IR that is expected there, behind `#|`.
+//! The text tests in `tests/passes`. Each is IR or a module, then the comment `After PASS:`, and then what is expected
+//! there, in comments that start with `|`. A file that is named `PASS-...` is that pass's own.
 //!
 //! `BLESS=1 cargo test passes` writes what the compiler gives now into the files.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use crate::sandbox::Sandbox;
 
-#[test]
-fn each_file_gives_the_expected_ir_and_keeps_its_meaning() {
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/passes");
+
+/// Copies the files into a sandbox, and gives their names.
+fn files() -> (Sandbox, Vec<String>) {
     let sandbox = Sandbox::new();
-    let files: Vec<_> = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/passes"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
-    for path in &files {
-        let (text, name) = (fs::read_to_string(path).unwrap(), path.file_name().unwrap().to_str().unwrap());
-        let (input, rest) = text.split_once("# After ").unwrap();
+    let mut names = Vec::new();
+    for entry in fs::read_dir(FOLDER).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        sandbox.write(&name, fs::read(entry.path()).unwrap());
+        names.push(name);
+    }
+    (sandbox, names)
+}
+
+#[test]
+fn each_file_gives_the_expected_code_and_keeps_its_meaning() {
+    let (sandbox, names) = files();
+    for name in &names {
+        let text = String::from_utf8(sandbox.read(name)).unwrap();
+        let (comment, flags) = if name.ends_with(".wat") { (";;", "--function f") } else { ("#", "") };
+        let (input, rest) = text.split_once(&format!("{comment} After ")).unwrap();
         let (pass, expected) = rest.split_once(":\n").unwrap();
-        let shown = sandbox.write(name, input).run(&format!("show {name} --after {pass} --validate")).exits(0).stdout;
+        let shown = sandbox.run(&format!("show {name} --after {pass} --validate {flags}")).exits(0).stdout;
         let is_code = |line: &&str| !line.is_empty() && !line.starts_with("shader") && !line.starts_with("variable");
-        let actual: String = shown.lines().filter(is_code).map(|line| format!("#| {line}\n")).collect();
+        let actual: String = shown.lines().filter(is_code).map(|line| format!("{comment}| {line}\n")).collect();
         if std::env::var_os("BLESS").is_some() {
-            fs::write(path, format!("{input}# After {pass}:\n{actual}")).unwrap();
+            fs::write(format!("{FOLDER}/{name}"), format!("{input}{comment} After {pass}:\n{actual}")).unwrap();
         } else {
             assert_eq!(actual, expected, "{name}");
         }
     }
-    assert!(
-        sandbox.run("verify .").exits(0).stdout.ends_with(&format!("{} passed, 0 failed, 0 skipped\n", files.len()))
-    );
+    sandbox.run("verify .").exits(0).prints(&format!("{} passed, 0 failed, 0 skipped\n", names.len()));
+}
+
+#[test]
+fn each_optional_pass_has_rows_and_can_be_left_out() {
+    let (sandbox, names) = files();
+    let whole = sandbox.compile(".", 0);
+    let rows = sandbox.table("run/passes");
+    let passes = "promote structure flatten closed_forms unroll reduce_strength hoist ranges promote_arrays sweep combine schedule";
+    for pass in passes.split(' ') {
+        let name = names.iter().filter(|name| name.starts_with(&format!("{pass}-"))).min().expect(pass);
+        assert!(rows.iter().any(|row| row["file"] == *name && row["pass"] == pass), "{pass}");
+
+        let without = sandbox.compile(&format!("{name} --disable {pass}"), 0);
+        assert_ne!(without[name]["code_hash"], whole[name]["code_hash"], "{pass}");
+        assert!(sandbox.table("run/passes").iter().all(|row| row["pass"] != pass), "{pass}");
+        sandbox.run(&format!("verify {name} --disable {pass}")).exits(0).prints("1 passed");
+    }
+}
+
+#[test]
+fn the_ir_after_a_pass_has_no_dead_code() {
+    let (sandbox, _) = files();
+    for (name, pass) in [("sweep-folds-and-numbers.ir", "read"), ("closed_forms-removes-a-sum.ir", "closed_forms")] {
+        let shown = sandbox.run(&format!("show {name} --after {pass}")).exits(0).stdout;
+        let used = BTreeSet::from_iter(shown.split_whitespace());
+        let defined = Vec::from_iter(shown.lines().filter_map(|line| line.trim().split_once(':')));
+        let values = Vec::from_iter(defined.iter().map(|&(value, _)| value).filter(|value| value.starts_with('%')));
+        assert!(values.len() > 4 && values.iter().all(|value| used.contains(value)), "{shown}");
+    }
 }

@@ -40,7 +40,8 @@ impl Generator {
     }
 
     fn address(&mut self) -> String {
-        let (offset, index) = (self.random.u32(..40), self.value("i32", 1));
+        let offset = self.random.u32(..40);
+        let index = self.value("i32", 1);
         match self.random.u8(..3) {
             0 => format!("offset={offset} (i32.and {index} (i32.const 63))"),
             1 => format!("(i32.add (i32.shl (i32.and {index} (i32.const 15)) (i32.const 2)) (i32.const {offset}))"),
@@ -49,7 +50,8 @@ impl Generator {
     }
 
     fn condition(&mut self, depth: u32) -> String {
-        let (ty, inner) = (self.pick("i32 i32 i32 i64 f32 f64"), depth.saturating_sub(1));
+        let ty = self.pick("i32 i32 i32 i64 f32 f64");
+        let inner = depth.saturating_sub(1);
         let op = self.pick(if ty.starts_with('i') {
             "eq ne lt_s lt_u gt_s gt_u le_s le_u ge_s ge_u"
         } else {
@@ -161,19 +163,16 @@ impl Generator {
                 format!("({ty}.{} {} {})", self.pick("store store8 store16"), self.address(), self.value(ty, 2))
             }
             7 => {
-                let (place, (load, store)) = (
-                    format!("(i32.and (local.get {}) (i32.const 63))", self.local("i32")),
-                    [("", ""), ("8_u", "8"), ("16_s", "16")][local % 3],
-                );
-                let (ty, op) = (self.pick("i32 i64"), self.pick("add sub and or xor"));
+                let place = format!("(i32.and (local.get {}) (i32.const 63))", self.local("i32"));
+                let (load, store) = [("", ""), ("8_u", "8"), ("16_s", "16")][local % 3];
+                let ty = self.pick("i32 i64");
+                let op = self.pick("add sub and or xor");
                 format!("({ty}.store{store} {place} ({ty}.{op} ({ty}.load{load} {place}) {}))", self.value(ty, 0))
             }
             8 => format!("(br_if {} {})", self.forward_label(), self.condition(2)),
             9 if self.earlier > 0 && self.random.u8(..3) == 0 => {
-                let (callee, arguments) = (
-                    self.random.usize(..self.earlier),
-                    String::from_iter((0..PARAMETERS).map(|at| self.value(TYPES[at % 5], 0))),
-                );
+                let callee = self.random.usize(..self.earlier);
+                let arguments = String::from_iter((0..PARAMETERS).map(|at| self.value(TYPES[at % 5], 0)));
                 let call = if self.random.bool() {
                     format!("(call {callee} {arguments})")
                 } else {
@@ -228,7 +227,8 @@ fn module(seed: u64) -> String {
     for function in 0..FUNCTIONS {
         // Some have more locals than the front end, and more live values than the allocator, can number.
         let locals = if seed.is_multiple_of(8) && function == 2 { 400 } else { generator.random.usize(PARAMETERS..40) };
-        (generator.locals, generator.earlier) = (locals, function);
+        generator.locals = locals;
+        generator.earlier = function;
         generator.mixed = generator.random.usize(PARAMETERS..=locals);
         let declared = Vec::from_iter((PARAMETERS..locals).map(|local| generator.type_of(local))).join(" ");
         write!(text, "(func (export \"f{function}\") (type 0) (local {declared}) (local $fuel i32)").unwrap();
@@ -264,7 +264,8 @@ fn machine_code_equals_the_interpreter() {
     if !has_compiler() {
         return;
     }
-    let (sandbox, count) = (Sandbox::new(), std::env::var("SEEDS").map_or(24, |text| text.parse().unwrap()));
+    let sandbox = Sandbox::new();
+    let count = std::env::var("SEEDS").map_or(24, |text| text.parse().unwrap());
     for (level, options) in (0..).zip(["--cpu sse2", best_cpu(), "-O0"]) {
         let seeds = Vec::from_iter((level..count).step_by(3));
         seeds.iter().for_each(|&seed| _ = sandbox.write(&format!("{level}/{seed}.wat"), module(seed)));

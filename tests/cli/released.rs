@@ -55,7 +55,8 @@ fn the_manifest_and_the_ir_give_the_same_units_in_the_same_columns() {
             (["file", "variant", "entry", "stage", "target"].map(|key| row[key].clone()), row["status"].clone())
         }))
     };
-    let (old, new) = (statuses("run"), statuses("new"));
+    let old = statuses("run");
+    let new = statuses("new");
     assert!(old.keys().eq(new.keys()));
     old.iter()
         .filter(|(_, status)| *status != "unsupported")

@@ -39,7 +39,8 @@ fn total(sandbox: &Sandbox, run: &str, target: &str) -> u64 {
 fn it_counts_the_hurt_and_their_copies_and_blames_the_rule() {
     let sandbox = two_runs();
     let report = json(&sandbox, "before after");
-    let (comparison, instructions) = (&report["comparisons"][0], &report["comparisons"][0]["measures"][0]);
+    let comparison = &report["comparisons"][0];
+    let instructions = &report["comparisons"][0]["measures"][0];
     assert_eq!(
         json!([report["before"], report["after"], comparison["shared"], comparison["distinct"]]),
         json!(["main", "after", 5, 4])
@@ -146,7 +147,8 @@ fn the_functions_of_a_module_are_compared_by_their_own_key_and_measures() {
     compile("before", "local.get 0").exits(0);
     compile("after", "(i32.mul (i32.xor (local.get 0) (i32.const 77)) (local.get 0))").exits(0);
     let comparison = &json(&sandbox, "before after --table functions -m instructions,spills")["comparisons"][0];
-    let (hurt, spills) = (&comparison["measures"][0]["hurt"], &comparison["measures"][1]["name"]);
+    let hurt = &comparison["measures"][0]["hurt"];
+    let spills = &comparison["measures"][1]["name"];
     assert_eq!(
         json!([comparison["shared"], hurt["count"], hurt["shaders"][0]["item"], spills]),
         json!([2, 1, "1:grows", "spills"])

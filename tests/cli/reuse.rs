@@ -51,7 +51,8 @@ fn copies_compile_once_and_have_no_times() {
 #[test]
 fn a_run_is_the_same_with_any_cache() {
     let sandbox = Sandbox::new();
-    let (plain, red) = (PROGRAM.replace("RED", "position.x"), PROGRAM.replace("RED", "1"));
+    let plain = PROGRAM.replace("RED", "position.x");
+    let red = PROGRAM.replace("RED", "1");
     // The last shares a fragment shader with the others, but not when it is linked.
     sandbox
         .write("in/a.shader_test", &plain)
@@ -63,7 +64,8 @@ fn a_run_is_the_same_with_any_cache() {
     for options in ["-t gfx900,gfx1030,spirv,x86-64 --emit asm,bin", "-t gfx1100,x86-32 --emit ir", "--link --emit asm"]
     {
         sandbox.run(&format!("compile in -o fresh --force --no-cache {options}")).exits(1);
-        let (expected, rows) = (sandbox.contents("fresh"), sandbox.table("fresh/units").len());
+        let expected = sandbox.contents("fresh");
+        let rows = sandbox.table("fresh/units").len();
         assert!(counts(&sandbox, &format!("in {options}")).1 > 0);
         assert_eq!(sandbox.contents("run"), expected, "cold, {options}");
         assert_eq!(counts(&sandbox, &format!("in {options}")), (rows, 0));

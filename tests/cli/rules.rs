@@ -22,7 +22,8 @@ fn a_rule_from_a_file_fires_is_counted_and_can_be_disabled() {
             sandbox.table("run/rules").into_iter().map(|row| format!("{}={}", row["rule"], row["firings"])).collect();
         (rows["sum.comp"]["instructions"].parse::<u32>().unwrap(), rules)
     };
-    let ((plain, _), (better, fired)) = (compile("--validate"), compile("--rules mine.rules"));
+    let (plain, _) = compile("--validate");
+    let (better, fired) = compile("--rules mine.rules");
     assert!(
         better < plain && fired.contains(&"and_plus_or=1".into()) && fired.contains(&"udiv_pow2=1".into()),
         "{fired:?}"

@@ -32,7 +32,8 @@ pub struct Outcome {
 
 impl Outcome {
     fn of(command: &mut Command) -> Self {
-        let (output, text) = (command.output().unwrap(), |bytes| String::from_utf8(bytes).unwrap());
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
         Self {
             code: output.status.code().expect("no signal"),
             stdout: text(output.stdout),
@@ -103,6 +104,13 @@ impl Sandbox {
     /// The same, for arguments that hold spaces.
     pub fn run_each(&self, arguments: &[&str]) -> Outcome {
         Outcome::of(&mut self.command(arguments))
+    }
+
+    /// Runs a program of `examples`, which is absent unless `cargo test` was asked for all targets.
+    pub fn example(&self, name: &str, arguments: &str) -> Option<Outcome> {
+        let program = std::path::Path::new(env!("CARGO_BIN_EXE_shadermill")).with_file_name("examples").join(name);
+        outside(Command::new(&program).arg("--help"))?;
+        Some(Outcome::of(self.inside(&program.to_string_lossy()).args(arguments.split_whitespace())))
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {

@@ -51,7 +51,8 @@ fn assert_all(verdict: &str, code: i32, cases: &[(String, &str)]) -> Sandbox {
 
 #[test]
 fn our_scripts_pass_on_both_engines_however_they_are_compiled() {
-    let (sandbox, all) = (Sandbox::new(), [scripts("cases"), scripts("scripts")].concat());
+    let sandbox = Sandbox::new();
+    let all = [scripts("cases"), scripts("scripts")].concat();
     for (name, text) in &all {
         sandbox.write(&format!("in/{name}"), text);
     }
@@ -65,7 +66,8 @@ fn our_scripts_pass_on_both_engines_however_they_are_compiled() {
 
 #[test]
 fn every_probe_of_our_scripts_can_fail() {
-    let (sandbox, mut expected) = (Sandbox::new(), Vec::new());
+    let sandbox = Sandbox::new();
+    let mut expected = Vec::new();
     for (name, text) in scripts("scripts") {
         let lines: Vec<&str> = text.lines().collect();
         for (index, line) in
@@ -93,7 +95,8 @@ fn a_wrong_rule_fails_a_script() {
 
 #[test]
 fn failures_name_the_line_and_the_cause() {
-    let (compute, green) = (|test: &str| format!("{COMPUTE}{test}"), |test: &str| format!("{GREEN}{test}"));
+    let compute = |test: &str| format!("{COMPUTE}{test}");
+    let green = |test: &str| format!("{GREEN}{test}");
     let nearly_all = "uniform float green 1\ndraw rect -1 -1 2 2\nuniform float green 0\ndraw rect ortho 200 7 1 1\n";
     let cases = [
         (compute("ssbo 0 4\ncompute 2 1 1\nprobe ssbo int 0 0 >= 5"), "line 8: at byte 0, expected >= 5, observed 4"),

@@ -62,8 +62,8 @@ fn uniform_values_that_outnumber_the_lanes_of_all_vgprs_go_to_memory() {
 fn lanes_leave_a_deep_nest_from_every_level() {
     let level = |inner: String, n: u32| {
         let exit = ["break", "continue", "{ b[lane] = sum; return; }"][n as usize % 3];
-        let (test, after) =
-            (format!("if (lane + trip == {n}) {exit};"), format!("sum = sum * 3 + {n}; b[64 + lane] = sum;"));
+        let test = format!("if (lane + trip == {n}) {exit};");
+        let after = format!("sum = sum * 3 + {n}; b[64 + lane] = sum;");
         match n % 4 {
             0 => {
                 format!("{test} if (lane != {n} + 30) {{ {inner} {after} }} else {{ b[128 + lane] = sum++; }} {after}")

@@ -8,9 +8,10 @@ use crate::sandbox::{Sandbox, store};
 #[test]
 fn it_prints_the_assembly_and_the_figures_of_the_run() {
     let sandbox = Sandbox::new();
-    let rows = sandbox.compile("$SAMPLES/scan.comp --root $SAMPLES --emit asm", 0);
+    sandbox.write("scan.comp", include_str!("../../datasets/shaders/scan.comp"));
+    let rows = sandbox.compile("scan.comp --emit asm", 0);
     let assembly = String::from_utf8(sandbox.read("run/code/gfx1030/scan.comp.main.compute.s")).unwrap();
-    let shown = sandbox.run("show $SAMPLES/scan.comp").exits(0).stdout;
+    let shown = sandbox.run("show scan.comp").exits(0).stdout;
     assert!(shown.contains(&assembly));
     let line = shown.lines().find(|line| line.starts_with("; instructions")).unwrap();
     assert_eq!(line.split_whitespace().last().unwrap(), rows["scan.comp"]["instructions"]);

@@ -155,23 +155,17 @@ fn a_file_whose_entry_point_is_in_a_header_is_a_shader() {
 #[test]
 fn a_folder_that_cannot_be_searched_is_a_failure() {
     let sandbox = Sandbox::new();
-    // Permissions would not stop root, but a path that is too long does.
-    let deep = vec!["d".repeat(200); 12].join("/");
-    sandbox
-        .write("in/a.comp", store("1"))
-        .write(&format!("in/{deep}/x"), "")
-        .write(&format!("end/{deep}/b.comp"), store("2"));
-    std::fs::rename(sandbox.path("end"), sandbox.path(&format!("in/{deep}/end"))).unwrap();
-    for command in ["compile in", "compile in --force --include *.comp", "extract in -o out"] {
-        sandbox
-            .run(command)
-            .exits(1)
-            .complains("cannot search the folder: File name too long")
-            .prints("1 ok, 1 invalid");
+    sandbox.write("in/a.comp", store("1")).write("in/shut/b.comp", store("2")).shell("chmod 0 in/shut").exits(0);
+    // Root is stopped by permissions only once it has given up these rights.
+    let as_user = "$([ $(id -u) = 0 ] && echo setpriv --bounding-set=-dac_override,-dac_read_search)";
+    let run = |command: &str| sandbox.shell(&format!("{as_user} $SHADERMILL {command}"));
+    for command in ["compile in", "compile in --force --include '*.comp'", "extract in -o out"] {
+        run(command).exits(1).complains("cannot search the folder: Permission denied").prints("1 ok, 1 invalid");
     }
-    sandbox.run("verify in").exits(1).prints("1 passed, 1 failed");
-    sandbox.run("test in").exits(1).prints("0 passed, 1 failed");
-    sandbox.run("compile in --force --exclude *end/*").exits(0);
+    run("verify in").exits(1).prints("1 passed, 1 failed");
+    run("test in").exits(1).prints("0 passed, 1 failed");
+    run("compile in --force --exclude 'in/shut*'").exits(0);
+    sandbox.shell("chmod 700 in/shut").exits(0);
 }
 
 #[test]
@@ -202,4 +196,11 @@ fn a_run_in_which_nothing_compiled_is_no_success() {
     }
     sandbox.run("compile in b.wgsl --force").exits(0).prints("1 ok, 1 unsupported");
     sandbox.run("compile b.wgsl --force --shard 2/2").exits(0);
+}
+
+#[test]
+fn what_glslang_would_leave_out_is_refused() {
+    let source = "RWByteAddressBuffer b; [numthreads(1, 1, 1)] void main() { b.InterlockedCompareStore(0, 1, 2); }";
+    let rows = Sandbox::new().write("a.comp.hlsl", source).compile("a.comp.hlsl -t spirv", 1);
+    assert_eq!(rows["a.comp.hlsl"]["status"], "unsupported");
 }

@@ -168,6 +168,8 @@ fn the_drift_of_spirv_is_judged_too() {
     if !has_driver(&sandbox) {
         return;
     }
+    // SPIR-V's default does not allow reassociation.
+    sandbox.write("false.rules", FALSE_FLOAT_RULES.replace("reassociate", "contract"));
     sandbox.run("verify shaders -t spirv --rules false.rules").exits(1).prints("0 passed, 4 failed, 0 skipped");
     with_shaders(&SENSITIVE[..4]).run("verify shaders -t spirv").exits(0).prints("4 passed, 0 failed, 0 skipped");
 }

@@ -95,7 +95,8 @@ impl Class {
                 expressions,
             ),
             &Class::Geometric { op: Op::Imul, start, factor, offset } if is_linear => {
-                let (start, offset) = (function(expressions, start), function(expressions, offset));
+                let start = function(expressions, start);
+                let offset = function(expressions, offset);
                 Class::Geometric {
                     op: Op::Imul,
                     start,
@@ -169,8 +170,8 @@ impl Class {
             }
             Class::WrapAround(first, _) if known == Some(0) => Some(*first),
             Class::WrapAround(first, rest) => {
-                let (is_first, before) =
-                    (expressions.with_constant(Op::Ieq, trip, 0), expressions.offset(trip, u64::MAX));
+                let is_first = expressions.with_constant(Op::Ieq, trip, 0);
+                let before = expressions.offset(trip, u64::MAX);
                 let later = rest.at(before, expressions)?;
                 Some(expressions.select(is_first, *first, later))
             }
@@ -300,12 +301,15 @@ impl Loop<'_> {
             .map(|next| self.phis_in(next).0)
             .collect();
         // A phi's height on the stack, and the lowest that it reaches. Those of a finished one are `count`.
-        let (mut height, mut lowest, mut stack) = (vec![UNSEEN; count], vec![0; count], Vec::new());
+        let mut height = vec![UNSEEN; count];
+        let mut lowest = vec![0; count];
+        let mut stack = Vec::new();
         for root in 0..count {
             let mut path = Vec::from_iter((height[root] == UNSEEN).then_some((root, 0)));
             while let Some((phi, edge)) = path.pop() {
                 if edge == 0 {
-                    (height[phi], lowest[phi]) = (stack.len(), stack.len());
+                    height[phi] = stack.len();
+                    lowest[phi] = stack.len();
                     stack.push(phi);
                 } else {
                     lowest[phi] = lowest[phi].min(lowest[needs[phi][edge - 1]]);
@@ -346,10 +350,12 @@ impl Loop<'_> {
     }
 
     fn classify_cycle(&mut self, phi: Expr, first: Expr, next: Expr) -> Class {
-        let (bits, (_, terms)) = (self.expressions().bits(phi), self.expressions().as_sum(next));
+        let bits = self.expressions().bits(phi);
+        let (_, terms) = self.expressions().as_sum(next);
         let multiple = terms.iter().find(|&&(term, _)| term == phi).map_or(0, |&(_, multiple)| multiple);
         let rest = self.expressions().add_multiple(next, phi, multiple.wrapping_neg());
-        let (growth, zero) = (self.class_of(rest), self.expressions().constant(bits, 0));
+        let growth = self.class_of(rest);
+        let zero = self.expressions().constant(bits, 0);
         let other = match self.expressions().node(next).clone() {
             Node::Op(op, operands) if operands.len() == 2 => {
                 let is_second = operands[1] == phi && op.is(Properties::COMMUTATIVE);

@@ -5,7 +5,7 @@ use super::trips::Count;
 use super::{Class, Expr, Loop, Node, solve};
 use crate::analysis::Facts;
 use crate::ir::{Op, sign_extend};
-use crate::work;
+use crate::support::work;
 
 /// How many trips are run when there is no closed form.
 const MAX_SIMULATED: u64 = 1024;
@@ -22,7 +22,7 @@ struct Test {
 
 impl Loop<'_> {
     pub(super) fn facts(&mut self, expr: Expr) -> Facts {
-        self.state.expressions.facts(expr, self.function, &mut self.state.knowledge)
+        self.state.expressions.facts(expr, self.function, self.labels)
     }
 
     /// Adds a count for each way that `condition` can come to equal `wanted`.
@@ -51,7 +51,8 @@ impl Loop<'_> {
             return self.solve_equality(difference, (op == Op::Ieq) == wanted);
         }
         let order = Order::new(op, [a, b], !wanted);
-        let ((low, rise), (high, step)) = (self.linear(order.low)?, self.linear(order.high)?);
+        let (low, rise) = self.linear(order.low)?;
+        let (high, step) = self.linear(order.high)?;
         let test = Test { first: Order { low, high, ..order }, rise, fall: self.expressions().scale(step, u64::MAX) };
         self.solve_constant(test).or_else(|| self.solve_symbolic(test))
     }
@@ -65,18 +66,21 @@ impl Loop<'_> {
         if self.facts(counter).signed.0 >= 0 {
             widening = self.expressions().as_widening(limit).map_or(widening, |(own, _)| own);
         }
-        let (facts, expressions) = (self.facts(limit), self.expressions());
+        let facts = self.facts(limit);
+        let expressions = self.expressions();
         let narrowed = expressions.op(Op::U2u, expressions.bits(counter), &[limit]);
-        (sides[moving], sides[1 - moving]) = (counter, narrowed);
-        let (restored, room) =
-            (expressions.op(widening, expressions.bits(limit), &[narrowed]), Facts::unknown(expressions.bits(counter)));
+        sides[moving] = counter;
+        sides[1 - moving] = narrowed;
+        let restored = expressions.op(widening, expressions.bits(limit), &[narrowed]);
+        let room = Facts::unknown(expressions.bits(counter));
         let (op, surely_fits) = match (widening, op) {
             (Op::I2i, _) => (op, room.signed.0 <= facts.signed.0 && facts.signed.1 <= room.signed.1),
             (_, Op::Ilt) => (Op::Ult, facts.unsigned.1 <= room.unsigned.1),
             (_, Op::Ige) => (Op::Uge, facts.unsigned.1 <= room.unsigned.1),
             _ => (op, facts.unsigned.1 <= room.unsigned.1),
         };
-        let (count, expressions) = (self.solve_compare(op, sides, wanted)?, self.expressions());
+        let count = self.solve_compare(op, sides, wanted)?;
+        let expressions = self.expressions();
         match count {
             _ if surely_fits || restored == limit => Some(count),
             Count::Symbolic { count, entered, finite, .. } if expressions.as_constant(limit).is_none() => {
@@ -95,7 +99,8 @@ impl Loop<'_> {
     fn solve_equality(&mut self, difference: Expr, leaves_at_zero: bool) -> Option<Count> {
         let (start, step) = self.linear(difference)?;
         let expressions = self.expressions();
-        let (bits, step) = (expressions.bits(start), expressions.as_constant(step)?);
+        let bits = expressions.bits(start);
+        let step = expressions.as_constant(step)?;
         if let Some(start) = expressions.as_constant(start) {
             let (low, length) = if leaves_at_zero { (0, 1) } else { (1, (1 << bits) - 1) };
             return Some(solve::first_in_range(start, step, low, length, bits).map_or(Count::Infinite, Count::Exact));
@@ -107,7 +112,8 @@ impl Loop<'_> {
         }
         // start + n * step = 0 needs start to have the trailing zeros of step. What is left of step is odd, and has an inverse.
         let zeros = Some(step.trailing_zeros()).filter(|_| step != 0)?;
-        let (odd, mask) = ((sign_extend(step, bits) >> zeros) as u64, expressions.mask(start));
+        let odd = (sign_extend(step, bits) >> zeros) as u64;
+        let mask = expressions.mask(start);
         let scaled = expressions.scale(start, solve::inverse(odd).wrapping_neg());
         let count = expressions.with_constant(Op::Ushr, scaled, zeros.into());
         let divides = self.facts(start).possible.trailing_zeros() >= zeros;
@@ -124,7 +130,8 @@ impl Loop<'_> {
     /// One side moves and all is constant, so the count is exact however often that side wraps.
     fn solve_constant(&mut self, Test { first, rise, fall }: Test) -> Option<Count> {
         let expressions = self.expressions();
-        let (bits, mask) = (expressions.bits(first.low), expressions.mask(first.low));
+        let bits = expressions.bits(first.low);
+        let mask = expressions.mask(first.low);
         // Flipping the sign bit makes a signed order unsigned, and flipping all bits reverses it.
         let sign = u64::from(first.is_signed) << (bits - 1);
         let (start, limit, step) = match [first.low, first.high, rise, fall].map(|expr| expressions.as_constant(expr)) {
@@ -140,7 +147,8 @@ impl Loop<'_> {
     fn solve_symbolic(&mut self, Test { first, rise, fall }: Test) -> Option<Count> {
         let Order { low, high, is_signed, is_inclusive } = first;
         let expressions = self.expressions();
-        let (bits, mask) = (expressions.bits(low), expressions.mask(low));
+        let bits = expressions.bits(low);
+        let mask = expressions.mask(low);
         // The sides must approach each other, by a sum that does not wrap.
         match [rise, fall].map(|step| expressions.as_constant(step)) {
             [None, Some(0)] | [Some(0), None] => {}
@@ -151,14 +159,16 @@ impl Loop<'_> {
         let (less, at_least) = if is_signed { (Op::Ilt, Op::Ige) } else { (Op::Ult, Op::Uge) };
         let entered =
             if is_inclusive { expressions.binary(at_least, high, low) } else { expressions.binary(less, low, high) };
-        let (span, gap) = (expressions.subtract(high, low), u64::from(!is_inclusive));
+        let span = expressions.subtract(high, low);
+        let gap = u64::from(!is_inclusive);
         let last = expressions.offset(span, gap.wrapping_neg());
         let strides = expressions.binary(Op::Udiv, last, stride);
         let count = expressions.offset(strides, 1);
 
         // The last step takes a side past where the other began by less than a step, and there must be room for that.
         let least = if is_signed { mask / 2 + 1 } else { 0 };
-        let (below, top) = (expressions.offset(low, least), expressions.constant(bits, least ^ mask));
+        let below = expressions.offset(low, least);
+        let top = expressions.constant(bits, least ^ mask);
         let above = expressions.subtract(top, high);
         let mut finite = expressions.with_constant(Op::Ine, stride, 0);
         // Ranges are distances from the least number.
@@ -198,7 +208,8 @@ impl Loop<'_> {
     /// Runs the loop's phis, if they and the condition need nothing but constants. A float counter has no other answer.
     fn simulate(&mut self, condition: Expr, wanted: bool) -> Option<Count> {
         let (mut needed, mut has_others) = self.phis_in(condition);
-        let (mut updates, mut state) = (Vec::new(), Vec::new());
+        let mut updates = Vec::new();
+        let mut state = Vec::new();
         while let Some(&index) = needed.get(updates.len()).filter(|_| !has_others && needed.len() <= 8) {
             let [_, first, next] = self.recurrence(index);
             let more;
@@ -209,7 +220,8 @@ impl Loop<'_> {
             state.push(self.expressions().as_constant(first)?);
         }
         // A state that comes back is found by comparing with the one at the last power of two.
-        let (expressions, mut landmark) = (&self.state.expressions, state.clone());
+        let expressions = &self.state.expressions;
+        let mut landmark = state.clone();
         for trip in 0..MAX_SIMULATED {
             work::spend(1 + updates.len());
             let leaf = |leaf| state.get(needed.iter().position(|&index| self.phis[index] == leaf)?).copied();
@@ -232,8 +244,10 @@ impl Loop<'_> {
         let (phis, false) = self.phis_in(condition) else { return None };
         let &[index] = &phis[..] else { return None };
         let Class::Geometric { op, start, factor, offset } = self.class(self.phis[index]) else { return None };
-        let (facts, expressions) = (self.facts(start), self.expressions());
-        let (bits, factor) = (u32::from(expressions.bits(start)), expressions.as_constant(factor)?);
+        let facts = self.facts(start);
+        let expressions = self.expressions();
+        let bits = u32::from(expressions.bits(start));
+        let factor = expressions.as_constant(factor)?;
         let significant = 64 - facts.unsigned.1.leading_zeros();
         let (digits, lost) = match op {
             Op::Ushr => (significant, factor as u32 % bits),
@@ -254,8 +268,7 @@ impl Loop<'_> {
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::Liveness;
-    use crate::analysis::induction::{Induction, loops};
+    use crate::analysis::induction::tests::TestColumns;
     use crate::ir::{Denormals, Op, Value, evaluate, text};
 
     /// Runs `for (i = a, k = b; compare(i, k); i += rise, k -= fall)`, where `i` has 8 bits. It is widened for the
@@ -273,20 +286,20 @@ mod tests {
         );
         let source = if bits == 8 { source } else { source.replace("%t %k", "%t %b") };
         let (shader, function) = text::parse(&source).unwrap();
-        let (mut liveness, mut induction) = (Liveness::default(), Induction::default());
-        liveness.compute(&function);
-        induction.reset(&shader, &function);
-        let mut analysis =
-            induction.analyze(&shader, &function, &liveness, loops(&function, &liveness).next().unwrap());
+        let mut columns = TestColumns::of(&function);
+        let mut analyzer = columns.analyzer(&shader, &function);
+        let mut analysis = analyzer.analyze_first();
         let count = analysis.trips().count;
         let Some((claimed, finite)) = analysis.as_expression(count) else { return 0.0 };
 
         let apply = |op, to, from, a, b| evaluate(op, to, from, [a, b, 0], Denormals(0)).unwrap();
-        let (mut random, mut counted) = (fastrand::Rng::with_seed(5), 0);
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut counted = 0;
         for _ in 0..2000 {
-            let (a, b) = (random.u64(..256), random.u64(..800).wrapping_sub(400) & ((1 << bits) - 1));
+            let a = random.u64(..256);
+            let b = random.u64(..800).wrapping_sub(400) & ((1 << bits) - 1);
             let input = |leaf: Value| Some(if function.constant(function.operand(leaf, 1)) == Some(0) { a } else { b });
-            let value = |expr| induction.expressions.evaluate(expr, &input).unwrap();
+            let value = |expr| analysis.state.expressions.evaluate(expr, &input).unwrap();
             let trips = (0..256).find(|n| {
                 let tested = apply(widening, bits, 8, (a + n * rise) & 255, 0);
                 let limit = if bits == 8 { b.wrapping_sub(n * fall) & 255 } else { b };

@@ -3,10 +3,8 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{Facts, Knowledge};
-use crate::ir::{
-    Access, Builder, Denormals, Function, Op, Properties, Shader, Type, Value, Values, evaluate, sign_extend,
-};
+use crate::analysis::{Facts, Labels};
+use crate::ir::{Access, Builder, Code, Denormals, Op, Properties, Shader, Type, Value, Values, evaluate, sign_extend};
 
 /// How deep and how wide an expression may get. Past these a value is a leaf, which bounds all recursion.
 const MAX_DEPTH: u8 = 48;
@@ -46,7 +44,7 @@ pub struct Expressions {
 }
 
 impl Expressions {
-    pub fn reset(&mut self, shader: &Shader, function: &Function) {
+    pub fn reset(&mut self, shader: &Shader, function: &Code) {
         self.entries.clear();
         self.interned.clear();
         // A table that one large loop has grown would miss the cache ever after.
@@ -101,9 +99,11 @@ impl Expressions {
 
     fn intern(&mut self, node: Node, bits: u8, changes_after: u32) -> Expr {
         *self.interned.entry((node, bits)).or_insert_with_key(|(node, _)| {
-            let (mut changes_after, mut weight) = (changes_after, 1u32);
+            let mut changes_after = changes_after;
+            let mut weight = 1u32;
             for child in children(node).iter().map(|child| &self.entries[child.0 as usize]) {
-                (changes_after, weight) = (changes_after.max(child.changes_after), weight.saturating_add(child.weight));
+                changes_after = changes_after.max(child.changes_after);
+                weight = weight.saturating_add(child.weight);
             }
             self.entries.push(Entry { node: node.clone(), bits, changes_after, weight });
             Expr(self.entries.len() as u32 - 1)
@@ -135,7 +135,9 @@ impl Expressions {
 
     /// `a + b * factor`.
     pub fn add_multiple(&mut self, a: Expr, b: Expr, factor: u64) -> Expr {
-        let ((constant, mut terms), (other, others), mask) = (self.as_sum(a), self.as_sum(b), self.mask(a));
+        let (constant, mut terms) = self.as_sum(a);
+        let (other, others) = self.as_sum(b);
+        let mask = self.mask(a);
         for (term, multiple) in others {
             match terms.binary_search_by_key(&term, |&(term, _)| term) {
                 Ok(index) => terms[index].1 = terms[index].1.wrapping_add(multiple.wrapping_mul(factor)) & mask,
@@ -183,7 +185,8 @@ impl Expressions {
     pub fn op(&mut self, op: Op, bits: u8, operands: &[Expr]) -> Expr {
         let constants =
             [0, 1, 2].map(|index| operands.get(index).map_or(Some(0), |&operand| self.as_constant(operand)));
-        let (a, from) = (operands[0], self.bits(operands[0]));
+        let a = operands[0];
+        let from = self.bits(operands[0]);
         if let [Some(x), Some(y), Some(z)] = constants
             && let Some(folded) = evaluate(op, bits, from, [x, y, z], self.denormals)
         {
@@ -240,15 +243,17 @@ impl Expressions {
     }
 
     /// The expression of a value.
-    pub(super) fn read(&mut self, function: &Function, value: Value) -> Expr {
+    pub(super) fn read(&mut self, function: &Code, value: Value) -> Expr {
         self.read_within(function, value, MAX_DEPTH)
     }
 
-    fn read_within(&mut self, function: &Function, value: Value, depth: u8) -> Expr {
+    fn read_within(&mut self, function: &Code, value: Value, depth: u8) -> Expr {
         if let Some(known) = self.of_value[value.index()] {
             return known;
         }
-        let (op, ty, operands) = (function.op(value), function.ty(value), function.operands(value));
+        let op = function.op(value);
+        let ty = function.ty(value);
+        let operands = function.operands(value);
         let is_stable = op.is(Properties::PURE)
             || op == Op::Load && matches!(function.fields(value), Access { read_only: true, coherent: false, .. });
         let is_merge = op == Op::Phi && !function.is_loop_phi(value);
@@ -292,7 +297,7 @@ impl Expressions {
     }
 
     /// Whether an expression is a value that changes in the current loop, and is no variable of a loop.
-    fn is_unknowable(&self, function: &Function, expr: Expr) -> bool {
+    fn is_unknowable(&self, function: &Code, expr: Expr) -> bool {
         self.changes_after(expr) > self.opening.0
             && matches!(*self.node(expr), Node::Value(value) if function.op(value) != Op::Phi)
     }
@@ -324,13 +329,14 @@ impl Expressions {
         }
     }
 
-    pub fn facts(&self, expr: Expr, function: &Function, knowledge: &mut Knowledge) -> Facts {
+    pub fn facts(&self, expr: Expr, function: &Code, knowledge: &mut Labels) -> Facts {
         let bits = self.bits(expr);
         match self.node(expr) {
             Node::Value(value) => knowledge.facts(function, *value),
             Node::Sum(constant, terms) => {
                 terms.iter().fold(Facts::constant(*constant, bits), |sum, &(term, multiple)| {
-                    let (term, signed) = (self.facts(term, function, knowledge), sign_extend(multiple, bits));
+                    let term = self.facts(term, function, knowledge);
+                    let signed = sign_extend(multiple, bits);
                     let size = Facts::constant(signed.unsigned_abs() & self.mask(expr), bits);
                     let product = if signed.unsigned_abs() == 1 {
                         term
@@ -405,6 +411,6 @@ fn children(node: &Node) -> SmallVec<[Expr; 3]> {
 }
 
 /// The opening marker of the construct that a phi merges.
-fn construct_before(function: &Function, phi: Value) -> Value {
+fn construct_before(function: &Code, phi: Value) -> Value {
     function.link(function.marker_before(phi).expect("a phi follows a marker")).target
 }

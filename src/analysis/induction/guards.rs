@@ -51,10 +51,13 @@ impl Loop<'_> {
 
     /// The conditions of the `if`s around the loop and of the exits before it, with what each was.
     fn guards(&self) -> Vec<(Value, bool)> {
-        let (function, mut cursor, mut guards) = (self.function, self.opening, Vec::new());
+        let function = self.function;
+        let mut cursor = self.opening;
+        let mut guards = Vec::new();
         for _ in 0..MAX_CONSTRUCTS {
             let Some(marker) = function.marker_before(cursor) else { break };
-            let (op, link) = (function.op(marker), function.link(marker));
+            let op = function.op(marker);
+            let link = function.link(marker);
             cursor = match op {
                 Op::Else => function.link(link.target).target,
                 Op::EndIf | Op::EndBlock | Op::EndLoop => link.target,

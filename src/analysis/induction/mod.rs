@@ -16,16 +16,17 @@ pub use class::Class;
 pub use expression::{Expr, Expressions, Node};
 pub use trips::{Count, Trips};
 
+use bevy_ecs::component::Component;
 use rustc_hash::FxHashMap;
 
-use super::{Knowledge, Liveness};
-use crate::ir::{Function, Op, Shader, Value};
+use super::{Labels, Uses};
+use crate::ir::{Code, CodeRef, Op, Shader, Value};
+use crate::support::view;
 
-/// One worker's buffers, and the expressions of the function that it last looked at.
-#[derive(Default)]
+/// A function's expressions, and the classes of those in the loop that was last analyzed.
+#[derive(Default, Component)]
 pub struct Induction {
     pub expressions: Expressions,
-    knowledge: Knowledge,
     /// Within the current loop.
     classes: FxHashMap<Expr, Class>,
 }
@@ -33,39 +34,65 @@ pub struct Induction {
 /// The analysis of one loop.
 pub struct Loop<'a> {
     state: &'a mut Induction,
-    shader: &'a Shader,
-    function: &'a Function,
-    liveness: &'a Liveness,
-    opening: Value,
+    labels: &'a mut Labels,
+    pub shader: &'a Shader,
+    pub function: &'a Code,
+    pub liveness: &'a Uses,
+    pub opening: Value,
     /// The live phis at its head.
     phis: Vec<Value>,
 }
 
 /// The opening marker of each live loop, outer ones first.
-pub fn loops<'a>(function: &'a Function, liveness: &'a Liveness) -> impl DoubleEndedIterator<Item = Value> + 'a {
+pub fn loops<'a>(function: &'a Code, liveness: &'a Uses) -> impl DoubleEndedIterator<Item = Value> + 'a {
     function.markers().iter().copied().filter(|&value| function.op(value) == Op::Loop && liveness.is_live(value))
 }
 
-impl Induction {
-    pub fn reset(&mut self, shader: &Shader, function: &Function) {
-        self.expressions.reset(shader, function);
-        self.knowledge.reset(shader);
+/// The columns that the analysis of loops reads, and those that it fills in as it is asked.
+pub struct Analyzer<'a> {
+    pub code: CodeRef<'a>,
+    pub shader: &'a Shader,
+    pub uses: &'a Uses,
+    pub labels: &'a mut Labels,
+    pub induction: &'a mut Induction,
+}
+
+view!(Analyzer {
+code: Code,
+shader: &'static Shader,
+uses: &'static Uses,
+labels: &'static mut Labels,
+induction: &'static mut Induction,
+});
+
+impl Analyzer<'_> {
+    /// Forgets what was known of the function before its last sweep.
+    pub fn reset(&mut self) {
+        self.induction.expressions.reset(self.shader, &self.code);
+        self.labels.reset(self.shader);
     }
 
-    pub fn analyze<'a>(
-        &'a mut self,
-        shader: &'a Shader,
-        function: &'a Function,
-        liveness: &'a Liveness,
-        opening: Value,
-    ) -> Loop<'a> {
-        self.classes.clear();
-        self.classes.shrink_to(128);
-        self.expressions.opening = opening;
-        let phis = function.phis(opening).filter(|&phi| liveness.is_live(phi)).collect();
-        let mut analysis = Loop { state: self, shader, function, liveness, opening, phis };
+    pub fn analyze(&mut self, opening: Value) -> Loop<'_> {
+        self.induction.classes.clear();
+        self.induction.classes.shrink_to(128);
+        self.induction.expressions.opening = opening;
+        let mut analysis = self.latest();
         analysis.classify_phis();
         analysis
+    }
+
+    /// The loop that was last analyzed, for further questions.
+    pub fn latest(&mut self) -> Loop<'_> {
+        let opening = self.induction.expressions.opening;
+        Loop {
+            phis: self.code.phis(opening).filter(|&phi| self.uses.is_live(phi)).collect(),
+            state: self.induction,
+            labels: self.labels,
+            shader: self.shader,
+            function: &self.code,
+            liveness: self.uses,
+            opening,
+        }
     }
 }
 
@@ -76,6 +103,13 @@ impl Loop<'_> {
 
     pub fn expressions(&mut self) -> &mut Expressions {
         &mut self.state.expressions
+    }
+
+    /// Whether an expression can be computed in front of the loop.
+    pub fn is_available_outside(&self, expr: Expr) -> bool {
+        let mut leaves = Vec::new();
+        self.state.expressions.leaves(expr, &mut leaves);
+        leaves.iter().all(|&leaf| leaf < self.opening)
     }
 
     fn read(&mut self, value: Value) -> Expr {

@@ -4,7 +4,8 @@ pub fn power(mut base: u64, mut exponent: u64) -> u64 {
     let mut result = 1u64;
     while exponent != 0 {
         result = if exponent % 2 == 1 { result.wrapping_mul(base) } else { result };
-        (base, exponent) = (base.wrapping_mul(base), exponent / 2);
+        base = base.wrapping_mul(base);
+        exponent /= 2;
     }
     result
 }

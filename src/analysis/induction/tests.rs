@@ -1,7 +1,7 @@
 //! Every claim about a loop is compared with what running it gives.
 
 use super::*;
-use crate::ir::{Denormals, Type, evaluate, text};
+use crate::ir::{Denormals, Function, Type, evaluate, text};
 
 /// `for (i = start; compare(i, limit); i = update(i, step))` in its variations, with other variables beside it.
 #[derive(Clone, Copy, Debug)]
@@ -18,14 +18,40 @@ struct Shape {
 /// Trips past which a wide loop is not run.
 const MAX_RUN: u64 = 600;
 
+/// What an entity would hold for the analysis.
+pub struct TestColumns {
+    uses: Uses,
+    labels: Labels,
+    induction: Induction,
+}
+
+impl TestColumns {
+    pub fn of(function: &Code) -> Self {
+        Self { uses: Uses::of(function), labels: Labels::default(), induction: Induction::default() }
+    }
+
+    pub fn analyzer<'a>(&'a mut self, shader: &'a Shader, function: &'a Function) -> Analyzer<'a> {
+        let Self { uses, labels, induction } = self;
+        Analyzer { code: function.as_ref(), shader, uses, labels, induction }
+    }
+}
+
+impl Analyzer<'_> {
+    pub fn analyze_first(&mut self) -> Loop<'_> {
+        self.reset();
+        let opening = loops(&self.code, self.uses).next().unwrap();
+        self.analyze(opening)
+    }
+}
+
 impl Shape {
     /// The start and the limit are constants, or else the first two values.
     fn parse(self, constants: Option<[u64; 2]>) -> (Shader, Function) {
         let Shape { bits: n, step, .. } = self;
         let [start, limit] =
             constants.map_or(["%start", "%limit"].map(String::from), |both| both.map(|value| format!("{value}:{n}")));
-        let (tested, step_bits) =
-            (if self.tests_next { "%next" } else { "%i" }, self.update.operand_sizes()[1].resolve(n).unwrap());
+        let tested = if self.tests_next { "%next" } else { "%i" };
+        let step_bits = self.update.operand_sizes()[1].resolve(n).unwrap();
         let operands = if self.limit_first { format!("{limit} {tested}") } else { format!("{tested} {limit}") };
         let source = format!(
             "shadermill-ir 1\nvariable space=push\nvariable space=shared size=8
@@ -67,12 +93,10 @@ impl Shape {
 
     /// Checks one analysis against runs from each input, and gives how many of those it counted exactly.
     fn check(self, constants: Option<[u64; 2]>, inputs: impl Iterator<Item = [u64; 2]>) -> u64 {
-        let ((shader, function), mut liveness, mut induction) =
-            (self.parse(constants), Liveness::default(), Induction::default());
-        liveness.compute(&function);
-        induction.reset(&shader, &function);
-        let opening = loops(&function, &liveness).next().unwrap();
-        let mut analysis = induction.analyze(&shader, &function, &liveness, opening);
+        let (shader, function) = self.parse(constants);
+        let mut columns = TestColumns::of(&function);
+        let mut analyzer = columns.analyzer(&shader, &function);
+        let mut analysis = analyzer.analyze_first();
         let count = analysis.trips().count;
         let whole = analysis.as_expression(count);
         let claims: Vec<_> = Vec::from(analysis.phis())
@@ -85,12 +109,17 @@ impl Shape {
             })
             .collect();
         let loads: Vec<Value> = function.values().filter(|&value| function.op(value) == Op::Load).collect();
-        let (mut states, mut exact) = (Vec::new(), 0);
+        let mut states = Vec::new();
+        let mut exact = 0;
         for input in inputs {
             let ends = self.run(input, &mut states);
             let trips = states.len() as u64 - 1;
             let value = |expr| {
-                induction.expressions.evaluate(expr, &|leaf| Some(input[loads.binary_search(&leaf).ok()?])).unwrap()
+                analysis
+                    .state
+                    .expressions
+                    .evaluate(expr, &|leaf| Some(input[loads.binary_search(&leaf).ok()?]))
+                    .unwrap()
             };
             let agrees = |claimed: u64| if ends { claimed == trips } else { self.bits > 8 && claimed >= MAX_RUN };
             let counted = whole.filter(|&(_, finite)| value(finite) == 1).map(|(count, _)| value(count));
@@ -154,7 +183,8 @@ fn the_first_trip_in_a_range_is_right_for_all_8_bit_starts_and_limits() {
     for (step, pair) in
         [0, 1, 2, 3, 12, 128, 249, 255].into_iter().flat_map(|step| (0..1 << 16).map(move |pair| (step, pair)))
     {
-        let (start, limit) = (pair >> 8, pair & 255);
+        let start = pair >> 8;
+        let limit = pair & 255;
         let expected = (0..256).find(|n| (start + n * step) % 256 >= limit);
         assert_eq!(solve::first_in_range(start, step, limit, (256 - limit).into(), 8), expected);
     }
@@ -163,7 +193,8 @@ fn the_first_trip_in_a_range_is_right_for_all_8_bit_starts_and_limits() {
 #[test]
 fn claims_hold_for_seeded_starts_and_limits_at_every_size() {
     let mut random = fastrand::Rng::with_seed(3);
-    let (mut exact, mut all) = (0, 0);
+    let mut exact = 0;
+    let mut all = 0;
     for shape in [8, 16, 32, 64].into_iter().flat_map(shapes) {
         let mask = Type::scalar(shape.bits).mask();
         let mut input = || {
@@ -172,7 +203,8 @@ fn claims_hold_for_seeded_starts_and_limits_at_every_size() {
         };
         shape.check(None, std::iter::repeat_with(&mut input).take(16));
         for constants in std::iter::repeat_with(input).take(6) {
-            (exact, all) = (exact + shape.check(Some(constants), [constants].into_iter()), all + 1);
+            exact += shape.check(Some(constants), [constants].into_iter());
+            all += 1;
         }
     }
     println!("constant: {:.1}% of loops are counted exactly", 100.0 * exact as f64 / all as f64);

@@ -56,10 +56,14 @@ pub struct Trips {
 
 impl Loop<'_> {
     pub fn trips(&mut self) -> Trips {
-        let (function, liveness, opening) = (self.function, self.liveness, self.opening);
-        let (mut counts, mut exits) = (Vec::new(), Vec::new());
+        let function = self.function;
+        let liveness = self.liveness;
+        let opening = self.opening;
+        let mut counts = Vec::new();
+        let mut exits = Vec::new();
         // Past a `continue`, a test is not made on every trip, until the end of the block that it leaves.
-        let (mut skipped_until, mut tightest) = (opening, (u64::MAX, Value::NONE));
+        let mut skipped_until = opening;
+        let mut tightest = (u64::MAX, Value::NONE);
         for value in (opening.0..function.closing(opening).0).map(Value).filter(|&value| liveness.is_live(value)) {
             let target = function.link(value).target;
             match function.op(value) {
@@ -120,8 +124,8 @@ impl Loop<'_> {
                     let expressions = self.expressions();
                     let bits = expressions.bits(a).max(expressions.bits(b));
                     let [a, b] = [a, b].map(|count| expressions.op(Op::U2u, bits, &[count]));
-                    let (count, finite) =
-                        (expressions.binary(Op::Umin, a, b), expressions.binary(Op::Iand, a_is_finite, b_is_finite));
+                    let count = expressions.binary(Op::Umin, a, b);
+                    let finite = expressions.binary(Op::Iand, a_is_finite, b_is_finite);
                     Count::Symbolic { count, entered: expressions.constant(1, 1), finite, most }
                 }
                 _ => most.map_or(Count::Unknown, Count::AtMost),
@@ -173,11 +177,13 @@ impl Loop<'_> {
     /// The least and the greatest that a linear value can be, as an unsigned number, if it cannot wrap.
     pub fn range(&mut self, value: Value, count: Count) -> Option<(u64, u64)> {
         let (start, step) = self.class(value).as_linear(self.expressions())?;
-        let (bits, mask) = (self.expressions().bits(start), self.expressions().mask(start));
+        let bits = self.expressions().bits(start);
+        let mask = self.expressions().mask(start);
         let travel =
             i128::from(sign_extend(self.expressions().as_constant(step)?, bits)).checked_mul(count.most()?.into())?;
         let (low, high) = self.facts(start).unsigned;
-        let (low, high) = (i128::from(low).checked_add(travel.min(0))?, i128::from(high).checked_add(travel.max(0))?);
+        let low = i128::from(low).checked_add(travel.min(0))?;
+        let high = i128::from(high).checked_add(travel.max(0))?;
         (low >= 0 && high <= i128::from(mask)).then_some((low as u64, high as u64))
     }
 }

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::cli::inputs::threads;
-use crate::stats::Rounds;
+use crate::run::stats::Rounds;
+use crate::run::threads::threads;
 
 /// The unit of the times in `/proc`.
 const TICKS_PER_SECOND: f64 = 100.0;
@@ -15,7 +15,8 @@ const TICKS_PER_SECOND: f64 = 100.0;
 /// Runs `work` on new threads, as a new process would, and adds its times to `rounds`.
 pub fn time<T: Send>(count: u16, rounds: Option<&mut Rounds>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let pool = threads(count).build().context("cannot start the threads")?;
-    let (cpu_before, started) = (cpu_seconds(), Instant::now());
+    let cpu_before = cpu_seconds();
+    let started = Instant::now();
     let result = pool.install(work)?;
     if let Some(rounds) = rounds {
         rounds.wall_seconds.push(started.elapsed().as_secs_f64());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::batch::run::Row;
+use crate::run::row::Row;
 
 /// It is kept small, since it counts in the peak memory.
 #[derive(Default)]

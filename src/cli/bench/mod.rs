@@ -13,17 +13,19 @@ use std::time::Instant;
 use anyhow::Result;
 use indicatif::ProgressBar;
 
-use super::inputs::{cores, progress_bar, threads};
+use super::inputs::{cores, progress_bar};
 use super::run_args::RunArgs;
 use super::summary::{FAILURES_SHOWN_PER_STATUS, Summary, check_any_unit, plural};
-use crate::batch::compile::Worker;
-use crate::batch::discover::Corpus;
-use crate::batch::floor::count_instructions;
-use crate::batch::pipeline::Options;
-use crate::batch::recovery::for_each_input;
-use crate::batch::run::{Plan, Row, RunWriter};
-use crate::stats::{Rounds, Scale, Throughput};
-use crate::target::Target;
+use crate::back::Target;
+use crate::corpus::discover::Corpus;
+use crate::corpus::floor::count_instructions;
+use crate::pipeline::Options;
+use crate::run::recovery::for_each_input;
+use crate::run::row::Row;
+use crate::run::stats::{Rounds, Scale, Throughput};
+use crate::run::store::{Plan, RunWriter};
+use crate::run::threads::threads;
+use crate::run::worker::Worker;
 use fastest::Fastest;
 use profile::Profile;
 
@@ -64,7 +66,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let corpus = args.run.corpus.discover(&args.run.source)?;
     // After a crash, the run that is there is this command's own.
     let replaces = args.run.force || args.run.corpus.crashes.is_some();
-    let mut run = RunWriter::create(&args.run.destination(&corpus), replaces, Plan::default())?;
+    let mut run = RunWriter::create(&args.run.destination(&corpus), replaces, Plan::for_one_start(&options))?;
     let progress = progress_bar(&corpus);
     let rounds = (u64::from(args.warmup) + u64::from(args.repeats)) * counts.len() as u64 + 1;
     progress.set_length(progress.length().unwrap_or_default().saturating_mul(rounds));
@@ -73,7 +75,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut fastest = Fastest::default();
     let mut throughput = bench.measure(&counts, &mut fastest)?;
     // One more round gives the rows, so that the timed ones need not hold them.
-    let (mut summary, mut profile) = (Summary::new(FAILURES_SHOWN_PER_STATUS), Profile::new(args.slowest));
+    let mut summary = Summary::new(FAILURES_SHOWN_PER_STATUS);
+    let mut profile = Profile::new(args.slowest);
     let mut round = fastest.round();
     threads(counts[counts.len() - 1]).build()?.install(|| {
         bench.compile(|row| {
@@ -131,7 +134,8 @@ impl Bench<'_> {
     fn measure(&self, counts: &[u16], fastest: &mut Fastest) -> Result<Throughput> {
         let Args { warmup, repeats, .. } = *self.args;
         let mut scaling = Vec::from_iter(counts.iter().map(|&threads| Scale { threads, ..Scale::default() }));
-        let (mut floor, mut input_instructions) = (Rounds::default(), 0);
+        let mut floor = Rounds::default();
+        let mut input_instructions = 0;
         for is_timed in (0..warmup).map(|_| false).chain((0..repeats).map(|_| true)) {
             for scale in &mut scaling {
                 let mut round = is_timed.then(|| fastest.round());
@@ -172,9 +176,8 @@ impl Bench<'_> {
             self.args.run.corpus.crashes.as_ref(),
             || self.args.run.source.loader().for_compiler(&self.options),
             |loader, batch| {
-                let mut count =
-                    |input, flight| loader.load_in_flight(input, flight).iter().map(count_instructions).sum::<u64>();
-                Ok(batch.iter().map(|(input, flight)| count(input, flight)).collect())
+                let count = |modules: Vec<_>| modules.iter().map(count_instructions).sum::<u64>();
+                Ok(batch.iter().map(|(input, flight)| count(flight.load(loader, input))).collect())
             },
             |_, count| {
                 total += count;

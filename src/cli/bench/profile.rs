@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::batch::run::Row;
-use crate::target::Target;
+use crate::back::Target;
+use crate::run::row::Row;
 
 #[derive(Default)]
 pub struct Profile {

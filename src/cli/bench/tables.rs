@@ -6,8 +6,8 @@ use indicatif::HumanCount;
 
 use super::profile::{PassTotal, Profile};
 use crate::cli::summary::plural;
-use crate::stats::{Rounds, Throughput, quantile};
-use crate::text_table::Table;
+use crate::run::stats::{Rounds, Throughput, quantile};
+use crate::support::text_table::Table;
 
 pub fn write(out: &mut dyn Write, throughput: &Throughput, profile: &Profile) -> io::Result<()> {
     let Throughput { warmup, repeats, input_instructions, instructions, floor, scaling } = throughput;

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
 use super::Program;
 use super::headers::Include;
 use super::stage::Request;
-use crate::cache::Cache;
+use crate::support::cache::Cache;
 
 /// Changes whenever the same input might give other SPIR-V.
 static FRONT_END: LazyLock<u64> = LazyLock::new(|| {
@@ -25,6 +25,7 @@ static FRONT_END: LazyLock<u64> = LazyLock::new(|| {
         include_str!("log.rs"),
         include_str!("overflow.rs"),
         include_str!("../source_text.rs"),
+        include_str!("../words.rs"),
         include_str!("link.rs"),
         include_str!("mod.rs"),
         include_str!("module.rs"),

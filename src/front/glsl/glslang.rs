@@ -10,8 +10,8 @@ use glslang_sys as sys;
 use sys::{glslang_messages_t as Messages, glslang_shader_options_t as ShaderOptions};
 
 use super::ShaderKind;
-use crate::error::Error;
 use crate::front::Environment;
+use crate::support::error::Error;
 
 /// Finds a header, given its name, the name of the file that asks, and whether it stood in quotes.
 /// The answer is the header's full name and its text.
@@ -199,7 +199,9 @@ impl Shader {
         // SAFETY: the handle is live, and only this call uses `includes`.
         unsafe {
             sys::glslang_shader_set_preamble(self.handle, preamble.as_ptr());
-            if crate::watchdog::preprocessing(|| sys::glslang_shader_preprocess(self.handle, &*self.input)) == 0 {
+            if crate::support::watchdog::preprocessing(|| sys::glslang_shader_preprocess(self.handle, &*self.input))
+                == 0
+            {
                 return Err(self.log());
             }
             Ok(owned(sys::glslang_shader_get_preprocessed_code(self.handle)))
@@ -278,7 +280,8 @@ unsafe extern "C" fn include<const QUOTED: bool>(
     } else if *count > INCLUDE_LIMIT {
         text = format!("#error includes number over {INCLUDE_LIMIT}\n");
     }
-    let (name, text) = (c_string(&name), c_string(&text));
+    let name = c_string(&name);
+    let text = c_string(&text);
     let view = sys::glsl_include_result_t {
         header_name: name.as_ptr(),
         header_data: text.as_ptr(),

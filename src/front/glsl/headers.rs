@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::front::Place;
-use crate::paths::simplified;
+use crate::support::paths::simplified;
 
 /// A place where `#include` looked, and what it found.
 #[derive(PartialEq, Serialize, Deserialize)]

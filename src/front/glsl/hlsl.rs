@@ -11,7 +11,7 @@ use super::module::Module;
 use super::reflect::{Notes, ResourceKind};
 use super::stage::{Request, preamble};
 use super::tokens::Tokens;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// How a resource came by its binding, from the strongest claim to the weakest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,8 +45,11 @@ pub fn compile(
 ///
 /// The SPIR-V does not tell: glslang gives binding 0 to whatever has neither.
 fn claims(text: &str) -> [FxHashSet<&str>; 2] {
-    let (tokens, mut claims) = (Tokens::new(text), <[FxHashSet<&str>; 2]>::default());
-    let (mut name, mut has_attribute, mut depth) = ("", false, 0u32);
+    let tokens = Tokens::new(text);
+    let mut claims = <[FxHashSet<&str>; 2]>::default();
+    let mut name = "";
+    let mut has_attribute = false;
+    let mut depth = 0u32;
     for index in tokens.indices() {
         match [tokens.before(index), tokens.get(index), tokens.get(index + 1)] {
             [_, ";" | "{" | "}", _] => (has_attribute, depth) = (false, 0),
@@ -68,11 +71,13 @@ fn claims(text: &str) -> [FxHashSet<&str>; 2] {
 ///
 /// Names decide the order, so that all entry points of a file agree.
 fn bind(words: &[u32], text: &str) -> (Vec<u32>, Notes) {
-    let (module, [attributes, registers]) = (Module::new(words), claims(text));
+    let module = Module::new(words);
+    let [attributes, registers] = claims(text);
     let resources = module.variables.iter().filter(|variable| ResourceKind::of(&module, variable).is_some());
     let mut resources = Vec::from_iter(resources.map(|variable| {
         let number = |decoration| module.decoration(variable.id, None, decoration).unwrap_or(0);
-        let (name, binding) = (module.own_name(variable), number(Decoration::Binding));
+        let name = module.own_name(variable);
+        let binding = number(Decoration::Binding);
         let claim = match &name[..] {
             name if attributes.contains(name) => Claim::Attribute,
             name if registers.contains(name) || binding != 0 => Claim::Register,
@@ -81,7 +86,8 @@ fn bind(words: &[u32], text: &str) -> (Vec<u32>, Notes) {
         (claim, name, variable.id, number(Decoration::DescriptorSet), binding)
     }));
     resources.sort_unstable();
-    let (mut notes, mut taken) = (Notes { is_hlsl: true, ..Notes::default() }, FxHashSet::default());
+    let mut notes = Notes { is_hlsl: true, ..Notes::default() };
+    let mut taken = FxHashSet::default();
     resources.retain(|(claim, name, _, set, binding)| {
         let stays = *claim != Claim::None && (taken.insert((*set, *binding)) || *claim == Claim::Attribute);
         if stays {

@@ -8,9 +8,10 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Decoration, Op, StorageClass};
 
-use super::module::{HEADER_WORDS, Module, Variable, instructions};
+use super::module::{Module, Variable};
 use super::reflect::{DEFAULT_BLOCK, Notes, ResourceKind};
 use super::{Program, Shader, ShaderKind, fixed_function};
+use crate::front::words::{HEADER_WORDS, instructions};
 
 /// A decoration for a stage: the stage's index, the variable, the decoration, and its value unless it is to go.
 type Assignment = (usize, u32, Decoration, Option<u32>);
@@ -30,8 +31,8 @@ pub fn link(program: &mut Program) {
         })
         .collect();
     let mut assignments = Vec::new();
-    let (attributes, colours) =
-        ((ShaderKind::Vertex, StorageClass::Input), (ShaderKind::Fragment, StorageClass::Output));
+    let attributes = (ShaderKind::Vertex, StorageClass::Input);
+    let colours = (ShaderKind::Fragment, StorageClass::Output);
     let varyings = [(ShaderKind::Vertex, StorageClass::Output), (ShaderKind::Fragment, StorageClass::Input)];
     for sides in [&[attributes][..], &varyings, &[colours]] {
         assign_locations(&stages, sides, &mut assignments);
@@ -105,7 +106,8 @@ fn assign_bindings(stages: &[Stage], assignments: &mut Vec<Assignment>) -> Vec<(
     let for_vulkan = stages.iter().any(|stage| stage.notes.names_sets);
     let mut owners: FxHashMap<(u32, u32), ResourceKind> = FxHashMap::default();
     let mut placed: FxHashMap<(String, ResourceKind, u32), u32> = FxHashMap::default();
-    let (mut open, mut moved) = (Vec::new(), Vec::new());
+    let mut open = Vec::new();
+    let mut moved = Vec::new();
     for stage @ Stage { module, .. } in stages.iter().filter(|stage| !stage.notes.is_hlsl) {
         let bound: FxHashSet<&str> = stage.notes.bound_names.iter().map(String::as_str).collect();
         for variable in &module.variables {
@@ -142,7 +144,8 @@ fn assign_bindings(stages: &[Stage], assignments: &mut Vec<Assignment>) -> Vec<(
 
 /// The module with these decorations in place of any that it had of their kinds. One without a value is only removed.
 pub fn decorate(words: &[u32], assignments: impl Iterator<Item = (u32, Decoration, Option<u32>)>) -> Vec<u32> {
-    let (mut added, mut replaced) = (Vec::new(), FxHashSet::default());
+    let mut added = Vec::new();
+    let mut replaced = FxHashSet::default();
     for (id, kind, value) in assignments {
         replaced.insert([id, kind as u32]);
         added.extend(value.map(|value| [4 << 16 | Op::Decorate as u32, id, kind as u32, value]));

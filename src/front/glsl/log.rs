@@ -2,7 +2,7 @@
 
 use super::overflow::TOO_LONG;
 use super::tokens::PREFIX;
-use crate::error::Error;
+use crate::support::error::Error;
 
 /// A shader that has more has one cause for most of them.
 const MAX_WARNINGS: usize = 20;

@@ -7,6 +7,7 @@
 
 mod cache;
 mod fixed_function;
+#[cfg_attr(not(feature = "sources"), path = "no_glslang.rs")]
 mod glslang;
 mod headers;
 mod hlsl;
@@ -25,14 +26,15 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::module::without_lines;
 pub use self::reflect::Reflection;
+pub use super::dialect::{ShaderKind, Version};
 use super::shader_test::{Content, Script, Section};
 use super::{Environment, Place};
-use crate::cache::Cache;
-use crate::error::{Error, Result};
-use crate::helper::{self, Helper};
-use crate::watchdog;
+use crate::support::cache::Cache;
+use crate::support::error::{Error, Result};
+use crate::support::helper;
+use crate::support::helper::Helper;
+use crate::support::watchdog;
 
 /// The argument that makes this program glslang's helper.
 pub const HELPER_COMMAND: &str = "glslang-helper";
@@ -40,43 +42,6 @@ pub const HELPER_COMMAND: &str = "glslang-helper";
 pub fn serve() -> std::io::Result<()> {
     watchdog::start();
     helper::serve(|request| watchdog::compiling(|| stage::compile(&request)))
-}
-
-/// The stages that a file's extension or a script's section can name. The compiler takes three of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum ShaderKind {
-    Vertex,
-    TessellationControl,
-    TessellationEvaluation,
-    Geometry,
-    Fragment,
-    Compute,
-}
-
-impl ShaderKind {
-    pub const ALL: [Self; 6] = [
-        Self::Vertex,
-        Self::TessellationControl,
-        Self::TessellationEvaluation,
-        Self::Geometry,
-        Self::Fragment,
-        Self::Compute,
-    ];
-
-    pub fn name(self) -> &'static str {
-        ["vertex", "tessellation_control", "tessellation_evaluation", "geometry", "fragment", "compute"][self as usize]
-    }
-
-    pub fn extension(self) -> &'static str {
-        ["vert", "tesc", "tese", "geom", "frag", "comp"][self as usize]
-    }
-}
-
-/// A GLSL version as `#version` writes it: 110, or 300 with `es`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Version {
-    pub number: u32,
-    pub es: bool,
 }
 
 /// What holds for all stages of a file.
@@ -177,7 +142,8 @@ impl Frontend {
     /// Compiles and links the shader sections of a script.
     pub fn compile_script(&mut self, setting: &Setting, script: &Script) -> Program {
         let required = script.required_glsl();
-        let (mut requests, mut program) = (Vec::new(), Program::new());
+        let mut requests = Vec::new();
+        let mut program = Program::new();
         for kind in ShaderKind::ALL {
             let sources = sources(script, kind);
             if sources.is_empty() {
@@ -197,9 +163,11 @@ impl Frontend {
             self.includes = Vec::from_iter(includes.into_iter().map(|include| include.path));
             return program;
         }
-        let (mut program, mut includes, mut repeatable) = (Program::new(), Vec::new(), true);
+        let mut program = Program::new();
+        let mut includes = Vec::new();
+        let mut repeatable = true;
         for request in requests {
-            let reply = self.helper.ask::<stage::Reply>(request).unwrap_or_else(|error| {
+            let reply = self.helper.ask_or_answer(request, stage::compile).unwrap_or_else(|error| {
                 // A helper may also die of the machine's state, which the next run need not share.
                 repeatable = false;
                 stage::Reply { shader: Err(error.at(&request.setting.file.name)), includes: Vec::new() }

@@ -6,8 +6,9 @@
 use serde::{Deserialize, Serialize};
 use spirv::{Decoration, Op, StorageClass};
 
-use super::module::{Module, Variable, instructions};
+use super::module::{Module, Variable};
 use super::upgrade::INITIALIZER;
+use crate::front::words::instructions;
 
 /// glslang's name for the block of a stage's loose uniforms.
 pub const DEFAULT_BLOCK: &str = "gl_DefaultUniformBlock";
@@ -205,8 +206,8 @@ fn flatten(module: &Module, id: u32, place: Place, members: &mut Vec<Member>) {
             if members.len() >= MEMBER_LIMIT {
                 break;
             }
-            let (name, offset) =
-                (format!("{}[{index}]", place.name), place.offset.wrapping_add(index.wrapping_mul(array_stride)));
+            let name = format!("{}[{index}]", place.name);
+            let offset = place.offset.wrapping_add(index.wrapping_mul(array_stride));
             flatten(module, element, Place { name, offset, ..place }, members);
         }
     } else if let (Op::TypeStruct, types) = module.definition(id) {

@@ -10,8 +10,8 @@ use super::reflect::{self, Notes, ResourceKind};
 use super::tokens::{Tokens, directive};
 use super::upgrade::{Upgraded, upgrade};
 use super::{Setting, Shader, ShaderKind, Version, hlsl};
-use crate::error::{Error, Result};
 use crate::front::source_text;
+use crate::support::error::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {
@@ -118,7 +118,8 @@ fn preprocess(
 ) -> Result<(String, Version)> {
     let file = &request.setting.file.name;
     let mut tokens = Tokens::new(&source.text);
-    let (mut version, mut profile) = (request.required.unwrap_or(Version { number: 110, es: false }), "");
+    let mut version = request.required.unwrap_or(Version { number: 110, es: false });
+    let mut profile = "";
     let mut preamble = String::new();
     for index in tokens.indices() {
         match directive(tokens.get(index))[..] {

@@ -68,8 +68,10 @@ fn modern_name(old: &str) -> Option<String> {
 
 /// A rectangle texture becomes a 2D texture of one level, whose coordinates we divide by its size.
 fn upgrade_rectangles(tokens: &mut Tokens, renamed_calls: &FxHashMap<usize, String>) -> String {
-    let (mut globals, mut parameters) = (FxHashSet::default(), FxHashMap::default());
-    let (mut depth, mut divides) = (0, false);
+    let mut globals = FxHashSet::default();
+    let mut parameters = FxHashMap::default();
+    let mut depth = 0;
+    let mut divides = false;
     for index in tokens.indices() {
         let token = tokens.get(index);
         depth += nesting(token);

@@ -21,7 +21,8 @@ impl<'a> Tokens<'a> {
         let bytes = source.as_bytes();
         let find = |from: usize, end: &str| source[from..].find(end).map_or(source.len(), |at| from + at);
         let run = |from: usize, test: fn(u8) -> bool| from + bytes[from..].iter().take_while(|&&b| test(b)).count();
-        let (mut spans, mut at) = (Vec::new(), 0);
+        let mut spans = Vec::new();
+        let mut at = 0;
         while at < bytes.len() {
             let start = at;
             let is_token;
@@ -98,7 +99,9 @@ impl<'a> Tokens<'a> {
 
     /// Splits `range` at the commas that are outside all brackets.
     pub fn split(&self, range: Range<usize>) -> Vec<Range<usize>> {
-        let (mut parts, mut start, mut depth) = (Vec::new(), range.start, 0);
+        let mut parts = Vec::new();
+        let mut start = range.start;
+        let mut depth = 0;
         for index in range.clone() {
             depth += nesting(self.get(index));
             if depth == 0 && self.get(index) == "," {
@@ -123,7 +126,8 @@ impl<'a> Tokens<'a> {
 
     /// The declarations at global scope, each without its semicolon. Function definitions are left out.
     pub fn declarations(&self) -> Vec<Range<usize>> {
-        let (mut declarations, mut start) = (Vec::new(), 0);
+        let mut declarations = Vec::new();
+        let mut start = 0;
         for index in self.outermost(self.indices()) {
             match self.get(index) {
                 ";" if index >= start => {
@@ -139,7 +143,8 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn print(&self) -> String {
-        let (mut text, mut end) = (String::with_capacity(self.source.len() + 256), 0);
+        let mut text = String::with_capacity(self.source.len() + 256);
+        let mut end = 0;
         for (span, token) in self.spans.iter().zip(&self.edited) {
             text += &self.source[end..span.start];
             text += token;

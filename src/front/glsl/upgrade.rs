@@ -101,7 +101,8 @@ fn rename_later_keywords<'a>(tokens: &mut Tokens<'a>, layouts: &[Range<usize>]) 
         .collect();
     let mut declared = FxHashSet::default();
     for &index in &uses {
-        let (before, after) = (tokens.before(index), tokens.get(index + 1));
+        let before = tokens.before(index);
+        let after = tokens.get(index + 1);
         // `highp uint[2] a`, `return uint(x)` and `layout(std430) buffer;` declare no name.
         let after_type = is_word(before) && !is_qualifier_or_statement(before);
         if (after_type && matches!(after, ";" | "=" | "," | ")" | "[" | "("))
@@ -197,7 +198,8 @@ fn take_initializers(tokens: &mut Tokens, declaration: Range<usize>) -> Vec<(usi
     let Some(keyword) = tokens.outermost(declaration.clone()).find(|&index| tokens.get(index) == "uniform") else {
         return Vec::new();
     };
-    let (mut probes, mut type_name) = (Vec::new(), None);
+    let mut probes = Vec::new();
+    let mut type_name = None;
     for declarator in tokens.split(keyword + 1..declaration.end) {
         let equals = tokens.outermost(declarator.clone()).find(|&index| tokens.get(index) == "=");
         let head = declarator.start..equals.unwrap_or(declarator.end);

@@ -4,10 +4,11 @@ use spirv::{FPRoundingMode, Op as Spv};
 
 use super::emitter::Emitter;
 use super::item::Item;
-use super::translator::{Translator, require};
+use super::translator::Translator;
 use super::types::TypeRef;
-use crate::error::{Error, Result};
 use crate::ir::{Flags, Form, Op, Stage, Type, Value, float};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
 
 /// How an instruction is one op of the IR.
 #[derive(Clone, Copy)]
@@ -131,7 +132,8 @@ impl Translator<'_> {
                 self.e.lanewise(operands, |e, [a, b]| e.divide(a, b))
             }
             Spv::FMod | Spv::FRem => {
-                let (operands, round) = (self.operands(w)?, if op == Spv::FMod { Op::Ffloor } else { Op::Ftrunc });
+                let operands = self.operands(w)?;
+                let round = if op == Spv::FMod { Op::Ffloor } else { Op::Ftrunc };
                 self.e.lanewise(operands, |e, [a, b]| {
                     let quotient = e.divide(a, b);
                     let whole = e.op(round, &[quotient]);
@@ -152,7 +154,8 @@ impl Translator<'_> {
                 let differ = if self.e.flags.contains(Flags::NO_NAN) {
                     self.e.op(Op::Fneu, &[a, b])
                 } else {
-                    let (less, greater) = (self.e.flt(a, b), self.e.flt(b, a));
+                    let less = self.e.flt(a, b);
+                    let greater = self.e.flt(b, a);
                     self.e.ior(less, greater)
                 };
                 if op == Spv::FOrdNotEqual { differ } else { self.e.inot(differ) }
@@ -188,7 +191,8 @@ impl Translator<'_> {
     fn derivative(&mut self, op: Spv, w: &[u32]) -> Result<Value> {
         require(self.shader.stage == Stage::Fragment, "only a fragment shader has derivatives")?;
         // They come in threes of x, y and width: of any kind, fine and coarse.
-        let (position, value) = (op as usize - Spv::DPdx as usize, self.leaf(w[0])?);
+        let position = op as usize - Spv::DPdx as usize;
+        let value = self.leaf(w[0])?;
         require(self.e.ty(value).bits >= 16, "its operand is not a float")?;
         let ops = if position / 3 == 1 { [Op::DdxFine, Op::DdyFine] } else { [Op::DdxCoarse, Op::DdyCoarse] };
         Ok(self.e.lanewise([value], |e, [value]| {
@@ -209,7 +213,8 @@ impl Translator<'_> {
         let parts = if let Spv::IAddCarry | Spv::ISubBorrow = op {
             let low = if op == Spv::IAddCarry { e.iadd(a, b) } else { e.isub(a, b) };
             let wraps = e.op(Op::Ult, &if op == Spv::IAddCarry { [low, a] } else { [a, b] });
-            let (bits, carry) = (e.ty(a).bits, e.bool_to_word(wraps));
+            let bits = e.ty(a).bits;
+            let carry = e.bool_to_word(wraps);
             [low, e.convert(Op::U2u, bits, carry)]
         } else {
             [e.op(Op::Imul, &[a, b]), e.op(if op == Spv::UMulExtended { Op::UmulHigh } else { Op::ImulHigh }, &[a, b])]
@@ -221,10 +226,12 @@ impl Translator<'_> {
         // They come in threes of signed, unsigned and mixed: plain, then accumulating.
         let position = op as usize - Spv::SDot as usize;
         let widen = [[Op::I2i; 2], [Op::U2u; 2], [Op::I2i, Op::U2u]][position % 3];
-        let (operands, bytes) = (self.operands::<2>(w)?, Type::new(8, 4));
+        let operands = self.operands::<2>(w)?;
+        let bytes = Type::new(8, 4);
         let e = &mut self.e;
         let dot = if position % 3 < 2 && [Type::B32, bytes].contains(&e.ty(operands[0])) {
-            let ([a, b], zero) = (operands.map(|operand| e.bitcast(Type::B32, operand)), e.u32(0));
+            let [a, b] = operands.map(|operand| e.bitcast(Type::B32, operand));
+            let zero = e.u32(0);
             let dot = e.op([Op::Sdot4, Op::Udot4][position % 3], &[a, b, zero]);
             e.convert(widen[0], ty.bits, dot)
         } else {
@@ -268,13 +275,15 @@ impl Emitter<'_> {
         }
         // What would be a denormal half is a zero of its sign.
         let half = self.convert(Op::F2f, 16, x);
-        let (rounded, zero) = (self.convert(Op::F2f, 32, half), self.op_constant(Op::Iand, x, float::sign_bit(32)));
+        let rounded = self.convert(Op::F2f, 32, half);
+        let zero = self.op_constant(Op::Iand, x, float::sign_bit(32));
         let is_tiny = self.op_number(Op::Flt, magnitude, half::f16::MIN_POSITIVE.into());
         self.select(is_tiny, zero, rounded)
     }
 
     pub fn dot(&mut self, a: Value, b: Value) -> Value {
-        let (a, b) = (self.lanes(a), self.lanes(b));
+        let a = self.lanes(a);
+        let b = self.lanes(b);
         self.mistyped |= a.len() != b.len();
         self.sum_of_products(a.into_iter().zip(b))
     }
@@ -295,7 +304,8 @@ impl Emitter<'_> {
         }
         let mut lanes = self.lanes(value);
         while bits < ty.bits {
-            (lanes, bits) = (lanes.chunks_exact(2).map(|halves| self.op(Op::Pack, halves)).collect(), bits * 2);
+            lanes = lanes.chunks_exact(2).map(|halves| self.op(Op::Pack, halves)).collect();
+            bits *= 2;
         }
         while bits > ty.bits {
             bits /= 2;
@@ -308,29 +318,33 @@ impl Emitter<'_> {
     }
 
     fn bit_field(&mut self, signed: bool, [value, offset, count]: [Value; 3]) -> Value {
-        let (bits, [offset, count]) = (self.ty(value).bits, [offset, count].map(|n| self.convert(Op::U2u, 32, n)));
+        let bits = self.ty(value).bits;
+        let [offset, count] = [offset, count].map(|n| self.convert(Op::U2u, 32, n));
         if bits == 32 {
             let field = self.op(if signed { Op::Ibfe } else { Op::Ubfe }, &[value, offset, count]);
             let is_whole = self.op_constant(Op::Uge, count, 32);
             return self.select(is_whole, value, field);
         }
-        let (size, zero) = (self.u32(bits.into()), self.constant(Type::scalar(bits), 0));
+        let size = self.u32(bits.into());
+        let zero = self.constant(Type::scalar(bits), 0);
         let down = self.isub(size, count);
         let up = self.isub(down, offset);
         let top = self.op(Op::Ishl, &[value, up]);
-        let (field, is_empty) =
-            (self.op(if signed { Op::Ishr } else { Op::Ushr }, &[top, down]), self.op_constant(Op::Ieq, count, 0));
+        let field = self.op(if signed { Op::Ishr } else { Op::Ushr }, &[top, down]);
+        let is_empty = self.op_constant(Op::Ieq, count, 0);
         self.select(is_empty, zero, field)
     }
 
     fn insert_bits(&mut self, [base, insert, offset, count]: [Value; 4]) -> Value {
-        let (ty, [offset, count]) = (self.ty(base), [offset, count].map(|n| self.convert(Op::U2u, 32, n)));
+        let ty = self.ty(base);
+        let [offset, count] = [offset, count].map(|n| self.convert(Op::U2u, 32, n));
         let one = self.constant(ty, 1);
         let limit = self.op(Op::Ishl, &[one, count]);
         let ones = self.op_constant(Op::Iadd, limit, u64::MAX);
-        let (mask, moved) = (self.op(Op::Ishl, &[ones, offset]), self.op(Op::Ishl, &[insert, offset]));
-        let (merged, is_whole) =
-            (self.op(Op::BitSelect, &[mask, moved, base]), self.op_constant(Op::Uge, count, ty.bits.into()));
+        let mask = self.op(Op::Ishl, &[ones, offset]);
+        let moved = self.op(Op::Ishl, &[insert, offset]);
+        let merged = self.op(Op::BitSelect, &[mask, moved, base]);
+        let is_whole = self.op_constant(Op::Uge, count, ty.bits.into());
         self.select(is_whole, insert, merged)
     }
 
@@ -342,9 +356,12 @@ impl Emitter<'_> {
             return self.iadd(a, b);
         }
         // Clamps `a` to what can be added to `b`.
-        let (greatest, least) = (self.constant(ty, ty.mask() >> 1), self.constant(ty, !(ty.mask() >> 1)));
-        let (positive, negative) = (self.op_constant(Op::Imax, b, 0), self.op_constant(Op::Imin, b, 0));
-        let (high, low) = (self.isub(greatest, positive), self.isub(least, negative));
+        let greatest = self.constant(ty, ty.mask() >> 1);
+        let least = self.constant(ty, !(ty.mask() >> 1));
+        let positive = self.op_constant(Op::Imax, b, 0);
+        let negative = self.op_constant(Op::Imin, b, 0);
+        let high = self.isub(greatest, positive);
+        let low = self.isub(least, negative);
         let a = self.clamp(Op::Imax, Op::Imin, [a, low, high]);
         self.iadd(a, b)
     }

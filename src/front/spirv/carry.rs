@@ -8,15 +8,18 @@ use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Decoration, GlslStd450Op as Glsl, MemoryAccess, Op as Spv, StorageClass};
 
 use super::decoration::Qualifiers;
-use super::grammar::Row;
 use super::item::{InstructionSet, Item, is_not};
-use super::module::{Marks, instruction_at};
-use super::operands::{each_operand, is_id};
-use super::translator::{Translator, require};
+use super::module::Marks;
+use super::translator::Translator;
 use super::types::{Kind, TypeRef};
 use super::{arithmetic, glsl};
-use crate::error::{Error, Result};
 use crate::ir::{Access, Flags, Op, Packed, Part, Space, Template, Type, Value, Values, Variable};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar::Row;
+use crate::support::spirv::grammar::is_id;
+use crate::support::spirv::instruction_at;
+use crate::support::spirv::operands::each_operand;
 
 /// The longest chain of deferred instructions, and of indices in an access path.
 const MAX_DEFERRED: u8 = 128;
@@ -72,7 +75,8 @@ impl<'a> Translator<'a> {
             return self.opaque(row, w, 0).map(|_| true);
         }
         require(row.has_type, "it cannot stand in a function")?;
-        let (ty, id) = (self.type_named(w[1])?, w[2]);
+        let ty = self.type_named(w[1])?;
+        let id = w[2];
         let info = self.types[ty];
         let is_handle = info.image().is_some() || info.kind == Kind::Sampler;
         // Access paths are made anew where they are used, so the decoration would be lost.
@@ -153,7 +157,8 @@ impl<'a> Translator<'a> {
         if let known @ Item::Variable(_) = self.items.entry(id).item {
             return Ok(known);
         }
-        let (declared, ty) = (self.module.id(id), self.type_of(id)?);
+        let declared = self.module.id(id);
+        let ty = self.type_of(id)?;
         if matches!(self.types[ty].kind, Kind::Pointer(StorageClass::Private, _))
             && self.types[self.pointee(ty)?].holds_image
         {
@@ -175,7 +180,8 @@ impl<'a> Translator<'a> {
 
     /// The value of a deferred instruction.
     pub fn materialize(&mut self, id: u32) -> Result<Value> {
-        let (ty, item) = (self.type_of(id)?, self.item(id)?);
+        let ty = self.type_of(id)?;
+        let item = self.item(id)?;
         let mut draft = Draft::new(Spv::CopyObject, self.types[ty].id, 0);
         draft.template.makes_handle = self.types[ty].holds_image;
         self.add_operand(&mut draft, id, item)?;
@@ -195,7 +201,8 @@ impl<'a> Translator<'a> {
     }
 
     fn emit_pure(&mut self, draft: Draft, ty: TypeRef) -> Value {
-        let (index, ty) = (self.intern(draft.template), self.value_type(ty));
+        let index = self.intern(draft.template);
+        let ty = self.value_type(ty);
         self.e.with_flags(Flags::empty(), |e| e.emit(Op::Opaque, ty, &draft.operands, index.into()))
     }
 
@@ -319,7 +326,8 @@ impl<'a> Translator<'a> {
             _ if matches!(info.kind, Kind::Pointer(..)) => return self.add_pointer(draft, id),
             Item::Leaf(value) => value,
             Item::Deferred(at) if draft.depth < MAX_DEFERRED => {
-                let (user, (row, w)) = (self.at, self.fetch(at as usize)?);
+                let user = self.at;
+                let (row, w) = self.fetch(at as usize)?;
                 self.at = user;
                 self.opaque(row, w, draft.depth + 1)?
             }
@@ -336,7 +344,9 @@ impl<'a> Translator<'a> {
 
     /// Adds a pointer as its base and the indices of all the chains that lead to it.
     fn add_pointer(&mut self, draft: &mut Draft, id: u32) -> Result<()> {
-        let (mut base, mut indices, mut qualifiers) = (id, smallvec::SmallVec::<[u32; 8]>::new(), Qualifiers::empty());
+        let mut base = id;
+        let mut indices = smallvec::SmallVec::<[u32; 8]>::new();
+        let mut qualifiers = Qualifiers::empty();
         let mut non_uniform = self.module.is_marked(id, Marks::NON_UNIFORM);
         let mut links = 0;
         let root = loop {
@@ -345,7 +355,8 @@ impl<'a> Translator<'a> {
                     let w = instruction_at(self.words, at as usize);
                     indices.insert_from_slice(0, &w[4..]);
                     non_uniform |= w[2..].iter().any(|&id| self.module.is_marked(id, Marks::NON_UNIFORM));
-                    (base, links) = (w[3], links + 1);
+                    base = w[3];
+                    links += 1;
                 }
                 Item::Variable(index) => {
                     let source = self.shader.variables[index as usize].source;

@@ -2,10 +2,11 @@
 
 use super::emitter::Emitter;
 use super::item::Item;
-use super::translator::{Translator, require};
+use super::translator::Translator;
 use super::types::{Kind, TypeRef};
-use crate::error::Result;
 use crate::ir::{Type, Value, Values};
+use crate::support::error::Result;
+use crate::support::error::require;
 
 impl Translator<'_> {
     /// A value of `ty` whose leaves `leaf` makes.
@@ -41,14 +42,16 @@ impl Translator<'_> {
 
     /// Follows indices into a value's type. Gives the first leaf and the number of leaves, and a lane if they name one.
     fn locate(&self, composite: u32, indices: &[u32]) -> Result<(u32, u32, Option<u32>)> {
-        let (mut ty, mut first) = (self.type_of(composite)?, 0u32);
+        let mut ty = self.type_of(composite)?;
+        let mut first = 0u32;
         for (position, &index) in indices.iter().enumerate() {
             if self.types[ty].kind == Kind::Vector {
                 require(position + 1 == indices.len() && index < self.types[ty].length, "the vector has no such lane")?;
                 return Ok((first, 1, Some(index)));
             }
             let (part, before) = self.types.part(ty, index)?;
-            (ty, first) = (part, first.saturating_add(before));
+            ty = part;
+            first = first.saturating_add(before);
         }
         Ok((first, self.types[ty].leaves, None))
     }
@@ -67,7 +70,8 @@ impl Translator<'_> {
 
     pub fn composite_insert(&mut self, object: u32, composite: u32, indices: &[u32]) -> Result<Item> {
         let (first, count, lane) = self.locate(composite, indices)?;
-        let (mut leaves, mut new) = (self.leaves(composite)?, self.leaves(object)?);
+        let mut leaves = self.leaves(composite)?;
+        let mut new = self.leaves(object)?;
         let range = first as usize..first as usize + new.len();
         require(new.len() == count as usize && range.end <= leaves.len(), "the object is not of the part's type")?;
         if let Some(lane) = lane {
@@ -79,7 +83,8 @@ impl Translator<'_> {
     }
 
     pub fn shuffle(&mut self, w: &[u32]) -> Result<Value> {
-        let ([first, second], lanes) = (self.operands(w)?, &w[2..]);
+        let [first, second] = self.operands(w)?;
+        let lanes = &w[2..];
         require((2..=16).contains(&lanes.len()), "a vector has 2 to 16 scalars")?;
         let ty = self.e.ty(first);
         Ok(self.e.vector_of(lanes.len() as u8, |e, lane| match lanes[lane as usize] {
@@ -104,7 +109,9 @@ impl Translator<'_> {
     }
 
     pub fn select(&mut self, ty: TypeRef, w: &[u32]) -> Result<Item> {
-        let (condition, yes, no) = (self.leaf(w[0])?, self.leaves(w[1])?, self.leaves(w[2])?);
+        let condition = self.leaf(w[0])?;
+        let yes = self.leaves(w[1])?;
+        let no = self.leaves(w[2])?;
         let leaves: Values = yes.iter().zip(no).map(|(&yes, no)| self.e.select(condition, yes, no)).collect();
         Ok(self.gather(ty, &leaves))
     }

@@ -4,7 +4,7 @@ use bitflags::bitflags;
 use spirv::Decoration;
 
 use super::module::{Marks, Module};
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
 
 /// Groups can multiply decorations far beyond the size of the module.
 const MAX_DECORATIONS: usize = 1 << 20;

@@ -178,7 +178,8 @@ impl<'a> Emitter<'a> {
             Some(named) if named == u64::from(lane) => scalar,
             Some(_) => e.extract(vector, lane),
             None => {
-                let (is_named, old) = (e.op_constant(Op::Ieq, index, lane.into()), e.extract(vector, lane));
+                let is_named = e.op_constant(Op::Ieq, index, lane.into());
+                let old = e.extract(vector, lane);
                 e.select(is_named, scalar, old)
             }
         })
@@ -186,7 +187,8 @@ impl<'a> Emitter<'a> {
 
     /// 1 or 0, in 32 bits.
     pub fn bool_to_word(&mut self, condition: Value) -> Value {
-        let (one, zero) = (self.u32(1), self.u32(0));
+        let one = self.u32(1);
+        let zero = self.u32(0);
         self.select(condition, one, zero)
     }
 

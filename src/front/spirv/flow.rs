@@ -7,14 +7,16 @@ use rustc_hash::FxHashMap;
 use spirv::{LoopControl, Op as Spv, SelectionControl};
 
 use super::item::{Item, is_not};
-use super::module::{Marks, instruction_at};
+use super::module::Marks;
 use super::pointer::{Pointer, Root};
 use super::private::Role;
 use super::switch::Cases;
-use super::translator::{Translator, require};
+use super::translator::Translator;
 use super::types::{Kind, TypeRef};
-use crate::error::{Error, Result};
 use crate::ir::{Flags, Hint, Label, Location, Op, Stage, Type, Value};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
+use crate::support::spirv::instruction_at;
 
 /// A phi with more edges than this gets an index, since each edge looks for its own.
 const FEW_EDGES: usize = 32;
@@ -99,7 +101,10 @@ impl Flow {
         self.frames.clear();
         self.cases.clear();
         self.wide_phis.clear();
-        (self.block, self.call, self.serial, self.calls) = (0, 0, 0, 0);
+        self.block = 0;
+        self.call = 0;
+        self.serial = 0;
+        self.calls = 0;
     }
 
     /// The id that the phi at `at` takes from the block in hand, given its pairs of a value and a block.
@@ -114,7 +119,7 @@ impl Flow {
     /// Whether running off the end of the current arm leads to the end of this frame's.
     pub fn is_innermost(&self, frame: usize) -> bool {
         let is_fork = |frame: &Frame| matches!(frame.construct, Construct::Selection { .. }) && frame.merge == 0;
-        self.frames[frame + 1..].iter().rev().inspect(|_| crate::work::spend(1)).all(is_fork)
+        self.frames[frame + 1..].iter().rev().inspect(|_| crate::support::work::spend(1)).all(is_fork)
     }
 }
 
@@ -217,7 +222,9 @@ impl<'a> Translator<'a> {
         self.flow.block = label;
         if let at @ 1.. = self.module.id(label).link {
             let w = instruction_at(self.words, at as usize);
-            let (merge, next, control) = (w[1], w[2], LoopControl::from_bits_truncate(w[3]));
+            let merge = w[1];
+            let next = w[2];
+            let control = LoopControl::from_bits_truncate(w[3]);
             self.start_of(merge).and(self.start_of(next))?;
             self.flush();
             let hint = hint(control.contains(LoopControl::UNROLL), control.contains(LoopControl::DONT_UNROLL));
@@ -236,7 +243,7 @@ impl<'a> Translator<'a> {
     #[cold]
     fn learn_meeting(&mut self, label: u32) -> Result<Step> {
         let mut constructs =
-            self.flow.frames.iter().rev().map(|frame| frame.construct).inspect(|_| crate::work::spend(1));
+            self.flow.frames.iter().rev().map(|frame| frame.construct).inspect(|_| crate::support::work::spend(1));
         match constructs.find(|construct| !matches!(construct, Construct::Selection { header: 0, .. })) {
             Some(Construct::Selection { header, otherwise: None, emitted: true })
                 if self.module.id(header).arms_meet == 0 =>
@@ -390,7 +397,8 @@ impl<'a> Translator<'a> {
     ///
     /// A branch does so for all its targets before it chooses: only a phi reads its variable.
     pub fn pass_phis(&mut self, target: u32) -> Result<()> {
-        let (mut at, branch) = (self.start_of(target)?, self.at);
+        let mut at = self.start_of(target)?;
+        let branch = self.at;
         while self.words.get(at).is_some_and(|&word| {
             [Spv::Phi, Spv::Line, Spv::NoLine, Spv::ExtInst].map(|op| op as u32).contains(&(word & 0xffff))
         }) {
@@ -413,7 +421,8 @@ impl<'a> Translator<'a> {
         if self.items.entry(id).stamp != self.flow.serial {
             let field = self.allocate(ty, Role::Plain, id)?.variable;
             let entry = self.items.entry_mut(id);
-            (entry.stamp, entry.home) = (self.flow.serial, field);
+            entry.stamp = self.flow.serial;
+            entry.home = field;
         }
         Ok(Pointer::new(ty, Root::Private, self.items.entry(id).home))
     }
@@ -429,7 +438,8 @@ impl<'a> Translator<'a> {
             .definition(self.words, function, Spv::Function)
             .ok_or_else(|| is_not(function, "a function"))?;
         require(std::mem::replace(&mut self.items.entry_mut(function).stamp, 1) == 0, "the call is recursive")?;
-        let (declared, ty) = (self.module.id(function), self.type_named(header[1])?);
+        let declared = self.module.id(function);
+        let ty = self.type_named(header[1])?;
         let has_block = declared.count > 1 || declared.marks.contains(Marks::NEEDS_BLOCK);
         let mut result = Item::None;
         if has_block && self.types[ty].kind != Kind::Void {
@@ -447,7 +457,8 @@ impl<'a> Translator<'a> {
             first_field: self.next_field(),
             result,
         };
-        let (mut next, mut arguments) = (declared.at as usize + header.len(), arguments.iter());
+        let mut next = declared.at as usize + header.len();
+        let mut arguments = arguments.iter();
         let entry = loop {
             let (row, w) = self.fetch(next)?;
             match row.op {
@@ -469,7 +480,8 @@ impl<'a> Translator<'a> {
         };
         let label = has_block.then(|| self.begin_block());
         self.flow.calls += 1;
-        (self.flow.call, self.flow.serial) = (self.flow.frames.len(), self.flow.calls);
+        self.flow.call = self.flow.frames.len();
+        self.flow.serial = self.flow.calls;
         self.push_frame(Construct::Call(call), 0, label);
         self.enter(entry)
     }
@@ -486,7 +498,8 @@ impl<'a> Translator<'a> {
             }
             (Some(value), None, _) => call.result = self.lasting_item(value)?,
             (Some(value), Some(_), Item::Pointer(variable)) => {
-                let (variable, leaves) = (self.items.pointers[variable as usize], self.leaves(value)?);
+                let variable = self.items.pointers[variable as usize];
+                let leaves = self.leaves(value)?;
                 self.store(&variable, &leaves)?;
             }
             _ => {}
@@ -499,7 +512,9 @@ impl<'a> Translator<'a> {
 
     fn finish_call(&mut self, call: Call, has_block: bool, returns: bool) -> Result<Step> {
         self.items.entry_mut(call.function).stamp = 0;
-        (self.flow.block, self.flow.call, self.flow.serial) = (call.block, call.outer, call.serial);
+        self.flow.block = call.block;
+        self.flow.call = call.outer;
+        self.flow.serial = call.serial;
         if call.at == 0 {
             return Ok(Step::Done);
         } else if !returns {

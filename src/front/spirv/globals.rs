@@ -3,15 +3,18 @@
 use spirv::{BuiltIn, Dim, ExecutionMode, Op as Spv, StorageClass};
 
 use super::decoration::Qualifiers;
-use super::grammar::{self, Row};
 use super::item::{InstructionSet, Item, is_not};
-use super::module::{Marks, instruction_at};
-use super::operands::{each_id, takes_only_ids};
+use super::module::Marks;
 use super::pointer::{Pointer, Root};
-use super::translator::{Translator, fast_math_flags, require};
+use super::translator::{Translator, fast_math_flags};
 use super::types::{Kind, Number, TypeInfo, TypeRef};
-use crate::error::{Error, Result};
 use crate::ir::{Denormals, Flags, Form, Space, Stage, Variable, float};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar;
+use crate::support::spirv::grammar::Row;
+use crate::support::spirv::instruction_at;
+use crate::support::spirv::operands::{each_id, takes_only_ids};
 
 /// What the entry point's execution modes say, beyond what the shader keeps.
 #[derive(Default)]
@@ -167,7 +170,7 @@ impl<'a> Translator<'a> {
                 Spv::ExtInstImport => Item::Instructions(match grammar::string(&w[2..]).as_str() {
                     "GLSL.std.450" => InstructionSet::Glsl,
                     "SPV_AMD_shader_trinary_minmax" => InstructionSet::Trinary,
-                    name if super::is_debug_info(name) => InstructionSet::Lines,
+                    name if crate::support::spirv::debug_info::is_debug_info(name) => InstructionSet::Lines,
                     name if name.contains("DebugInfo") => InstructionSet::NonSemantic,
                     name if name.starts_with("NonSemantic.") && self.form() == Form::Scalar => {
                         InstructionSet::NonSemantic
@@ -179,7 +182,9 @@ impl<'a> Translator<'a> {
             };
             return Ok(());
         }
-        let (ty, id, operands) = (self.type_named(w[1])?, w[2], &w[3..]);
+        let ty = self.type_named(w[1])?;
+        let id = w[2];
+        let operands = &w[3..];
         let item = match row.op {
             _ if self.form() == Form::Vector && !self.types[ty].is_plain => self.global_value(ty, id)?,
             Spv::SpecConstantOp if self.form() == Form::Vector => self.open_operation(ty, row, w)?,
@@ -301,7 +306,8 @@ impl<'a> Translator<'a> {
                 _ => is_not(id, "defined before its use"),
             });
         }
-        let (w, ty) = (instruction_at(self.words, at), self.type_of(id)?);
+        let w = instruction_at(self.words, at);
+        let ty = self.type_of(id)?;
         let item = match Spv::from_u32(w[0] & 0xffff) {
             Some(Spv::ConstantNull) => self.filled(ty, |e, leaf| e.constant(leaf, 0))?,
             Some(Spv::Undef) => self.filled(ty, |e, leaf| e.undef(leaf))?,
@@ -345,9 +351,11 @@ impl<'a> Translator<'a> {
 
     fn declare_resource(&mut self, ty: TypeRef, id: u32, class: StorageClass) -> Result<Item> {
         let ty = self.pointee(ty)?;
-        let (mut inner, mut count) = (self.types[ty], 1u32);
+        let mut inner = self.types[ty];
+        let mut count = 1u32;
         while inner.kind == Kind::Array {
-            (count, inner) = (count.saturating_mul(inner.length), self.types[inner.element]);
+            count = count.saturating_mul(inner.length);
+            inner = self.types[inner.element];
         }
         let space = match (class, inner.kind, inner.image()) {
             (StorageClass::Uniform, Kind::Struct, _) if !inner.qualifiers.contains(Qualifiers::BUFFER_BLOCK) => {
@@ -362,7 +370,8 @@ impl<'a> Translator<'a> {
             _ => return Err(Error::unsupported("a uniform outside a block")),
         };
         let decorations = self.module.decorations_of(self.words, id);
-        let (set, binding) = (decorations.set, decorations.binding);
+        let set = decorations.set;
+        let binding = decorations.binding;
         let variable = self.add_variable(Variable {
             space,
             size: inner.size,
@@ -385,7 +394,8 @@ impl<'a> Translator<'a> {
 }
 
 fn parse_constant(text: &str, ty: &TypeInfo) -> Option<u64> {
-    let (text, mask) = (text.to_ascii_lowercase(), ty.leaf.mask());
+    let text = text.to_ascii_lowercase();
+    let mask = ty.leaf.mask();
     let number = match (text.strip_prefix("0x"), ty.number, text.as_str()) {
         (Some(digits), ..) => u64::from_str_radix(digits, 16).ok()?.into(),
         (_, Number::Float, _) => return text.parse().ok().map(|number| float::encode(number, ty.leaf.bits)),

@@ -6,10 +6,11 @@ use spirv::GlslStd450Op as Glsl;
 
 use super::emitter::Emitter;
 use super::item::Item;
-use super::translator::{Translator, require};
+use super::translator::Translator;
 use super::types::TypeRef;
-use crate::error::{Error, Result};
 use crate::ir::{Flags, Op, Type, Value, float};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
 
 /// The functions that are one op of the IR.
 pub fn direct(function: Glsl) -> Option<Op> {
@@ -66,7 +67,8 @@ impl Translator<'_> {
         for (operand, &id) in operands.iter_mut().zip(w) {
             *operand = self.leaf(id)?;
         }
-        let (e, [x, y, z]) = (&mut self.e, operands);
+        let e = &mut self.e;
+        let [x, y, z] = operands;
         Ok(Item::Leaf(match (function, direct(function)) {
             (Glsl::FindILsb | Glsl::FindSMsb | Glsl::FindUMsb, Some(op)) => {
                 let position = e.op(op, &[x]);
@@ -171,14 +173,17 @@ impl Emitter<'_> {
                 self.sum_of_products([(x, rest), (y, z)].into_iter())
             }
             Glsl::Step => {
-                let (is_below, [zero, one]) = (self.flt(y, x), [0.0, 1.0].map(|number| self.number(x, number)));
+                let is_below = self.flt(y, x);
+                let [zero, one] = [0.0, 1.0].map(|number| self.number(x, number));
                 self.select(is_below, zero, one)
             }
             Glsl::SmoothStep => {
-                let (distance, span) = (self.fsub(z, x), self.fsub(y, x));
+                let distance = self.fsub(z, x);
+                let span = self.fsub(y, x);
                 let t = self.divide(distance, span);
                 let t = self.op(Op::Fsat, &[t]);
-                let (square, rest) = (self.fmul(t, t), self.polynomial(t, &[-2.0, 3.0]));
+                let square = self.fmul(t, t);
+                let rest = self.polynomial(t, &[-2.0, 3.0]);
                 self.fmul(square, rest)
             }
             Glsl::Ldexp => {
@@ -210,7 +215,8 @@ impl Emitter<'_> {
 
     /// A float's bits have its sign as an integer, once adding zero has made -0 positive.
     fn sign(&mut self, x: Value) -> Value {
-        let (bits, canonical) = (self.ty(x).bits, self.with_flags(Flags::empty(), |e| e.op_number(Op::Fadd, x, 0.0)));
+        let bits = self.ty(x).bits;
+        let canonical = self.with_flags(Flags::empty(), |e| e.op_number(Op::Fadd, x, 0.0));
         let sign = self.integer_sign(canonical);
         let sign = self.convert(Op::I2i, bits.min(32), sign);
         self.convert(Op::I2f, bits, sign)
@@ -219,27 +225,30 @@ impl Emitter<'_> {
     fn arcsine_or_arccosine(&mut self, function: Glsl, x: Value) -> Value {
         // Abramowitz and Stegun 4.4.45: the arccosine of a magnitude, within 7e-5.
         let magnitude = self.fabs(x);
-        let (rest, factor) = (
-            self.taken_from(1.0, magnitude),
-            self.polynomial(magnitude, &[-0.0187293, 0.0742610, -0.2121144, 1.5707288]),
-        );
+        let rest = self.taken_from(1.0, magnitude);
+        let factor = self.polynomial(magnitude, &[-0.0187293, 0.0742610, -0.2121144, 1.5707288]);
         let root = self.op(Op::Fsqrt, &[rest]);
         let angle = self.fmul(root, factor);
         if function == Glsl::Acos {
-            let (is_negative, mirrored) = (self.op_number(Op::Flt, x, 0.0), self.taken_from(PI, angle));
+            let is_negative = self.op_number(Op::Flt, x, 0.0);
+            let mirrored = self.taken_from(PI, angle);
             return self.select(is_negative, mirrored, angle);
         }
         // That error is too large beside a small arcsine, where the Taylor series serves.
-        let (complement, square) = (self.taken_from(FRAC_PI_2, angle), self.fmul(x, x));
-        let (large, series) =
-            (self.with_sign_of(complement, x), self.polynomial(square, &[3.0 / 40.0, 1.0 / 6.0, 1.0]));
-        let (small, is_small) = (self.fmul(series, x), self.op_number(Op::Flt, magnitude, 0.375));
+        let complement = self.taken_from(FRAC_PI_2, angle);
+        let square = self.fmul(x, x);
+        let large = self.with_sign_of(complement, x);
+        let series = self.polynomial(square, &[3.0 / 40.0, 1.0 / 6.0, 1.0]);
+        let small = self.fmul(series, x);
+        let is_small = self.op_number(Op::Flt, magnitude, 0.375);
         self.select(is_small, small, large)
     }
 
     fn arctangent(&mut self, y: Value, x: Value) -> Value {
-        let (rise, run) = (self.fabs(y), self.fabs(x));
-        let (less, greater) = (self.op(Op::Fmin, &[rise, run]), self.op(Op::Fmax, &[rise, run]));
+        let rise = self.fabs(y);
+        let run = self.fabs(x);
+        let less = self.op(Op::Fmin, &[rise, run]);
+        let greater = self.op(Op::Fmax, &[rise, run]);
         // The origin has no angle, but shaders count on getting a number for it.
         let is_constant = self.function().constant(run).is_some_and(|bits| bits != 0);
         let greater = if is_constant { greater } else { self.op_number(Op::Fmax, greater, f32::MIN_POSITIVE.into()) };
@@ -248,9 +257,11 @@ impl Emitter<'_> {
         let square = self.fmul(slope, slope);
         let factor = self.polynomial(square, &[0.0208351, -0.0851330, 0.1801410, -0.3302995, 0.9998660]);
         let angle = self.fmul(factor, slope);
-        let (is_steep, complement) = (self.flt(run, rise), self.taken_from(FRAC_PI_2, angle));
+        let is_steep = self.flt(run, rise);
+        let complement = self.taken_from(FRAC_PI_2, angle);
         let angle = self.select(is_steep, complement, angle);
-        let (is_left, mirrored) = (self.op_number(Op::Flt, x, 0.0), self.taken_from(PI, angle));
+        let is_left = self.op_number(Op::Flt, x, 0.0);
+        let mirrored = self.taken_from(PI, angle);
         let angle = self.select(is_left, mirrored, angle);
         self.with_sign_of(angle, y)
     }
@@ -270,7 +281,8 @@ impl Emitter<'_> {
                 self.divide(below, above)
             }
             Glsl::Asinh | Glsl::Acosh => {
-                let (magnitude, square) = (self.fabs(x), self.fmul(x, x));
+                let magnitude = self.fabs(x);
+                let square = self.fmul(x, x);
                 let sum = self.op_number(Op::Fadd, square, if function == Glsl::Asinh { 1.0 } else { -1.0 });
                 let root = self.op(Op::Fsqrt, &[sum]);
                 let sum = self.fadd(magnitude, root);
@@ -279,7 +291,8 @@ impl Emitter<'_> {
             }
             _ => {
                 self.mistyped |= function != Glsl::Atanh;
-                let (above, below) = (self.op_number(Op::Fadd, x, 1.0), self.taken_from(1.0, x));
+                let above = self.op_number(Op::Fadd, x, 1.0);
+                let below = self.taken_from(1.0, x);
                 let ratio = self.divide(above, below);
                 self.logarithm(ratio, 0.5)
             }
@@ -303,7 +316,8 @@ impl Emitter<'_> {
             }
             Glsl::Cross => self.vector_of(3, |e, lane| {
                 let [a, b] = [(1, 2), (2, 1)].map(|(first, second)| {
-                    let (first, second) = (e.extract(x, (lane + first) % 3), e.extract(y, (lane + second) % 3));
+                    let first = e.extract(x, (lane + first) % 3);
+                    let second = e.extract(y, (lane + second) % 3);
                     e.fmul(first, second)
                 });
                 e.fsub(a, b)
@@ -316,7 +330,8 @@ impl Emitter<'_> {
             }
             Glsl::FaceForward => {
                 let cosine = self.dot(z, y);
-                let (faces, flipped) = (self.op_number(Op::Flt, cosine, 0.0), self.fneg(x));
+                let faces = self.op_number(Op::Flt, cosine, 0.0);
+                let flipped = self.fneg(x);
                 self.select(faces, x, flipped)
             }
             Glsl::Reflect => {
@@ -331,15 +346,20 @@ impl Emitter<'_> {
 
     fn refract(&mut self, incident: Value, normal: Value, ratio: Value) -> Value {
         let bits = self.ty(incident).bits;
-        let (ratio, cosine) = (self.convert(Op::F2f, bits, ratio), self.dot(normal, incident));
-        let (ratio_squared, cosine_squared) = (self.fmul(ratio, ratio), self.fmul(cosine, cosine));
+        let ratio = self.convert(Op::F2f, bits, ratio);
+        let cosine = self.dot(normal, incident);
+        let ratio_squared = self.fmul(ratio, ratio);
+        let cosine_squared = self.fmul(cosine, cosine);
         let sine_squared = self.taken_from(1.0, cosine_squared);
         let bent = self.fmul(ratio_squared, sine_squared);
         let k = self.taken_from(1.0, bent);
-        let (root, along) = (self.op(Op::Fsqrt, &[k]), self.fmul(ratio, cosine));
+        let root = self.op(Op::Fsqrt, &[k]);
+        let along = self.fmul(ratio, cosine);
         let depth = self.fadd(along, root);
-        let (ahead, down) = (self.fmul(incident, ratio), self.fmul(normal, depth));
-        let (refracted, zero) = (self.fsub(ahead, down), self.number(k, 0.0));
+        let ahead = self.fmul(incident, ratio);
+        let down = self.fmul(normal, depth);
+        let refracted = self.fsub(ahead, down);
+        let zero = self.number(k, 0.0);
         let is_reflected = self.flt(k, zero);
         self.select(is_reflected, zero, refracted)
     }
@@ -352,10 +372,12 @@ impl Emitter<'_> {
         let signed = matches!(function, Glsl::PackSnorm4x8 | Glsl::PackSnorm2x16);
         let bits = if let Glsl::PackSnorm4x8 | Glsl::PackUnorm4x8 = function { 8 } else { 16 };
         let fields = self.vector_of(32 / bits, |e, lane| {
-            let (x, [low, high]) = (e.extract(vector, lane), [-1.0, 1.0].map(|number| e.float(Type::B32, number)));
+            let x = e.extract(vector, lane);
+            let [low, high] = [-1.0, 1.0].map(|number| e.float(Type::B32, number));
             let x = if signed { e.clamp(Op::Fmax, Op::Fmin, [x, low, high]) } else { e.op(Op::Fsat, &[x]) };
             let whole = e.of_scaled(Op::FroundEven, x, f64::from((1 << (bits - u8::from(signed))) - 1));
-            let (field, shift) = (e.convert(if signed { Op::F2i } else { Op::F2u }, 32, whole), lane * u32::from(bits));
+            let field = e.convert(if signed { Op::F2i } else { Op::F2u }, 32, whole);
+            let shift = lane * u32::from(bits);
             let field = if signed && shift + u32::from(bits) < 32 {
                 e.op_constant(Op::Iand, field, (1 << bits) - 1)
             } else {
@@ -374,7 +396,8 @@ impl Emitter<'_> {
         let signed = matches!(function, Glsl::UnpackSnorm4x8 | Glsl::UnpackSnorm2x16);
         let bits = if let Glsl::UnpackSnorm4x8 | Glsl::UnpackUnorm4x8 = function { 8 } else { 16 };
         self.vector_of(32 / bits, |e, lane| {
-            let (offset, width) = (e.u32(lane * u32::from(bits)), e.u32(bits.into()));
+            let offset = e.u32(lane * u32::from(bits));
+            let width = e.u32(bits.into());
             let field = e.op(if signed { Op::Ibfe } else { Op::Ubfe }, &[word, offset, width]);
             let whole = e.convert(if signed { Op::I2f } else { Op::U2f }, 32, field);
             let x = e.scaled(whole, 1.0 / f64::from((1 << (bits - u8::from(signed))) - 1));

@@ -4,11 +4,11 @@
 
 use spirv::Op as Spv;
 
-use super::grammar::Row;
 use super::item::Item;
 use super::translator::Translator;
 use super::types::Kind;
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar::Row;
 
 /// What a variable was last given, and the arm in which that was. Before any store it is arm 0, which is never open.
 #[derive(Clone, Copy, Default)]
@@ -32,7 +32,8 @@ impl Translator<'_> {
             _ => return Ok(false),
         };
         let Item::Handle(index) = self.items.entry(pointer).item else { return Ok(false) };
-        let (last, arm) = (self.items.handles[index as usize], self.privates.current_arm());
+        let last = self.items.handles[index as usize];
+        let arm = self.privates.current_arm();
         let is_open = self.privates.is_open(last.arm);
         match row.op {
             // In `t = a; for (...) { use(t); t = b; }`, the load has been given `a` already.

@@ -6,12 +6,13 @@ use super::decoration::Qualifiers;
 use super::emitter::Emitter;
 use super::item::{Item, is_not};
 use super::pointer::{Pointer, Root};
-use super::translator::{Translator, require};
+use super::translator::Translator;
 use super::types::{ImageType, Kind, Number, TypeRef};
-use crate::error::{Error, Result};
 use crate::ir::{
     AtomicOp, Builtin, Dimension, ImageAccess, ImageOp, ImageOperand, Op, Packed, Space, Stage, Type, Value, Values,
 };
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
 
 /// An image instruction as it is put together.
 struct Request {
@@ -59,14 +60,17 @@ impl Translator<'_> {
             }
             Spv::Image | Spv::ImageTexelPointer => {
                 if op == Spv::ImageTexelPointer {
-                    (image.root, image.dynamic, image.lane) = (Root::Texel, self.as_words(w[1])?, self.as_words(w[2])?);
+                    image.root = Root::Texel;
+                    image.dynamic = self.as_words(w[1])?;
+                    image.lane = self.as_words(w[2])?;
                 }
                 self.inherit_non_uniform(&mut image, id);
                 return Ok(Item::Pointer(self.items.add_pointer(image)));
             }
             _ => {}
         }
-        let (mut request, info) = (self.request(&image)?, self.types[ty]);
+        let mut request = self.request(&image)?;
+        let info = self.types[ty];
         let texel = match op {
             Spv::ImageFetch | Spv::ImageRead | Spv::ImageWrite => self.texel_access(op, request, w)?,
             Spv::ImageQuerySizeLod | Spv::ImageQuerySize | Spv::ImageQueryLevels | Spv::ImageQuerySamples => {
@@ -119,7 +123,8 @@ impl Translator<'_> {
         };
         let coherent = pointer.qualifiers.intersects(Qualifiers::COHERENT | Qualifiers::VOLATILE);
         let unwritten = pointer.qualifiers.is_unwritten() || !(self.module.writes_images || self.module.writes_buffers);
-        let (read_only, ImageType { arrayed, multisampled, .. }) = (!image.storage || unwritten && !coherent, image);
+        let read_only = !image.storage || unwritten && !coherent;
+        let ImageType { arrayed, multisampled, .. } = image;
         let access = ImageAccess { dimension, arrayed, multisampled, read_only, coherent, ..ImageAccess::default() };
         let mut request = Request { access, image, operands: [Value::NONE; _] };
         request.set(ImageOperand::Image, self.descriptor(pointer, false));
@@ -139,7 +144,8 @@ impl Translator<'_> {
     /// Reads the optional operands. Gives the four offsets of a gather, if it has them.
     fn image_operands(&mut self, request: &mut Request, w: &[u32]) -> Result<Option<Values>> {
         let mask = ImageOperands::from_bits_retain(w.first().copied().unwrap_or(0));
-        let (mut ids, mut offsets) = (w.iter().skip(1).copied(), None);
+        let mut ids = w.iter().skip(1).copied();
+        let mut offsets = None;
         let mut next = || ids.next().ok_or_else(|| Error::invalid("it has too few operands"));
         for bit in mask.iter() {
             let (operands, lanes): (&[ImageOperand], _) = match bit {
@@ -156,7 +162,8 @@ impl Translator<'_> {
                 ImageOperands::MAKE_TEXEL_AVAILABLE
                 | ImageOperands::MAKE_TEXEL_VISIBLE
                 | ImageOperands::VOLATILE_TEXEL => {
-                    (request.access.coherent, request.access.read_only) = (true, false);
+                    request.access.coherent = true;
+                    request.access.read_only = false;
                     continue;
                 }
                 _ => continue,
@@ -171,7 +178,8 @@ impl Translator<'_> {
 
     fn query(&mut self, op: Spv, mut request: Request, w: &[u32]) -> Result<Value> {
         let access = &mut request.access;
-        (access.read_only, access.coherent) = (true, false);
+        access.read_only = true;
+        access.coherent = false;
         let lanes;
         (access.op, lanes) = match op {
             Spv::ImageQueryLevels => (ImageOp::Levels, 1),
@@ -336,13 +344,15 @@ impl Emitter<'_> {
     /// What a step in direction adds to `cube_s` and `cube_t`, and to the magnitude of the major axis.
     fn gradient_on_face(&mut self, gradient: Value, face: Value, major: Value) -> ([Value; 2], Value) {
         let [x, y, z] = [0, 1, 2].map(|lane| self.extract(gradient, lane));
-        let (is_x, is_z) = (self.op_number(Op::Flt, face, 2.0), self.op_number(Op::Fge, face, 4.0));
+        let is_x = self.op_number(Op::Flt, face, 2.0);
+        let is_z = self.op_number(Op::Fge, face, 4.0);
         let is_negative = self.op_number(Op::Flt, major, 0.0);
         let [signed_x, signed_y, signed_z] = [x, y, z].map(|slope| {
             let flipped = self.fneg(slope);
             self.select(is_negative, flipped, slope)
         });
-        let (back, down) = (self.fneg(signed_z), self.fneg(y));
+        let back = self.fneg(signed_z);
+        let down = self.fneg(y);
         let [s, t, growth] =
             [[back, x, signed_x], [down, signed_z, down], [signed_x, signed_y, signed_z]].map(|[on_x, on_y, on_z]| {
                 let others = self.select(is_z, on_z, on_y);

@@ -8,10 +8,11 @@ use spirv::{BuiltIn, GlslStd450Op, StorageClass};
 use super::decoration::{Decorations, Qualifiers};
 use super::item::{Item, is_not};
 use super::private::{Place, Role};
-use super::translator::{Translator, require};
+use super::translator::Translator;
 use super::types::{Kind, Number, TypeRef};
-use crate::error::{Error, Result};
 use crate::ir::{Builtin, Flags, Op, Packed, Slot, Stage, SystemValue, Type, Value};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
 
 #[derive(Clone, Copy)]
 struct Port {
@@ -37,7 +38,8 @@ impl Interface {
     pub fn clear(&mut self) {
         self.ports.clear();
         self.outputs.clear();
-        (self.clip_inputs, self.interpolation) = (0, None);
+        self.clip_inputs = 0;
+        self.interpolation = None;
     }
 }
 
@@ -67,10 +69,11 @@ fn slot(component: u32) -> u64 {
 
 impl Translator<'_> {
     pub fn declare_interface(&mut self, ty: TypeRef, id: u32, w: &[u32]) -> Result<Item> {
-        let (ty, role) =
-            (self.pointee(ty)?, if w[0] == StorageClass::Input as u32 { Role::Input } else { Role::Output });
+        let ty = self.pointee(ty)?;
+        let role = if w[0] == StorageClass::Input as u32 { Role::Input } else { Role::Output };
         let pointer = self.allocate(ty, role, id)?;
-        let (decorations, first_port) = (self.module.decorations_of(self.words, id), self.interface.ports.len() as u32);
+        let decorations = self.module.decorations_of(self.words, id);
+        let first_port = self.interface.ports.len() as u32;
         self.add_ports(ty, &decorations, &mut decorations.location.unwrap_or(0))?;
         for (index, place) in (first_port..).zip(self.places_of(&pointer)?) {
             self.privates.cell_mut(place).port = index;
@@ -123,7 +126,9 @@ impl Translator<'_> {
                     "its type cannot pass between stages",
                 )?;
                 let component = if builtin.is_some() { *next } else { 4 * *next + (decorations.component & 3) };
-                let (ty, number, qualifiers) = (info.leaf, info.number, decorations.qualifiers);
+                let ty = info.leaf;
+                let number = info.number;
+                let qualifiers = decorations.qualifiers;
                 self.interface.ports.push(Port { ty, number, builtin, component, qualifiers });
                 *next += taken;
                 Ok(())
@@ -183,8 +188,8 @@ impl Translator<'_> {
             let coordinate = self.system_value(name.map_or(center, |(_, name)| name), component);
             let steps = [(0, Op::DdxFine), (1, Op::DdyFine)].into_iter().filter(|_| offset != Value::NONE);
             steps.fold(coordinate, |sum, (lane, derivative)| {
-                let (slope, distance) =
-                    (self.e.emit(derivative, Type::B32, &[coordinate], 0), self.e.extract(offset, lane));
+                let slope = self.e.emit(derivative, Type::B32, &[coordinate], 0);
+                let distance = self.e.extract(offset, lane);
                 self.e.op(Op::Ffma, &[slope, distance, sum])
             })
         })
@@ -281,13 +286,13 @@ impl Translator<'_> {
                 self.e.isub(value, base)
             }
             BuiltIn::GlobalInvocationId => {
-                let (size, local) =
-                    (self.shader.workgroup_size[lane as usize], self.system_value(Builtin::LocalId, lane));
+                let size = self.shader.workgroup_size[lane as usize];
+                let local = self.system_value(Builtin::LocalId, lane);
                 self.e.scaled_sum(value, size, if size == 1 { Value::NONE } else { local })
             }
             BuiltIn::NumSubgroups => {
-                let (last, shift) =
-                    (self.e.u32(self.shader.workgroup_invocations().wrapping_sub(1)), self.e.op(Op::FindLsb, &[value]));
+                let last = self.e.u32(self.shader.workgroup_invocations().wrapping_sub(1));
+                let shift = self.e.op(Op::FindLsb, &[value]);
                 let last = self.e.op(Op::Ushr, &[last, shift]);
                 self.e.op_constant(Op::Iadd, last, 1)
             }
@@ -310,7 +315,8 @@ impl Translator<'_> {
         let mut taken = [false; 256];
         for index in 0..self.interface.outputs.len() {
             let (place, port) = self.interface.outputs[index];
-            let (port, written) = (self.interface.ports[port as usize], self.privates.cell_mut(place).written);
+            let port = self.interface.ports[port as usize];
+            let written = self.privates.cell_mut(place).written;
             let Some(first) = first_slot(&port, clip_distances).filter(|_| written != 0) else { continue };
             let value = self.read_own(place);
             for lane in (0..port.ty.lanes.into()).filter(|lane| written >> lane & 1 != 0) {

@@ -3,9 +3,10 @@
 use spirv::Op as Spv;
 
 use super::decoration::Qualifiers;
-use super::grammar::Grammar;
-use super::module::{Marks, Module, instruction_at};
-use super::operands::each_id;
+use super::module::{Marks, Module};
+use crate::support::spirv::grammar::Grammar;
+use crate::support::spirv::instruction_at;
+use crate::support::spirv::operands::each_id;
 
 /// Each round follows one more back edge or call. After these, everything is marked.
 const MAX_ROUNDS: usize = 16;
@@ -17,7 +18,9 @@ pub fn mark_invariant_computations(module: &mut Module, words: &[u32]) {
             module.mark(variable[2], Marks::EXACT);
         }
     }
-    let (mut body, mut function, mut at) = (Vec::new(), 0, module.first_function);
+    let mut body = Vec::new();
+    let mut function = 0;
+    let mut at = module.first_function;
     while at < words.len() {
         let instruction = instruction_at(words, at);
         if instruction[0] & 0xffff == Spv::Function as u32 {

@@ -3,10 +3,11 @@
 use super::handle::Handle;
 use super::module::Marks;
 use super::pointer::{Pointer, Root};
-use super::translator::{Translator, require};
+use super::translator::Translator;
 use super::types::TypeRef;
-use crate::error::{Error, Result};
 use crate::ir::{Form, Op, Value, Values};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
 
 #[derive(Clone, Copy, Default)]
 pub enum Item {

@@ -8,9 +8,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Capability, Decoration, Op as Spv, StorageClass};
 
-use super::module::{HEADER_WORDS, Module, instruction_at, instructions};
-use crate::error::Result;
-use crate::target::spirv::put;
+use super::module::Module;
+use crate::support::error::Result;
+use crate::support::spirv::put;
+use crate::support::spirv::{HEADER_WORDS, instruction_at, instructions};
 
 /// Types that nest deeper are refused when they are read.
 const MAX_DEPTH: u8 = 64;

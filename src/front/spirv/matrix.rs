@@ -4,10 +4,11 @@ use spirv::Op as Spv;
 
 use super::emitter::Emitter;
 use super::item::Item;
-use super::translator::{Translator, require};
+use super::translator::Translator;
 use super::types::TypeRef;
-use crate::error::Result;
 use crate::ir::{Op, Value, Values};
+use crate::support::error::Result;
+use crate::support::error::require;
 
 /// A vector is a matrix of one column.
 #[derive(Clone, Copy)]
@@ -89,7 +90,8 @@ impl Translator<'_> {
         if op == Spv::Transpose {
             return Ok(self.matrix_result(ty, left.transposed()));
         }
-        let (right, e) = (self.matrix_operand(w[1])?, &mut self.e);
+        let right = self.matrix_operand(w[1])?;
+        let e = &mut self.e;
         let result = match op {
             Spv::MatrixTimesScalar => {
                 Matrix::new(left.columns, left.rows, |c, r| e.fmul(left.cells[c][r], right.cells[0][0]))

@@ -4,13 +4,14 @@ use spirv::{MemoryAccess, MemorySemantics, Op as Spv, StorageClass};
 
 use super::decoration::Qualifiers;
 use super::item::{Item, is_not};
-use super::module::instruction_at;
 use super::pointer::{Index, Pointer, Root};
 use super::private::Role;
-use super::translator::{Translator, require};
+use super::translator::Translator;
 use super::types::Kind;
-use crate::error::{Error, Result};
 use crate::ir::{Access, AtomicOp, Barrier, Binding, Flags, Hint, Op, Packed, Scope, Space, Type, Value, Values};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
+use crate::support::spirv::instruction_at;
 
 /// The type that a leaf has in memory, where a boolean is a word.
 pub fn in_memory(ty: Type) -> Type {
@@ -80,7 +81,8 @@ impl Translator<'_> {
         require(leaves.len() == self.types[pointer.ty].leaves as usize, "the value is not of the pointer's type")?;
         let mut next = 0;
         self.each_stored_leaf(pointer, &mut |this, leaf| {
-            let (value, pieces) = (this.e.expect(leaves[next], this.types[leaf.ty].leaf), this.pieces(leaf)?);
+            let value = this.e.expect(leaves[next], this.types[leaf.ty].leaf);
+            let pieces = this.pieces(leaf)?;
             let value = if this.e.ty(value).bits == 1 { this.e.bool_to_word(value) } else { value };
             next += 1;
             for (lane, piece) in (0..).zip(&pieces) {
@@ -93,7 +95,8 @@ impl Translator<'_> {
     }
 
     pub fn copy_memory(&mut self, w: &[u32]) -> Result<()> {
-        let (mut target, mut source) = (self.pointer(w[0])?, self.pointer(w[1])?);
+        let mut target = self.pointer(w[0])?;
+        let mut source = self.pointer(w[1])?;
         let second = apply_memory_operands(&mut target, &w[2..]);
         apply_memory_operands(&mut source, if second.is_empty() { &w[2..] } else { second });
         let value = self.load(&source)?;
@@ -273,10 +276,12 @@ impl Translator<'_> {
     fn zero_variable(&mut self, variable: u32) {
         let declared = &mut self.shader.variables[variable as usize];
         declared.size = declared.size.saturating_add(3) & !3;
-        let (size, step) = (declared.size, self.shader.workgroup_invocations().saturating_mul(4));
+        let size = declared.size;
+        let step = self.shader.workgroup_invocations().saturating_mul(4);
         let invocation = self.local_index();
         let mut place = [self.e.scaled_sum(invocation, 4, Value::NONE)];
-        let (base, zero) = (self.e.variable(variable), self.e.u32(0));
+        let base = self.e.variable(variable);
+        let zero = self.e.u32(0);
         let label = self.e.begin_loop(Hint::None, &mut place);
         let done = self.e.op_constant(Op::Uge, place[0], size.into());
         self.e.begin_if(done, Hint::None);

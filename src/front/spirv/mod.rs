@@ -15,13 +15,11 @@
 mod arithmetic;
 mod carry;
 mod composite;
-mod debug_info;
 mod decoration;
 mod emitter;
 mod flow;
 mod globals;
 mod glsl;
-pub(crate) mod grammar;
 mod handle;
 mod image;
 mod interface;
@@ -31,7 +29,6 @@ mod layouts;
 mod matrix;
 mod memory;
 mod module;
-pub(crate) mod operands;
 mod pointer;
 mod private;
 mod repair;
@@ -44,8 +41,6 @@ mod types;
 mod validate;
 mod vendor;
 
-pub use debug_info::{DEBUG_FUNCTION_DEFINITION, DEBUG_LINE, DEBUG_NO_LINE, DEBUG_SCOPE, DEBUG_SOURCE, is_debug_info};
-pub use module::instructions;
 pub use sources::embedded_sources;
 pub use specialize::{Constant, specialize, specialize_named};
 pub use validate::{Validator, validate};
@@ -54,8 +49,10 @@ use std::borrow::Cow;
 
 use spirv::{Capability, ExecutionModel, Op as Spv};
 
-use crate::error::{Error, Result};
 use crate::ir::{Builder, Form, Shader, Stage};
+use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar;
+use crate::support::spirv::{instructions, place};
 
 /// Each is a unit, and reads the whole module.
 const MAX_ENTRY_POINTS: usize = 4096;
@@ -69,14 +66,14 @@ pub struct EntryPoint {
 pub fn entry_points(words: &[u32]) -> Result<Vec<EntryPoint>> {
     let mut found = Vec::new();
     let mut is_library = false;
-    for instruction in module::instructions(words)? {
+    for instruction in instructions(words)? {
         let (at, w) = instruction?;
         match Spv::from_u32(w[0] & 0xffff) {
             Some(Spv::EntryPoint) if found.len() == MAX_ENTRY_POINTS => {
                 return Err(Error::limit(format!("the module has over {MAX_ENTRY_POINTS} entry points")));
             }
             Some(Spv::EntryPoint) if w.len() > 3 => {
-                let stage = stage(w[1]).map_err(|error| module::place(error, words, at))?;
+                let stage = stage(w[1]).map_err(|error| place(error, words, at))?;
                 found.push(EntryPoint { name: grammar::string(&w[3..]), stage });
             }
             Some(Spv::Capability) => {

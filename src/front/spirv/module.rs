@@ -4,10 +4,11 @@ use bitflags::bitflags;
 use spirv::{Capability, GlslStd450Op, Op as Spv, StorageClass};
 
 use super::decoration::DecorationLists;
-use super::grammar::{self, Grammar, Row};
-use crate::error::{Error, Result};
+use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar;
+use crate::support::spirv::grammar::{Grammar, Row};
+use crate::support::spirv::{instruction_at, instructions, place};
 
-pub const HEADER_WORDS: usize = 5;
 /// SPIR-V's own limit on the id bound.
 const MAX_IDS: u32 = 4_194_303;
 
@@ -78,40 +79,6 @@ pub struct Module {
     pub has_linkage: bool,
     /// Whether an extended instruction that is not debug information stands between functions.
     has_late_instruction: bool,
-}
-
-/// Checks the header, and gives the offset and words of each instruction.
-pub fn instructions(words: &[u32]) -> Result<impl Iterator<Item = Result<(usize, &[u32])>>> {
-    match *words {
-        [spirv::MAGIC_NUMBER, 0x1_0000..=0x1_0600, _, _, _, ..] => {}
-        [spirv::MAGIC_NUMBER, version, _, _, _, ..] => {
-            return Err(Error::unsupported(format!("SPIR-V version {}.{}", version >> 16, version >> 8 & 0xff)));
-        }
-        [] | [spirv::MAGIC_NUMBER, ..] => return Err(Error::invalid("the module is truncated in its header")),
-        _ => return Err(Error::invalid("not SPIR-V: the magic number is wrong")),
-    }
-    let mut at = HEADER_WORDS;
-    Ok(std::iter::from_fn(move || {
-        let (start, length) = (at, *words.get(at)? as usize >> 16);
-        at += length;
-        Some(match words.get(start..at) {
-            Some([]) => Err(place(Error::invalid("its length is zero"), words, start)),
-            Some(instruction) => Ok((start, instruction)),
-            None => Err(place(Error::invalid("the module is truncated"), words, start)),
-        })
-    }))
-}
-
-/// Names the instruction at word `at` as the place of an error.
-#[cold]
-pub fn place(error: Error, words: &[u32], at: usize) -> Error {
-    error.at(format_args!("{} at word {at}", grammar::name(words[at])))
-}
-
-/// The instruction at an offset that indexing has checked.
-#[inline]
-pub fn instruction_at(words: &[u32], at: usize) -> &[u32] {
-    &words[at..at + (words[at] >> 16) as usize]
 }
 
 impl Module {
@@ -185,7 +152,8 @@ impl Module {
         self.unknown_decoration = None;
         self.has_linkage = false;
         self.has_late_instruction = false;
-        let (grammar, mut cursor) = (Grammar::get(), Cursor::default());
+        let grammar = Grammar::get();
+        let mut cursor = Cursor::default();
         for instruction in instructions {
             let (at, instruction) = instruction?;
             let row = grammar.row(instruction[0]);
@@ -194,7 +162,8 @@ impl Module {
                 && instruction.len() >= row.least_words.into()
                 && cursor.function != 0
             {
-                (id.at, id.ty) = (at as u32, ty);
+                id.at = at as u32;
+                id.ty = ty;
                 continue;
             }
             match row {
@@ -240,12 +209,14 @@ impl Module {
             if id.at != 0 {
                 return Err(Error::invalid("its result is defined twice"));
             }
-            (id.at, id.ty) = (at as u32, if row.has_type { w[1] } else { 0 });
+            id.at = at as u32;
+            id.ty = if row.has_type { w[1] } else { 0 };
         }
         match row.op {
             Spv::Variable => {
                 let variable = self.id_mut(w[2])?;
-                (variable.root, variable.link) = (w[2], w.get(4).copied().unwrap_or(0));
+                variable.root = w[2];
+                variable.link = w.get(4).copied().unwrap_or(0);
                 if w.len() > 4 && !self.is_marked(w[4], Marks::CONSTANT) {
                     self.mark(w[2], Marks::WRITTEN);
                 }
@@ -306,7 +277,8 @@ impl Module {
                 self.id_mut(w[2])?.root = self.id(w[3]).root;
             }
             Spv::Store => {
-                let (variable, is_constant) = (self.id(w[1]), self.is_marked(w[2], Marks::CONSTANT));
+                let variable = self.id(w[1]);
+                let is_constant = self.is_marked(w[2], Marks::CONSTANT);
                 if is_constant && variable.root == w[1] && (variable.link == 0 || variable.link == w[2]) {
                     self.id_mut(w[1])?.link = w[2];
                 } else {

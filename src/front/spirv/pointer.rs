@@ -6,10 +6,11 @@ use super::decoration::Qualifiers;
 use super::item::{Item, is_not};
 use super::module::Marks;
 use super::private::Place;
-use super::translator::{Translator, require};
+use super::translator::Translator;
 use super::types::{Kind, TypeRef};
-use crate::error::{Error, Result};
 use crate::ir::{Flags, Op, Space, Type, Value};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Root {
@@ -46,7 +47,10 @@ pub struct Pointer {
 
 impl Pointer {
     pub fn new(ty: TypeRef, root: Root, variable: u32) -> Pointer {
-        let (base, dynamic, lane, qualifiers) = (Value::NONE, Value::NONE, Value::NONE, Qualifiers::empty());
+        let base = Value::NONE;
+        let dynamic = Value::NONE;
+        let lane = Value::NONE;
+        let qualifiers = Qualifiers::empty();
         Pointer { ty, root, variable, base, dynamic, offset: 0, lane, align_log2: 7, qualifiers, matrix_stride: 0 }
     }
 
@@ -136,7 +140,8 @@ impl Translator<'_> {
             Root::Memory(_) => (&mut pointer.dynamic, 32),
             _ => return Err(Error::unsupported("pointer arithmetic outside buffers and shared memory")),
         };
-        let (element, old) = (self.e.convert(Op::I2i, bits, element), self.e.or_zero(*sum));
+        let element = self.e.convert(Op::I2i, bits, element);
+        let old = self.e.or_zero(*sum);
         let bytes = self.e.op_constant(Op::Imul, element, stride.into());
         let start = self.e.op_constant(Op::Iadd, old, pointer.offset.into());
         let moved = self.e.iadd(start, bytes);
@@ -149,7 +154,10 @@ impl Translator<'_> {
     /// Moves a pointer to a part of what it points to.
     pub fn step(&mut self, pointer: &mut Pointer, index: Index) -> Result<()> {
         let info = &self.types[pointer.ty];
-        let (kind, element, length, declared_stride) = (info.kind, info.element, info.length, info.stride);
+        let kind = info.kind;
+        let element = info.element;
+        let length = info.length;
+        let declared_stride = info.stride;
         match (kind, pointer.root, index) {
             (Kind::Struct, _, Index::Constant(member)) => return self.step_to_member(pointer, member),
             (Kind::Array, Root::Resource(_), _) => {

@@ -10,10 +10,11 @@
 
 use super::item::Item;
 use super::pointer::{Pointer, Root};
-use super::translator::{Translator, require};
+use super::translator::Translator;
 use super::types::{Kind, TypeRef};
-use crate::error::{Error, Result};
 use crate::ir::{Access, Form, Op, Packed, Space, Type, Value, Values, Variable};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
 
 const NONE: u32 = u32::MAX;
 /// A longer array has no cells: each dynamic store would have to forget them all.
@@ -118,7 +119,7 @@ impl Privates {
 
     /// Drops the stores that wait for fields from `first_field` on.
     pub fn abandon(&mut self, first_field: u32) {
-        crate::work::spend(self.waiting.len() / 8);
+        crate::support::work::spend(self.waiting.len() / 8);
         self.waiting.retain(|&cell| {
             let cell = &mut self.cells[cell as usize];
             cell.waiting &= cell.field < first_field;
@@ -139,7 +140,8 @@ impl Privates {
     }
 
     fn add_field(&mut self, ty: Type, count: u32, role: Role, source: u32) {
-        let (field, arm) = (self.fields.len() as u32, self.current_arm());
+        let field = self.fields.len() as u32;
+        let arm = self.current_arm();
         let has_cells = count <= MAX_CELLS || role != Role::Plain;
         let first_cell = if has_cells { self.cells.len() as u32 } else { NONE };
         let cell = Cell { known: Value::NONE, arm, field, waiting: false, written: 0, port: 0 };
@@ -161,7 +163,8 @@ impl Translator<'_> {
 
     /// Makes the fields of a new variable, and gives a pointer to it.
     pub fn allocate(&mut self, ty: TypeRef, role: Role, source: u32) -> Result<Pointer> {
-        let (first, info) = (self.next_field(), &self.types[ty]);
+        let first = self.next_field();
+        let info = &self.types[ty];
         if self.is_token(ty) {
             self.privates.add_field(Type::B32, 1, role, source);
             return Ok(Pointer::new(ty, Root::Private, first));
@@ -203,7 +206,8 @@ impl Translator<'_> {
         let info = &self.types[ty];
         match info.kind {
             Kind::Array | Kind::Matrix => {
-                let (first, scale) = (at.index.wrapping_mul(info.length), at.scale.wrapping_mul(info.length));
+                let first = at.index.wrapping_mul(info.length);
+                let scale = at.scale.wrapping_mul(info.length);
                 (0..info.length)
                     .for_each(|n| self.places(info.element, Place { index: first.wrapping_add(n), scale, ..at }, out));
             }
@@ -345,7 +349,8 @@ impl Translator<'_> {
             let ty = self.privates.fields[place.field as usize].ty;
             return if cell.known == Value::NONE { self.e.undef(ty) } else { cell.known };
         }
-        let (known, arm) = (self.access(place, Value::NONE, Value::NONE), self.privates.current_arm());
+        let known = self.access(place, Value::NONE, Value::NONE);
+        let arm = self.privates.current_arm();
         *self.privates.cell_mut(place) = Cell { known, arm, ..cell };
         known
     }
@@ -361,7 +366,9 @@ impl Translator<'_> {
         if dynamic == Value::NONE && field.first_cell != NONE {
             let arm = self.privates.current_arm();
             let cell = self.privates.cell_mut(place);
-            (cell.known, cell.arm, cell.written) = (value, arm, cell.written | lanes);
+            cell.known = value;
+            cell.arm = arm;
+            cell.written |= lanes;
             if !std::mem::replace(&mut cell.waiting, true) {
                 self.privates.waiting.push(field.first_cell + place.index);
             }
@@ -370,7 +377,8 @@ impl Translator<'_> {
         self.flush_field(place.field);
         let cells = self.privates.cells_of(&field);
         for cell in &mut self.privates.cells[cells] {
-            (cell.arm, cell.written) = (0, cell.written | lanes);
+            cell.arm = 0;
+            cell.written |= lanes;
         }
         self.access(place, dynamic, value);
     }
@@ -403,7 +411,8 @@ impl Translator<'_> {
     /// Emits a store of `data`, or without any a load.
     fn access(&mut self, place: Place, dynamic: Value, data: Value) -> Value {
         let Field { ty, role, .. } = self.privates.fields[place.field as usize];
-        let (variable, read_only) = (self.variable_of(place.field), role == Role::Table);
+        let variable = self.variable_of(place.field);
+        let read_only = role == Role::Table;
         let space = if read_only { Space::Constant } else { Space::Private };
         let align_log2 = ty.bytes().trailing_zeros() as u8;
         let (place, offset) = match self.form() {
@@ -418,7 +427,8 @@ impl Translator<'_> {
             }
         };
         let access = Access { offset, space, align_log2, read_only, ..Access::default() };
-        let (base, place) = (self.e.variable(variable), self.e.or_zero(place));
+        let base = self.e.variable(variable);
+        let place = self.e.or_zero(place);
         if data != Value::NONE {
             self.e.emit(Op::Store, Type::VOID, &[base, place, data], access.pack())
         } else if read_only {
@@ -433,7 +443,8 @@ impl Translator<'_> {
         if field.variable != NONE {
             return field.variable;
         }
-        let (size, source) = (field.count * field.ty.bytes(), field.source);
+        let size = field.count * field.ty.bytes();
+        let source = field.source;
         let mut variable = Variable { size, element: Some(field.ty), source, ..Variable::default() };
         let mut same = None;
         if field.role == Role::Table {

@@ -5,15 +5,18 @@
 
 use spirv::{Capability, GlslStd450Op as Glsl, ImageOperands, Op as Spv};
 
-use super::grammar::{self, Row};
 use super::item::{InstructionSet, Item};
-use super::module::{HEADER_WORDS, Module, instructions};
-use super::translator::{MAX_WORK, Translator, require};
+use super::module::Module;
+use super::translator::{MAX_WORK, Translator};
 use super::types::{Kind, Number, TypeRef};
 use super::{arithmetic, glsl};
-use crate::error::Result;
 use crate::ir::{Access, Op, Part, Properties, Space, Template, Value, Values};
-use crate::target::spirv::put;
+use crate::support::error::Result;
+use crate::support::error::require;
+use crate::support::spirv::grammar;
+use crate::support::spirv::grammar::Row;
+use crate::support::spirv::put;
+use crate::support::spirv::{HEADER_WORDS, instructions};
 
 impl Translator<'_> {
     fn is_float(&self, id: u32) -> bool {

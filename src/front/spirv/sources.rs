@@ -3,15 +3,8 @@
 use rustc_hash::FxHashMap;
 use spirv::Op as Spv;
 
-use super::module::instructions;
-
-/// The instruction set, and the numbers of its instructions, that tie code to its source. A version ends the set's name,
-/// and each keeps the numbers of the one before.
-pub const DEBUG_INFO: &str = "NonSemantic.Shader.DebugInfo.";
-pub const DEBUG_SOURCE: u32 = 35;
-const DEBUG_SOURCE_CONTINUED: u32 = 102;
-pub const DEBUG_LINE: u32 = 103;
-pub const DEBUG_NO_LINE: u32 = 104;
+use crate::support::spirv::debug_info::{DEBUG_INFO, DEBUG_SOURCE, DEBUG_SOURCE_CONTINUED};
+use crate::support::spirv::instructions;
 
 fn bytes(words: &[u32]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect()
@@ -19,7 +12,8 @@ fn bytes(words: &[u32]) -> Vec<u8> {
 
 /// Each file's name and text.
 pub fn embedded_sources(words: &[u32]) -> Vec<(String, String)> {
-    let (mut strings, mut debug_info) = (FxHashMap::default(), None);
+    let mut strings = FxHashMap::default();
+    let mut debug_info = None;
     let mut sources: Vec<(&[u32], Vec<u8>)> = Vec::new();
     for (_, w) in instructions(words).into_iter().flatten().map_while(Result::ok) {
         let string = |id: &u32| strings.get(id).copied().unwrap_or_default();
@@ -50,7 +44,7 @@ pub fn embedded_sources(words: &[u32]) -> Vec<(String, String)> {
         let text = String::from_utf8_lossy(&text);
         // glslang puts notes of its own first, and then numbers the lines from 1 again.
         let notes = text.split_once("\n#line 1\n").filter(|_| text.starts_with("// OpModuleProcessed"));
-        (super::grammar::string(file), notes.map_or(&*text, |(_, own)| own).to_owned())
+        (crate::support::spirv::grammar::string(file), notes.map_or(&*text, |(_, own)| own).to_owned())
     };
     sources.into_iter().filter(|(_, text)| !text.is_empty()).map(spelled).collect()
 }

@@ -3,15 +3,17 @@
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op as Spv};
 
-use super::grammar;
-use super::module::{HEADER_WORDS, instructions};
-use crate::error::{Error, Result};
 use crate::ir::{float, sign_extend};
+use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar;
+use crate::support::spirv::{HEADER_WORDS, instructions};
 
 /// The module with a plain constant for each that `value` has bits for, given its `SpecId` and its result id.
 pub fn specialize(words: &[u32], value: impl Fn(u32, u32) -> Option<u64>) -> Result<Vec<u32>> {
     let instructions = instructions(words)?;
-    let (mut fixed, mut values, mut narrow) = (words[..HEADER_WORDS].to_vec(), FxHashMap::default(), Vec::new());
+    let mut fixed = words[..HEADER_WORDS].to_vec();
+    let mut values = FxHashMap::default();
+    let mut narrow = Vec::new();
     for instruction in instructions {
         let (_, w) = instruction?;
         let first = |op: Spv| w[0] & !0xffff | op as u32;
@@ -104,7 +106,9 @@ impl Constant {
 
 /// The same, for values by `SpecId` or by name. A name stands for its id, which other constants may share.
 pub fn specialize_named(words: &[u32], values: &[(String, Constant)]) -> Result<Vec<u32>> {
-    let (mut keys, mut spec_ids, mut types) = (Vec::new(), FxHashMap::default(), FxHashMap::default());
+    let mut keys = Vec::new();
+    let mut spec_ids = FxHashMap::default();
+    let mut types = FxHashMap::default();
     let mut bits = FxHashMap::default();
     for instruction in instructions(words)? {
         let (_, w) = instruction?;

@@ -2,10 +2,11 @@
 
 use spirv::{BuiltIn, GroupOperation, Op as Spv};
 
-use super::translator::{Translator, require};
+use super::translator::Translator;
 use super::types::Number;
-use crate::error::{Error, Result};
 use crate::ir::{Builtin, Combiner, Op, Packed, Reduction, Scan, Type, Value};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
 
 fn combiner(op: Spv) -> Option<Combiner> {
     Some(match op {
@@ -80,7 +81,8 @@ impl Translator<'_> {
                 self.is_odd(low)
             }
             Spv::GroupNonUniformBallotFindLSB | Spv::GroupNonUniformBallotFindMSB => {
-                let (mask, wave) = (self.mask_of(value), self.wave_mask());
+                let mask = self.mask_of(value);
+                let wave = self.wave_mask();
                 let mask = self.e.iand(mask, wave);
                 let position = self
                     .e
@@ -116,7 +118,8 @@ impl Translator<'_> {
             }
             Spv::GroupNonUniformRotateKHR => {
                 let size = if w.len() > 1 { self.word(w[1])? } else { self.system_value(Builtin::SubgroupSize, 0) };
-                let (within, ahead) = (self.e.op_constant(Op::Isub, size, 1), self.e.iadd(lane, operand));
+                let within = self.e.op_constant(Op::Isub, size, 1);
+                let ahead = self.e.iadd(lane, operand);
                 self.e.op(Op::BitSelect, &[within, ahead, lane])
             }
             _ => return Err(Error::invalid("its direction is not 0, 1 or 2")),
@@ -153,7 +156,8 @@ impl Translator<'_> {
                 self.e.lanes(value).into_iter().map(|lane| self.vote(combiner, lane, lanes)).collect();
             return Ok(self.e.vector(&votes));
         }
-        let (mask, lanes) = (self.mask_of(value), lanes.unwrap_or_else(|| self.wave_mask()));
+        let mask = self.mask_of(value);
+        let lanes = lanes.unwrap_or_else(|| self.wave_mask());
         let mask = self.e.iand(mask, lanes);
         let count = self.e.op(Op::BitCount, &[mask]);
         Ok(self.e.convert(Op::U2u, ty.bits, count))
@@ -183,7 +187,8 @@ impl Translator<'_> {
     fn across(&mut self, op: Op, value: Value, lane: Option<Value>, immediate: u64) -> Value {
         let is_boolean = self.e.ty(value).bits == 1;
         let value = if is_boolean { self.e.bool_to_word(value) } else { value };
-        let (ty, operands) = (self.e.ty(value), [value, lane.unwrap_or(value)]);
+        let ty = self.e.ty(value);
+        let operands = [value, lane.unwrap_or(value)];
         let moved = self.e.emit(op, ty, &operands[..1 + usize::from(lane.is_some())], immediate);
         if is_boolean { self.e.op_constant(Op::Ine, moved, 0) } else { moved }
     }

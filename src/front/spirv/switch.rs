@@ -7,9 +7,10 @@
 use rustc_hash::FxHashMap;
 
 use super::flow::{Construct, Step, unstructured};
-use super::translator::{Translator, require};
-use crate::error::Result;
+use super::translator::Translator;
 use crate::ir::{Flags, Hint, Op, Type, Value};
+use crate::support::error::Result;
+use crate::support::error::require;
 
 #[derive(Clone, Copy)]
 pub struct Case {
@@ -28,14 +29,17 @@ pub struct Cases {
 impl Translator<'_> {
     /// `w` is the selector, the default and the pairs of a literal and a label.
     pub fn open_switch(&mut self, merge: u32, w: &[u32]) -> Result<Step> {
-        let (selector, default) = (self.leaf(w[0])?, w[1]);
+        let selector = self.leaf(w[0])?;
+        let default = w[1];
         let ty = self.e.ty(selector);
         require(ty.lanes == 1 && ty.bits > 1, "its selector is not an integer")?;
         self.start_of(merge)?;
         self.e.flags = Flags::empty();
-        let (mut cases, mut positions) = (Vec::<Case>::new(), FxHashMap::default());
+        let mut cases = Vec::<Case>::new();
+        let mut positions = FxHashMap::default();
         for pair in w[2..].chunks_exact(if ty.bits == 64 { 3 } else { 2 }) {
-            let (label, high) = (pair[pair.len() - 1], if ty.bits == 64 { pair[1] } else { 0 });
+            let label = pair[pair.len() - 1];
+            let high = if ty.bits == 64 { pair[1] } else { 0 };
             self.charge(1)?;
             if label != default {
                 let condition = self.e.op_constant(Op::Ieq, selector, u64::from(pair[0]) | u64::from(high) << 32);
@@ -82,7 +86,8 @@ impl Translator<'_> {
         }
         runs.sort_by_key(|run| run.contains(&default));
         for run in runs {
-            let (mut before, mut is_past_default) = (Value::NONE, false);
+            let mut before = Value::NONE;
+            let mut is_past_default = false;
             for (position, &index) in run.iter().enumerate() {
                 let later = &run[position + 1..];
                 is_past_default |= index == default;

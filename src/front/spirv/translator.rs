@@ -3,19 +3,22 @@
 use spirv::{FPFastMathMode, Op as Spv};
 
 use super::carry::TemplateIndices;
-use super::debug_info::{DEBUG_FUNCTION_DEFINITION, DEBUG_LINE, DEBUG_NO_LINE, DEBUG_SOURCE};
 use super::emitter::Emitter;
 use super::flow::Flow;
 use super::globals::Modes;
-use super::grammar::{self, Grammar, Row};
 use super::interface::Interface;
 use super::item::{InstructionSet, Item, Items, is_not};
-use super::module::{self, Marks, Module};
+use super::module::{Marks, Module};
 use super::private::Privates;
 use super::types::{Number, TypeRef, Types};
 use super::{Options, Reader};
-use crate::error::{Error, Result};
 use crate::ir::{Builder, Flags, Form, Location, Shader};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
+use crate::support::spirv::debug_info::{DEBUG_FUNCTION_DEFINITION, DEBUG_LINE, DEBUG_NO_LINE, DEBUG_SOURCE};
+use crate::support::spirv::grammar;
+use crate::support::spirv::grammar::{Grammar, Row};
+use crate::support::spirv::{instruction_at, place};
 
 /// The instructions that may be read and made for one entry point, with calls inlined. An
 /// instruction on an aggregate counts once for each leaf.
@@ -40,11 +43,6 @@ pub struct Translator<'a> {
     pub work: u64,
     /// Something was learnt too late, so this walk's output is void.
     pub must_repeat: bool,
-}
-
-#[inline]
-pub fn require(condition: bool, rule: &str) -> Result<()> {
-    if condition { Ok(()) } else { Err(Error::invalid(rule)) }
 }
 
 #[cold]
@@ -82,8 +80,11 @@ impl<'a> Translator<'a> {
         privates.clear();
         interface.clear();
         flow.clear();
-        let (grammar, e, modes) = (Grammar::get(), Emitter::new(builder), Modes::default());
-        let (at, must_repeat) = (0, false);
+        let grammar = Grammar::get();
+        let e = Emitter::new(builder);
+        let modes = Modes::default();
+        let at = 0;
+        let must_repeat = false;
         Self {
             words,
             options,
@@ -107,16 +108,17 @@ impl<'a> Translator<'a> {
     pub fn entry_point(&mut self, at: usize) -> Result<()> {
         self.at = at;
         self.e.location = Location::default();
-        let entry = module::instruction_at(self.words, at);
+        let entry = instruction_at(self.words, at);
         let mut translate = || {
             self.read_globals(entry)?;
-            (self.at, self.shader.carried.entry_point) = (at, at);
+            self.at = at;
+            self.shader.carried.entry_point = at;
             self.read_function(entry[2])?;
             self.write_outputs();
             require(!self.e.mistyped, "operands do not fit each other")
         };
         translate().map_err(|error| {
-            let error = module::place(error, self.words, self.at);
+            let error = place(error, self.words, self.at);
             match self.shader.describe(self.e.location) {
                 Some(line) => error.at(line),
                 None => error,
@@ -131,7 +133,7 @@ impl<'a> Translator<'a> {
 
     #[inline(always)]
     pub fn charge(&mut self, work: u32) -> Result<()> {
-        crate::work::spend(work as usize);
+        crate::support::work::spend(work as usize);
         self.work += u64::from(work);
         if self.work + self.e.function().len() as u64 > MAX_WORK {
             return Err(too_large());
@@ -152,7 +154,7 @@ impl<'a> Translator<'a> {
     pub fn peek(&mut self, at: usize) -> Result<(&'static Row, &'a [u32])> {
         let row = self.words.get(at).and_then(|&word| self.grammar.row(word));
         let row = row.ok_or_else(|| Error::invalid("the module is truncated"))?;
-        let w = module::instruction_at(self.words, at);
+        let w = instruction_at(self.words, at);
         self.at = at;
         Ok((row, w))
     }
@@ -173,7 +175,8 @@ impl<'a> Translator<'a> {
             self.statement(row.op, &w[1..])?;
             return require(!self.e.mistyped, "its operands do not fit each other");
         }
-        let (ty, id) = (self.type_named(w[1])?, w[2]);
+        let ty = self.type_named(w[1])?;
+        let id = w[2];
         self.e.flags = self.flags_of(id);
         if self.modes.folds_zeros && self.e.flags.contains(Flags::CONTRACT) && self.has_zero_operand(row.op, w) {
             self.e.flags |= Flags::NO_SIGNED_ZERO | Flags::NO_NAN | Flags::NO_INFINITY;

@@ -6,9 +6,10 @@ use spirv::{Capability, Dim, Op as Spv, StorageClass};
 
 use super::decoration::{Decorations, Qualifiers};
 use super::item::Item;
-use super::translator::{Translator, require};
-use crate::error::{Error, Result};
+use super::translator::Translator;
 use crate::ir::{Form, Type};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
 
 /// Types are walked by recursion.
 const MAX_DEPTH: u8 = 64;
@@ -105,7 +106,8 @@ impl TypeInfo {
     };
 
     fn of_leaf(kind: Kind, number: Number, leaf: Type) -> TypeInfo {
-        let (size, alignment) = (leaf.bytes(), leaf.lane_bytes());
+        let size = leaf.bytes();
+        let alignment = leaf.lane_bytes();
         let counted = TypeInfo { leaves: 1, fields: 1, length: leaf.lanes.into(), is_plain: true, ..Self::VOID };
         TypeInfo { kind, number, leaf, size, alignment, stride: alignment, ..counted }
     }
@@ -199,7 +201,8 @@ impl Types {
     fn sequence(&self, kind: Kind, element: TypeRef, length: u32, stride: Option<u32>) -> TypeInfo {
         let inner = self[element];
         let stride = stride.unwrap_or(inner.size);
-        let (leaves, size) = (inner.leaves.saturating_mul(length), stride.saturating_mul(length));
+        let leaves = inner.leaves.saturating_mul(length);
+        let size = stride.saturating_mul(length);
         let is_plain = inner.is_plain && length > 0;
         TypeInfo {
             kind,
@@ -352,14 +355,18 @@ impl Translator<'_> {
                 None => own.add(decoration),
             }
         }
-        let (length, first_member) = (members.len() as u32, first_member as u32);
-        let (kind, qualifiers, is_plain) = (Kind::Struct, own.qualifiers, length > 0);
+        let length = members.len() as u32;
+        let first_member = first_member as u32;
+        let kind = Kind::Struct;
+        let qualifiers = own.qualifiers;
+        let is_plain = length > 0;
         let mut info = TypeInfo { kind, length, first_member, qualifiers, is_plain, ..TypeInfo::VOID };
         let aligned = |size: u32, alignment| size.checked_next_multiple_of(alignment).unwrap_or(u32::MAX);
         for member in members {
             let inner = &infos[member.ty.0 as usize];
             member.offset = member.decorations.offset.unwrap_or(aligned(info.size, inner.alignment));
-            (member.first_leaf, member.first_field) = (info.leaves, info.fields);
+            member.first_leaf = info.leaves;
+            member.first_field = info.fields;
             let size = match inner.kind {
                 Kind::Matrix if member.decorations.qualifiers.contains(Qualifiers::ROW_MAJOR) => {
                     infos[inner.element.0 as usize].length.saturating_mul(member.decorations.matrix_stride)

@@ -5,9 +5,10 @@ use spirv::Op as Spv;
 
 use super::emitter::Emitter;
 use super::item::Item;
-use super::translator::{Translator, require};
-use crate::error::{Error, Result};
+use super::translator::Translator;
 use crate::ir::{Form, Op, Value};
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
 
 impl Translator<'_> {
     /// A function of `SPV_AMD_shader_trinary_minmax`.
@@ -22,7 +23,8 @@ impl Translator<'_> {
             0 => e.clamp(min, min, [x, y, z]),
             1 => e.clamp(max, max, [x, y, z]),
             _ => {
-                let (low, high) = (e.op(min, &[x, y]), e.op(max, &[x, y]));
+                let low = e.op(min, &[x, y]);
+                let high = e.op(max, &[x, y]);
                 e.clamp(max, min, [z, low, high])
             }
         })
@@ -34,7 +36,8 @@ impl Translator<'_> {
         if self.form() == Form::Vector {
             return Err(Error::unsupported("it cannot be written as SPIR-V"));
         }
-        let (ty, id) = (self.type_named(w[1])?, w[2]);
+        let ty = self.type_named(w[1])?;
+        let id = w[2];
         self.e.flags = self.flags_of(id);
         let [a, b, addend] = self.operands(&w[3..])?;
         let e = &mut self.e;
@@ -67,7 +70,8 @@ impl Emitter<'_> {
     fn count_zeros(&mut self, leading: bool, x: Value) -> Value {
         let bits = self.ty(x).bits;
         let count = if leading {
-            let (top, position) = (self.u32(u32::from(bits).wrapping_sub(1)), self.op(Op::UfindMsb, &[x]));
+            let top = self.u32(u32::from(bits).wrapping_sub(1));
+            let position = self.op(Op::UfindMsb, &[x]);
             self.isub(top, position)
         } else {
             let position = self.op(Op::FindLsb, &[x]);
@@ -86,7 +90,8 @@ impl Emitter<'_> {
             if signed { [Op::Imin, Op::Imax, Op::Ishr, Op::I2i] } else { [Op::Umin, Op::Umax, Op::Ushr, Op::U2u] };
         match op {
             AbsISubINTEL | AbsUSubINTEL => {
-                let (high, low) = (self.op(max, &[a, b]), self.op(min, &[a, b]));
+                let high = self.op(max, &[a, b]);
+                let low = self.op(min, &[a, b]);
                 self.isub(high, low)
             }
             IAddSatINTEL | UAddSatINTEL => self.add_saturating(signed, a, b),
@@ -97,7 +102,8 @@ impl Emitter<'_> {
                 self.inot(sum)
             }
             IMul32x16INTEL | UMul32x16INTEL => {
-                let (bits, low) = (self.ty(a).bits, self.convert(Op::U2u, 16, b));
+                let bits = self.ty(a).bits;
+                let low = self.convert(Op::U2u, 16, b);
                 let factor = self.convert(widen, bits, low);
                 self.op(Op::Imul, &[a, factor])
             }
@@ -105,7 +111,8 @@ impl Emitter<'_> {
             _ => {
                 let rounds_up = matches!(op, IAverageRoundedINTEL | UAverageRoundedINTEL);
                 let [merge, correct] = if rounds_up { [Op::Ior, Op::Isub] } else { [Op::Iand, Op::Iadd] };
-                let (merged, differing) = (self.op(merge, &[a, b]), self.op(Op::Ixor, &[a, b]));
+                let merged = self.op(merge, &[a, b]);
+                let differing = self.op(Op::Ixor, &[a, b]);
                 let half = self.op_constant(shift, differing, 1);
                 self.op(correct, &[merged, half])
             }

@@ -43,7 +43,8 @@ enum Shape {
 
 impl Translator<'_> {
     pub fn body(&mut self, operators: &[Operator], results: usize) {
-        let (label, row) = (self.builder.begin_block(), Row { locals: Bits::default(), values: results });
+        let label = self.builder.begin_block();
+        let row = Row { locals: Bits::default(), values: results };
         self.state.frames.clear();
         self.state.frames.push(Frame {
             height: 0,
@@ -64,7 +65,8 @@ impl Translator<'_> {
                 Operator::Else if skipped == 0 => self.start_else(),
                 _ if !self.builder.is_reachable() => {
                     if let Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } = operator {
-                        (skipped, self.opened) = (skipped + 1, self.opened + 1);
+                        skipped += 1;
+                        self.opened += 1;
                     }
                 }
                 Operator::Block { blockty } | Operator::Loop { blockty } => self.open(blockty, None),
@@ -102,7 +104,7 @@ impl Translator<'_> {
         }
         for number in row.locals.iter() {
             let value = self.local_value(self.state.survey.tracked[number] as usize);
-            // Liveness errs on the safe side, so an inner construct may have known that the local is dead.
+            // Uses errs on the safe side, so an inner construct may have known that the local is dead.
             let value = if self.builder.is_visible(value) { value } else { self.builder.undef(self.builder.ty(value)) };
             self.state.row.push(value);
         }
@@ -111,7 +113,8 @@ impl Translator<'_> {
 
     /// Takes the locals and the top of the stack from a row.
     fn scatter(&mut self, height: usize, row: Row, values: &[Value]) {
-        let (state, mut values) = (&mut *self.state, values.iter().copied());
+        let state = &mut *self.state;
+        let mut values = values.iter().copied();
         for (number, value) in row.locals.iter().zip(&mut values) {
             state.locals[state.survey.tracked[number] as usize] = value;
         }
@@ -242,7 +245,8 @@ impl Translator<'_> {
     }
 
     fn branch_by_table(&mut self, table: &BrTable) {
-        let (index, default) = (self.pop(), self.target(table.default()));
+        let index = self.pop();
+        let default = self.target(table.default());
         let entries: Vec<usize> = table.targets().flatten().map(|depth| self.target(depth)).collect();
         if let Some(constant) = self.builder.function().constant(index) {
             return self.branch(entries.get(constant as usize).copied().unwrap_or(default));
@@ -254,7 +258,8 @@ impl Translator<'_> {
                 targets.len() as u32 - 1
             });
         }
-        let (last, mut operands) = (targets.len() as u32, vec![index]);
+        let last = targets.len() as u32;
+        let mut operands = vec![index];
         for &target in entries.iter().chain([&default]) {
             operands.push(self.builder.u32(self.state.frames[target].case.unwrap_or(last)));
         }

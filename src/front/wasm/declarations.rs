@@ -6,8 +6,8 @@ use wasmparser::{
 };
 
 use super::{Body, Decoded, FEATURES, explain};
-use crate::error::{Error, Result};
 use crate::ir::module::{External, Global, Initial, Kind, Limits, Module, Segment, Signature, Sort};
+use crate::support::error::{Error, Result};
 
 /// The locals of all functions together. Three bytes declare 50,000 of them, and each costs time.
 const MAX_LOCALS: u64 = 50_000_000;
@@ -15,7 +15,8 @@ const MAX_LOCALS: u64 = 50_000_000;
 /// Reads and validates all of a module but its function bodies.
 pub fn decode(bytes: &[u8]) -> Result<Decoded<'_>> {
     let read = || {
-        let (mut parser, mut validator) = (Parser::new(0), Validator::new_with_features(FEATURES));
+        let mut parser = Parser::new(0);
+        let mut validator = Validator::new_with_features(FEATURES);
         parser.set_features(FEATURES);
         let mut decoded = Decoded { module: Module::default(), bodies: Vec::new(), bytes };
         for payload in parser.parse_all(bytes) {

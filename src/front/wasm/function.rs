@@ -7,12 +7,12 @@ use super::control::Frame;
 use super::declarations::kind;
 use super::locals::{Home, Survey};
 use super::operators::read_operators;
-use crate::error::{Error, Result};
 use crate::ir::module::{
     Cause, Cell, Global, Indirect, Initial, Kind, Linear, Module, Region, Request, Service, Trap, environment,
 };
-use crate::ir::{Builder, Function, Op, Packed, Type, Value};
-use crate::work;
+use crate::ir::{Builder, Op, Packed, Type, Value};
+use crate::support::error::{Error, Result};
+use crate::support::work;
 
 /// The values that the calls, returns and branches of one function may pass.
 const MAX_PASSED: usize = 4_000_000;
@@ -45,8 +45,8 @@ pub(super) struct Translator<'a> {
 }
 
 impl Reader {
-    /// Validates and translates a body.
-    pub fn read(&mut self, module: &Module, body: &Body, builder: &mut Builder, function: &mut Function) -> Result<()> {
+    /// Validates and translates a body, and leaves it in the builder.
+    pub fn read(&mut self, module: &Module, body: &Body, builder: &mut Builder) -> Result<()> {
         let signature = module.signature(body.index());
         let FuncToValidate { ref resources, index, ty, features } = body.validation;
         let mut validator =
@@ -77,7 +77,6 @@ impl Reader {
             }
         }
         translator.body(&operators, signature.results.len());
-        builder.finish(function);
         Ok(())
     }
 }
@@ -116,7 +115,8 @@ impl Translator<'_> {
         if self.builder.ty(value) != Type::BOOL {
             return value;
         }
-        let (one, zero) = (self.builder.u32(1), self.builder.u32(0));
+        let one = self.builder.u32(1);
+        let zero = self.builder.u32(0);
         self.builder.select(value, one, zero)
     }
 

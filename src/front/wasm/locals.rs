@@ -64,14 +64,16 @@ impl Survey {
                     self.open.extend(self.closed.pop());
                     let last = operators[..position].last();
                     let construct = self.enclosing(0);
-                    (construct.live_after, construct.live_before) = (live, live);
+                    construct.live_after = live;
+                    construct.live_before = live;
                     construct.ends_with_branch =
                         matches!(last, Some(Operator::Br { relative_depth: 0 } | Operator::BrIf { relative_depth: 0 }));
                 }
                 // Until the `if` is reached, `live_before` is for its second arm.
                 Operator::Else => {
                     let construct = self.enclosing(0);
-                    (construct.live_before, live) = (live, construct.live_after);
+                    construct.live_before = live;
+                    live = construct.live_after;
                 }
                 Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } => {
                     let construct = self.enclosing(0);
@@ -133,7 +135,9 @@ impl Survey {
         self.homes.clear();
         self.homes.resize(locals, Home::Temporary);
         if locals > Bits::CAPACITY {
-            let (mut stretch, mut assigned_in, mut reads) = (1, vec![0; locals], vec![0u32; locals]);
+            let mut stretch = 1;
+            let mut assigned_in = vec![0; locals];
+            let mut reads = vec![0u32; locals];
             for operator in operators {
                 match *operator {
                     Operator::Loop { .. } | Operator::Else | Operator::End => stretch += 1,

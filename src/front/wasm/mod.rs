@@ -16,8 +16,8 @@ use wasmparser::{BinaryReaderError, FuncToValidate, FunctionBody, Validator, Val
 pub use declarations::decode;
 pub use function::Reader;
 
-use crate::error::{Error, Result};
 use crate::ir::module::Module;
+use crate::support::error::{Error, Result};
 
 const FEATURES: WasmFeatures = WasmFeatures::WASM2;
 
@@ -90,7 +90,7 @@ fn explain(bytes: &[u8], error: Error) -> Error {
     if wasmparser::Parser::is_component(bytes) {
         return Error::unsupported("a component, of the component-model proposal");
     }
-    if error.status != crate::error::Status::Invalid || validate(WasmFeatures::all()).is_err() {
+    if error.status != crate::support::error::Status::Invalid || validate(WasmFeatures::all()).is_err() {
         return error;
     }
     let named = validate(FEATURES).err().and_then(|error| error.missing_wasm_feature());

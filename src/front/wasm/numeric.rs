@@ -166,12 +166,15 @@ impl Translator<'_> {
 
     fn truncate(&mut self, op: Op, bits: u8, saturates: bool) -> Value {
         let value = self.pop();
-        let (from, to, is_signed) = (self.builder.ty(value), Type::scalar(bits), op == Op::F2iInRange);
+        let from = self.builder.ty(value);
+        let to = Type::scalar(bits);
+        let is_signed = op == Op::F2iInRange;
         let limit = 2f64.powi(i32::from(bits) - i32::from(is_signed));
         // The greatest float that is too low. Where `-limit - 1` rounds to `-limit`, it is the next one down.
         let mut below = float::encode(if is_signed { -limit - 1.0 } else { -1.0 }, from.bits);
         below += u64::from(is_signed && below == float::encode(-limit, from.bits));
-        let (below, limit) = (self.builder.constant(from, below), self.builder.float(from, limit));
+        let below = self.builder.constant(from, below);
+        let limit = self.builder.float(from, limit);
         let is_nan = self.builder.op(Op::Fneu, &[value, value]);
         let is_low = self.builder.op(Op::Fge, &[below, value]);
         let is_high = self.builder.op(Op::Fge, &[value, limit]);

@@ -64,7 +64,8 @@ impl Translator<'_> {
                 return self.store(memarg, data);
             }
             I8x16Shuffle { lanes: sources } => {
-                let ([a, b], [low, high]) = (self.pop_two(), self.halves(u128::from_le_bytes(sources)));
+                let [a, b] = self.pop_two();
+                let [low, high] = self.halves(u128::from_le_bytes(sources));
                 self.simd(lanes(Shuffle, 8), &[a, b, low, high])
             }
             I8x16ExtractLaneS { lane } => self.apply(signed(Extract, 8).at(lane)),
@@ -352,7 +353,8 @@ impl Translator<'_> {
 
     /// Adds the two halves of each lane, extended as `shift` does.
     fn add_pairs(&mut self, shift: Simd) -> Value {
-        let (vector, count) = (self.pop(), self.builder.u32(u32::from(shift.bits) / 2));
+        let vector = self.pop();
+        let count = self.builder.u32(u32::from(shift.bits) / 2);
         let raised = self.simd(lanes(ShiftLeft, shift.bits), &[vector, count]);
         let halves = [raised, vector].map(|half| self.simd(shift, &[half, count]));
         self.simd(lanes(Add, shift.bits), &halves)

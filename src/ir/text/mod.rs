@@ -4,7 +4,9 @@ mod parse;
 mod print;
 
 pub use parse::parse;
-pub use print::{numbers, print};
+#[cfg(test)]
+pub use print::print;
+pub use print::{numbers, print_part};
 
 use super::{Access, Barrier, Binding, ImageAccess, Op, Packed, Reduction, Slot, SystemValue, module};
 

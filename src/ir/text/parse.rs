@@ -3,12 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::{MAGIC, Syntax, VERSION};
-use crate::error::{Error, Result};
-use crate::ir::function::Instruction;
+use crate::ir::instruction::Instruction;
 use crate::ir::{
     Denormals, Field, Flags, Function, Link, Location, Op, Packed, Properties, Shader, Type, Value, Values, Variable,
     float, validate,
 };
+use crate::support::error::{Error, Result};
 
 /// Reads and validates a shader.
 pub fn parse(text: &str) -> Result<(Shader, Function)> {
@@ -115,9 +115,13 @@ impl<'a> Parser<'a> {
 
     fn instruction(&mut self, name: &str, ty: Type, words: impl Iterator<Item = &'a str>) -> Result<Value, String> {
         let op = Op::from_name(name).ok_or_else(|| format!("`{name}` is not an op"))?;
-        let (mut operands, mut named) = (Values::new(), Vec::new());
-        let (mut flags, mut immediate, mut location) = (Flags::empty(), 0, Location::default());
-        let (mut link, mut crossed) = (Link::default(), 0);
+        let mut operands = Values::new();
+        let mut named = Vec::new();
+        let mut flags = Flags::empty();
+        let mut immediate = 0;
+        let mut location = Location::default();
+        let mut link = Link::default();
+        let mut crossed = 0;
         for word in words {
             let mut read = || {
                 if word.starts_with('%') {
@@ -164,7 +168,8 @@ impl<'a> Parser<'a> {
 
     /// Ties the marker that comes next to its construct.
     fn link(&mut self, op: Op, link: Link, crossed: usize) -> Result<Link, String> {
-        let (marker, function) = (self.function.end(), &mut self.function);
+        let marker = self.function.end();
+        let function = &mut self.function;
         if matches!(op, Op::If | Op::Block | Op::Loop) {
             self.breakable.extend((op != Op::If).then_some(self.open.len()));
             self.open.push(Open { opening: marker, latest: marker, edges: 0 });
@@ -180,7 +185,8 @@ impl<'a> Parser<'a> {
         let mut open = self.open.pop().ok_or("there is nothing to close")?;
         self.breakable.pop_if(|depth| *depth == self.open.len());
         let falls_through = !self.unreachable;
-        function.set_link(open.latest, Link { target: marker, ..function.link(open.latest) });
+        let latest = Link { target: marker, ..function.link(open.latest) };
+        function.set_immediate(open.latest, latest.pack());
         open.edges += u32::from(falls_through && op != Op::EndLoop);
         open.edges += u32::from(op == Op::EndIf && open.latest == open.opening);
         self.unreachable = op != Op::Else && open.edges == 0;

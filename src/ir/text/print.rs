@@ -4,9 +4,15 @@ use std::fmt::Write;
 
 use super::{MAGIC, Syntax, VERSION};
 use crate::ir::packed::print_field;
-use crate::ir::{Flags, Function, Op, Properties, Shader, Type, Value, Variable};
+use crate::ir::{Code, Column, Flags, Op, Properties, Shader, Type, Value, Variable};
 
-pub fn print(shader: &Shader, function: &Function) -> String {
+#[cfg(test)]
+pub fn print(shader: &Shader, function: &Code) -> String {
+    print_part(shader, function, |_| true)
+}
+
+/// The text of the values that `is_shown` picks. They must be a function by themselves, as the live ones are.
+pub fn print_part(shader: &Shader, function: &Code, is_shown: impl Fn(Value) -> bool) -> String {
     let [x, y, z] = shader.workgroup_size;
     let mut out = format!(
         "{MAGIC} {VERSION}\nshader stage={} form={} workgroup={x},{y},{z} flush={}\n",
@@ -21,9 +27,9 @@ pub fn print(shader: &Shader, function: &Function) -> String {
         print_variable(variable, &mut out);
     }
 
-    let numbers = numbers(function);
+    let numbers = numbers(function, &is_shown);
     let mut open: Vec<Value> = Vec::new();
-    for value in function.values().filter(|&value| !function.op(value).is(Properties::FLOATING)) {
+    for value in function.values().filter(|&value| is_shown(value) && !function.op(value).is(Properties::FLOATING)) {
         let op = function.op(value);
         if matches!(op, Op::Else | Op::EndIf | Op::EndBlock | Op::EndLoop) {
             open.pop();
@@ -31,7 +37,7 @@ pub fn print(shader: &Shader, function: &Function) -> String {
         // Past this depth, indentation would make the text quadratic in size.
         out.extend(std::iter::repeat_n("  ", open.len().min(40)));
         if has_name(function, value) {
-            let _ = write!(out, "%{}:{} = ", numbers[value.index()], type_text(function.ty(value)));
+            let _ = write!(out, "%{}:{} = ", numbers[value], type_text(function.ty(value)));
         }
         out += op.name();
         for &operand in function.operands(value) {
@@ -60,15 +66,16 @@ pub fn print(shader: &Shader, function: &Function) -> String {
     out
 }
 
-fn has_name(function: &Function, value: Value) -> bool {
+fn has_name(function: &Code, value: Value) -> bool {
     function.ty(value) != Type::VOID && !function.op(value).is(Properties::FLOATING)
 }
 
 /// By value, the number that the text calls it by.
-pub fn numbers(function: &Function) -> Vec<usize> {
-    let mut numbers = vec![0; function.len()];
-    for (number, value) in function.values().filter(|&value| has_name(function, value)).enumerate() {
-        numbers[value.index()] = number;
+pub fn numbers(function: &Code, is_shown: impl Fn(Value) -> bool) -> Column<usize> {
+    let mut numbers = Column::default();
+    numbers.reset(function.len(), 0);
+    for (number, value) in function.values().filter(|&value| is_shown(value) && has_name(function, value)).enumerate() {
+        numbers[value] = number;
     }
     numbers
 }
@@ -93,14 +100,15 @@ fn print_variable(variable: &Variable, out: &mut String) {
     out.push('\n');
 }
 
-fn print_operand(function: &Function, operand: Value, numbers: &[usize], out: &mut String) {
-    let (immediate, ty) = (function.immediate(operand), type_text(function.ty(operand)));
+fn print_operand(function: &Code, operand: Value, numbers: &Column<usize>, out: &mut String) {
+    let immediate = function.immediate(operand);
+    let ty = type_text(function.ty(operand));
     let _ = match function.op(operand) {
         Op::Const if immediate < 4096 => write!(out, " {immediate}:{ty}"),
         Op::Const => write!(out, " {immediate:#x}:{ty}"),
         Op::Undef => write!(out, " undef:{ty}"),
         Op::Variable => write!(out, " @{immediate}"),
-        _ => write!(out, " %{}", numbers[operand.index()]),
+        _ => write!(out, " %{}", numbers[operand]),
     };
 }
 

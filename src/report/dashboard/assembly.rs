@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::Blob;
 use super::encoding::NONE;
 use super::history::History;
-use crate::batch::run::{CODE, code_path};
+use crate::run::store::{CODE, code_path};
 
 const BUNDLE_BYTES: usize = 1 << 20;
 
@@ -29,13 +29,17 @@ pub fn gather(history: &History, limit: u64) -> Result<Listings> {
     }
     let interest = |shader: usize| {
         let sizes = history.runs.iter().map(|run| run.measures[0][shader]).filter(|&size| size != NONE).map(u64::from);
-        let (least, most) = (sizes.clone().min().unwrap_or(0), sizes.max().unwrap_or(0));
+        let least = sizes.clone().min().unwrap_or(0);
+        let most = sizes.max().unwrap_or(0);
         (history.has_changed(shader), (most << 16) / least.max(1))
     };
     sources.sort_by_cached_key(|&(shader, ..)| (std::cmp::Reverse(interest(shader)), shader));
 
-    let (mut bundle_of, mut bundles) = (vec![NONE; history.codes], Vec::<BTreeMap<u32, String>>::new());
-    let (mut total, mut in_bundle, mut is_cut) = (0, BUNDLE_BYTES, false);
+    let mut bundle_of = vec![NONE; history.codes];
+    let mut bundles = Vec::<BTreeMap<u32, String>>::new();
+    let mut total = 0;
+    let mut in_bundle = BUNDLE_BYTES;
+    let mut is_cut = false;
     for (_, code, run, key) in sources {
         if code == NONE || bundle_of[code as usize] != NONE {
             continue;

@@ -16,14 +16,18 @@ pub struct Activity {
 }
 
 pub fn gather(history: &History) -> Result<Activity> {
-    let (rules, passes) = (Names::default(), Names::default());
-    let (mut firings, mut times, mut of_changed) = (Vec::new(), Vec::new(), Vec::new());
+    let rules = Names::default();
+    let passes = Names::default();
+    let mut firings = Vec::new();
+    let mut times = Vec::new();
+    let mut of_changed = Vec::new();
     let mut work = Vec::new();
     let has_changed: Vec<bool> = (0..history.keys.len()).map(|shader| history.has_changed(shader)).collect();
     let sum = |events: &[Event]| {
         let mut totals = vec![Vec::new(); history.targets.len()];
         for event in events {
-            let (totals, name) = (&mut totals[history.target_of[event.unit as usize] as usize], event.name as usize);
+            let totals = &mut totals[history.target_of[event.unit as usize] as usize];
+            let name = event.name as usize;
             if totals.len() <= name {
                 totals.resize(name + 1, 0.0);
             }

@@ -82,7 +82,9 @@ impl<'a> History<'a> {
         }
         measures.sort_by_key(|(measure, _)| measure.is_time);
 
-        let (mut messages, mut inputs, mut codes) = (Numbering::new(), Numbering::new(), Numbering::new());
+        let mut messages = Numbering::new();
+        let mut inputs = Numbering::new();
+        let mut codes = Numbering::new();
         let mut runs = Vec::new();
         for (side, shaders) in sides.iter().zip(&shaders) {
             let spread = |values: Vec<u32>| {
@@ -97,8 +99,8 @@ impl<'a> History<'a> {
                 let number = |hash: &'a Option<String>| hash.as_deref().map_or(NONE, |hash| numbering.number(hash));
                 spread(side.values.hashes(name).iter().map(number).collect())
             };
-            let (mut status, failures) =
-                (spread(vec![OK; shaders.len()]), Failures::new(&side.failures, |key| &key.file));
+            let mut status = spread(vec![OK; shaders.len()]);
+            let failures = Failures::new(&side.failures, |key| &key.file);
             for (status, key) in status.iter_mut().zip(&keys).filter(|(status, _)| **status == NONE) {
                 let failure = failures.explain(&key.file, key, &key.target);
                 *status = failure.map_or(NONE, |failure| messages.number(failure.reason.as_str()) + 1);
@@ -130,7 +132,8 @@ impl<'a> History<'a> {
     pub fn check(&self) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
         for (sides, runs) in self.sides.windows(2).zip(self.runs.windows(2)) {
-            let (one, other) = (&sides[0].name, &sides[1].name);
+            let one = &sides[0].name;
+            let other = &sides[1].name;
             let in_both = |&(&before, &after): &(&u32, &u32)| before != NONE && after != NONE;
             let targets = |side: &'a Side| Vec::from_iter(side.targets()).join(", ");
             ensure!(
@@ -184,7 +187,8 @@ impl<'a> History<'a> {
 
     /// The page's `DATA` as far as it is about shaders, and the blobs to go with it.
     pub fn describe(&self) -> (Value, Vec<Blob>) {
-        let (applications, mut stages) = (Applications::new(self.keys.iter().copied()), Numbering::new());
+        let applications = Applications::new(self.keys.iter().copied());
+        let mut stages = Numbering::new();
         let stage_of: Vec<u32> = self.keys.iter().map(|key| stages.number(key.stage.as_str())).collect();
         let names: Vec<String> = self.keys.par_iter().map(|key| key.to_string()).collect();
         let mut blobs = vec![

@@ -61,7 +61,8 @@ pub fn build(sides: &[Side], assembly_limit: u64) -> Result<Page> {
 
     let (activity, listings) =
         rayon::join(|| compiler::gather(&history), || assembly::gather(&history, assembly_limit));
-    let (activity, listings) = (activity?, listings?);
+    let activity = activity?;
+    let listings = listings?;
     if listings.is_cut {
         warnings.push("some shaders' assembly is left out; --assembly-limit lets more in".to_owned());
     }
@@ -101,6 +102,7 @@ pub fn build(sides: &[Side], assembly_limit: u64) -> Result<Page> {
         include_str!("shader.js"),
         include_str!("main.js"),
     ];
-    let html = crate::html::page(&format!("{} · Shadermill", last.name), include_str!("page.css"), &body, &scripts);
+    let html =
+        crate::support::html::page(&format!("{} · Shadermill", last.name), include_str!("page.css"), &body, &scripts);
     Ok(Page { html, shaders: history.keys.len(), warnings })
 }

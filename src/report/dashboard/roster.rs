@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::report::input::{Side, Source};
+use crate::report::input::{Origin, Side};
 use crate::report::key::Key;
-use crate::report::pairs::{Pairs, Selection};
+use crate::report::pairs::Pairs;
+use crate::report::selection::Selection;
 
 pub struct Roster<'a> {
     /// Each shader's latest name.
@@ -17,7 +18,7 @@ pub struct Roster<'a> {
 impl<'a> Roster<'a> {
     /// For sides of this one's kind.
     pub fn new(side: &Side) -> Self {
-        Self { keys: Vec::new(), numbers: FxHashMap::default(), by_pipeline: matches!(side.source, Source::Fossilize) }
+        Self { keys: Vec::new(), numbers: FxHashMap::default(), by_pipeline: matches!(side.source, Origin::Fossilize) }
     }
 
     fn identity(&self, key: &'a Key) -> [&'a str; 6] {

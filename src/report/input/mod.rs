@@ -15,8 +15,8 @@ use serde::Serialize;
 
 use super::key::{Key, agree, common_stage, printable};
 use super::run::Run;
-use crate::stats::UNITS;
-use crate::stats::schema::Better;
+use crate::run::stats::UNITS;
+use crate::run::stats::schema::Better;
 use values::Values;
 
 pub const INPUT_HASH: &str = "input_hash";
@@ -64,7 +64,7 @@ impl Measure {
     }
 }
 
-pub enum Source {
+pub enum Origin {
     Run(Box<Run>),
     ShaderDb { cpu_seconds: Option<f64> },
     AcoStats,
@@ -91,7 +91,7 @@ impl Failure {
 pub struct Side {
     /// A run's label, or else the path.
     pub name: String,
-    pub source: Source,
+    pub source: Origin,
     /// The shaders that compiled.
     pub keys: Vec<Key>,
     /// A row for each key.
@@ -125,7 +125,7 @@ impl Side {
     }
 
     pub fn run(&self) -> Option<&Run> {
-        if let Source::Run(run) = &self.source { Some(run) } else { None }
+        if let Origin::Run(run) = &self.source { Some(run) } else { None }
     }
 
     pub fn has(&self, column: &str) -> bool {

@@ -1,11 +1,12 @@
 //! What shader-db's `run` prints: `FILE - STAGE shader: 145 inst, 2 loops, 3:6 spills:fills`, among other lines.
 
-use super::{Measure, Side, Source, Values};
+use super::{Measure, Origin, Side, Values};
 use crate::report::key::{Key, printable};
 
 /// `None` if no line has statistics.
 pub fn read(name: &str, text: &str) -> Option<Side> {
-    let (mut keys, mut cpu_seconds) = (Vec::new(), None);
+    let mut keys = Vec::new();
+    let mut cpu_seconds = None;
     let mut columns: Vec<(String, Vec<f64>)> = Vec::new();
     for line in text.split(['\n', '\r']).map(str::trim) {
         if let ["Thread", _, "took", seconds, "seconds"] = line.split_whitespace().take(5).collect::<Vec<_>>()[..] {
@@ -30,7 +31,7 @@ pub fn read(name: &str, text: &str) -> Option<Side> {
     columns.iter_mut().for_each(|(_, figures)| figures.resize(keys.len(), f64::NAN));
     (!keys.is_empty()).then(|| Side {
         name: name.to_owned(),
-        source: Source::ShaderDb { cpu_seconds },
+        source: Origin::ShaderDb { cpu_seconds },
         keys,
         measures: Measure::foreign(columns.iter().map(|(name, _)| name.as_str())),
         values: Values { figures: columns.into_iter().collect(), ..Values::default() },

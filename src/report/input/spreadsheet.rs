@@ -6,7 +6,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord, Trim};
 
-use super::{CODE_HASH, CPU_TIME, Failure, Measure, Side, Source, Values, WAVE_SIZE};
+use super::{CODE_HASH, CPU_TIME, Failure, Measure, Origin, Side, Values, WAVE_SIZE};
 use crate::report::key::{Key, printable};
 
 /// The header is among the first of so many rows.
@@ -52,8 +52,8 @@ pub fn read(name: &str, text: &str) -> Option<Result<Side>> {
         let (header, source) = records.by_ref().take(TITLE_ROWS).flatten().find_map(|record| {
             let header: Vec<String> = record.iter().map(column_name).collect();
             let has = |names: &[&str]| names.iter().all(|name| header.iter().any(|column| column == name));
-            let source = has(&["pipeline_hash", "stage"]).then_some(Source::Fossilize);
-            let source = source.or(has(&["path", "stage", "status"]).then_some(Source::AcoStats))?;
+            let source = has(&["pipeline_hash", "stage"]).then_some(Origin::Fossilize);
+            let source = source.or(has(&["path", "stage", "status"]).then_some(Origin::AcoStats))?;
             Some((header, source))
         })?;
         Some(parse(name, source, &header, records).with_context(|| name.to_owned()))
@@ -69,7 +69,7 @@ fn column_name(title: &str) -> String {
 
 fn parse(
     name: &str,
-    source: Source,
+    source: Origin,
     header: &[String],
     records: impl Iterator<Item = csv::Result<StringRecord>>,
 ) -> Result<Side> {
@@ -77,7 +77,9 @@ fn parse(
     if let Some((_, name)) = header.iter().enumerate().find(is_repeated) {
         bail!("the header has two columns named `{name}`");
     }
-    let (mut keys, mut rows, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    let mut keys = Vec::new();
+    let mut rows = Vec::new();
+    let mut failures = Vec::new();
     for record in records {
         let record = record?;
         let cell = |name| header.iter().position(|column| column == name).and_then(|at| record.get(at)).unwrap_or("");
@@ -96,7 +98,7 @@ fn parse(
     }
     ensure!(!keys.is_empty() || !failures.is_empty(), "it has a header and no rows");
 
-    let known = crate::stats::UNITS.columns();
+    let known = crate::run::stats::UNITS.columns();
     let mut values = Values::default();
     let mut measures = Vec::new();
     for (index, name) in header.iter().enumerate().filter(|(_, name)| !NOT_FIGURES.contains(&name.as_str())) {
@@ -135,19 +137,19 @@ fn line(record: &StringRecord) -> u64 {
 }
 
 /// A row may end early where its last cells are empty, which in `aco-stats` only a failure's are.
-fn check_length(record: &StringRecord, header: &[String], source: &Source) -> Result<()> {
+fn check_length(record: &StringRecord, header: &[String], source: &Origin) -> Result<()> {
     let named = header.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
     let is_long = record.iter().skip(header.len()).any(|cell| !cell.is_empty());
-    let is_ok = matches!(source, Source::AcoStats) && record.iter().any(|cell| cell.eq_ignore_ascii_case("ok"));
+    let is_ok = matches!(source, Origin::AcoStats) && record.iter().any(|cell| cell.eq_ignore_ascii_case("ok"));
     let is_short = is_ok && record.len() < named;
     ensure!(!is_long && !is_short, "it has {} cells, and the header has {named}", record.len());
     Ok(())
 }
 
 /// A row's key, and why it failed if it did.
-fn identify<'a>(source: &Source, cell: impl Fn(&'static str) -> &'a str) -> Result<(Key, Option<String>)> {
+fn identify<'a>(source: &Origin, cell: impl Fn(&'static str) -> &'a str) -> Result<(Key, Option<String>)> {
     let key = Key { file: cell("path").to_owned(), stage: cell("stage").to_lowercase(), ..Key::default() };
-    if let Source::AcoStats = source {
+    if let Origin::AcoStats = source {
         let status = cell("status").to_lowercase();
         ensure!(!key.file.is_empty() && !status.is_empty(), "it lacks a path or a status; remove totals and remarks");
         let is_consistent = status == "ok" || cell("instructions").is_empty();

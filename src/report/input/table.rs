@@ -5,12 +5,12 @@ use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 use rayon::prelude::*;
 
-use super::{CODE_HASH, Failure, INPUT_HASH, Measure, Side, Source, Values, WAVE_SIZE};
+use super::{CODE_HASH, Failure, INPUT_HASH, Measure, Origin, Side, Values, WAVE_SIZE};
 use crate::report::cells::{self, column, numbers, text_column};
 use crate::report::key::{Key, printable};
 use crate::report::run::Run;
-use crate::stats::schema::Better;
-use crate::stats::{UNIT_KEY, UNITS};
+use crate::run::stats::schema::Better;
+use crate::run::stats::{UNIT_KEY, UNITS};
 
 /// Some of a batch's rows.
 struct Rows {
@@ -54,7 +54,7 @@ pub fn read(run: Run, table: &str) -> Result<Side> {
         values: read_values(&rows, &roles).with_context(damaged)?,
         measures: roles.measures,
         failures,
-        source: Source::Run(Box::new(run)),
+        source: Origin::Run(Box::new(run)),
         written: None,
     })
 }

@@ -8,7 +8,7 @@ use sqlparser::ast::{
 
 use super::call::scalar;
 use super::catalog::Catalog;
-use super::from::{Column, Reach, Source, Unnest};
+use super::from::{Column, FromItem, Reach, Unnest};
 use super::select::translate;
 use super::term::{Term, Type, join, make_comparable, unify};
 
@@ -17,7 +17,7 @@ pub struct Scope<'a, 'run> {
     pub catalog: &'a mut Catalog<'run>,
     /// What follows `FROM`, translated.
     pub from: String,
-    pub first_source: Option<Source>,
+    pub first_source: Option<FromItem>,
     pub columns: Vec<Column>,
     pub outputs: Vec<Term>,
     pub groups: Vec<Term>,

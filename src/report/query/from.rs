@@ -36,14 +36,14 @@ pub enum Reach {
 }
 
 /// Something in `FROM`, translated.
-pub struct Source {
+pub struct FromItem {
     sql: String,
     alias: String,
     /// It refers to the sources before it.
     is_lateral: bool,
 }
 
-impl Source {
+impl FromItem {
     /// With `keys` as further columns. The offset makes SQLite store the rows, and it readily indexes stored rows.
     fn stored(&self, keys: &[Term]) -> String {
         if self.is_lateral {
@@ -102,13 +102,13 @@ impl Scope<'_, '_> {
     }
 
     pub fn number_rows(&mut self) {
-        if let Some(Source { sql, alias, .. }) = &self.first_source {
+        if let Some(FromItem { sql, alias, .. }) = &self.first_source {
             let numbered = format!("(SELECT *, row_number() OVER () AS place FROM {sql}) AS {alias}");
             self.from.replace_range(..sql.len(), &numbered);
         }
     }
 
-    fn add_source(&mut self, factor: &TableFactor) -> Result<Source> {
+    fn add_source(&mut self, factor: &TableFactor) -> Result<FromItem> {
         let alias = self.catalog.new_alias();
         let mut stored = None;
         let (sql, name, mut headings, written_alias) = match factor {
@@ -146,7 +146,7 @@ impl Scope<'_, '_> {
             let term = Term { sql: format!("{alias}.c{index}"), ty, name };
             self.add_column(table, term, stored.map(|number| (number, index)));
         }
-        Ok(Source { sql: format!("{sql} AS {alias}"), alias, is_lateral: false })
+        Ok(FromItem { sql: format!("{sql} AS {alias}"), alias, is_lateral: false })
     }
 
     fn add_unnest(
@@ -155,7 +155,7 @@ impl Scope<'_, '_> {
         has_place: bool,
         written: Option<&TableAlias>,
         alias: String,
-    ) -> Result<Source> {
+    ) -> Result<FromItem> {
         let unnest = Unnest::new(&self.term(list)?, &alias)?;
         let table = written.map_or("unnest", |written| &written.name.value);
         let mut headings = vec![Heading { name: table.to_owned(), ty: unnest.item.ty }];
@@ -164,7 +164,7 @@ impl Scope<'_, '_> {
         for (Heading { name, .. }, term) in headings.into_iter().zip([unnest.item, unnest.place]) {
             self.add_column(table, Term { name, ..term }, None);
         }
-        Ok(Source { sql: unnest.source, alias, is_lateral: true })
+        Ok(FromItem { sql: unnest.source, alias, is_lateral: true })
     }
 
     fn add_column(&mut self, table: &str, term: Term, origin: Option<(usize, usize)>) {
@@ -227,7 +227,7 @@ impl Scope<'_, '_> {
         &mut self,
         on: &Expr,
         first: usize,
-        source: &Source,
+        source: &FromItem,
         keys: &mut Vec<Term>,
         conditions: &mut Vec<String>,
     ) -> Result<()> {

@@ -11,7 +11,7 @@ use parquet::file::properties::WriterProperties;
 
 use crate::report::cells;
 use crate::report::key::printable;
-use crate::text_table::Table;
+use crate::support::text_table::Table;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {

@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::{CAVEAT, Style, Table, describe_causes, figure, percent, signed_percent};
+use super::{CAVEAT, Style, Table, describe_causes, percent, signed_percent};
 use crate::report::compare::{Comparison, Report};
+use crate::report::delta::figure;
 use crate::report::gate::Outcome;
 use crate::report::summary::{Group, Summary, Verdict};
 
@@ -66,7 +67,7 @@ fn folded(out: &mut dyn Write, title: &str, rows: &Table, footer: &str) -> io::R
     if rows.rows.is_empty() {
         return Ok(());
     }
-    writeln!(out, "<details><summary>{}</summary>\n", crate::html::escape(title))?;
+    writeln!(out, "<details><summary>{}</summary>\n", crate::support::html::escape(title))?;
     table(out, rows, ROWS_SHOWN)?;
     writeln!(out, "{footer}{}</details>\n", if footer.is_empty() { "" } else { "\n\n" })
 }
@@ -156,7 +157,8 @@ fn lists(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
         let mut largest = Table::new(["<", "<shader", ">before", ">after", ">change", "<what differs"]);
         for (group, word) in [(&summary.hurt, "HURT"), (&summary.helped, "helped")] {
             largest.rows.extend(group.largest_first().iter().take(CHANGES_SHOWN).map(|change| {
-                let (name, delta) = (change.shader.to_string(), change.delta);
+                let name = change.shader.to_string();
+                let delta = change.delta;
                 vec![
                     word.to_owned(),
                     name,

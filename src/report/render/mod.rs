@@ -6,10 +6,13 @@ mod text;
 use std::fmt;
 use std::io::{self, Write};
 
-use super::blame::{Cause, Culprit, Evidence};
+use super::blame::Cause;
 use super::compare::{Comparison, Report};
-use super::summary::{Change, Delta, Summary, Verdict};
-use crate::text_table::Table;
+use super::delta::Delta;
+use super::delta::figure;
+use super::summary::{Change, Summary, Verdict};
+use super::suspect::{Culprit, Evidence};
+use crate::support::text_table::Table;
 
 /// Beside a shader, and in a ranking. JSON has all.
 const CAUSES_SHOWN: usize = 3;
@@ -43,10 +46,6 @@ pub fn write(out: &mut dyn Write, report: &Report, format: Format, style: Style)
             writeln!(out)
         }
     }
-}
-
-pub fn figure(value: f64) -> String {
-    if value.fract() == 0.0 { format!("{}", value as i64) } else { format!("{value:.2}") }
 }
 
 fn percent(fraction: f64) -> String {

@@ -4,10 +4,12 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use super::{CAVEAT, Style, Table, describe_causes, describe_verdict, figure, percent};
+use super::{CAVEAT, Style, Table, describe_causes, describe_verdict, percent};
 use crate::report::compare::{Comparison, Report};
+use crate::report::delta::Delta;
+use crate::report::delta::figure;
 use crate::report::gate::Outcome;
-use crate::report::summary::{Delta, Group, Summary};
+use crate::report::summary::{Group, Summary};
 
 /// Where a shader's figures start, after its name.
 const NAME_WIDTH: usize = 50;
@@ -115,7 +117,8 @@ fn statistics(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     spread(out, ["helped stats (abs)", "helped stats (rel)"], helped, hurt)?;
     spread(out, ["HURT stats (abs)  ", "HURT stats (rel)  "], hurt, helped)?;
     if let Some(confidence) = &summary.confidence {
-        let ([low, high], relative) = (confidence.value, confidence.relative.map(percent).join(" "));
+        let [low, high] = confidence.value;
+        let relative = confidence.relative.map(percent).join(" ");
         writeln!(out, "95% mean confidence interval for {name} value: {low:.2} {high:.2}")?;
         writeln!(out, "95% mean confidence interval for {name} %-change: {relative}")?;
         writeln!(out, "{}", describe_verdict(confidence.verdict, name))?;

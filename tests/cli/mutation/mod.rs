@@ -90,7 +90,8 @@ impl Campaign {
 
     /// Runs commands on each mutant, which `{}` stands for, until one refuses it.
     fn run_on_each(&self, commands: &[&str]) {
-        let (mut faults, mut passed) = (Vec::new(), 0);
+        let mut faults = Vec::new();
+        let mut passed = 0;
         let names = Vec::from_iter(self.sandbox.files("mutants").into_keys().map(|name| format!("mutants/{name}")));
         for name in &names {
             let passes = |command: &&str| {
@@ -231,7 +232,8 @@ fn fossilize_archives() {
     let campaign = Campaign::new(400);
     let records = crate::fossilize::archive_with_formats().records;
     campaign.write("foz", |random| {
-        let (mut archive, chosen) = (Archive::new(), random.usize(..records.len() + 2));
+        let mut archive = Archive::new();
+        let chosen = random.usize(..records.len() + 2);
         for (index, (tag, hash, payload)) in records.iter().enumerate() {
             let (json, code) = payload.split_at(payload.iter().position(|&byte| byte == 0).unwrap_or(payload.len()));
             let payload = match str::from_utf8(json).unwrap() {

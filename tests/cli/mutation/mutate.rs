@@ -17,7 +17,8 @@ fn pick<'a, T>(random: &mut Rng, items: &'a [T]) -> &'a T {
 /// Words, numbers and single marks, each with the blanks that follow it.
 fn tokens(text: &str) -> Vec<&str> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || "_%$.".contains(c);
-    let (mut tokens, mut rest) = (Vec::new(), text);
+    let mut tokens = Vec::new();
+    let mut rest = text;
     while let Some(first) = rest.chars().next() {
         let after = if is_word(first) { rest.trim_start_matches(is_word) } else { &rest[first.len_utf8()..] };
         let (token, next) = rest.split_at(rest.len() - after.trim_start_matches(' ').len());
@@ -53,7 +54,8 @@ fn window<'a>(random: &mut Rng, text: &'a str) -> [&'a str; 3] {
 
 /// Changes `text`, with words and lines from itself and from `other`.
 pub fn text(random: &mut Rng, text: &str, other: &str) -> String {
-    let ([before, text, after], [_, other, _]) = (window(random, text), window(random, other));
+    let [before, text, after] = window(random, text);
+    let [_, other, _] = window(random, other);
     let mut text = text.to_owned();
     for _ in 0..*pick(random, &[1, 1, 1, 2, 2, 4]) {
         text = change_text(random, if text.is_empty() { other } else { &text }, other);
@@ -62,7 +64,8 @@ pub fn text(random: &mut Rng, text: &str, other: &str) -> String {
 }
 
 fn change_text(random: &mut Rng, text: &str, other: &str) -> String {
-    let (mut own, foreign) = (tokens(text), tokens(other));
+    let mut own = tokens(text);
+    let foreign = tokens(other);
     let is_number = |token: &str| token.starts_with(|first: char| first.is_ascii_digit());
     let words = Vec::from_iter((0..own.len()).filter(|&at| own[at].contains(|c: char| c.is_ascii_alphanumeric())));
     let numbers = Vec::from_iter(words.iter().copied().filter(|&at| is_number(own[at])));
@@ -72,7 +75,8 @@ fn change_text(random: &mut Rng, text: &str, other: &str) -> String {
         }
         // A word that stands after the same token elsewhere is likely to be of the same kind.
         4..=9 if !words.is_empty() => {
-            let (at, source) = (*pick(random, &words), if random.bool() { &own } else { &foreign });
+            let at = *pick(random, &words);
+            let source = if random.bool() { &own } else { &foreign };
             let kind = |token: &str| token.starts_with(['%', '$']) || is_number(token);
             let before = own[at.saturating_sub(1)];
             let fits = |pair: &&[&str]| kind(pair[1]) == kind(own[at]) && (pair[0] == before || kind(pair[1]));
@@ -145,8 +149,8 @@ pub fn spirv(random: &mut Rng, module: &[u8]) -> Vec<u8> {
     for _ in 0..*pick(random, &[1, 1, 1, 2, 2, 4]) {
         let at = random.usize(..instructions.len());
         let instruction = &mut instructions[at];
-        let (index, opcode) =
-            (random.usize(1..instruction.len().max(2)).min(instruction.len() - 1), instruction[0] as u16);
+        let index = random.usize(1..instruction.len().max(2)).min(instruction.len() - 1);
+        let opcode = instruction[0] as u16;
         let twins = Vec::from_iter(originals.iter().filter(|other| other[0] as u16 == opcode && other.len() > index));
         let word = &mut instruction[index];
         match random.u8(..16) {

@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use spirv::GlslStd450Op as Glsl;
 
-use super::grammar::Grammar;
-use crate::batch::pipeline::{Compiler, Input, Options};
-use crate::error::{Result, Status};
-use crate::exec::interpret::Interpreter;
-use crate::exec::launch::{Engine, Launch, Work};
+use crate::back::Target;
+use crate::check::interpret::Interpreter;
+use crate::check::launch::{Engine, Launch, Work};
 use crate::ir::{Builder, Form, Function, Op, Shader, Space, validate};
-use crate::target::Target;
+use crate::pipeline::{Input, Options, ShaderCompiler};
+use crate::support::error::{Result, Status};
+use crate::support::spirv::grammar::Grammar;
 
 /// A compute shader of one invocation for each word of `%data`. `%slot` points to its word, which `%x` holds.
 const PROLOGUE: &str = "
@@ -40,7 +40,8 @@ const PROLOGUE: &str = "
 /// Instructions end at a newline or a semicolon. An operand is a `%name`, a number or a `'string`.
 fn assemble(decorations: &str, globals: &str, body: &str) -> Vec<u32> {
     let text = PROLOGUE.replace("DECORATIONS", decorations).replace("GLOBALS", globals) + body;
-    let (mut words, mut ids) = (vec![spirv::MAGIC_NUMBER, 0x1_0300, 0, 0, 0], HashMap::new());
+    let mut words = vec![spirv::MAGIC_NUMBER, 0x1_0300, 0, 0, 0];
+    let mut ids = HashMap::new();
     for line in text.split(['\n', ';']).filter(|line| !line.trim().is_empty()) {
         let (result, line) = line.split_once('=').map_or((None, line), |(result, rest)| (Some(result.trim()), rest));
         let mut tokens: Vec<&str> = line.split_whitespace().collect();
@@ -67,10 +68,11 @@ fn assemble(decorations: &str, globals: &str, body: &str) -> Vec<u32> {
 }
 
 fn read(words: &[u32]) -> Result<(Shader, Function)> {
-    let (mut builder, mut shader, mut function) = (Builder::default(), Shader::default(), Function::default());
+    let mut builder = Builder::default();
+    let mut shader = Shader::default();
     let options = super::Options { form: Form::Scalar, specialization: &[], exact_float: false };
     super::Reader::default().read(words, 0, &options, &mut builder, &mut shader)?;
-    builder.finish(&mut function);
+    let function = builder.finish();
     validate(&shader, &function).unwrap();
     Ok((shader, function))
 }
@@ -86,7 +88,7 @@ fn run(words: &[u32], inputs: &[u32]) -> Vec<u32> {
 }
 
 fn rewrite(words: &[u32], unoptimized: bool) -> Vec<u32> {
-    let mut compiler = Compiler::new(Arc::new(Options { unoptimized, ..Options::default() }));
+    let mut compiler = ShaderCompiler::new(Arc::new(Options { unoptimized, ..Options::default() }));
     compiler.compile(Input::Spirv(words, 0), Target::Spirv).result.unwrap().code
 }
 
@@ -159,7 +161,8 @@ fn a_row_major_matrix_is_read_across_its_rows() {
         %then = Label; %p = AccessChain %to_column %view %0 %x; %column = Load %vec2 %p
         %low = CompositeExtract %float %column 1; %bits = Bitcast %uint %low; Store %slot %bits; Branch %end
         %end = Label; Return; FunctionEnd";
-    let (inputs, expected) = ([10, 11, 12, 13, 14, 15, 16, 2], [10, 11, 12, 13, 14, 15, 16, 16]);
+    let inputs = [10, 11, 12, 13, 14, 15, 16, 2];
+    let expected = [10, 11, 12, 13, 14, 15, 16, 16];
     assert_computes(&assemble(decorations, globals, body), &inputs, &expected);
 }
 
@@ -200,7 +203,8 @@ fn functions_are_as_precise_as_vulkan_asks() {
         );
         let inputs: Vec<u32> = (0..=256).map(|step| (low + (high - low) * step as f32 / 256.0).to_bits()).collect();
         for (&input, output) in inputs.iter().zip(run(&assemble("", "", &body), &inputs)) {
-            let (x, y) = (f64::from(f32::from_bits(input)), f64::from(f32::from_bits(output)));
+            let x = f64::from(f32::from_bits(input));
+            let y = f64::from(f32::from_bits(output));
             // 4096 units in the last place, at the least.
             assert!((y - exact(x)).abs() <= exact(x).abs() / 4096.0, "{function:?}({x}) is {y}");
         }

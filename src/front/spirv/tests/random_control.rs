@@ -6,7 +6,7 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::{assemble, assert_computes, rewrite};
-use crate::target::amd::isa::tests::run_tool;
+use crate::back::amd::isa::tests::run_tool;
 
 /// A program's state is one number and an array of four. Each test and update depends on all earlier ones.
 enum Statement {
@@ -34,7 +34,8 @@ enum Exit {
 fn generate(random: &mut TestRng, depth: u32, exits: &[Exit]) -> Vec<Statement> {
     let mut statements = Vec::new();
     for _ in 0..random.next_u32() % 3 + u32::from(depth > 3) {
-        let (kind, number) = (random.next_u32() % if depth == 0 { 2 } else { 8 }, random.next_u32());
+        let kind = random.next_u32() % if depth == 0 { 2 } else { 8 };
+        let number = random.next_u32();
         let mut inner = |exits: &[Exit]| generate(random, depth - 1, exits);
         statements.push(match kind {
             0 => Statement::Mix(number % 5),

@@ -4,9 +4,9 @@ use spirv::{GlslStd450Op as Glsl, Op as Spv, StorageClass};
 
 use super::Checker;
 use super::types::{Class, Numbers};
-use crate::error::{Error, Result};
-use crate::front::spirv::grammar::GLSL;
-use crate::front::spirv::translator::require;
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar::GLSL;
 
 /// What one operand must be.
 #[derive(Clone, Copy)]

@@ -5,9 +5,9 @@ use spirv::{Capability, Decoration, Op as Spv, StorageClass};
 
 use super::Checker;
 use super::types::Class;
-use crate::error::{Error, Result};
 use crate::front::spirv::decoration::{Decorations, Qualifiers};
-use crate::front::spirv::translator::require;
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
 
 /// How deep a type is followed.
 const MAX_DEPTH: u32 = 64;
@@ -17,7 +17,7 @@ impl<'a> Checker<'a> {
         if w.len() > 1 && self.definition(w[1]).as_ptr() == w.as_ptr() && self.is_type(w[1]) {
             self.has_other_types |= self.is_other_type(w[1]);
             if (Spv::TypeVoid..=Spv::TypeSampledImage).contains(&op) {
-                crate::work::spend(self.unique_types.len());
+                crate::support::work::spend(self.unique_types.len());
                 let is_repeated = self.unique_types.iter().any(|other| other[0] == w[0] && other[2..] == w[2..]);
                 require(!is_repeated, "the type is declared twice")?;
                 self.unique_types.push(w);

@@ -5,9 +5,9 @@ use spirv::{Capability, Dim, ImageOperands, Op as Spv, StorageClass};
 
 use super::Checker;
 use super::types::Class;
-use crate::error::{Error, Result};
-use crate::front::spirv::grammar::Row;
-use crate::front::spirv::translator::require;
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar::Row;
 
 struct Image {
     texel: u32,

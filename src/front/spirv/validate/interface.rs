@@ -5,11 +5,11 @@ use spirv::{BuiltIn, Capability, Decoration, ExecutionMode as Mode, ExecutionMod
 
 use super::Checker;
 use super::types::Class;
-use crate::error::{Error, Result};
 use crate::front::spirv::decoration::{Decorations, Qualifiers};
-use crate::front::spirv::grammar;
-use crate::front::spirv::module::instruction_at;
-use crate::front::spirv::translator::require;
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar;
+use crate::support::spirv::instruction_at;
 
 /// The generator numbers of glslang, and of shaderc around it.
 const GLSLANG: [u32; 2] = [8, 13];
@@ -128,7 +128,7 @@ impl Checker<'_> {
 
     /// Puts a variable's name in front of an error.
     fn about(&self, id: u32, error: Error) -> Error {
-        let all = crate::front::spirv::instructions(self.words).into_iter().flatten().map_while(Result::ok);
+        let all = crate::support::spirv::instructions(self.words).into_iter().flatten().map_while(Result::ok);
         let mut names = all.filter(|(_, w)| w[0] & 0xffff == Spv::Name as u32 && w[1] == id);
         match names.next().map(|(_, w)| grammar::string(&w[2..])).filter(|name| !name.is_empty()) {
             Some(name) => error.at(format_args!("`{name}`")),
@@ -229,7 +229,7 @@ impl Checker<'_> {
             waiting.extend(of(self.calls, function).filter(|&callee| seen.insert(callee)));
             reached.extend(of(self.uses, function));
         }
-        crate::work::spend(reached.len());
+        crate::support::work::spend(reached.len());
         reached
     }
 
@@ -285,7 +285,7 @@ impl Checker<'_> {
 
     /// Takes the components of a value at `location`, and gives the location after it.
     fn take_slots(&self, ty: u32, location: u32, own: &Decorations, slots: &mut Slots, depth: u32) -> Result<u32> {
-        crate::work::spend(1);
+        crate::support::work::spend(1);
         if location >= MAX_LOCATIONS || depth == MAX_DEPTH {
             return Ok(MAX_LOCATIONS);
         }

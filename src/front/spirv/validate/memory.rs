@@ -4,8 +4,8 @@ use spirv::{Capability, Op as Spv, StorageClass};
 
 use super::Checker;
 use super::types::Class;
-use crate::error::{Error, Result};
-use crate::front::spirv::translator::require;
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
 
 /// How deep two types are compared.
 const MAX_DEPTH: u32 = 32;
@@ -156,7 +156,7 @@ impl Checker<'_> {
     }
 
     fn match_logically(&self, first: u32, second: u32, depth: u32) -> bool {
-        crate::work::spend(1);
+        crate::support::work::spend(1);
         if first == second || depth == MAX_DEPTH {
             return true;
         }

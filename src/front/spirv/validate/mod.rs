@@ -16,12 +16,17 @@ use rspirv::grammar::OperandKind;
 use smallvec::SmallVec;
 use spirv::{BuiltIn, Capability, Decoration, Op as Spv};
 
-use super::debug_info::{DEBUG_LINE, DEBUG_SOURCE, is_debug_info};
-use super::grammar::{self, Grammar, Row};
-use super::module::{self, Module, instruction_at, instructions};
-use super::operands::{self, each_operand, is_enumeration, is_id};
-use super::translator::require;
-use crate::error::{Error, Result, Status};
+use super::module::Module;
+use crate::support::error::require;
+use crate::support::error::{Error, Result, Status};
+use crate::support::spirv::debug_info::{DEBUG_LINE, DEBUG_SOURCE, is_debug_info};
+use crate::support::spirv::grammar;
+use crate::support::spirv::grammar::is_id;
+use crate::support::spirv::grammar::{Grammar, Row};
+use crate::support::spirv::operands;
+use crate::support::spirv::operands::{each_operand, is_enumeration};
+use crate::support::spirv::{HEADER_WORDS, place};
+use crate::support::spirv::{instruction_at, instructions};
 
 /// Fails with the first rule that the module is found to break.
 pub fn validate(words: &[u32]) -> Result<()> {
@@ -54,7 +59,7 @@ impl Fault {
     /// The error for a module that the user has, which names the word.
     pub fn in_input(self, words: &[u32]) -> Error {
         let Some(at) = self.at else { return self.error };
-        at_source_line(module::place(self.error, words, at), words, at)
+        at_source_line(place(self.error, words, at), words, at)
     }
 
     /// The error for a module that is not written, whose offsets would tell nothing.
@@ -190,7 +195,7 @@ impl<'a> Checker<'a> {
     fn check_module(&mut self) -> Result<()> {
         self.is_for_vulkan = self.is_known_to_be_for_vulkan();
         let grammar = Grammar::get();
-        let mut at = module::HEADER_WORDS;
+        let mut at = HEADER_WORDS;
         while at < self.words.len() {
             self.at = at;
             let w = instruction_at(self.words, at);

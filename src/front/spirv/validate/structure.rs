@@ -5,10 +5,10 @@ use spirv::{Capability, LoopControl, Op as Spv, StorageClass};
 
 use super::Checker;
 use super::types::Class;
-use crate::error::{Error, Result};
-use crate::front::spirv::grammar::Row;
-use crate::front::spirv::module::{HEADER_WORDS, instruction_at, instructions};
-use crate::front::spirv::translator::require;
+use crate::support::error::require;
+use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar::Row;
+use crate::support::spirv::{HEADER_WORDS, instruction_at, instructions};
 
 /// The parts of a module, in their order.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,10 +3,10 @@
 use spirv::{Capability, Decoration, Op as Spv};
 
 use super::Checker;
-use crate::error::{Error, Result};
-use crate::front::spirv::grammar::{Grammar, Row};
-use crate::front::spirv::module::instruction_at;
-use crate::front::spirv::operands::each_id;
+use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar::{Grammar, Row};
+use crate::support::spirv::instruction_at;
+use crate::support::spirv::operands::each_id;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Class {

@@ -1,0 +1,62 @@
+//! Wraps code in a relocatable AMDGPU ELF object.
+
+use object::write::{Object, StandardSection, Symbol, SymbolSection};
+use object::{Architecture, BinaryFormat, Endianness, FileFlags, SymbolFlags, SymbolKind, SymbolScope, elf};
+
+use super::assemble::{MachineCode, symbol_name};
+use crate::support::error::{Error, Result};
+
+/// An object with the code and its data in `.text`, and one function symbol.
+pub fn object(code: &MachineCode, symbol: &str) -> Result<Vec<u8>> {
+    // The crate knows no AMDGPU. Any 64-bit machine gives the same file but for `e_machine`, which is set below.
+    let mut object = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
+    object.flags = FileFlags::Elf {
+        os_abi: elf::OsAbi(OS_ABI_MESA),
+        abi_version: 0,
+        e_flags: elf::FileFlags(code.machine.generation.limits().elf_machine),
+    };
+    let text = object.section_id(StandardSection::Text);
+    object.append_section_data(text, &code.bytes(), 256);
+    let mut add = |name: String, value: u32, size: u32, kind, scope| {
+        let name = name.into_bytes();
+        let value = value.into();
+        let size = size.into();
+        let section = SymbolSection::Section(text);
+        object.add_symbol(Symbol { name, value, size, kind, scope, weak: false, section, flags: SymbolFlags::None });
+    };
+    add(symbol_name(symbol), 0, code.code_size, SymbolKind::Text, SymbolScope::Dynamic);
+    // Without a symbol of its own, the data would be disassembled.
+    let data_size = code.words.len() as u32 * 4 - code.code_size;
+    if data_size > 0 {
+        add(".constants".into(), code.code_size, data_size, SymbolKind::Data, SymbolScope::Compilation);
+    }
+    let mut bytes = object.write().map_err(|error| Error::internal(format!("can't write the ELF object: {error}")))?;
+    bytes[18..20].copy_from_slice(&MACHINE_AMDGPU.to_le_bytes());
+    Ok(bytes)
+}
+
+const MACHINE_AMDGPU: u16 = 224;
+const OS_ABI_MESA: u8 = 66;
+
+#[cfg(test)]
+mod tests {
+    use super::super::assemble::Assembler;
+    use super::super::isa::tests::{machines, run_tool};
+    use super::super::isa::{Generation, Instruction, Opcode, Reg};
+
+    #[test]
+    fn objdump_reads_the_object() {
+        // LLVM has no disassembler for the first two generations.
+        for machine in machines().filter(|machine| machine.generation >= Generation::Gfx803) {
+            let mut assembler = Assembler::new(machine);
+            assembler.data_address(Reg::sgpr(4), 0, None).unwrap();
+            assembler.push(&Instruction::new(Opcode::s_endpgm, &[], &[])).unwrap();
+            let object = super::object(&assembler.finish(&[0xff; 8]).unwrap(), "shade").unwrap();
+            let Some(listing) = run_tool("llvm-objdump-19", &["-d", "-"], &object) else { return };
+            let listing = String::from_utf8(listing).unwrap();
+            for expected in ["elf64-amdgpu", "<shade>:", "s_getpc_b64 s[4:5]", "s_endpgm", "<.constants>:"] {
+                assert!(listing.contains(expected), "{expected} is not in {listing}");
+            }
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Turns allocated machine IR into bytes, with its prologue, waits and clauses.
+
+use super::abi::Abi;
+use super::assemble::{Label, MachineCode};
+use super::hazards::{self, SafeAssembler};
+use super::isa::Opcode::*;
+use super::isa::{Format, Instruction, Machine, Operand, Reg, Traits, Wait};
+use super::legalize::constant_bits;
+use super::mir::{Arg, Fence, Inst, Kind};
+use super::program::MachineProgram;
+use super::scratch;
+use super::waits::{NO_WAIT, Unfinished};
+use crate::ir::Location;
+use crate::support::error::Result;
+
+/// The most instructions in a clause.
+const MAX_CLAUSE: usize = 63;
+
+struct Emitter {
+    machine: Machine,
+    assembler: SafeAssembler,
+    /// `None` where no path leads.
+    unfinished: Option<Unfinished>,
+    /// By label: its name in the assembler, whether it is a loop's header, and what the branches so far leave unfinished.
+    labels: Vec<(Label, bool, Option<Unfinished>)>,
+    /// Loads of one kind with nothing between them, which the hardware can be told to issue together.
+    clause: Vec<(Instruction, Location)>,
+    /// That of the instruction at hand, and if lines are followed, the last that the assembler was told.
+    location: Location,
+    told: Option<Location>,
+}
+
+pub fn emit(program: &MachineProgram, abi: &Abi, has_lines: bool) -> Result<MachineCode> {
+    let mut assembler = SafeAssembler::new(program.machine);
+    let labels = (0..program.counts.labels).map(|_| (assembler.label(), false, None)).collect();
+    let mut emitter = Emitter {
+        machine: program.machine,
+        assembler,
+        unfinished: Some(Unfinished::default()),
+        labels,
+        clause: Vec::new(),
+        location: Location::default(),
+        told: has_lines.then(Location::default),
+    };
+    if has_lines {
+        emitter.assembler.locate(Location::default())?;
+    }
+    if program.counts.scratch > 0 {
+        scratch::prologue(program.machine.generation, abi).iter().try_for_each(|it| emitter.assembler.push(it))?;
+    }
+    for (opcode, row) in program.iter().filter(|(_, row)| row.kind != Kind::Removed) {
+        let inst = &row.with_opcode(opcode);
+        emitter.location = inst.location;
+        emitter.emit(inst)?;
+        if matches!(inst.kind, Kind::LoopHeader | Kind::LoopEnd) {
+            emitter.assembler.change_loop_depth(if inst.kind == Kind::LoopHeader { 1 } else { -1 })?;
+        }
+    }
+    emitter.assembler.finish(program.data)
+}
+
+fn physical(inst: &Inst, machine: Machine) -> Instruction {
+    let register = |arg| if let Arg::Fixed(reg) = arg { Some(reg) } else { None };
+    let source = |index: usize| match inst.sources[index] {
+        Arg::Constant(constant) => {
+            Operand::Constant(constant_bits(constant, inst.opcode.sources()[index], machine.wave_size == 64))
+        }
+        other => register(other).map_or(Operand::None, Operand::Reg),
+    };
+    let Inst { opcode, flags, modifiers, immediate, extra, .. } = *inst;
+    Instruction {
+        opcode,
+        results: inst.results.map(register),
+        sources: std::array::from_fn(source),
+        flags,
+        modifiers,
+        immediate,
+        extra,
+    }
+}
+
+/// Loads can share a clause if this is the same for them.
+fn clause_kind(instruction: &Instruction) -> Option<(Format, usize)> {
+    let opcode = instruction.opcode;
+    let format = instruction.opcode.format();
+    let is_load = (format == Format::Smem || format.is_vector_memory())
+        && instruction.results[0].is_some()
+        && !opcode.writes_memory();
+    // Images that are sampled have one more source than those that are fetched from.
+    is_load.then(|| (format, opcode.sources().len()))
+}
+
+impl Emitter {
+    fn emit(&mut self, inst: &Inst) -> Result<()> {
+        if matches!(inst.kind, Kind::Label | Kind::LoopHeader) {
+            return self.bind(inst.immediate as usize, inst.kind == Kind::LoopHeader);
+        }
+        let Some(unfinished) = &mut self.unfinished else { return Ok(()) };
+        match (inst.kind, inst.results[0]) {
+            (Kind::Real, _) => self.push(physical(inst, self.machine)),
+            (Kind::Branch, _) => self.branch(inst),
+            (Kind::DataAddress, Arg::Fixed(pair)) => {
+                let wait = unfinished.wait_for(&Instruction::new(s_getpc_b64, &[pair], &[]), self.machine);
+                self.wait(wait)?;
+                self.end_clause()?;
+                self.assembler.data_address(pair)
+            }
+            (Kind::Fence, _) => {
+                let (wait, stores) = unfinished.wait_for_fence(Fence::from_bits_retain(inst.immediate), self.machine);
+                self.wait(wait)?;
+                if stores { self.push(Instruction::new(s_waitcnt_vscnt, &[], &[Reg::NULL.into()])) } else { Ok(()) }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, mut instruction: Instruction) -> Result<()> {
+        let unfinished = self.unfinished.as_mut().expect("a path leads here");
+        let mut wait = unfinished.wait_for(&instruction, self.machine);
+        if instruction.opcode.format() == Format::Vinterp {
+            // It has a field for this counter.
+            let count = std::mem::replace(&mut wait.exp, NO_WAIT.exp);
+            instruction.immediate = count.min(self.machine.generation.limits().no_wait.exp).into();
+            unfinished.wait(Wait { exp: count, ..NO_WAIT });
+        }
+        self.wait(wait)?;
+        self.unfinished.as_mut().expect("a path leads here").issue(&instruction, self.machine);
+        let kind = clause_kind(&instruction).filter(|_| hazards::may_join_clause(&instruction, self.machine));
+        if self.clause.last().is_some_and(|(last, _)| clause_kind(last) != kind || self.clause.len() == MAX_CLAUSE) {
+            self.end_clause()?;
+        }
+        if instruction.opcode == s_endpgm {
+            self.unfinished = None;
+        }
+        if kind.is_none() {
+            self.locate(self.location)?;
+            return self.assembler.push(&instruction);
+        }
+        self.clause.push((instruction, self.location));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn wait(&mut self, wait: Wait) -> Result<()> {
+        if wait == NO_WAIT { Ok(()) } else { self.emit_wait(wait) }
+    }
+
+    fn emit_wait(&mut self, wait: Wait) -> Result<()> {
+        self.end_clause()?;
+        self.unfinished.as_mut().expect("a path leads here").wait(wait);
+        self.assembler.push(&Instruction::new(s_waitcnt, &[], &[]).with_immediate(wait.pack(self.machine.generation)))
+    }
+
+    fn end_clause(&mut self) -> Result<()> {
+        // Nothing may come between `s_clause` and its first load, for the search for hazards.
+        self.locate(self.clause.first().map_or(self.location, |&(_, location)| location))?;
+        if self.clause.len() > 1 {
+            self.assembler.push(&Instruction::new(s_clause, &[], &[]).with_immediate(self.clause.len() as i32 - 1))?;
+        }
+        for index in 0..self.clause.len() {
+            self.locate(self.clause[index].1)?;
+            self.assembler.push(&self.clause[index].0)?;
+        }
+        self.clause.clear();
+        self.locate(self.location)
+    }
+
+    #[inline]
+    fn locate(&mut self, location: Location) -> Result<()> {
+        match &mut self.told {
+            Some(told) if *told != location => {
+                *told = location;
+                self.assembler.locate(location)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn bind(&mut self, label: usize, is_header: bool) -> Result<()> {
+        self.end_clause()?;
+        let (name, known_as_header, arriving) = &mut self.labels[label];
+        self.assembler.bind(*name);
+        match (&mut self.unfinished, arriving.take()) {
+            (Some(unfinished), _) if is_header => {
+                unfinished.enter_loop();
+                *known_as_header = true;
+                *arriving = Some(unfinished.clone());
+            }
+            (Some(unfinished), Some(other)) => unfinished.merge(&other),
+            (unfinished @ None, other) => *unfinished = other,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn branch(&mut self, inst: &Inst) -> Result<()> {
+        debug_assert!(inst.opcode.is(Traits::BRANCH));
+        self.end_clause()?;
+        let unfinished = self.unfinished.as_ref().expect("a path leads here");
+        let (name, is_header, arriving) = &mut self.labels[inst.immediate as usize];
+        let name = *name;
+        match arriving {
+            Some(header) if *is_header => {
+                let wait = unfinished.wait_for_back_edge(header);
+                self.wait(wait)?;
+            }
+            Some(other) => other.merge(unfinished),
+            None => *arriving = Some(unfinished.clone()),
+        }
+        if inst.opcode == s_branch {
+            self.unfinished = None;
+        }
+        self.assembler.branch(inst.opcode, name)
+    }
+}

@@ -1,0 +1,152 @@
+//! gfx1100, where results of the vector unit can be read before they are there.
+
+use super::{Dependency, EXEC, Step, Tracker, Vgprs, merge_each, remember};
+use crate::back::amd::isa::{Format, Instruction, Machine, Operand, Reg, Traits, Type, is_inline};
+
+/// The vector arithmetic that may be unfinished. Histories and bit masks count such instructions, the latest first.
+#[derive(Clone, Default, PartialEq)]
+struct InFlight {
+    written: [Vgprs; 8],
+    touched: [Vgprs; 15],
+    /// The results of the last transcendental, and of the one before it.
+    transcendental_results: [[Vgprs; 5]; 2],
+    transcendentals: u16,
+    /// Bit `n` is set if the scalar unit wrote exec before the last `n`.
+    exec_writes: u8,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Rdna3 {
+    in_flight: InFlight,
+    /// By `Step::memory_kind`, the VGPRs that an access may still be using.
+    memory_operands: [Vgprs; 3],
+    /// In wave64, the lane masks that the vector unit may still be reading, and those that were overwritten meanwhile.
+    masks: u128,
+    overwritten_masks: u128,
+    is_after_cmpx: bool,
+}
+
+impl InFlight {
+    /// Whether two of the VGPRs were written shortly before and after a change of exec.
+    fn straddles_exec_write(&self, read: Vgprs) -> bool {
+        let is_read = |age: &usize| self.written[*age].meets(read);
+        let has_partner = |later: usize| {
+            let is_between = |earlier: usize| (later + 1..=earlier).any(|age| self.exec_writes >> age & 1 != 0);
+            (later + 1..=later + 3).filter(is_read).any(is_between)
+        };
+        self.exec_writes != 0 && (0..5).filter(is_read).any(has_partner)
+    }
+
+    fn add(&mut self, step: &Step) {
+        let is_transcendental = step.instruction.opcode.is(Traits::TRANSCENDENTAL);
+        remember(&mut self.written, step.writes.vgprs);
+        remember(&mut self.touched, step.reads.vgprs | step.writes.vgprs);
+        if is_transcendental {
+            remember(&mut self.transcendental_results, Default::default());
+        }
+        let [last, before] = &mut self.transcendental_results;
+        remember(last, if is_transcendental { step.writes.vgprs } else { Vgprs::default() });
+        remember(before, Vgprs::default());
+        self.transcendentals = self.transcendentals << 1 | u16::from(is_transcendental);
+        self.exec_writes <<= 1;
+    }
+
+    /// How many instructions may be unfinished when something outside the vector unit overwrites `vgprs`.
+    fn allowed_before_write(&self, vgprs: Vgprs) -> usize {
+        let ages = || (0..self.touched.len()).filter(|&age| self.touched[age].meets(vgprs));
+        // Transcendentals finish out of order, so then the count proves nothing.
+        let is_unordered = ages().any(|age| self.transcendentals.trailing_zeros() as usize <= age);
+        if is_unordered { 0 } else { ages().next().unwrap_or(self.touched.len()) }
+    }
+}
+
+impl Rdna3 {
+    fn follow_masks(&mut self, step: &Step, machine: Machine) {
+        let instruction = &step.instruction;
+        let written = step.writes.sgprs;
+        if step.waits_for(Dependency::ScalarResults) {
+            self.overwritten_masks = 0;
+        } else if step.format().is_scalar_alu() {
+            self.overwritten_masks |= self.masks & written;
+            self.masks &= !written;
+        } else if step.format().is_vector_alu() {
+            self.masks |= self.overwritten_masks & written;
+            self.overwritten_masks &= !written;
+            // A later use of the constant bus waits for the earlier one.
+            let is_literal = |(source, &ty): (&Operand, &Type)| {
+                source.bits(ty).is_some_and(|bits| !is_inline(bits, ty, machine.generation))
+            };
+            let types = instruction.opcode.sources();
+            if step.reads.sgprs & !EXEC != 0 || instruction.sources.iter().zip(types).any(is_literal) {
+                self.masks = 0;
+            }
+            if instruction.opcode.is(Traits::READS_VCC) {
+                self.masks |= 3 << Reg::VCC.0;
+            } else if types.get(2) == Some(&Type::Mask) {
+                self.masks |= step.source(2, machine).sgprs & !EXEC;
+            }
+        }
+    }
+}
+
+impl Tracker for Rdna3 {
+    fn separator(&self, next: &Step, machine: Machine) -> Option<Instruction> {
+        let format = next.format();
+        let read = next.reads.vgprs;
+        let is_early = || {
+            self.in_flight.transcendental_results.as_flattened().iter().any(|results| results.meets(read))
+                || machine.wave_size == 64 && self.in_flight.straddles_exec_write(read)
+        };
+        if (format.is_scalar_alu() || format.is_vector_alu()) && next.reads.sgprs & self.overwritten_masks != 0 {
+            Some(Dependency::ScalarResults.wait())
+        } else if format.is_vector_alu() && is_early() {
+            Some(Dependency::VectorResults.wait())
+        } else if format == Format::Ldsdir && self.memory_operands.iter().any(|used| used.meets(next.writes.vgprs)) {
+            Some(Dependency::MemorySources.wait())
+        } else {
+            next.move_before_permlane().filter(|_| self.is_after_cmpx)
+        }
+    }
+
+    fn pass(&mut self, step: &mut Step, machine: Machine) {
+        let format = step.format();
+        if machine.wave_size == 64 {
+            self.follow_masks(step, machine);
+        }
+        for (operands, drains) in self.memory_operands.iter_mut().zip(step.drains(machine)) {
+            if drains || format.is_vector_alu() || format == Format::Exp || step.waits_for(Dependency::MemorySources) {
+                *operands = Vgprs::default();
+            }
+        }
+        let mut settles = format == Format::Exp || step.waits_for(Dependency::VectorResults);
+        if format.is_vector_alu() {
+            self.in_flight.add(step);
+            self.is_after_cmpx = step.is_cmpx();
+        } else if format == Format::Ldsdir {
+            step.instruction.immediate = self.in_flight.allowed_before_write(step.writes.vgprs) as i32;
+            settles = step.instruction.immediate == 0;
+        } else if let Some(kind) = step.memory_kind() {
+            self.memory_operands[kind] |= step.reads.vgprs | step.writes.vgprs;
+            settles = true;
+        } else if step.writes.sgprs & EXEC != 0 {
+            self.in_flight.exec_writes |= 1;
+        }
+        if settles {
+            self.in_flight = InFlight::default();
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        let ours = &mut self.in_flight;
+        let theirs = &other.in_flight;
+        merge_each(&mut ours.written, &theirs.written);
+        merge_each(&mut ours.touched, &theirs.touched);
+        merge_each(ours.transcendental_results.as_flattened_mut(), theirs.transcendental_results.as_flattened());
+        ours.transcendentals |= theirs.transcendentals;
+        ours.exec_writes |= theirs.exec_writes;
+        merge_each(&mut self.memory_operands, &other.memory_operands);
+        self.masks |= other.masks;
+        self.overwritten_masks |= other.overwritten_masks;
+        self.is_after_cmpx |= other.is_after_cmpx;
+    }
+}

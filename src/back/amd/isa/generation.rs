@@ -1,0 +1,221 @@
+//! The generations, and one table of what differs between them.
+
+use std::ops::RangeInclusive;
+
+use super::Format::{self, Flat, Global, Mubuf};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Generation {
+    Gfx600,
+    Gfx700,
+    Gfx803,
+    Gfx900,
+    Gfx1010,
+    Gfx1030,
+    Gfx1100,
+}
+
+/// What a generation can do. Which opcodes it has is in the opcode table.
+#[derive(Debug)]
+pub struct Limits {
+    /// LLVM's name for the processor.
+    pub name: &'static str,
+    /// `EF_AMDGPU_MACH` in an ELF header.
+    pub elf_machine: u32,
+    /// How many different SGPRs and literals a vector instruction can read. 64-bit shifts always have 1.
+    pub constant_bus: u8,
+    pub vop3_literal: bool,
+    pub sdwa: bool,
+    pub dpp: bool,
+    pub wave32: bool,
+    /// The SGPRs that a program can name, without vcc.
+    pub sgprs: u16,
+    /// The SGPRs of a SIMD and their unit of allocation. From gfx1010 on they don't limit occupancy.
+    pub physical_sgprs: u16,
+    pub sgpr_granule: u16,
+    /// The VGPRs of a SIMD and their unit of allocation, in wave64. Both double in wave32.
+    pub physical_vgprs: u16,
+    pub vgpr_granule: u16,
+    pub waves_per_simd: u8,
+    /// Bytes of LDS for one workgroup.
+    pub lds_size: u32,
+    /// The largest constant offset of a scalar load, in bytes.
+    pub smem_offset: u32,
+    /// Whether a scalar load can add both a register and a constant.
+    pub smem_register_and_offset: bool,
+    /// The constant offsets of global and scratch instructions.
+    pub global_offset: RangeInclusive<i32>,
+    /// How many separate address registers an image instruction can name.
+    pub image_addresses: u8,
+    /// The largest value of each counter, which waits for nothing.
+    pub no_wait: Wait,
+    /// Whether vector stores count in `vscnt` rather than `vmcnt`.
+    pub store_counter: bool,
+    /// The float sizes, added up, at which a fused multiply-add is the best way to multiply and add.
+    pub fast_fma: u8,
+    /// Whether `min` and `max` flush denormals when other arithmetic does.
+    pub min_max_flush: bool,
+    /// Whether `v_sin` and `v_cos` take more than 256 turns.
+    pub wide_sine: bool,
+    /// Whether m0 holds the limit of LDS addresses.
+    pub lds_limit_in_m0: bool,
+    /// Whether an LDS address can be negative before its constant offset is added.
+    pub lds_negative_base: bool,
+    /// The unit in which a workgroup is given LDS.
+    pub lds_granule: u32,
+    /// Whether `ds_bpermute_b32` reaches all the lanes of a wave64.
+    pub wide_permute: bool,
+    /// Whether DPP can read lanes that are switched off and can flip any bits of a lane's place in its row. If not,
+    /// it can move values between rows.
+    pub dpp_row_xor: bool,
+    /// The format that reaches memory by a 64-bit address.
+    pub global: Format,
+    pub scratch: Scratch,
+    /// Whether a coherent load needs `DLC` beside `GLC`.
+    pub coherent_dlc: bool,
+    /// The high half of every address that arrives in one SGPR.
+    pub address_high: u32,
+    /// Whether the descriptor of a texel or vertex buffer counts bytes, and not elements.
+    pub records_in_bytes: bool,
+    /// Whether images of one dimension exist. If not, they are one texel high.
+    pub images_1d: bool,
+    /// Whether a gather from an integer image picks the same texels as one from a float image.
+    pub integer_gather: bool,
+    /// Whether a vertex shader also sends the primitives on, and stores its varyings to a ring in memory.
+    pub ngg: bool,
+    /// Whether `v0` holds all three local ids, in ten bits each.
+    pub packed_local_ids: bool,
+    /// The VGPRs of a vertex shader's vertex id and instance id.
+    pub vertex_ids: [u16; 2],
+}
+
+/// How a wave finds its scratch memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scratch {
+    /// Through a buffer descriptor that interleaves the dwords of the lanes.
+    Buffer,
+    /// From the `flat_scratch` SGPRs. Each access names an address register.
+    Sgprs,
+    /// From hardware registers that the shader sets, and whether each access names an address register.
+    Setreg { needs_address: bool },
+    /// The hardware sets it up.
+    Given,
+}
+
+/// Turns a row for each field into a `Limits` for each generation.
+macro_rules! by_generation {
+    ($($field:ident: $a:expr, $b:expr, $c:expr, $d:expr, $e:expr, $f:expr, $g:expr;)*) => {
+        [
+            Limits { $($field: $a),* }, Limits { $($field: $b),* }, Limits { $($field: $c),* },
+            Limits { $($field: $d),* }, Limits { $($field: $e),* }, Limits { $($field: $f),* },
+            Limits { $($field: $g),* },
+        ]
+    };
+}
+
+const fn most(vm: u8, lgkm: u8) -> Wait {
+    Wait { vm, exp: 7, lgkm }
+}
+
+const HIGH: u32 = 0xffff_8000;
+
+static LIMITS: [Limits; 7] = by_generation! {
+    name:            "gfx600", "gfx700", "gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100";
+    elf_machine:     0x20,     0x22,     0x2a,     0x2c,     0x33,      0x36,      0x41;
+    constant_bus:    1,        1,        1,        1,        2,         2,         2;
+    vop3_literal:    false,    false,    false,    false,    true,      true,      true;
+    sdwa:            false,    false,    true,     true,     true,      true,      false;
+    dpp:             false,    false,    true,     true,     true,      true,      true;
+    wave32:          false,    false,    false,    false,    true,      true,      true;
+    sgprs:           104,      104,      102,      102,      106,       106,       106;
+    physical_sgprs:  512,      512,      800,      800,      2560,      2560,      2560;
+    sgpr_granule:    8,        8,        16,       16,       128,       128,       128;
+    physical_vgprs:  256,      256,      256,      256,      512,       512,       768;
+    vgpr_granule:    4,        4,        4,        4,        4,         8,         12;
+    waves_per_simd:  10,       10,       8,        10,       20,        16,        16;
+    lds_size:        32768,    65536,    65536,    65536,    65536,     65536,     65536;
+    smem_offset:     0x3fc,    0x7fff_fffc, 0xfffff, 0xfffff, 0xfffff,  0xfffff,   0xfffff;
+    smem_register_and_offset: false, false, false, true,     true,      true,      true;
+    global_offset:   0..=0,    0..=0,    0..=0,    -4096..=4095, -2048..=2047, -2048..=2047, -4096..=4095;
+    image_addresses: 1,        1,        1,        1,        5,         13,        5;
+    no_wait: most(15, 15), most(15, 15), most(15, 15), most(63, 15), most(63, 63), most(63, 63), most(63, 63);
+    store_counter:   false,    false,    false,    false,    true,      true,      true;
+    fast_fma:        64,       64,       16 + 64,  16 + 64,  16 + 64,   16 + 32 + 64, 16 + 32 + 64;
+    min_max_flush:   false,    false,    false,    true,     true,      true,      true;
+    wide_sine:       false,    false,    false,    true,     true,      true,      true;
+    lds_limit_in_m0: true,     true,     true,     false,    false,     false,     false;
+    lds_negative_base: false,  true,     true,     true,     true,      true,      true;
+    lds_granule:     256,      512,      512,      512,      512,       512,       512;
+    wide_permute:    false,    false,    true,     true,     false,     false,     false;
+    dpp_row_xor:     false,    false,    false,    false,    true,      true,      true;
+    global:          Mubuf,    Flat,     Flat,     Global,   Global,    Global,    Global;
+    scratch: Scratch::Buffer, Scratch::Buffer, Scratch::Buffer, Scratch::Sgprs,
+        Scratch::Setreg { needs_address: true }, Scratch::Setreg { needs_address: false }, Scratch::Given;
+    coherent_dlc:    false,    false,    false,    false,    true,      true,      false;
+    address_high:    0,        0,        0,        HIGH,     HIGH,      HIGH,      HIGH;
+    records_in_bytes: false,   false,    true,     false,    false,     false,     false;
+    images_1d:       true,     true,     true,     false,    true,      true,      true;
+    integer_gather:  false,    false,    false,    true,     true,      true,      true;
+    ngg:             false,    false,    false,    false,    false,     false,     true;
+    packed_local_ids: false,   false,    false,    false,    false,     false,     true;
+    vertex_ids:      [0, 1],   [0, 1],   [0, 1],   [0, 1],   [0, 3],    [0, 3],    [5, 8];
+};
+
+impl Generation {
+    pub const ALL: [Self; 7] =
+        [Self::Gfx600, Self::Gfx700, Self::Gfx803, Self::Gfx900, Self::Gfx1010, Self::Gfx1030, Self::Gfx1100];
+
+    #[inline]
+    pub fn limits(self) -> &'static Limits {
+        &LIMITS[self as usize]
+    }
+
+    pub fn name(self) -> &'static str {
+        self.limits().name
+    }
+}
+
+/// All that decides what an instruction's bytes mean. As a component, it marks a function that is for an AMD target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bevy_ecs::component::Component)]
+pub struct Machine {
+    pub generation: Generation,
+    /// 32 or 64.
+    pub wave_size: u8,
+}
+
+impl Machine {
+    /// The SGPRs in a lane mask.
+    #[inline]
+    pub fn mask_dwords(self) -> u8 {
+        self.wave_size / 32
+    }
+}
+
+/// The operand of `s_waitcnt`: how many operations of each kind may stay outstanding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wait {
+    pub vm: u8,
+    pub exp: u8,
+    pub lgkm: u8,
+}
+
+impl Wait {
+    /// The instruction's `immediate`. A count past the counter's range waits for nothing.
+    pub fn pack(self, generation: Generation) -> i32 {
+        let most = generation.limits().no_wait;
+        let [vm, exp, lgkm] = [self.vm.min(most.vm), self.exp.min(most.exp), self.lgkm.min(most.lgkm)].map(i32::from);
+        match generation {
+            Generation::Gfx1100 => vm << 10 | lgkm << 4 | exp,
+            _ => (vm >> 4) << 14 | lgkm << 8 | exp << 4 | vm & 15,
+        }
+    }
+
+    pub fn unpack(immediate: i32, generation: Generation) -> Self {
+        let most = generation.limits().no_wait;
+        let (vm, exp, lgkm) = match generation {
+            Generation::Gfx1100 => (immediate >> 10, immediate, immediate >> 4),
+            _ => ((immediate >> 14) << 4 | immediate & 15, immediate >> 4, immediate >> 8),
+        };
+        Self { vm: vm as u8 & most.vm, exp: exp as u8 & most.exp, lgkm: lgkm as u8 & most.lgkm }
+    }
+}

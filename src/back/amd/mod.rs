@@ -1,0 +1,70 @@
+//! The AMD GPU back end. `pipeline/standard.rs` lists its passes in order, and `docs/amd.md` walks through them.
+
+pub mod abi;
+mod allocate;
+pub mod assemble;
+mod branches;
+mod combine;
+mod cost;
+mod dead;
+pub mod elf;
+mod emit;
+mod encode;
+mod hazards;
+pub mod isa;
+mod legalize;
+mod lower;
+mod mir;
+mod occupancy;
+mod peephole;
+mod pressure;
+mod program;
+mod registers;
+mod resolve;
+mod schedule;
+mod scratch;
+mod select;
+mod text;
+mod waits;
+
+pub use combine::{COMBINE_NAMES, Combines, combine};
+pub use dead::dead_code;
+pub use encode::{Executable, encode};
+pub use legalize::legalize;
+pub use lower::{lower, rule_filter};
+pub use occupancy::wave_size;
+pub use pressure::pressure;
+pub use program::Rows;
+pub use registers::allocate;
+pub use schedule::schedule;
+pub use select::select;
+pub use text::text;
+
+/// What the passes hand on to each other.
+#[derive(bevy_ecs::bundle::Bundle)]
+pub struct Components {
+    machine: isa::Machine,
+    opcodes: program::Opcodes,
+    rows: Rows,
+    tables: program::Tables,
+    combines: Combines,
+    uses: dead::TempUses,
+    labels: combine::TempLabels,
+    abi: abi::Abi,
+}
+
+impl Components {
+    /// The wave size is still to be chosen. `disabled` names combines.
+    pub fn new(generation: isa::Generation, disabled: &[String]) -> Self {
+        Self {
+            machine: isa::Machine { generation, wave_size: 64 },
+            opcodes: Default::default(),
+            rows: Default::default(),
+            tables: Default::default(),
+            combines: Combines::new(disabled),
+            uses: Default::default(),
+            labels: Default::default(),
+            abi: Default::default(),
+        }
+    }
+}

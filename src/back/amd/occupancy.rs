@@ -1,0 +1,74 @@
+//! How registers and LDS limit the waves that a SIMD holds.
+
+use super::isa::{Generation, Machine, Scratch};
+use crate::ir::{Shader, Stage};
+
+/// A workgroup's waves spread over the four SIMDs of a compute unit, or from gfx1010 on, of a pair of them.
+const SIMDS: u32 = 4;
+
+/// The wave size that RADV would choose.
+pub fn wave_size(generation: Generation, shader: &Shader) -> u8 {
+    if generation.limits().wave32 && shader.stage == Stage::Compute && shader.workgroup_invocations() <= 32 {
+        32
+    } else {
+        64
+    }
+}
+
+fn waves_per_workgroup(machine: Machine, shader: &Shader) -> u32 {
+    if shader.stage == Stage::Compute {
+        shader.workgroup_invocations().div_ceil(machine.wave_size.into()).max(1)
+    } else {
+        1
+    }
+}
+
+/// The VGPRs of a SIMD, and their unit of allocation.
+fn vgpr_file(machine: Machine) -> (u16, u16) {
+    let limits = machine.generation.limits();
+    let factor = u16::from(64 / machine.wave_size);
+    (limits.physical_vgprs * factor, limits.vgpr_granule * factor)
+}
+
+/// The VGPRs that a wave is given if it names this many.
+pub fn allocated_vgprs(machine: Machine, vgprs: u16) -> u16 {
+    vgprs.max(1).next_multiple_of(vgpr_file(machine).1)
+}
+
+/// The most VGPRs with which a whole workgroup still fits.
+pub fn max_vgprs(machine: Machine, shader: &Shader) -> u16 {
+    let (file, granule) = vgpr_file(machine);
+    (file / waves_per_workgroup(machine, shader).div_ceil(SIMDS) as u16 / granule * granule).min(256)
+}
+
+/// The SGPRs that a wave is given if it names this many, and vcc. `flat_scratch` is two pairs below that.
+pub fn allocated_sgprs(machine: Machine, sgprs: u16, has_scratch: bool) -> u16 {
+    let limits = machine.generation.limits();
+    let special = if has_scratch && limits.scratch == Scratch::Sgprs { 6 } else { 2 };
+    (sgprs + special).next_multiple_of(limits.sgpr_granule)
+}
+
+pub fn allocated_lds(machine: Machine, bytes: u32) -> u32 {
+    bytes.next_multiple_of(machine.generation.limits().lds_granule)
+}
+
+/// The occupancy, counted in waves of 32 lanes from gfx1010 on, as RADV counts it.
+pub fn waves_per_simd(machine: Machine, shader: &Shader, vgprs: u16, sgprs: u16, lds: u32) -> u32 {
+    let limits = machine.generation.limits();
+    let by_registers = (vgpr_file(machine).0 / vgprs).min(limits.physical_sgprs / sgprs);
+    let mut waves = u32::from(by_registers).min(limits.waves_per_simd.into());
+    let lds_for_simds = if limits.wave32 { 2 * 65536 } else { 65536 };
+    let lds = if machine.generation >= Generation::Gfx1030 { lds.next_multiple_of(1024) } else { lds };
+    if let Some(workgroups) = u32::checked_div(lds_for_simds, lds) {
+        waves = waves.min((workgroups * waves_per_workgroup(machine, shader)).div_ceil(SIMDS));
+    }
+    if limits.wave32 { waves * u32::from(machine.wave_size / 32) } else { waves }
+}
+
+/// The most VGPRs that leave room for as many waves as `vgprs` do.
+pub fn vgprs_at_same_occupancy(machine: Machine, shader: &Shader, vgprs: u32) -> u32 {
+    let (file, granule) = vgpr_file(machine);
+    let waves =
+        (file / allocated_vgprs(machine, vgprs.min(256) as u16)).min(machine.generation.limits().waves_per_simd.into());
+    (file / waves.max(1) / granule * granule).min(max_vgprs(machine, shader)).into()
+}

@@ -1,0 +1,192 @@
+//! A strict emulator of encoded GCN and RDNA programs. `docs/emulator.md` lists what it checks and what it assumes.
+//!
+//! A [`Program`] is decoded and checked once. The caller makes each [`Wave`] of a workgroup, fills in the registers
+//! that the hardware would, and hands them to [`Emulator::run_workgroup`]. Waves run one after another from barrier to
+//! barrier. Every instruction takes effect at once; `waits` and `hazards` check that the program doesn't rely on that.
+//!
+//! The semantics follow AMD's manuals. They share nothing with the IR's evaluator but the approximate primitives.
+
+mod arithmetic;
+mod buffer;
+pub mod descriptor;
+mod float;
+mod graphics;
+mod hazards;
+mod image;
+mod integer;
+mod lanes;
+mod lds;
+mod memory;
+mod program;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod vector;
+mod waits;
+mod wave;
+
+use std::fmt;
+
+pub use graphics::{Attributes, Export};
+pub use program::{DecodedProgram, Resources};
+pub use wave::Wave;
+
+use super::lanes_of;
+use super::memory::Memory;
+use crate::back::amd::isa::{Format, Instruction, Machine, Opcode};
+use wave::State;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// The hardware can't run this: a bad encoding, descriptor or jump, or more registers than were declared.
+    Illegal,
+    /// A value that was never written decided something. The source program may be to blame.
+    Undefined,
+    Wait,
+    Hazard,
+    /// The steps ran out.
+    Budget,
+    /// The hardware has it and the emulator doesn't.
+    Unsupported,
+}
+
+/// Why a run stopped. The message names the instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+type Outcome<T = ()> = Result<T, Fault>;
+
+impl FaultKind {
+    #[cold]
+    fn because<T>(self, message: impl Into<String>) -> Outcome<T> {
+        Err(Fault { kind: self, message: message.into() })
+    }
+}
+
+pub struct Emulator<'a> {
+    program: &'a DecodedProgram,
+    /// The instructions that may still run, over all waves and workgroups.
+    pub budget: u64,
+    /// Whether each instruction has run, a vector one with at least one lane.
+    pub executed: Vec<bool>,
+    /// Lets undefined values be stored and exported, for a source program that does so.
+    pub allow_undefined_output: bool,
+}
+
+/// One instruction at work on one wave.
+struct Execution<'a> {
+    program: &'a DecodedProgram,
+    machine: Machine,
+    instruction: &'a Instruction,
+    wave: &'a mut Wave,
+    exec: u64,
+    memory: &'a mut Memory,
+    /// The wave's number in its workgroup.
+    accessor: u32,
+    allow_undefined_output: bool,
+}
+
+impl<'a> Emulator<'a> {
+    pub fn new(program: &'a DecodedProgram, budget: u64) -> Self {
+        Self { program, budget, executed: vec![false; program.steps.len()], allow_undefined_output: false }
+    }
+
+    /// Runs the waves to their end, with fresh shared memory. A vertex or fragment wave is a workgroup by itself.
+    pub fn run_workgroup(&mut self, waves: &mut [Wave], memory: &mut Memory) -> Outcome {
+        memory.begin_workgroup(self.program.resources.lds);
+        let mut work = Box::new(vector::Work::new());
+        while waves.iter().any(|wave| wave.state != State::Ended) {
+            for (accessor, wave) in (0..).zip(&mut *waves).filter(|(_, wave)| wave.state != State::Ended) {
+                wave.state = State::Running;
+                while wave.state == State::Running {
+                    let at = wave.next;
+                    self.step(wave, accessor, memory, &mut work).map_err(|fault| self.program.blame(at, fault))?;
+                }
+            }
+            // A store that was not waited for may land after the barrier, so it still races with what follows.
+            let waiting = || waves.iter().filter(|wave| wave.state == State::AtBarrier).map(|wave| &wave.waits);
+            if !waiting().any(waits::Waits::is_writing_shared) {
+                memory.shared.barrier();
+            }
+            if !waiting().any(waits::Waits::is_writing_global) {
+                memory.global.barrier();
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn step(&mut self, wave: &mut Wave, accessor: u32, memory: &mut Memory, work: &mut vector::Work) -> Outcome {
+        let program = self.program;
+        let at = wave.next;
+        let Some(step) = program.steps.get(at) else { return FaultKind::Illegal.because("the wave ran off the code") };
+        let Some(budget) = self.budget.checked_sub(1) else { return FaultKind::Budget.because("out of steps") };
+        let instruction = &step.instruction;
+        let machine = program.machine;
+        let exec = wave.exec();
+        self.budget = budget;
+        self.executed[at] |= exec != 0 || instruction.opcode.format().is_scalar();
+        wave.next += 1;
+        wave.hazards.issue(step, machine)?;
+        wave.waits.issue(program, at, exec)?;
+
+        let shared = step.instruction.results[0]
+            .filter(|reg| program.resources.shared_vgprs != 0 && program.shared_vgprs().contains(&reg.index()))
+            .map(|reg| (reg, Box::new(*wave.vector(reg))));
+        let allow_undefined_output = self.allow_undefined_output;
+        let mut execution =
+            Execution { program, machine, instruction, wave, exec, memory, accessor, allow_undefined_output };
+        match instruction.opcode.format() {
+            Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc => execution.scalar(),
+            Format::Sopp => execution.control(step),
+            Format::Smem => execution.scalar_load(),
+            Format::Valu if lanes::moves_lanes(instruction.opcode) => execution.move_lanes(),
+            Format::Valu | Format::Vop3p => execution.vector(work),
+            Format::Vintrp | Format::Vinterp | Format::Ldsdir => execution.interpolate(),
+            Format::Ds => execution.lds(),
+            Format::Mubuf | Format::Mtbuf => execution.buffer(),
+            Format::Flat | Format::Global | Format::Scratch => execution.flat(),
+            Format::Mimg => execution.image(),
+            Format::Exp => execution.export(),
+        }?;
+        if let Some((reg, before)) = shared {
+            wave.vector_mut(reg).mirror(&before);
+        }
+        wave.check_exec()
+    }
+}
+
+impl Execution<'_> {
+    fn opcode(&self) -> Opcode {
+        self.instruction.opcode
+    }
+
+    fn unsupported<T>(&self) -> Outcome<T> {
+        FaultKind::Unsupported.because("the emulator lacks this instruction")
+    }
+}
+
+/// Every lane of each quad that has one.
+fn whole_quads(mask: u64) -> u64 {
+    ((mask | mask >> 1 | mask >> 2 | mask >> 3) & 0x1111_1111_1111_1111) * 15
+}
+
+/// The low `bits` set.
+#[inline]
+fn ones(bits: u32) -> u64 {
+    !(!0u64).unbounded_shl(bits)
+}
+
+#[inline]
+fn signed(value: u64, bits: u32) -> i64 {
+    (value as i64).unbounded_shl(64 - bits).unbounded_shr(64 - bits)
+}

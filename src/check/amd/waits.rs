@@ -1,0 +1,203 @@
+//! Checks that a wave waits for each operation before it touches the operation's registers.
+//!
+//! A counter only says how many operations are outstanding. So a wait for at most `n` proves an operation complete if
+//! `n` is 0, or if it is in a queue that completes in order and `n` more of that queue were issued after it.
+
+use super::program::{Span, Step};
+use super::{DecodedProgram, FaultKind, Outcome};
+use crate::back::amd::isa::{Counters, Format, Generation, Opcode, Reg, Traits, Wait, export};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Queue {
+    /// Vector loads, and stores where they have no counter of their own.
+    Vector,
+    Store,
+    Lds,
+    Color,
+    Position,
+    Parameter,
+    /// gfx600's stores, until they have read their data.
+    StoreData,
+    ParameterLoad,
+    /// Scalar loads and messages, which alone complete in any order.
+    Scalar,
+}
+
+const QUEUES: [(Queue, Counters); 9] = [
+    (Queue::Vector, Counters::VM),
+    (Queue::Store, Counters::VS),
+    (Queue::Lds, Counters::LGKM),
+    (Queue::Color, Counters::EXP),
+    (Queue::Position, Counters::EXP),
+    (Queue::Parameter, Counters::EXP),
+    (Queue::StoreData, Counters::EXP),
+    (Queue::ParameterLoad, Counters::EXP),
+    (Queue::Scalar, Counters::LGKM),
+];
+
+impl Queue {
+    fn is_ordered(self) -> bool {
+        self != Self::Scalar
+    }
+}
+
+/// Registers that an outstanding operation has yet to write, or to read.
+struct Pending {
+    span: Span,
+    /// The other side of a divergent branch may use the other lanes.
+    lanes: u64,
+    writes: bool,
+    queue: Queue,
+    serial: u64,
+    step: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Waits {
+    issued: [u64; QUEUES.len()],
+    completed: [u64; QUEUES.len()],
+    pending: Vec<Pending>,
+    last_lds_write: u64,
+    last_store: u64,
+    last_ring_store: u64,
+}
+
+fn has_sampler(step: &Step) -> bool {
+    let opcode = step.instruction.opcode;
+    opcode.format() == Format::Mimg && opcode.sources().len() == 3 && !opcode.writes_memory()
+}
+
+/// The queue for each counter that an instruction raises.
+fn queues(step: &Step, generation: Generation) -> impl Iterator<Item = Queue> {
+    let format = step.instruction.opcode.format();
+    let target = step.instruction.immediate;
+    let mut counters = step.instruction.counters(generation);
+    // A flat access raises lgkmcnt too, but its result depends on that only if it goes to LDS, which here it never does.
+    counters.remove(if format == Format::Flat { Counters::LGKM } else { Counters::empty() });
+    counters.iter().map(move |counter| match (counter, format) {
+        (Counters::VS, _) => Queue::Store,
+        (Counters::VM, _) => Queue::Vector,
+        (Counters::LGKM, Format::Ds) => Queue::Lds,
+        (Counters::LGKM, _) => Queue::Scalar,
+        (_, Format::Ldsdir) => Queue::ParameterLoad,
+        (_, Format::Exp) if target >= export::PARAMETER => Queue::Parameter,
+        (_, Format::Exp) if (export::POSITION..=export::PRIMITIVE).contains(&target) => Queue::Position,
+        (_, Format::Exp) => Queue::Color,
+        _ => Queue::StoreData,
+    })
+}
+
+impl Waits {
+    pub fn is_writing_shared(&self) -> bool {
+        self.last_lds_write > self.completed[Queue::Lds as usize]
+    }
+
+    /// Before gfx1010, a workgroup shares one cache that keeps its accesses in order.
+    pub fn is_writing_global(&self) -> bool {
+        self.last_store > self.completed[Queue::Store as usize]
+    }
+
+    /// Notes that the latest store went to an attribute ring.
+    pub fn mark_ring_store(&mut self) {
+        self.last_ring_store = self.last_store;
+    }
+
+    pub fn is_writing_ring(&self) -> bool {
+        self.last_ring_store > self.completed[Queue::Store as usize]
+    }
+
+    fn wait(&mut self, counter: Counters, most: u64) {
+        for (queue, _) in QUEUES.into_iter().filter(|&(queue, own)| own == counter && (most == 0 || queue.is_ordered()))
+        {
+            let completed = &mut self.completed[queue as usize];
+            *completed = self.issued[queue as usize].saturating_sub(most).max(*completed);
+        }
+        self.pending.retain(|pending| pending.serial > self.completed[pending.queue as usize]);
+    }
+
+    #[inline]
+    pub fn issue(&mut self, program: &DecodedProgram, at: usize, exec: u64) -> Outcome {
+        let step = &program.steps[at];
+        let generation = program.machine.generation;
+        let opcode = step.instruction.opcode;
+        let immediate = step.instruction.immediate;
+        match opcode {
+            Opcode::s_waitcnt => {
+                // The largest count is safe to take at its word: a wave stalls rather than overflow a counter.
+                let Wait { vm, exp, lgkm } = Wait::unpack(immediate, generation);
+                for (counter, most) in [(Counters::VM, vm), (Counters::EXP, exp), (Counters::LGKM, lgkm)] {
+                    self.wait(counter, most.into());
+                }
+            }
+            Opcode::s_waitcnt_vscnt => self.wait(Counters::VS, immediate as u64),
+            Opcode::s_waitcnt_vmcnt => self.wait(Counters::VM, immediate as u64),
+            Opcode::s_waitcnt_lgkmcnt => self.wait(Counters::LGKM, immediate as u64),
+            Opcode::s_waitcnt_expcnt => self.wait(Counters::EXP, immediate as u64),
+            _ if opcode.format() == Format::Vinterp => self.wait(Counters::EXP, immediate as u64),
+            _ => {}
+        }
+        let lanes = if opcode.reads_exec() && !opcode.format().is_scalar() { exec } else { !0 };
+        for pending in &self.pending {
+            let touched = |spans: &[Span]| spans.iter().any(|span| span.overlaps(pending.span));
+            let reads = pending.writes && touched(&step.reads);
+            let clashes = reads || touched(&step.writes) && !follows_in_order(pending, step, program);
+            if clashes && (pending.lanes & lanes != 0 || !pending.span.first.is_vgpr()) {
+                return fault(pending, reads, program);
+            }
+        }
+        if !opcode.format().is_scalar_alu() && !opcode.format().is_vector_alu() {
+            queues(step, generation).for_each(|queue| self.enqueue(queue, step, at, lanes, generation));
+        }
+        Ok(())
+    }
+
+    /// For a register that the instruction's encoding doesn't show.
+    pub fn check_read(&self, program: &DecodedProgram, first: Reg, lanes: u64, reader: usize) -> Outcome {
+        let mut others = self.pending.iter().filter(|pending| pending.writes && pending.step != reader);
+        let clash =
+            others.find(|pending| pending.lanes & lanes != 0 && pending.span.overlaps(Span { first, dwords: 1 }));
+        clash.map_or(Ok(()), |pending| fault(pending, true, program))
+    }
+
+    fn enqueue(&mut self, queue: Queue, step: &Step, at: usize, lanes: u64, generation: Generation) {
+        let opcode = step.instruction.opcode;
+        self.issued[queue as usize] += 1;
+        let serial = self.issued[queue as usize];
+        let (spans, writes) = match queue {
+            Queue::Color | Queue::Position | Queue::Parameter => (&step.reads[..], false),
+            Queue::StoreData => (&step.reads[..1], false),
+            _ => (&step.writes[..], true),
+        };
+        self.pending.extend(spans.iter().map(|&span| Pending { span, lanes, writes, queue, serial, step: at }));
+        match queue {
+            Queue::Lds if opcode.writes_memory() && lanes != 0 => self.last_lds_write = serial,
+            Queue::Store if opcode.format() != Format::Scratch && lanes != 0 => self.last_store = serial,
+            _ => {}
+        }
+        // No counter goes beyond its largest value.
+        if self.pending.len() > 64 {
+            let most = generation.limits().no_wait;
+            for (counter, most) in [(Counters::VM, most.vm), (Counters::EXP, most.exp), (Counters::LGKM, most.lgkm)] {
+                self.wait(counter, most.into());
+            }
+        }
+    }
+}
+
+/// Whether `step` will write its result after `pending` has. Samples and other loads take different paths.
+fn follows_in_order(pending: &Pending, step: &Step, program: &DecodedProgram) -> bool {
+    let same_queue = queues(step, program.machine.generation).any(|queue| queue == pending.queue);
+    let same_path = has_sampler(step) == has_sampler(&program.steps[pending.step]);
+    pending.writes
+        && pending.queue.is_ordered()
+        && same_queue
+        && same_path
+        && !step.instruction.opcode.is(Traits::STORE)
+}
+
+#[cold]
+fn fault(pending: &Pending, reads: bool, program: &DecodedProgram) -> Outcome {
+    let verb = if reads { "reads" } else { "overwrites" };
+    let register = pending.span.first.display(pending.span.dwords, program.machine.generation);
+    FaultKind::Wait.because(format!("it {verb} {register} without waiting for {}", program.describe(pending.step)))
+}

@@ -1,0 +1,103 @@
+//! Arithmetic, and how poison passes through it.
+
+use super::noise::FloatInstruction;
+use super::registers::{Lane, Register, split};
+use super::{Execution, GARBAGE};
+use crate::check::lanes_of;
+use crate::ir::{Flags, Op, Properties, Type, Value, evaluate, float};
+
+/// Whether an op that promises not to wrap does.
+fn wraps(op: Op, ty: Type, [a, b, _]: [u64; 3]) -> bool {
+    let a = u128::from(a);
+    let b = u128::from(b);
+    u128::from(ty.mask())
+        < match op {
+            Op::Iadd => a + b,
+            Op::Isub => a.wrapping_sub(b),
+            Op::Imul => a * b,
+            _ => a << (b % u128::from(ty.bits)),
+        }
+}
+
+impl Execution<'_> {
+    pub(super) fn arithmetic(&mut self, value: Value) {
+        let function = self.function;
+        let active = self.wave.active;
+        let op = function.op(value);
+        let ty = function.ty(value);
+        let operands = function.operands(value);
+        let assignment = &self.program.assignment;
+        let (result, read) = split(&mut self.wave.registers, assignment.of(value, 0));
+        let operand = |index: usize| read(assignment.of(operands[index.min(operands.len() - 1)], 0));
+        let a = operand(0);
+        let b = operand(1);
+        let c = operand(2);
+        if op == Op::Bcsel {
+            let chosen = a.truths(active);
+            result.merge(c, active & !chosen, 0);
+            result.merge(b, chosen, active);
+            result.poison |= a.poison;
+            return;
+        }
+        let size = function.ty(operands[0]).bits;
+        let denormals = self.program.shader.denormals;
+        let promises = function.flags(value).contains(Flags::NO_UNSIGNED_WRAP);
+        // Any bits above these are a NaN.
+        let (magnitude, infinity) = match op.is(Properties::FLOAT_RESULT) {
+            true => (!float::sign_bit(ty.bits), float::infinity(ty.bits)),
+            false => (0, 0),
+        };
+        let compute = |lane: usize| {
+            let inputs = [a.bits(lane), b.bits(lane), c.bits(lane)];
+            let computed = evaluate(op, ty.bits, size, inputs, denormals);
+            let bits = computed.unwrap_or(GARBAGE & ty.mask());
+            Lane {
+                bits,
+                poison: computed.is_none() || promises && wraps(op, ty, inputs),
+                nan: bits & magnitude > infinity,
+            }
+        };
+        if a.is_uniform() && b.is_uniform() && c.is_uniform() {
+            result.set_all(compute(0));
+        } else {
+            let words = result.words_mut();
+            let mut poison = 0;
+            let mut nan = 0;
+            for lane in lanes_of(active) {
+                let computed = compute(lane);
+                words[lane] = computed.bits;
+                poison |= u64::from(computed.poison) << lane;
+                nan |= u64::from(computed.nan) << lane;
+            }
+            result.poison = poison;
+            result.nan = nan;
+        }
+        let mut inherited = match op {
+            // A NaN's payload and sign are lost on a float op, but these pass them on or read an integer.
+            Op::Ldexp => a.poison | b.inexact(),
+            Op::PackHalf => a.poison | b.poison | nans(a, active) | nans(b, active),
+            _ if op.is(Properties::FLOAT_OPERANDS) => a.poison | b.poison | c.poison,
+            _ => a.inexact() | b.inexact() | c.inexact(),
+        };
+        if inherited & active != 0 && matches!(op, Op::Iand | Op::Ior) {
+            let deciding = if op == Op::Iand { 0 } else { ty.mask() };
+            for operand in [a, b] {
+                let exact = lanes_of(active & !operand.inexact());
+                inherited &= !exact.filter(|&lane| operand.bits(lane) == deciding).map(|lane| 1 << lane).sum::<u64>();
+            }
+        }
+        result.poison |= inherited;
+        if let Some(noise) = self.noise
+            && op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT)
+        {
+            let count = self.outcome.executed[value.index()];
+            let instruction =
+                FloatInstruction { value, count, op, size: ty.bits, operand_size: size, operands: [a, b, c] };
+            noise.disturb(instruction, result, active);
+        }
+    }
+}
+
+fn nans(floats: &Register, mask: u64) -> u64 {
+    lanes_of(mask).filter(|&lane| f32::from_bits(floats.bits(lane) as u32).is_nan()).map(|lane| 1 << lane).sum()
+}

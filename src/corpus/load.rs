@@ -1,0 +1,326 @@
+//! From a file to the SPIR-V modules that it stands for.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::fs::OFlags;
+
+use super::command;
+use super::discover::{Format, Input};
+use crate::front::fossilize::{self, Pipeline, PipelineStage};
+use crate::front::glsl::{self, Frontend, Shader, ShaderKind};
+use crate::front::shader_test::Script;
+use crate::front::spirv::specialize_named;
+use crate::front::{
+    Environment, Place, SOURCE_SIZE_LIMIT, SPIRV_SIZE_LIMIT, SourceOptions, read_source, source_text, wasm, wgsl,
+};
+use crate::ir;
+use crate::pipeline::Options;
+use crate::support::error::{Error, Result};
+use crate::support::guarded;
+use crate::support::helper::Helper;
+use crate::support::paths;
+
+/// A whole `.spv`, `.wasm`, `.wat` or `.ir` file, or one stage of a source file.
+pub enum Module {
+    Binary(Vec<u32>),
+    /// What naga or a manifest's command has made of a source.
+    Generated {
+        words: Vec<u32>,
+        /// Those of WGSL's overrides, which are plain constants by now.
+        override_ids: Vec<u32>,
+    },
+    Compiled(ShaderKind, Shader),
+    Recorded(PipelineStage),
+    /// IR text, and what it says.
+    Ir(Vec<u8>, Box<(ir::Shader, ir::Function)>),
+    /// A WebAssembly module in its binary form, unless it cannot be read.
+    Wasm(Result<Vec<u8>>),
+    /// The names are empty where the file does not tell them.
+    Failed {
+        /// `None` if it has not been read that far.
+        entry: Option<String>,
+        stage: &'static str,
+        error: Error,
+    },
+}
+
+impl Module {
+    fn of_stage((kind, shader): (ShaderKind, Result<Shader>)) -> Self {
+        match shader {
+            Ok(shader) => Self::Compiled(kind, shader),
+            Err(error) => Self::Failed { entry: None, stage: kind.name(), error },
+        }
+    }
+
+    /// Its SPIR-V, if it has any.
+    pub fn words(&self) -> Option<&[u32]> {
+        match self {
+            Self::Binary(words) | Self::Generated { words, .. } | Self::Compiled(_, Shader { words, .. }) => {
+                Some(words)
+            }
+            Self::Recorded(stage) => stage.words.as_deref().ok(),
+            Self::Ir(..) | Self::Wasm(_) | Self::Failed { .. } => None,
+        }
+    }
+
+    /// Makes it a failure if the environment does not take its SPIR-V.
+    fn check_version(&mut self, environment: Environment, input: &Input) {
+        let Some(Err(error)) = self.words().map(|words| environment.check(words)) else { return };
+        match self {
+            Self::Recorded(stage) => stage.words = Err(error),
+            Self::Compiled(kind, _) => *self = Self::of_stage((*kind, Err(error.at(&input.name)))),
+            _ => *self = failed(input, error.at(&input.name)),
+        }
+    }
+}
+
+/// One worker's reader. Its buffer serves every file.
+pub struct Loader {
+    frontend: Frontend,
+    naga: Helper,
+    options: SourceOptions,
+    timeout: Option<Duration>,
+    /// `--specialize`, for WGSL. The compiler applies it to SPIR-V.
+    specialization: Vec<(u32, String)>,
+    bytes: Vec<u8>,
+    /// A hash of the last input's file, if that was read whole.
+    pub digest: Option<u64>,
+}
+
+impl Loader {
+    pub fn new(options: &SourceOptions, use_cache: bool) -> Self {
+        Self {
+            frontend: Frontend::new(use_cache),
+            naga: wgsl::helper(),
+            options: options.clone(),
+            timeout: None,
+            specialization: Vec::new(),
+            bytes: Vec::new(),
+            digest: None,
+        }
+    }
+
+    /// A file that cannot be read is one failed module.
+    pub fn load(&mut self, input: &Input) -> Vec<Module> {
+        self.frontend.includes.clear();
+        self.digest = None;
+        let mut modules = guarded(|| self.modules(input)).unwrap_or_else(|error| vec![failed(input, error)]);
+        if let Some(environment) = self.options.environment {
+            modules.iter_mut().for_each(|module| module.check_version(environment, input));
+        }
+        modules
+    }
+
+    /// Stands for reading an input that is known to fail.
+    pub fn skip(&mut self, input: &Input, error: Error) -> Vec<Module> {
+        self.frontend.includes.clear();
+        self.digest = None;
+        vec![failed(input, error.at(&input.name))]
+    }
+
+    /// Applies `--specialize` to WGSL, and `--timeout` to glslang, naga and a manifest's commands.
+    pub fn for_compiler(mut self, options: &Options) -> Self {
+        self.specialization.clone_from(&options.specialization);
+        self.timeout = options.timeout;
+        self.frontend.helper.timeout = options.timeout;
+        self.naga.timeout = options.timeout;
+        self
+    }
+
+    /// Where `#include` looked for the last input.
+    pub fn includes(&self) -> &[PathBuf] {
+        &self.frontend.includes
+    }
+
+    /// The contents of a file. Text must be UTF-8.
+    pub fn bytes(&mut self, input: &Input) -> Result<&[u8]> {
+        if input.format == Format::Folder {
+            let cause = fs::read_dir(input.path()).err().map_or_else(String::new, |error| format!(": {error}"));
+            return Err(Error::invalid(format!("cannot search the folder{cause}")).at(&input.name));
+        }
+        let is_binary = matches!(input.format, Format::Spirv | Format::Wasm);
+        let limit = if is_binary || input.format == Format::Wat { SPIRV_SIZE_LIMIT } else { SOURCE_SIZE_LIMIT };
+        if input.size > limit {
+            return Err(Error::limit(format!("the file is larger than {} MiB", limit >> 20)).at(&input.name));
+        }
+        self.read(input).map_err(|error| Error::invalid(format!("cannot read the file: {error}")).at(&input.name))?;
+        self.digest = Some(xxhash_rust::xxh3::xxh3_64(&self.bytes));
+        if !is_binary && matches!(self.bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            return Err(Error::invalid("the file is in UTF-16; save it as UTF-8").at(&input.name));
+        }
+        Ok(&self.bytes)
+    }
+
+    /// The stages of a script that the caller has read from `input`.
+    pub fn compile_script(&mut self, input: &Input, script: &Script) -> Result<Vec<Module>> {
+        let program = self.frontend.compile_script(&setting(input, &self.options)?, script);
+        Ok(program.into_iter().map(Module::of_stage).collect())
+    }
+
+    fn wasm(&mut self, input: &Input) -> Result<Vec<u8>> {
+        if input.format == Format::Wast {
+            return Err(Error::unsupported("a .wast script, which `shadermill test` runs").at(&input.name));
+        }
+        self.bytes(input)?;
+        if input.format == Format::Wat {
+            return wasm::assemble(&glsl::decode(&self.bytes)).map_err(|error| error.at(&input.name));
+        }
+        Ok(std::mem::take(&mut self.bytes))
+    }
+
+    fn modules(&mut self, input: &Input) -> Result<Vec<Module>> {
+        let place = |error: Error| error.at(&input.name);
+        match input.format {
+            Format::Wasm | Format::Wat | Format::Wast => Ok(vec![Module::Wasm(self.wasm(input))]),
+            Format::Archive => {
+                let whole = || fossilize::index(&input.path(), input.size, &Default::default());
+                let stages = match &input.pipeline {
+                    Some(pipeline) => pipeline.stages(),
+                    None => whole()?.pipelines.iter().flat_map(Pipeline::stages).collect(),
+                };
+                Ok(stages.into_iter().map(Module::Recorded).collect())
+            }
+            Format::Spirv | Format::Folder => {
+                let words = decode_spirv(self.bytes(input)?).map_err(place)?;
+                Ok(vec![Module::Binary(specialized(words, input)?)])
+            }
+            Format::Ir => {
+                let parsed = ir::text::parse(&glsl::decode(self.bytes(input)?)).map_err(place)?;
+                Ok(vec![Module::Ir(std::mem::take(&mut self.bytes), Box::new(parsed))])
+            }
+            Format::Command => self.by_command(input).map(|module| vec![module]),
+            Format::Wgsl => self.by_naga(input),
+            Format::Glsl(_) | Format::Hlsl(_) | Format::Script => self.by_glslang(input),
+        }
+    }
+
+    fn by_command(&mut self, input: &Input) -> Result<Module> {
+        let recipe = &input.recipe;
+        let command = recipe.command.as_ref().expect("that is what gives the format");
+        let made = command::run(command, &input.path(), recipe, &recipe.source.with(&self.options), self.timeout);
+        let words = made.and_then(|bytes| decode_spirv(&bytes)).map_err(|error| error.at(&input.name))?;
+        // The command was given absolute paths, and its debug information repeats them.
+        let rename = |text: &str| {
+            let path = Some(Path::new(text)).filter(|path| path.is_absolute() && path.is_file())?;
+            paths::name_from(&input.origin.root, path).ok()
+        };
+        let words = specialized(source_text::with_names(&words, rename), input)?;
+        Ok(Module::Generated { words, override_ids: Vec::new() })
+    }
+
+    fn by_naga(&mut self, input: &Input) -> Result<Vec<Module>> {
+        self.bytes(input)?;
+        // A manifest's values hold over the command line's, and of those the last.
+        let of_manifest = input.recipe.specialization.iter().map(|(name, value)| (name.clone(), value.to_string()));
+        let of_flags = self.specialization.iter().rev().map(|(id, value)| (id.to_string(), value.clone()));
+        let values = of_manifest.chain(of_flags).collect();
+        let translation =
+            wgsl::compile(&mut self.naga, &input.name, &glsl::decode(&self.bytes), values, &self.options)?;
+
+        let wgsl::Translation { words, failures, override_ids } = translation;
+        let generated = words.map(|words| Module::Generated { words: self.with_source(words, input), override_ids });
+        let failed = |failure: wgsl::Failure| Module::Failed {
+            stage: failure.stage().name(),
+            entry: Some(failure.entry),
+            error: failure.error,
+        };
+        Ok(generated.into_iter().chain(failures.into_iter().map(failed)).collect())
+    }
+
+    fn by_glslang(&mut self, input: &Input) -> Result<Vec<Module>> {
+        self.bytes(input)?;
+        let setting = setting(input, &self.options)?;
+        let text = glsl::decode(&self.bytes);
+        let entry = input.recipe.entry.as_deref().unwrap_or("main");
+        let mut program = match input.format {
+            Format::Hlsl(kind) => self.frontend.compile_hlsl(&setting, kind, entry, &text),
+            Format::Glsl(kind) => self.frontend.compile_file(&setting, kind, &text),
+            _ => self.frontend.compile_script(&setting, &Script::parse(&input.name, &text)?),
+        };
+        if program.is_empty() {
+            return Err(Error::invalid("the script has no shader section").at(&input.name));
+        }
+        for shader in program.iter_mut().flat_map(|(_, shader)| shader) {
+            let words = self.with_source(std::mem::take(&mut shader.words), input);
+            shader.words = specialized(words, input)?;
+        }
+        Ok(program.into_iter().map(Module::of_stage).collect())
+    }
+
+    /// Puts the text of the source and its headers into a module, if that is asked for.
+    fn with_source(&self, words: Vec<u32>, input: &Input) -> Vec<u32> {
+        if !self.options.embed_source {
+            return words;
+        }
+        source_text::with_text(&words, |name| source_of(input, name))
+    }
+
+    /// Discovery knows the size, which saves two of five system calls. It is 0 for a pipe or a device, and with
+    /// `NONBLOCK` opening one does not wait.
+    fn read(&mut self, input: &Input) -> io::Result<()> {
+        self.bytes.resize(input.size as usize, 0);
+        let mut file = OpenOptions::new().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(input.path())?;
+        file.read_exact(&mut self.bytes)
+    }
+}
+
+fn setting(input: &Input, options: &SourceOptions) -> Result<glsl::Setting> {
+    let SourceOptions { include_paths, defines, environment, .. } = input.recipe.source.with(options);
+    let folder = |path: PathBuf| match paths::name_from(&input.origin.root, &path) {
+        Ok(name) => Ok(Place { path, name }),
+        Err(error) => Err(Error::invalid(format!("cannot search `{}` for headers: {error}", path.display()))),
+    };
+    Ok(glsl::Setting {
+        file: Place { path: input.path(), name: input.name.clone() },
+        include_folders: include_paths.into_iter().map(folder).collect::<Result<_>>()?,
+        defines,
+        environment: environment.unwrap_or(Environment::VULKAN_1_2),
+    })
+}
+
+/// The text of an input or of one of its headers, by the name that its lines have.
+pub fn source_of(input: &Input, name: &str) -> Option<String> {
+    let path = if name == input.name { input.path() } else { paths::simplified(&input.origin.root.join(name)) };
+    Some(glsl::decode(&read_source(&path)?).into_owned())
+}
+
+/// The module with a manifest's values for its specialization constants.
+fn specialized(words: Vec<u32>, input: &Input) -> Result<Vec<u32>> {
+    if input.recipe.specialization.is_empty() {
+        return Ok(words);
+    }
+    specialize_named(&words, &input.recipe.specialization).map_err(|error| error.at(&input.name))
+}
+
+/// Stands for an input that could not be read, with as much of its units' key as is known.
+fn failed(input: &Input, error: Error) -> Module {
+    match (input.format, &input.pipeline) {
+        (Format::Wasm | Format::Wat | Format::Wast, _) => Module::Wasm(Err(error)),
+        (Format::Glsl(kind) | Format::Hlsl(kind), _) => Module::of_stage((kind, Err(error))),
+        (_, Some(_)) => Module::Recorded(PipelineStage::failed(input.variant(), error)),
+        _ => Module::Failed { entry: None, stage: "", error },
+    }
+}
+
+/// The words of a module in either byte order.
+pub fn decode_spirv(bytes: &[u8]) -> Result<Vec<u32>> {
+    let (chunks, rest) = bytes.as_chunks();
+    let words = match chunks.first() {
+        Some(&magic) if u32::from_le_bytes(magic) == spirv::MAGIC_NUMBER => {
+            chunks.iter().map(|&word| u32::from_le_bytes(word)).collect()
+        }
+        Some(&magic) if u32::from_be_bytes(magic) == spirv::MAGIC_NUMBER => {
+            chunks.iter().map(|&word| u32::from_be_bytes(word)).collect()
+        }
+        _ if bytes.is_empty() => return Err(Error::invalid("the file is empty")),
+        _ => return Err(Error::invalid("not SPIR-V: the file does not start with the magic number")),
+    };
+    if !rest.is_empty() {
+        return Err(Error::invalid(format!("truncated: {} bytes are not a whole number of words", bytes.len())));
+    }
+    Ok(words)
+}

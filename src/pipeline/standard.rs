@@ -1,0 +1,104 @@
+//! The passes, in their order. `docs/architecture.md` says what each does.
+
+use bevy_ecs::world::EntityRef;
+
+use super::read::{read_module, read_shader};
+use super::step::Step::{self, *};
+use super::step::{analysis, emit, only, plan, repeat, rewrite};
+use super::validate::validate;
+use crate::analysis::{divergence, liveness};
+use crate::back::{amd, spirv, x86};
+use crate::ir::{Markers, Ops};
+use crate::opt::{self, Loops, Promotion, Rounds};
+
+/// The name of the optimizer's passes together, and of the IR that they leave.
+pub const OPTIMIZER: &str = "optimize";
+
+/// From the input to the optimized function, which is the same for targets that are alike.
+pub fn front() -> Vec<Step> {
+    let each_loop = [
+        analysis("induction", opt::induction).optional(),
+        only(is_shader, [plan("closed_forms", opt::closed_forms)]),
+        plan("unroll", opt::unroll),
+        plan("reduce_strength", opt::reduce_strength),
+    ];
+    let loops = [
+        repeat(each_loop, has_next_loop),
+        only(is_shader, [plan("hoist", opt::hoist)]),
+        analysis("ranges", opt::ranges).optional(),
+    ];
+    let round = [
+        only(
+            is_shader,
+            [plan("promote", opt::promote), plan("structure", opt::structure), plan("flatten", opt::flatten)],
+        ),
+        only(has_loops, loops),
+        only(has_indexed_arrays, [plan("promote_arrays", opt::promote_arrays)]),
+        UsersPasses,
+        rewrite("sweep", opt::sweep).optional(),
+        only(was_swept, [analysis("liveness", liveness)]),
+    ];
+    vec![
+        only(is_shader, [rewrite("read", read_shader)]),
+        only(has::<x86::Context>, [rewrite("read", read_module)]),
+        EndOfReading,
+        analysis("liveness", liveness),
+        Unless("sweep", vec![repeat(round, goes_on)]),
+        Milestone(OPTIMIZER),
+        Measures,
+    ]
+}
+
+/// Each target is the systems that its marker component selects.
+pub fn back() -> Vec<Step> {
+    let for_amd = [
+        rewrite("lower", amd::lower),
+        analysis("liveness", liveness),
+        analysis("divergence", divergence),
+        emit("select", amd::select),
+        emit("dead_code", amd::dead_code),
+        emit("combine", amd::combine).optional(),
+        analysis("pressure", amd::pressure),
+        emit("schedule", amd::schedule).optional(),
+        emit("legalize", amd::legalize),
+        emit("allocate", amd::allocate),
+        emit("encode", amd::encode),
+    ];
+    let for_x86 = [emit("select", x86::select), emit("allocate", x86::allocate), emit("assemble", x86::assemble)];
+    vec![
+        only(has::<amd::isa::Machine>, for_amd),
+        only(has::<spirv::Share>, [emit("write", spirv::write), analysis("validate", validate)]),
+        only(has::<x86::Context>, for_x86),
+    ]
+}
+
+fn has<Marker: bevy_ecs::component::Component>(function: EntityRef) -> bool {
+    function.contains::<Marker>()
+}
+
+/// Whatever made a module has hoisted what pays, and has chosen between branches and selects.
+fn is_shader(function: EntityRef) -> bool {
+    !has::<x86::Context>(function)
+}
+
+/// While a variable is being promoted, a loop's counter may be in it still.
+fn has_loops(function: EntityRef) -> bool {
+    let (markers, ops, promotion, loops) = function.components::<(&Markers, &Ops, &Promotion, &Loops)>();
+    promotion.is_empty() && (markers.has_loop(ops) || loops.has_kept_any())
+}
+
+fn has_next_loop(function: EntityRef) -> bool {
+    function.components::<&Loops>().has_next()
+}
+
+fn has_indexed_arrays(function: EntityRef) -> bool {
+    function.components::<&Promotion>().has_indexed_arrays
+}
+
+fn was_swept(function: EntityRef) -> bool {
+    function.components::<&Rounds>().was_swept
+}
+
+fn goes_on(function: EntityRef) -> bool {
+    function.components::<&Rounds>().goes_on
+}

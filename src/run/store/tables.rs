@@ -1,0 +1,30 @@
+//! All of a run's tables in memory, whether they are then written or returned.
+
+use anyhow::Result;
+
+use super::TABLES;
+use crate::run::row::Row;
+use crate::run::stats::{Batch, Column, TableBuffer, UNITS};
+
+/// In the order of [`TABLES`].
+pub struct Tables([TableBuffer; TABLES.len()]);
+
+impl Tables {
+    /// `unit_columns` follow the built-in columns of `units`.
+    pub fn new(unit_columns: &[Column]) -> Result<Self> {
+        let buffers =
+            TABLES.map(|table| TableBuffer::new(table, if table.name == UNITS.name { unit_columns } else { &[] }));
+        let buffers = buffers.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(Self(buffers.try_into().ok().expect("there is one for each")))
+    }
+
+    pub fn push(&mut self, row: &Row) {
+        row.add_to(&mut self.0);
+    }
+
+    /// Takes the rows out of each table that has at least `least` of them, and gives them with the table's name.
+    pub fn take_batches(&mut self, least: usize) -> Result<Vec<(&'static str, Batch)>> {
+        let ready = TABLES.iter().zip(&mut self.0).filter(|(_, buffer)| buffer.rows() >= least);
+        ready.map(|(table, buffer)| Ok((table.name, buffer.take_batch()?))).collect()
+    }
+}
