@@ -135,7 +135,7 @@ impl Compiler {
         let module = match target.0 {
             _ if input.starts_with(b"\0asm") => Module::Wasm(Ok(input.to_vec())),
             back::Target::X86(_) if words.is_err() => Module::Wasm(Ok(input.to_vec())),
-            _ => Module::Binary(words.map_err(place)?),
+            _ => Module::binary(words.map_err(place)?),
         };
         name.clone_into(&mut self.0.file);
         let mut compiled = Vec::new();

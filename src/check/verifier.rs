@@ -133,7 +133,7 @@ impl<'a> Verifier<'a> {
 
     /// Reads the entry point of `unit` from a module that was written for it.
     fn read_back(&mut self, words: &[u32], unit: &Unit) -> Vec<Snapshot> {
-        let module = Module::Binary(words.to_vec());
+        let module = Module::binary(words.to_vec());
         let same = units(&module).into_iter().find(|it| it.entry == unit.entry && it.stage == unit.stage);
         same.map_or(Vec::new(), |same| self.reader.compile(&same, Target::GFX1030).0.snapshots)
     }

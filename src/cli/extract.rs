@@ -181,7 +181,7 @@ fn files(args: &Args, input: &Input, module: &Module) -> error::Result<Vec<File>
         false => file(parts, bytemuck::cast_slice(&without_lines(words))),
     };
     match module {
-        Module::Binary(words) => {
+        Module::Binary { words, .. } => {
             Ok(vec![file(if own.is_empty() { &[] } else { &["spv"] }, bytemuck::cast_slice(words))])
         }
         Module::Generated { words, .. } => {

@@ -26,7 +26,10 @@ use crate::support::paths;
 
 /// A whole `.spv`, `.wasm`, `.wat` or `.ir` file, or one stage of a source file.
 pub enum Module {
-    Binary(Vec<u32>),
+    Binary {
+        words: Vec<u32>,
+        hash: u64,
+    },
     /// What naga or a manifest's command has made of a source.
     Generated {
         words: Vec<u32>,
@@ -49,6 +52,10 @@ pub enum Module {
 }
 
 impl Module {
+    pub fn binary(words: Vec<u32>) -> Self {
+        Self::Binary { hash: xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&words)), words }
+    }
+
     fn of_stage((kind, shader): (ShaderKind, Result<Shader>)) -> Self {
         match shader {
             Ok(shader) => Self::Compiled(kind, shader),
@@ -59,7 +66,7 @@ impl Module {
     /// Its SPIR-V, if it has any.
     pub fn words(&self) -> Option<&[u32]> {
         match self {
-            Self::Binary(words) | Self::Generated { words, .. } | Self::Compiled(_, Shader { words, .. }) => {
+            Self::Binary { words, .. } | Self::Generated { words, .. } | Self::Compiled(_, Shader { words, .. }) => {
                 Some(words)
             }
             Self::Recorded(stage) => stage.words.as_deref().ok(),
@@ -186,7 +193,12 @@ impl Loader {
             }
             Format::Spirv | Format::Folder => {
                 let words = decode_spirv(self.bytes(input)?).map_err(place)?;
-                Ok(vec![Module::Binary(specialized(words, input)?)])
+                let words = specialized(words, input)?;
+                // The file has been hashed already, and mostly holds these very words.
+                Ok(vec![match self.digest.filter(|_| self.bytes == bytemuck::cast_slice::<u32, u8>(&words)) {
+                    Some(hash) => Module::Binary { words, hash },
+                    None => Module::binary(words),
+                }])
             }
             Format::Ir => {
                 let parsed = ir::text::parse(&glsl::decode(self.bytes(input)?)).map_err(place)?;

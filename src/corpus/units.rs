@@ -126,7 +126,7 @@ impl<'a> Unit<'a> {
 pub fn units(module: &Module) -> Vec<Unit<'_>> {
     let hash = |words: &[u32]| Some(xxh3_64(bytemuck::cast_slice(words)));
     match module {
-        Module::Binary(words) => entries(words, hash(words)),
+        Module::Binary { words, hash } => entries(words, Some(*hash)),
         Module::Generated { words, override_ids } => {
             entries(words, hash(&without_lines(words))).into_iter().map(|unit| Unit { override_ids, ..unit }).collect()
         }

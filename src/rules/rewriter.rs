@@ -35,6 +35,9 @@ struct State {
     disabled: Vec<bool>,
     knowledge: Labels,
     slots: Slots,
+    /// For the rules that are firing, so that none has to fill a new array.
+    #[expect(clippy::vec_box, reason = "a box is cheap to take out and put back")]
+    spare_slots: Vec<Box<Slots>>,
     /// Those of the target and of the shader.
     traits: Traits,
     /// By rule, and the rules where that is not zero.
@@ -224,7 +227,7 @@ impl Pass<'_> {
         state.firings[index as usize] += 1;
         state.active.push(index);
         // The walk has gone on since the match, and the replacement's own ops will be walked too.
-        let mut slots = Slots::default();
+        let mut slots = state.spare_slots.pop().unwrap_or_default();
         slots.start([1, 2, 3].map(|slot| state.slots.get(slot)));
         for &[slot, operands] in &path.inner {
             slots.open(builder.function(), slots.get(slot), operands);
@@ -233,6 +236,7 @@ impl Pass<'_> {
         let found = Match { slots: &slots, slot_of_node: &path.slots, ty, flags };
         let replacement = self.build(builder, rule, rule.replacement, &found);
         self.state.active.pop();
+        self.state.spare_slots.push(slots);
         Some(replacement)
     }
 

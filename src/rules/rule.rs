@@ -46,7 +46,7 @@ pub enum Size {
 }
 
 impl Size {
-    #[inline]
+    #[inline(always)]
     pub fn resolve(self, size_of: impl Fn(NodeId) -> u8) -> u8 {
         match self {
             Size::Fixed(bits) => bits,

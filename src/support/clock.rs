@@ -1,6 +1,6 @@
 //! The time that each pass takes, for less than it costs to ask for the thread's CPU time.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 
@@ -12,9 +12,9 @@ pub fn thread_time() -> Duration {
 }
 
 pub struct Clock {
-    lap_started: Instant,
+    lap_started: u64,
     /// The last moment at which the CPU time was read.
-    read_at: Instant,
+    read_at: u64,
     cpu_time_then: Duration,
 }
 
@@ -26,21 +26,28 @@ pub struct Lap {
 impl Clock {
     pub fn start() -> Self {
         let cpu_time_then = thread_time();
-        let now = Instant::now();
+        let now = nanoseconds();
         Clock { lap_started: now, read_at: now, cpu_time_then }
     }
 
     /// The time since the last lap.
     #[inline]
     pub fn lap(&mut self) -> Lap {
-        let now = Instant::now();
-        let wall_time = now - std::mem::replace(&mut self.lap_started, now);
+        let now = nanoseconds();
+        let wall_time = Duration::from_nanos(now - std::mem::replace(&mut self.lap_started, now));
         if wall_time < SHORT_LAP {
             return Lap { wall_time, cpu_time: wall_time };
         }
         let earlier = std::mem::replace(&mut self.cpu_time_then, thread_time());
-        let passed = now - std::mem::replace(&mut self.read_at, now);
+        let passed = Duration::from_nanos(now - std::mem::replace(&mut self.read_at, now));
         let lost = passed.saturating_sub(self.cpu_time_then.saturating_sub(earlier));
         Lap { wall_time, cpu_time: wall_time.saturating_sub(lost) }
     }
+}
+
+/// The wall clock as a plain number, which is cheaper to subtract than an `Instant`.
+#[inline]
+fn nanoseconds() -> u64 {
+    let now = clock_gettime(ClockId::Monotonic);
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }

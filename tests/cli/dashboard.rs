@@ -76,7 +76,7 @@ fn a_history_has_trends_and_any_two_of_its_runs_can_be_compared() {
             labels,
             true,
             ["3 changed", "1 stopped compiling"],
-            ["ui/add.comp", "invalid: in"],
+            ["ui/add.comp", "invalid: ui"],
             "No change in instructions",
             "5 shaders"
         ])

@@ -50,8 +50,8 @@ fn without_a_driver_the_message_says_how_to_get_one() {
 fn the_scripts_pass_on_the_driver() {
     let Some(sandbox) = with_driver() else { return };
     let outcome = sandbox.run(&format!("test {ROOT}/tests/cases {ROOT}/tests/scripts -t spirv -v")).exits(0);
-    // Lavapipe is wrong in the first and lacks an extension of the second. The third is not written as SPIR-V.
-    let expected = ["loop-float-step", "vendor-functions", "mixed-dot-product"];
+    // Lavapipe is wrong in the first two and lacks an extension of the third. The last is not written as SPIR-V.
+    let expected = ["loop-float-step", "loop-value-used-after", "vendor-functions", "mixed-dot-product"];
     let mut skipped = outcome.stdout.lines().filter(|line| line.starts_with("skipped"));
     assert!(skipped.all(|line| expected.iter().any(|name| line.contains(name))), "{}", outcome.stdout);
     sandbox.write("a.shader_test", SUM.replace("42", "43")).run("test a.shader_test -t spirv").exits(1);

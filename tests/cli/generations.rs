@@ -128,8 +128,7 @@ fn targets_in_one_run_get_the_code_and_the_rows_that_they_get_alone() {
         assert!(together == alone && alone.0.len() == 8, "{target}");
     }
     let passes = sandbox.table("all/passes");
-    let has_run =
-        |row: &&crate::sandbox::Row| row["pass"] == "optimize" && row["wall_us"].parse::<f64>().unwrap() > 0.0;
+    let has_run = |row: &&crate::sandbox::Row| row["pass"] == "sweep" && row["wall_us"].parse::<f64>().unwrap() > 0.0;
     assert_eq!(passes.iter().filter(has_run).count(), 4 * 2 + 1);
 }
 
@@ -139,7 +138,7 @@ fn what_a_generation_lacks_is_named() {
     let gather = "results[i] = textureGather(image, vec2(x, y)).xy;";
     sandbox.write("a.comp", compute("layout(binding = 2) uniform usampler2D image;", gather));
     sandbox.run("compile a.comp -t navi10,vega10 --wave 32").exits(2).complains("gfx900 has only waves of 64 lanes");
-    let row = &sandbox.compile("a.comp -t polaris10 --wave 64", 0)["a.comp"];
+    let row = &sandbox.compile("a.comp -t polaris10 --wave 64", 1)["a.comp"];
     assert!(row["status"] == "unsupported" && row["message"].contains("integer image on gfx803"), "{row:?}");
     sandbox.run("show a.comp -t gfx900").exits(0);
 }

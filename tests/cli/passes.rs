@@ -47,9 +47,11 @@ fn each_optional_pass_has_rows_and_can_be_left_out() {
     let (sandbox, names) = files();
     let whole = sandbox.compile(".", 0);
     let rows = sandbox.table("run/passes");
-    let passes = "promote structure flatten closed_forms unroll reduce_strength hoist ranges promote_arrays sweep combine schedule";
+    let passes = "promote structure flatten induction closed_forms unroll reduce_strength hoist ranges promote_arrays sweep combine schedule";
     for pass in passes.split(' ') {
-        let name = names.iter().filter(|name| name.starts_with(&format!("{pass}-"))).min().expect(pass);
+        // These two only serve other passes.
+        let owner = if ["induction", "sweep"].contains(&pass) { "unroll" } else { pass };
+        let name = names.iter().filter(|name| name.starts_with(&format!("{owner}-"))).min().expect(pass);
         assert!(rows.iter().any(|row| row["file"] == *name && row["pass"] == pass), "{pass}");
 
         let without = sandbox.compile(&format!("{name} --disable {pass}"), 0);

@@ -79,8 +79,8 @@ print(pyarrow.ipc.open_file('result.arrow').read_all().to_pylist())";
     assert_eq!(String::from_utf8_lossy(&output.stdout), format!("{total}\n{total}\n{result}\n{result}\n"), "{errors}");
 }
 
-/// A run with a table `values` of three rows.
-fn run_with_values() -> Sandbox {
+/// A run with a table `lists` of three rows.
+fn run_with_lists() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("a.comp", store("1")).compile("a.comp", 0);
     let operands = [vec![], vec![Some(0)], vec![Some(1), Some(0)]].map(Some);
@@ -92,7 +92,7 @@ fn run_with_values() -> Sandbox {
     let batch = RecordBatch::try_from_iter(columns).unwrap();
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
     writer.write(&batch).unwrap();
-    sandbox.write("run/values/0.parquet", writer.into_inner().unwrap());
+    sandbox.write("run/lists/0.parquet", writer.into_inner().unwrap());
     sandbox
 }
 
@@ -103,7 +103,7 @@ fn csv(sandbox: &Sandbox, sql: &str) -> String {
 /// The file has a table's definition, and then queries, each with what the first release printed for it.
 #[test]
 fn queries_give_the_answers_of_the_first_release() {
-    let sandbox = run_with_values();
+    let sandbox = run_with_lists();
     let (table, cases) = include_str!("../report/queries.txt").trim_end().split_once("\n\n").unwrap();
     for case in cases.split("\n\n") {
         let (sql, expected) = case.split_once('\n').unwrap();
@@ -113,24 +113,24 @@ fn queries_give_the_answers_of_the_first_release() {
 
 #[test]
 fn lists_and_uint64_keep_their_values() {
-    let sandbox = run_with_values();
-    let sql = "SELECT bits, operands, operands[1] AS one, values.bits // 2 AS half FROM values ORDER BY bits";
+    let sandbox = run_with_lists();
+    let sql = "SELECT bits, operands, operands[1] AS one, lists.bits // 2 AS half FROM lists ORDER BY bits";
     let expected = "bits,operands,one,half\n5,[0],0,2\n9223372036854775808,\"[1, 0]\",1,4611686018427387904\n\
                     18446744073709551615,[],,9223372036854775807\n";
     assert_eq!(csv(&sandbox, sql), expected);
-    assert_eq!(csv(&sandbox, "SELECT id FROM \"values\" WHERE bits = 18446744073709551615"), "id\n0\n");
-    let sql = "SELECT a.id, place, b.id AS operand FROM values a, unnest(a.operands) WITH ORDINALITY AS o(id, place) \
-               JOIN values b ON b.id = o.id";
+    assert_eq!(csv(&sandbox, "SELECT id FROM \"lists\" WHERE bits = 18446744073709551615"), "id\n0\n");
+    let sql = "SELECT a.id, place, b.id AS operand FROM lists a, unnest(a.operands) WITH ORDINALITY AS o(id, place) \
+               JOIN lists b ON b.id = o.id";
     assert_eq!(csv(&sandbox, sql), "id,place,operand\n1,1,0\n2,1,1\n2,2,0\n");
-    let sql = "SELECT a.id, b.id FROM values a JOIN values b ON a.id = b.operands[1]";
+    let sql = "SELECT a.id, b.id FROM lists a JOIN lists b ON a.id = b.operands[1]";
     assert_eq!(csv(&sandbox, sql), "id,id_2\n0,1\n1,2\n");
-    assert_eq!(csv(&sandbox, "SELECT id, unnest(operands) FROM values"), "id,operands\n1,0\n2,1\n2,0\n");
+    assert_eq!(csv(&sandbox, "SELECT id, unnest(operands) FROM lists"), "id,operands\n1,0\n2,1\n2,0\n");
 }
 
 #[test]
 fn an_empty_result_has_its_types() {
-    let sandbox = run_with_values();
-    let sql = "SELECT id, bits, id / 2 AS half, id > 0 AS later, operands FROM values WHERE false";
+    let sandbox = run_with_lists();
+    let sql = "SELECT id, bits, id / 2 AS half, id > 0 AS later, operands FROM lists WHERE false";
     sandbox.run_each(&["query", "run", sql, "-o", "empty.parquet"]).exits(0);
     let reader = ParquetRecordBatchReaderBuilder::try_new(fs::File::open(sandbox.path("empty.parquet")).unwrap());
     let schema = reader.unwrap().schema().clone();
@@ -140,20 +140,20 @@ fn an_empty_result_has_its_types() {
 
 #[test]
 fn what_has_no_right_answer_is_refused_and_nothing_is_written() {
-    let sandbox = run_with_values();
+    let sandbox = run_with_lists();
     let before = sandbox.files("");
     for (sql, complaint) in [
-        ("SELECT id, count(*) FROM values GROUP BY bits", "`id` must be in GROUP BY"),
-        ("SELECT id FROM values WHERE id = '1'", "cannot compare text with a number"),
-        ("SELECT id FROM values WHERE id", "WHERE takes boolean"),
-        ("SELECT \"nope\" FROM values", "there is no column `nope`"),
-        ("SELECT bits FROM values a JOIN values b USING (id)", "write one of a.bits, b.bits"),
+        ("SELECT id, count(*) FROM lists GROUP BY bits", "`id` must be in GROUP BY"),
+        ("SELECT id FROM lists WHERE id = '1'", "cannot compare text with a number"),
+        ("SELECT id FROM lists WHERE id", "WHERE takes boolean"),
+        ("SELECT \"nope\" FROM lists", "there is no column `nope`"),
+        ("SELECT bits FROM lists a JOIN lists b USING (id)", "write one of a.bits, b.bits"),
         ("SELECT 'x'::int", "cannot cast `x`"),
-        ("SELECT id::real FROM values", "write DOUBLE"),
-        ("SELECT bits + 1 FROM values", "does not fit"),
-        ("SELECT (SELECT id FROM values)", "gives 3 rows"),
-        ("SELECT avg(id) OVER (ORDER BY id) FROM values", "needs a frame"),
-        ("SELECT id FROM values ORDER BY operands", "lists have no order"),
+        ("SELECT id::real FROM lists", "write DOUBLE"),
+        ("SELECT bits + 1 FROM lists", "does not fit"),
+        ("SELECT (SELECT id FROM lists)", "gives 3 rows"),
+        ("SELECT avg(id) OVER (ORDER BY id) FROM lists", "needs a frame"),
+        ("SELECT id FROM lists ORDER BY operands", "lists have no order"),
         ("ATTACH 'other.db' AS other", "only reads"),
         ("VACUUM INTO 'copy.db'", "error"),
         ("SELECT 1; DELETE FROM units", "only reads"),

@@ -151,7 +151,8 @@ fn a_texture_that_cannot_be_traced_is_unsupported() {
     ] {
         let sandbox = Sandbox::new();
         sandbox.write("a.frag", hlsl_with_textures(statements));
-        sandbox.run("compile a.frag --language hlsl -t spirv,gfx1030").exits(0).prints("2 unsupported");
+        // What glslang has written is not valid as it stands, so it cannot pass through.
+        sandbox.run("compile a.frag --language hlsl -t spirv,gfx1030").exits(1).prints("1 invalid, 1 unsupported");
     }
 }
 
@@ -179,5 +180,5 @@ fn a_decoration_that_cannot_be_kept_is_named() {
     };
     assert!(optimize("a.frag", &source(""), "").contains("BlockMatchTextureQCOM"));
     let row = &Sandbox::new().write("a.frag", source("[0]")).compile("a.frag -t spirv", 0)["a.frag"];
-    assert!(row["status"] == "unsupported" && row["message"].contains("SPV_QCOM_image_processing"), "{row:?}");
+    assert!(row["passed_through"] == "true" && row["warning"].contains("SPV_QCOM_image_processing"), "{row:?}");
 }

@@ -24,7 +24,7 @@ fn a_mismatch_names_its_pass_and_rule_and_can_be_reproduced() {
     sandbox.run("verify a.comp").exits(0);
     let stdout = sandbox.run("verify a.comp --rules wrong.rules").exits(1).stdout;
     for part in
-        ["after the pass `optimize`", "set 0, binding 0", "--disable wrong_product", "0 passed, 1 failed, 0 skipped"]
+        ["after the pass `sweep`", "set 0, binding 0", "--disable wrong_product", "0 passed, 1 failed, 0 skipped"]
     {
         assert!(stdout.contains(part), "`{part}` is not in: {stdout}");
     }

@@ -189,25 +189,35 @@ impl<'a> Translator<'a> {
         self.define(id, ty, item)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn flags_of(&self, id: u32) -> Flags {
         let marks = self.module.id(id).marks;
         let mut flags = self.modes.float_flags;
         if marks.contains(Marks::FAST_MATH) {
-            let granted = fast_math_flags(self.module.decorations_of(self.words, id).fast_math);
-            flags = granted & (flags | !Flags::ANY_DENORMAL);
+            flags = self.fast_math_of(id) & (flags | !Flags::ANY_DENORMAL);
         }
         if marks.contains(Marks::EXACT) || self.options.exact_float {
             flags = Flags::empty();
         }
         if marks.contains(Marks::RELAXED) {
-            flags |= match (self.form(), self.type_of(id).map(|ty| self.types[ty].number)) {
-                (Form::Vector, Ok(Number::Signed)) => Flags::RELAXED_SIGNED,
-                (Form::Vector, Ok(Number::Unsigned)) => Flags::RELAXED_UNSIGNED,
-                _ => Flags::RELAXED,
-            };
+            flags |= if self.form() == Form::Vector { self.relaxed_flag(id) } else { Flags::RELAXED };
         }
         flags
+    }
+
+    #[cold]
+    fn fast_math_of(&self, id: u32) -> Flags {
+        fast_math_flags(self.module.decorations_of(self.words, id).fast_math)
+    }
+
+    /// SPIR-V output must give a relaxed integer the signedness that it had.
+    #[inline(never)]
+    fn relaxed_flag(&self, id: u32) -> Flags {
+        match self.type_of(id).map(|ty| self.types[ty].number) {
+            Ok(Number::Signed) => Flags::RELAXED_SIGNED,
+            Ok(Number::Unsigned) => Flags::RELAXED_UNSIGNED,
+            _ => Flags::RELAXED,
+        }
     }
 
     /// Whether an instruction adds, subtracts or multiplies by zero, and has no `FPFastMathMode` of its own.

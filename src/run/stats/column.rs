@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use arrow_array::builder::{
-    BooleanBuilder, Float64Builder, Int64Builder, ListBuilder, StringDictionaryBuilder, UInt64Builder,
-};
-use arrow_array::types::UInt32Type;
+use arrow_array::builder::{BooleanBuilder, Float64Builder, Int64Builder, ListBuilder, UInt64Builder};
 
 use super::schema::Kind;
+use super::texts::TextBuilder;
 
 /// `None` is null, and fits a column of any type.
 #[derive(Clone, Copy)]
@@ -30,8 +28,7 @@ impl Cell<'_> {
 }
 
 pub enum ColumnBuilder {
-    /// Most texts repeat, as a unit's key does in each of its rows, and Parquet's writer takes each only once.
-    Text(StringDictionaryBuilder<UInt32Type>),
+    Text(TextBuilder),
     Signed(Int64Builder),
     Unsigned(UInt64Builder),
     Real(Float64Builder),
@@ -42,9 +39,7 @@ pub enum ColumnBuilder {
 impl ColumnBuilder {
     pub fn new(kind: Kind, rows: usize) -> Self {
         match kind {
-            // The texts always get a buffer. In a column of empty ones, such as `variant`, `memcmp` would otherwise
-            // get an unmapped address for each cell, which is very slow with AVX-512.
-            Kind::String => Self::Text(StringDictionaryBuilder::with_capacity(rows, 64, 1024)),
+            Kind::String => Self::Text(TextBuilder::with_capacity(rows)),
             Kind::Int64 => Self::Signed(Int64Builder::with_capacity(rows)),
             Kind::UInt64 => Self::Unsigned(UInt64Builder::with_capacity(rows)),
             Kind::Float64 => Self::Real(Float64Builder::with_capacity(rows)),
@@ -56,7 +51,7 @@ impl ColumnBuilder {
     #[inline(always)]
     pub fn push(&mut self, cell: Cell) {
         match (self, cell) {
-            (Self::Text(column), Cell::Text(text)) => column.append_option(text),
+            (Self::Text(column), Cell::Text(Some(text))) => column.push(text),
             (Self::Signed(column), Cell::Integer(Some(count))) => column.append_value(count.into()),
             (Self::Unsigned(column), Cell::Unsigned(number)) => column.append_option(number),
             (Self::Real(column), Cell::Real(number)) => column.append_option(number.filter(|it| it.is_finite())),
@@ -75,14 +70,14 @@ impl ColumnBuilder {
     /// Adds a cell `count` times.
     pub fn repeat(&mut self, cell: Cell, count: usize) {
         match (self, cell) {
-            (Self::Text(column), Cell::Text(Some(text))) => column.append_values(text, count),
+            (Self::Text(column), Cell::Text(Some(text))) => column.repeat(text, count),
             (column, _) => (0..count).for_each(|_| column.push(cell)),
         }
     }
 
     fn push_null(&mut self) {
         match self {
-            Self::Text(column) => column.append_null(),
+            Self::Text(column) => column.push_null(),
             Self::Signed(column) => column.append_null(),
             Self::Unsigned(column) => column.append_null(),
             Self::Real(column) => column.append_null(),
@@ -93,13 +88,13 @@ impl ColumnBuilder {
 
     /// The cells so far, which are then forgotten. There is room for a few more than that afterwards.
     pub fn take(&mut self, kind: Kind, rows: usize) -> ArrayRef {
-        match &mut std::mem::replace(self, Self::new(kind, rows + rows / 8)) {
-            Self::Text(column) => Arc::new(column.finish()),
-            Self::Signed(column) => Arc::new(column.finish()),
-            Self::Unsigned(column) => Arc::new(column.finish()),
-            Self::Real(column) => Arc::new(column.finish()),
-            Self::Flag(column) => Arc::new(column.finish()),
-            Self::List(column) => Arc::new(column.finish()),
+        match std::mem::replace(self, Self::new(kind, rows + rows / 8)) {
+            Self::Text(column) => column.finish(),
+            Self::Signed(mut column) => Arc::new(column.finish()),
+            Self::Unsigned(mut column) => Arc::new(column.finish()),
+            Self::Real(mut column) => Arc::new(column.finish()),
+            Self::Flag(mut column) => Arc::new(column.finish()),
+            Self::List(mut column) => Arc::new(column.finish()),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod column;
 pub mod schema;
 mod table;
+mod texts;
 mod throughput;
 
 pub use column::Cell;

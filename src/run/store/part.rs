@@ -37,12 +37,19 @@ impl OpenPart {
         for field in schema.fields() {
             let column = || ColumnPath::from(field.name().as_str());
             properties = match field.data_type() {
-                // Comparing a unit's key in each of its rows would take 2% of a compile, and let no reader skip any.
-                DataType::Utf8 if table != UNITS.name => properties
-                    .set_column_dictionary_enabled(column(), true)
-                    .set_column_statistics_enabled(column(), EnabledStatistics::None),
-                DataType::Utf8 => properties.set_column_dictionary_enabled(column(), true),
-                DataType::Int64 => properties.set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED),
+                DataType::Utf8 => {
+                    // Comparing a unit's key in each of its rows would take 2% of a compile, and let no reader skip any.
+                    let statistics =
+                        if table == UNITS.name { EnabledStatistics::Chunk } else { EnabledStatistics::None };
+                    properties
+                        .set_column_dictionary_enabled(column(), true)
+                        .set_column_statistics_enabled(column(), statistics)
+                }
+                // Packed counts and times shrink little more.
+                DataType::Int64 => properties
+                    .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED)
+                    .set_column_compression(column(), Compression::UNCOMPRESSED),
+                DataType::Float64 => properties.set_column_compression(column(), Compression::UNCOMPRESSED),
                 _ => properties,
             };
         }

@@ -68,11 +68,11 @@ fn query_reads_lists_and_all_64_bits() {
         ("operands", Arc::new(ListArray::from_iter_primitive::<Int64Type, _, _>(operands))),
         ("ones", Arc::new(UInt64Array::from(vec![u64::MAX, 1, 2]))),
     ];
-    write_part(&sandbox, "before/values/0.parquet", &RecordBatch::try_from_iter(columns).unwrap());
+    write_part(&sandbox, "before/lists/0.parquet", &RecordBatch::try_from_iter(columns).unwrap());
     let csv = |sql: &str| sandbox.run_each(&["query", "before", sql, "--format", "csv"]).exits(0).stdout;
-    assert_eq!(csv("SELECT * FROM values"), "operands,ones\n\"[4, 7]\",18446744073709551615\n[],1\n,2\n");
-    assert_eq!(csv("SELECT operands[2] AS second FROM values WHERE array_length(operands) > 1"), "second\n7\n");
-    assert_eq!(csv("SELECT unnest(operands) AS operand FROM values WHERE ones > 2"), "operand\n4\n7\n");
+    assert_eq!(csv("SELECT * FROM lists"), "operands,ones\n\"[4, 7]\",18446744073709551615\n[],1\n,2\n");
+    assert_eq!(csv("SELECT operands[2] AS second FROM lists WHERE array_length(operands) > 1"), "second\n7\n");
+    assert_eq!(csv("SELECT unnest(operands) AS operand FROM lists WHERE ones > 2"), "operand\n4\n7\n");
 }
 
 #[test]
