@@ -21,6 +21,7 @@ use crate::corpus::units::{UnitCompiler, units};
 use crate::front::glsl::{self, Reflection, ShaderKind};
 use crate::front::shader_test::{Content, Script, Section};
 use crate::front::spirv::entry_points;
+use crate::pipeline::OPTIMIZER;
 use crate::pipeline::{Compiled, Options, Program};
 use crate::run::link::Linker;
 use crate::run::recovery::{Flight, Step};
@@ -270,7 +271,7 @@ impl<'t> Tester<'t> {
             Some(Program::Ir(shader, function)) => Ok((shader, function)),
             _ => Err(output.clone().err().unwrap_or_else(|| Error::internal(format!("there is no IR after `{pass}`")))),
         };
-        let (shader, function) = after("optimize")?;
+        let (shader, function) = after(OPTIMIZER)?;
         let engine: Box<dyn Engine> = if let Some(words) = spirv.cloned().transpose()? {
             Box::new(self.driver.load(words, &entry_points(words)?[0].name, shader.stage)?)
         } else if device == Device::Interpreter {

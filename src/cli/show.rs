@@ -20,6 +20,7 @@ use crate::corpus::recipe::{Language, parse_stage};
 use crate::corpus::sources::Sources;
 use crate::corpus::units::UnitCompiler;
 use crate::ir::Stage;
+use crate::pipeline::OPTIMIZER;
 use crate::pipeline::{Compiled, Options, Schedule, Watch};
 use crate::run::link::Linker;
 use crate::run::remarks::Remarks;
@@ -245,7 +246,7 @@ fn print_snapshots(compiled: &Compiled, pass: &str) -> Result<()> {
     let mut snapshots = named(pass);
     if snapshots.is_empty() && compiled.result.is_ok() {
         eprintln!("note: `{pass}` does not run for this unit, so this is the optimized IR");
-        snapshots = named("optimize");
+        snapshots = named(OPTIMIZER);
     }
     for snapshot in snapshots {
         if pass == "all" {

@@ -15,6 +15,7 @@ use crate::check::module::Runners;
 use crate::check::tester::{Device, Tester, Verdict};
 use crate::corpus::discover::{Format, Input};
 use crate::run::recovery::for_each_input;
+use crate::support::printable;
 
 const EXAMPLES: &str = "Examples:
   shadermill test tests/cases
@@ -72,11 +73,6 @@ impl Tally {
         };
         printable(&format!("{word}: {file} ({}): {detail}", device.name()))
     }
-}
-
-/// Names come from the input, and a terminal would obey the control characters in them.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "?")
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {

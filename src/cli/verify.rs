@@ -27,6 +27,7 @@ use crate::support::error;
 use crate::support::error::Status;
 use crate::support::guarded;
 use crate::support::output::write_file;
+use crate::support::printable;
 
 const EXAMPLES: &str = "Examples:
   shadermill verify datasets/shaders
@@ -158,8 +159,7 @@ impl Verification<'_> {
                     warnings.add(&input.name, &finding.remarks);
                     let (line, has_failed) = tally.add(finding);
                     if is_unprinted && (has_failed || self.verbose) {
-                        // Names come from the input, and a terminal would obey the control characters in them.
-                        progress.suspend(|| writeln!(io::stdout(), "{}", line.replace(char::is_control, "?")))?;
+                        progress.suspend(|| writeln!(io::stdout(), "{}", printable(&line)))?;
                     }
                 }
                 progress.inc(input.size);

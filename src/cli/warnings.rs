@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::pipeline::Options;
 use crate::run::remarks::Remarks;
+use crate::support::printable;
 
 const SHOWN: usize = 10;
 
@@ -52,5 +53,5 @@ pub fn with_file(file: &str, message: &str) -> String {
     let has_file = message.contains(&format!("{}:", file.rsplit('/').next().unwrap_or(file)));
     let place = if has_file { String::new() } else { format!("{file}: ") };
     // Names come from the input, and a terminal would obey the control characters in them.
-    format!("{place}{message}").replace(char::is_control, "?")
+    printable(&format!("{place}{message}"))
 }

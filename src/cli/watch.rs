@@ -18,6 +18,7 @@ use crate::run::stats::measures;
 use crate::run::threads::for_each_batch;
 use crate::run::worker::Worker;
 use crate::support::error::Error;
+use crate::support::printable;
 
 /// An editor saves in several steps, which this long a quiet ends.
 const QUIET: Duration = Duration::from_millis(10);
@@ -87,7 +88,7 @@ impl Watch {
             (Some(Ok(old)), Ok(new)) if old == new => None,
             (old, Ok(new)) => {
                 let change = change(old.and_then(|old| old.as_ref().ok()), new);
-                Some(format!("{} ({label}): {change}", input.name).replace(char::is_control, "?"))
+                Some(printable(&format!("{} ({label}): {change}", input.name)))
             }
             (_, Err(error)) => Some(describe(&input.name, label, error)),
         };

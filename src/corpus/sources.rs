@@ -8,6 +8,7 @@ use super::units::Unit;
 use crate::back::Output;
 use crate::front::spirv::embedded_sources;
 use crate::ir::Location;
+use crate::support::printable;
 
 /// The characters of a line that are shown.
 const MAX_WIDTH: usize = 160;
@@ -30,7 +31,7 @@ impl Sources {
         let file = |file: &String| {
             let carried = embedded.iter().find(|(name, _)| name == file).map(|(_, text)| text.clone());
             let text = from_disk(file).or(carried).unwrap_or_default();
-            (file.replace(char::is_control, "?"), text.lines().map(plain).collect())
+            (printable(file), text.lines().map(plain).collect())
         };
         Self(files.iter().map(file).collect())
     }

@@ -3,7 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Op, SourceLanguage};
 
-use super::words::{HEADER_WORDS, instructions, string};
+use super::words::{instructions, string};
+use crate::support::spirv::HEADER_WORDS;
 
 /// The bytes of text in one instruction, with room for its other operands.
 const PIECE_BYTES: usize = 4 * 65_000;

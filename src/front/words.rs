@@ -2,7 +2,7 @@
 
 use spirv::Op;
 
-pub const HEADER_WORDS: usize = 5;
+use crate::support::spirv::HEADER_WORDS;
 
 /// The instructions of a module, each with its opcode. They end early where the module is malformed.
 pub fn instructions(words: &[u32]) -> impl Iterator<Item = (Op, &[u32])> {

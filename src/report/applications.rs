@@ -3,10 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::input::Measure;
-use super::key::{Key, printable};
+use super::key::Key;
 use super::pairs::Figures;
 use super::summary::Application;
 use super::summary::{Group, Summary, totals, worsening};
+use crate::support::printable;
 
 /// Which application each shader is from: the first folder in which the files differ.
 pub struct Applications {

@@ -164,7 +164,7 @@ pub fn differing_options(before: &Side, after: &Side) -> Vec<String> {
 fn nothing_in_common(before: &Side, after: &Side, settings: &Settings) -> String {
     let keys = || before.keys.iter().chain(&after.keys);
     if let Some(stage) = settings.stage.as_ref().filter(|stage| !keys().any(|key| key.has_stage(stage))) {
-        let stages: BTreeSet<_> = keys().map(|key| super::key::printable(&key.stage)).collect();
+        let stages: BTreeSet<_> = keys().map(|key| crate::support::printable(&key.stage)).collect();
         return format!("-S: no shader has the stage `{stage}`; the stages are {}", Vec::from_iter(stages).join(", "));
     }
     let example = |side: &Side| match side.keys.iter().min() {

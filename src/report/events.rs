@@ -13,9 +13,9 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::cells::{column, text_column};
-use super::key::printable;
 use super::run::{Part, Run};
 use crate::run::stats::{PASSES, RULES, UNIT_KEY};
+use crate::support::printable;
 
 /// A table, and its columns that say what happened and how much.
 #[derive(Clone, Copy)]

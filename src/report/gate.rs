@@ -324,7 +324,7 @@ impl Budget {
             keys().any(is_covered),
             "the budget {} matches no file; files have names such as {}",
             Gate::Budget(self.clone()),
-            super::key::printable(keys().next().map_or("", |key| &key.file))
+            crate::support::printable(keys().next().map_or("", |key| &key.file))
         );
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! What names a shader, in a run and in other tools' output.
 
+use crate::support::printable;
 use std::fmt;
 
 use serde::Serialize;
@@ -48,11 +49,6 @@ impl fmt::Display for Key {
 /// Whether two parts of keys are equal, or one is not known.
 pub fn agree(one: &str, other: &str) -> bool {
     one.is_empty() || other.is_empty() || one == other
-}
-
-/// Names come from the input, and a terminal would obey the control characters in them.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, "?")
 }
 
 /// A run's name for what Mesa's drivers call `VS`, `VERT`, `MESA_SHADER_VERTEX` or `Vertex Shader`.

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 
 use super::input::Side;
-use super::key::printable;
 use super::selection::Selection;
+use crate::support::printable;
 
 /// Without `-t`, each target that two runs share is compared with itself: a sum over targets would mean nothing.
 pub fn choose<'a>(

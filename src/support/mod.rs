@@ -11,6 +11,7 @@ pub mod output;
 mod panics;
 pub mod paths;
 pub mod spirv;
+mod text;
 #[cfg(feature = "cli")]
 pub mod text_table;
 mod turns;
@@ -22,4 +23,5 @@ pub(crate) use functions::view;
 pub use functions::{Columns, Functions};
 pub use mark::Mark;
 pub use panics::{guarded, keep_panics_quiet};
+pub use text::printable;
 pub use turns::{Seat, Seats, TimeLimit, Turns};

@@ -6,7 +6,8 @@ use spirv::{AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, Exe
 use spirv::{MemoryModel, Op, StorageClass};
 
 use crate::front::glsl::reflect::Scalar;
-use crate::front::words::{HEADER_WORDS, instructions};
+use crate::front::words::instructions;
+use crate::support::spirv::HEADER_WORDS;
 use crate::support::spirv::put;
 
 /// An output variable, or a member of its block, and its place in a captured vertex.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::back::Target;
 use crate::run::row::Row;
+use crate::support::printable;
 
 #[derive(Default)]
 pub struct Profile {
@@ -57,7 +58,7 @@ impl Profile {
         if place < self.slowest_kept {
             let unit = SlowUnit {
                 // Names come from the input, and a terminal would obey the control characters in them.
-                name: format!("{} {}", row.file, row.label(with_target)).replace(char::is_control, "?"),
+                name: printable(&format!("{} {}", row.file, row.label(with_target))),
                 cpu_us,
                 instructions: statistics.instructions,
                 work: row.passes.iter().map(|pass| pass.work).sum(),

@@ -11,7 +11,8 @@ use spirv::{Decoration, Op, StorageClass};
 use super::module::{Module, Variable};
 use super::reflect::{DEFAULT_BLOCK, Notes, ResourceKind};
 use super::{Program, Shader, ShaderKind, fixed_function};
-use crate::front::words::{HEADER_WORDS, instructions};
+use crate::front::words::instructions;
+use crate::support::spirv::HEADER_WORDS;
 
 /// A decoration for a stage: the stage's index, the variable, the decoration, and its value unless it is to go.
 type Assignment = (usize, u32, Decoration, Option<u32>);

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use spirv::Op;
 
-use crate::front::words::HEADER_WORDS;
+use crate::support::spirv::HEADER_WORDS;
 
 /// What each such failure says.
 pub const TOO_LONG: &str = "that one SPIR-V instruction holds";

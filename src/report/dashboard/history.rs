@@ -13,7 +13,8 @@ use super::encoding::{Encoding, NONE};
 use super::roster::Roster;
 use crate::report::applications::Applications;
 use crate::report::input::{CODE_HASH, Failures, INPUT_HASH, Measure, Side, WAVE_SIZE};
-use crate::report::key::{Key, printable};
+use crate::report::key::Key;
+use crate::support::printable;
 
 /// The status of a shader that compiled. Any other is the number of its message, plus one.
 const OK: u32 = 0;

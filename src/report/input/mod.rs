@@ -13,10 +13,11 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::key::{Key, agree, common_stage, printable};
+use super::key::{Key, agree, common_stage};
 use super::run::Run;
 use crate::run::stats::UNITS;
 use crate::run::stats::schema::Better;
+use crate::support::printable;
 use values::Values;
 
 pub const INPUT_HASH: &str = "input_hash";

@@ -1,7 +1,8 @@
 //! What shader-db's `run` prints: `FILE - STAGE shader: 145 inst, 2 loops, 3:6 spills:fills`, among other lines.
 
 use super::{Measure, Origin, Side, Values};
-use crate::report::key::{Key, printable};
+use crate::report::key::Key;
+use crate::support::printable;
 
 /// `None` if no line has statistics.
 pub fn read(name: &str, text: &str) -> Option<Side> {

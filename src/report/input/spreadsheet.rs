@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord, Trim};
 
 use super::{CODE_HASH, CPU_TIME, Failure, Measure, Origin, Side, Values, WAVE_SIZE};
-use crate::report::key::{Key, printable};
+use crate::report::key::Key;
+use crate::support::printable;
 
 /// The header is among the first of so many rows.
 const TITLE_ROWS: usize = 20;

@@ -7,10 +7,11 @@ use rayon::prelude::*;
 
 use super::{CODE_HASH, Failure, INPUT_HASH, Measure, Origin, Side, Values, WAVE_SIZE};
 use crate::report::cells::{self, column, numbers, text_column};
-use crate::report::key::{Key, printable};
+use crate::report::key::Key;
 use crate::report::run::Run;
 use crate::run::stats::schema::Better;
 use crate::run::stats::{UNIT_KEY, UNITS};
+use crate::support::printable;
 
 /// Some of a batch's rows.
 struct Rows {

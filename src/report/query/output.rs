@@ -10,7 +10,7 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
 use crate::report::cells;
-use crate::report::key::printable;
+use crate::support::printable;
 use crate::support::text_table::Table;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

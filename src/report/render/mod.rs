@@ -142,7 +142,7 @@ impl Comparison<'_> {
         let targets = [self.before_target, self.after_target];
         let mut names: Vec<_> = targets.into_iter().filter(|name| !name.is_empty()).collect();
         names.dedup();
-        super::key::printable(&names.join(" -> "))
+        crate::support::printable(&names.join(" -> "))
     }
 
     fn has_changes(&self) -> bool {

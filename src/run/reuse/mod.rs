@@ -18,12 +18,13 @@ use super::threads::Signal;
 use crate::back::{Target, x86};
 use crate::corpus::discover::{Format, Input};
 use crate::corpus::units::Unit;
-use crate::front::words::{HEADER_WORDS, instructions, string};
+use crate::front::words::{instructions, string};
 use crate::ir::{Packed, Slot};
 use crate::opt::link::Linkage;
 use crate::pipeline::Options;
 use crate::support::cache::Cache;
 use crate::support::error::Status;
+use crate::support::spirv::HEADER_WORDS;
 
 pub struct Reuse {
     cache: &'static Cache,
