@@ -20,7 +20,9 @@ from runs import Row
 SLOWEST, MOST_CASES = 3, 8
 
 
-def speed(common: Path, scratch: Path, theirs: dict[str, Row], options: argparse.Namespace) -> list[str]:
+def speed(
+    common: Path, scratch: Path, theirs: dict[str, Row], unculled: dict[str, Row], options: argparse.Namespace
+) -> list[str]:
     def command(name: str, jobs: int) -> list[str]:
         shutil.rmtree(scratch / name, ignore_errors=True)
         return runs.compile_command(options, common, scratch / name, jobs, "--no-cache")
@@ -37,14 +39,18 @@ def speed(common: Path, scratch: Path, theirs: dict[str, Row], options: argparse
     peak_megabytes = int((scratch / "peak").read_text()) * 1024 / 1e6
 
     overhead_us = (cpu_seconds * 1e6 - sum(row["cpu_us"] for row in rows)) / len(rows)
-    peer_us = [float(theirs[row["file"]]["cpu_us"]) for row in rows]
-    ratios = [peer / (row["cpu_us"] + overhead_us) for peer, row in zip(peer_us, rows, strict=True)]
+
+    def ratios(peers: dict[str, Row]) -> list[str]:
+        total = sum(peers[row["file"]]["cpu_us"] for row in rows) / 1e6 / cpu_seconds
+        median = statistics.median(peers[row["file"]]["cpu_us"] / (row["cpu_us"] + overhead_us) for row in rows)
+        return [f"{total:.1f}x", f"{median:.1f}x"]
+
     return [
-        f"{sum(peer_us) / 1e6:.2f}",
+        f"{sum(theirs[row['file']]['cpu_us'] for row in rows) / 1e6:.2f}",
         f"{cpu_seconds:.3f}",
         f"{overhead_us * len(rows) / 1e6 / cpu_seconds:.0%}",
-        f"{sum(peer_us) / 1e6 / cpu_seconds:.1f}x",
-        f"{statistics.median(ratios):.1f}x",
+        *ratios(theirs),
+        " / ".join(ratios(unculled)),
         f"{statistics.median(pair / 2 / one for pair, one in zip(side_by_side, threaded, strict=True)):.0%}",
         f"{peak_megabytes:.0f}",
     ]
@@ -55,12 +61,12 @@ def worst_cases(ours: list[Row], theirs: dict[str, Row], timeout: int) -> list[l
 
     def seconds(row: Row) -> float:
         peer = theirs[row["file"]]
-        return math.inf if peer["status"] in ("timeout", "crash") else float(peer["cpu_us"] or 0) / 1e6
+        return math.inf if peer["status"] in ("limit", "internal") else float(peer["cpu_us"] or 0) / 1e6
 
     slow = sorted((row for row in ours if seconds(row) >= 1), key=lambda row: (-seconds(row), row["file"]))
     cases = []
     for row in slow[: min(sum(seconds(row) == math.inf for row in slow) + SLOWEST, MOST_CASES)]:
-        endings = {"timeout": f"Stopped at {timeout} s", "crash": "Crashes"}
+        endings = {"limit": f"Stopped at {timeout} s", "internal": "Crashes"}
         peer = endings.get(theirs[row["file"]]["status"], f"{seconds(row):.1f} s")
         own = f"{row['cpu_us'] / 1e3:.1f} ms" if row["status"] == "ok" else row["status"]
         cases.append([f"`{row['file'].removesuffix('.spv')}`", peer, own])
@@ -72,15 +78,16 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> tuple[l
     spirv, common = scratch / "spirv", scratch / "common"
     unread = runs.extract(options, corpus, spirv)
     runs.execute(runs.compile_command(options, spirv, scratch / "all", 1, "--no-cache"))
-    peer = aco.Aco(options.target, options.timeout, options.aco_repeats, keep=options.keep, reuses=False)
+    peer = aco.Aco(options.shadermill, options.target, options.timeout, keep=options.keep, reuses=False)
     peer.surveys = options.keep is not None
     ours, theirs = runs.units(scratch / "all"), peer.compile(spirv)
+    unculled = peer.without_culling(spirv, theirs)
     pairs, others = aco.pair_up(ours, theirs)
     runs.note(f"Not compared in {corpus.name}", others + unread)
     for row, _ in pairs:
         (common / row["file"]).parent.mkdir(parents=True, exist_ok=True)
         (spirv / row["file"]).rename(common / row["file"])
-    figures = speed(common, scratch, theirs, options) if pairs else ["-"] * 7
+    figures = speed(common, scratch, theirs, unculled, options) if pairs else ["-"] * 8
     cases = [[corpus.name, *case] for case in worst_cases(ours, theirs, options.timeout)]
     return [corpus.name, f"{len(pairs):,} of {len(ours):,}", *figures], cases
 
@@ -88,11 +95,10 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> tuple[l
 def main() -> None:
     parser = runs.parser(__doc__, has_corpora=True)
     parser.add_argument("--repeats", type=int, default=15, help="runs of Shadermill, of which the fastest counts")
-    parser.add_argument("--aco-repeats", type=int, default=1, help="the same for each shader in ACO, after one untimed")
-    parser.add_argument("--timeout", type=int, default=10, help="CPU seconds after which ACO gives a shader up")
+    parser.add_argument("--timeout", type=int, default=10, help="seconds after which ACO gives a shader up")
     parser.add_argument("--keep", type=Path, help="a folder to leave ACO's figures in, for code_quality.py")
     options = parser.parse_args()
-    runs.require("aco-stats", "time", str(options.shadermill))
+    runs.require("time", str(options.shadermill))
     rows, cases = [], []
     for corpus in options.corpus:
         with tempfile.TemporaryDirectory() as scratch:
@@ -100,7 +106,7 @@ def main() -> None:
         rows.append(row)
         cases += worst
     titles = ["Corpus", "Shaders", "ACO, s", "Shadermill, s", "Outside the compiler", "Ratio of totals", "Median ratio"]
-    runs.print_table([*titles, "Scaling", "Peak MB"], rows)
+    runs.print_table([*titles, "Both, without culling", "Scaling", "Peak MB"], rows)
     runs.print_table(["Corpus", "ACO's worst cases", "ACO", "Shadermill"], cases, texts=2)
 
 

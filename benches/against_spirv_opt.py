@@ -116,7 +116,7 @@ def report_peer(scratch: Path, names: list[str], options: argparse.Namespace) ->
 
 
 def report_aco(scratch: Path, origins: dict[str, str], options: argparse.Namespace) -> Figures:
-    peer = Aco("gfx1030", options.timeout, jobs=os.cpu_count() or 1)
+    peer = Aco(options.shadermill, "gfx1030", options.timeout, jobs=os.cpu_count() or 1)
     before, after = (peer.compile(scratch / side) for side in ("before", "after"))
     compiled = [name for name, row in after.items() if before[name]["status"] == "ok"]
     counts = {
@@ -186,9 +186,9 @@ def main() -> None:
     parser.set_defaults(target="spirv")
     parser.add_argument("--driver-sample", type=int, metavar="N", help="run only N of those on the driver")
     parser.add_argument("--skip", action="append", default=[], choices=["spirv-opt", "aco", "driver"])
-    parser.add_argument("--timeout", type=int, default=10, help="CPU seconds after which ACO gives a shader up")
+    parser.add_argument("--timeout", type=int, default=10, help="seconds after which ACO gives a shader up")
     options = parser.parse_args()
-    runs.require("spirv-opt", "spirv-val", "aco-stats", str(options.shadermill))
+    runs.require("spirv-opt", "spirv-val", str(options.shadermill))
     columns = []
     for corpus in options.corpus:
         with tempfile.TemporaryDirectory() as scratch:

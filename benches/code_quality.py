@@ -8,7 +8,9 @@ shaders furthest behind are listed on stderr. -t takes a list. Needs the environ
 import argparse
 import math
 import os
+import re
 import statistics
+import subprocess
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -17,13 +19,16 @@ from urllib.parse import quote
 import aco
 import runs
 from aco import Pairs
+from runs import Row
 
 TITLES = [
     "Corpus",
     "Target",
     "Shaders",
+    "Executed",
     "Instructions",
-    "Without waits, nops and hints",
+    "... without culling",
+    "... or waits, nops and hints",
     "... where as many loops remain",
     "Code size",
     "Waves per SIMD",
@@ -41,12 +46,30 @@ def ratios(pairs: Pairs, measure: str) -> str:
     return f"{total:.3f} / {statistics.geometric_mean(ours / theirs for ours, theirs in values):.3f}"
 
 
-def figures(pairs: Pairs) -> list[str]:
+def executed(spirv: Path, scratch: Path, pairs: Pairs, options: argparse.Namespace) -> dict[str, float]:
+    """By file, the ratio of the instructions that run on the emulator, where `verify` can compare them."""
+    keys = aco.digests(spirv)
+    keys = {row["file"]: keys[row["file"]] for row, _ in pairs}
+    folder = scratch / f"executed-{options.target}"
+    aco.copy_distinct(spirv, keys, folder)
+    command = [str(options.shadermill), "verify", ".", "-t", options.target, "--against", "radv", "--effort", "1", "-v"]
+    lines = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.splitlines()
+    runs.note("Verified against RADV", [line for line in lines if not line.startswith(("passed:", "skipped:"))])
+    matches = [re.match(r"passed: (\w+)\.spv .* executed ([\d.]+)x", line) for line in lines]
+    found = {match[1]: float(match[2]) for match in matches if match}
+    return {name: found[key] for name, key in keys.items() if key in found}
+
+
+def figures(default: Pairs, unculled: dict[str, Row], dynamic: dict[str, float]) -> list[str]:
+    pairs = [(ours, unculled[ours["file"]]) for ours, _ in default]
+    ran = [max(dynamic[ours["file"]], 0.01) for ours, _ in pairs if ours["file"] in dynamic]
+
     def sums(measure: str) -> list[int]:
         return [sum(int(row[measure]) for row in side) for side in zip(*pairs, strict=True)]
 
     alike = [(ours, theirs) for ours, theirs in pairs if ours["loops"] == theirs.get("loops")]
-    cells = [f"{len(pairs):,}", ratios(pairs, "instructions"), ratios(pairs, "useful")]
+    cells = [f"{len(pairs):,}", f"{statistics.geometric_mean(ran):.3f} of {len(ran):,}" if ran else "-"]
+    cells += [ratios(default, "instructions"), ratios(pairs, "instructions"), ratios(pairs, "useful")]
     cells.append(f"{ratios(alike, 'useful')} of {len(alike):,}" if alike else "-")
     cells.append(ratios(pairs, "code_size"))
     cells += [" / ".join(f"{total / len(pairs):.1f}" for total in sums(name)) for name in ("waves_per_simd", "vgprs")]
@@ -67,10 +90,13 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> list[li
     spirv, run, rows = scratch / "spirv", scratch / "run", []
     runs.note(f"Not read in {corpus.name}", runs.extract(options, corpus, spirv))
     for target in options.target.split(","):
-        peer = aco.Aco(target, options.timeout, jobs=os.cpu_count() or 1, surveys=True, keep=options.keep)
+        peer = aco.Aco(options.shadermill, target, options.timeout, os.cpu_count() or 1, True, options.keep)
         one_target = argparse.Namespace(**vars(options) | {"target": target})
         runs.execute(runs.compile_command(one_target, spirv, run, 2, "--emit", "asm", "--no-cache"))
-        pairs, others = aco.pair_up(runs.units(run), peer.compile(spirv))
+        default = peer.compile(spirv)
+        unculled = peer.without_culling(spirv, default)
+        pairs, others = aco.pair_up(runs.units(run), default)
+        dynamic = executed(spirv, scratch, pairs, one_target)
         groups: dict[str, Pairs] = defaultdict(list)
         for row, theirs in pairs:
             entry = quote(row["entry"], safe="").replace(".", "%2E")
@@ -79,7 +105,7 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> list[li
             groups[options.apart if options.apart in Path(row["file"]).parts else ""].append((row, theirs))
         for group, members in sorted(groups.items()):
             name = f"{corpus.name}, {group or 'without ' + options.apart}" if len(groups) > 1 else corpus.name
-            rows.append([name, target, *figures(members)])
+            rows.append([name, target, *figures(members, unculled, dynamic)])
         runs.note(f"Not compared in {corpus.name} for {target}", others)
         runs.note(f"Furthest behind ACO in {corpus.name} for {target}", furthest_behind(pairs, options.worst))
     return rows
@@ -88,11 +114,11 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> list[li
 def main() -> None:
     parser = runs.parser(__doc__, has_corpora=True)
     parser.add_argument("--apart", default="skia", help="a subfolder to give a row of its own; default: skia")
-    parser.add_argument("--timeout", type=int, default=10, help="CPU seconds after which ACO gives a shader up")
+    parser.add_argument("--timeout", type=int, default=10, help="seconds after which ACO gives a shader up")
     parser.add_argument("--keep", type=Path, help="a folder that keeps ACO's figures for the next run")
     parser.add_argument("--worst", type=int, default=3, help="shaders to list for each measure")
     options = parser.parse_args()
-    runs.require("aco-stats", str(options.shadermill))
+    runs.require(str(options.shadermill))
     rows = []
     for corpus in options.corpus:
         with tempfile.TemporaryDirectory() as scratch:

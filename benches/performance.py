@@ -24,7 +24,11 @@ import runs
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs/performance.md"
-HEADLINE = ["Corpus", "Shaders", "Ratio of totals", "Median ratio"]
+# The sections that the README repeats, and their columns there.
+HEADLINES = {
+    "aco": ["Corpus", "Shaders", "Ratio of totals", "Median ratio", "Both, without culling"],
+    "code": ["Corpus", "Executed", "Instructions", "... without culling"],
+}
 
 Command = list[object]
 
@@ -57,6 +61,7 @@ class Corpora:
         """As SPIR-V."""
         sources = {self.glsl.name: self.glsl, "fossils": self.options.shader_db and self.options.shader_db / "fossils"}
         sources |= {"llama.cpp": self.packaged("llama"), "vello": self.packaged("vello")}
+        sources |= {folder.resolve().name: folder for folder in self.options.corpus}
         folders = []
         for name, source in sources.items():
             if source and source.is_dir():
@@ -89,8 +94,9 @@ def sections(corpora: Corpora, is_sample: bool) -> dict[str, Callable[[], Comman
         "aco": lambda: ["against_aco.py", *corpora.shaders, *keep, "--timeout", sized(10, 2)],
         "code": lambda: ["code_quality.py", *corpora.shaders, *keep, "--timeout", sized(10, 2)],
         "generations": lambda: [
-            *["code_quality.py", *(folder for folder in corpora.shaders if folder.name not in ("fossils", "vello"))],
-            *["-t", "gfx600,gfx803,gfx900,gfx1100", "--sample", 800, "--timeout", 2, "--worst", 0],
+            *["code_quality.py", *corpora.shaders],
+            *["-t", "gfx600,gfx700,gfx803,gfx900,gfx1010,gfx1100", "--sample", 40, "--apart", "none"],
+            *["--timeout", 2, "--worst", 0],
         ],
         "throughput": lambda: ["throughput.py", *corpora.shaders, *modules_if_any(), "--repeats", sized(3, 1)],
         "spirv-opt": lambda: [
@@ -118,10 +124,10 @@ def update(page: Path, name: str, tables: str) -> None:
     page.write_text(text)
 
 
-def headline(tables: str) -> str:
+def headline(name: str, tables: str) -> str:
     """Some columns of the first table."""
     rows = [line.split("|")[1:-1] for line in tables.split("\n\n")[0].splitlines()]
-    kept = [index for index, title in enumerate(rows[0]) if title.strip() in HEADLINE]
+    kept = [index for index, title in enumerate(rows[0]) if title.strip() in HEADLINES[name]]
     return "\n".join(f"|{'|'.join(row[index] for index in kept)}|" for row in rows)
 
 
@@ -136,8 +142,8 @@ def run_section(name: str, command: Command, options: argparse.Namespace) -> Non
     print(f"== {name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
     if options.update:
         update(PAGE, name, tables)
-        if name == "aco":
-            update(HERE.parent / "README.md", name, headline(tables))
+        if name in HEADLINES:
+            update(HERE.parent / "README.md", name, headline(name, tables))
 
 
 def main() -> None:
@@ -148,6 +154,7 @@ def main() -> None:
         parser.add_argument("section", nargs="*", help=f"default: all of {', '.join(names)}")
         parser.add_argument("--skip", action="append", default=[], choices=names, metavar="SECTION")
         parser.add_argument("--shader-db", type=Path, metavar="DIR", help="a checkout; else datasets/shaders stands in")
+        parser.add_argument("--corpus", type=Path, action="append", default=[], metavar="DIR", help="a further one")
         packaged = HERE.parent / "datasets/packaged"
         parser.add_argument("--packaged", type=Path, metavar="DIR", default=packaged, help="what gather.py fills")
         parser.add_argument("--sample", type=int, metavar="N", help="a trial: N shaders of a corpus, and small sizes")

@@ -34,6 +34,8 @@ mod check;
 #[cfg(feature = "cli")]
 mod cli;
 mod corpus;
+#[cfg(feature = "cli")]
+mod driver;
 mod front;
 mod ir;
 mod opt;

@@ -57,7 +57,12 @@ impl FromStr for Target {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         let unknown = |known| Error(error::Error::unsupported(format!("no target is named `{name}`; {known}")));
-        name.parse().map(Self).map_err(unknown)
+        match name.parse::<back::Target>().map_err(unknown)? {
+            target if target.is_driver() => Err(Error(error::Error::unsupported(format!(
+                "only the program compiles for `{name}`, not the library"
+            )))),
+            target => Ok(Self(target)),
+        }
     }
 }
 

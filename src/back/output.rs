@@ -36,6 +36,8 @@ pub struct Output {
     /// The source files, and each run of instructions from one line of them. Empty without line information.
     pub files: Vec<String>,
     pub lines: Vec<(Location, u32)>,
+    /// What a loader must know about AMD code, if the assembly or the binary was asked for.
+    pub launch: Vec<LaunchItem>,
     /// Where the registers peak, if that was asked for.
     pub peaks: Vec<Peak>,
 }
@@ -57,6 +59,31 @@ pub struct Statistics {
     pub presched_vgprs: Option<u32>,
     pub presched_sgprs: Option<u32>,
     pub cost: Option<Cost>,
+    /// If a driver has compiled the unit, what it says. That stands in place of all the above.
+    pub reported: Option<Box<Reported>>,
+}
+
+/// A driver's figures for one unit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Reported {
+    /// By the name of the column.
+    pub figures: Vec<(String, u32)>,
+    pub code_hash: Option<u64>,
+}
+
+impl Reported {
+    pub fn figure(&self, column: &str) -> Option<u32> {
+        self.figures.iter().find(|(name, _)| name == column).map(|&(_, value)| value)
+    }
+}
+
+/// A row of the table `launch`.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct LaunchItem {
+    pub kind: String,
+    pub name: String,
+    pub register: Option<String>,
+    pub value: Option<u32>,
 }
 
 /// The figures that only AMD code has. `schemas/units.toml` defines them.

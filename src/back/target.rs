@@ -11,14 +11,18 @@ pub enum Target {
     Amd(Generation),
     Spirv,
     X86(x86::Width),
+    /// Mesa's RADV, which plays a chip of the generation.
+    Radv(Generation),
+    /// The machine's own Vulkan driver.
+    Driver,
 }
 
 impl Target {
     pub const GFX1030: Target = Target::Amd(Generation::Gfx1030);
     pub const X86_64: Target = Target::X86(x86::Width::Bits64);
 
-    /// Each target, with Mesa's names for its chips.
-    pub const ALL: &[(Target, &[&str])] = &[
+    /// Each target that we compile for ourselves, with Mesa's names for its chips.
+    pub const OWN: &[(Target, &[&str])] = &[
         (Self::Amd(Generation::Gfx600), &["tahiti"]),
         (Self::Amd(Generation::Gfx700), &["kaveri", "bonaire"]),
         (Self::Amd(Generation::Gfx803), &["polaris10", "polaris11", "polaris12", "fiji", "vegam"]),
@@ -31,11 +35,23 @@ impl Target {
         (Self::X86(x86::Width::Bits32), &["i386", "i686"]),
     ];
 
+    pub fn all() -> impl Iterator<Item = Target> {
+        let own = Self::OWN.iter().map(|&(target, _)| target);
+        own.chain(Generation::ALL.map(Self::Radv)).chain([Self::Driver])
+    }
+
+    /// Whether a driver compiles for it.
+    pub fn is_driver(self) -> bool {
+        matches!(self, Self::Radv(_) | Self::Driver)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Amd(generation) => generation.name(),
             Self::Spirv => "spirv",
             Self::X86(width) => width.name(),
+            Self::Radv(generation) => generation.radv_name(),
+            Self::Driver => "driver",
         }
     }
 
@@ -43,7 +59,7 @@ impl Target {
     pub fn form(self) -> Form {
         match self {
             Self::Amd(_) => Form::Scalar,
-            Self::Spirv => Form::Vector,
+            Self::Spirv | Self::Radv(_) | Self::Driver => Form::Vector,
             Self::X86(_) => Form::Module,
         }
     }
@@ -53,11 +69,22 @@ impl FromStr for Target {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_named = |name: &&str| name.eq_ignore_ascii_case(text);
-        let found = Self::ALL.iter().find(|(target, aliases)| is_named(&target.name()) || aliases.iter().any(is_named));
-        found.map(|&(target, _)| target).ok_or_else(|| {
-            let names: Vec<_> = Self::ALL.iter().map(|(target, _)| target.name()).collect();
-            format!("the targets are {}", names.join(", "))
+        let own = |wanted: &str| {
+            let found = Self::OWN.iter().find(|(target, aliases)| target.name() == wanted || aliases.contains(&wanted));
+            found.map(|&(target, _)| target)
+        };
+        let text = text.to_ascii_lowercase();
+        let found = match text.strip_prefix("radv-").and_then(own) {
+            Some(Self::Amd(generation)) => Some(Self::Radv(generation)),
+            _ if text == Self::Driver.name() => Some(Self::Driver),
+            _ => own(&text),
+        };
+        found.ok_or_else(|| {
+            let names: Vec<_> = Self::OWN.iter().map(|(target, _)| target.name()).collect();
+            format!(
+                "the targets are {}, and with a Vulkan driver radv-gfx600 to radv-gfx1100, and driver",
+                names.join(", ")
+            )
         })
     }
 }

@@ -13,6 +13,7 @@ pub mod tester;
 pub mod verifier;
 pub mod verify;
 pub mod vulkan;
+pub mod witness;
 
 /// The lanes of a mask, lowest first.
 #[inline]
@@ -22,4 +23,9 @@ fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
         mask &= mask.wrapping_sub(1);
         lane
     })
+}
+
+/// Every lane of each quad that has one.
+fn whole_quads(mask: u64) -> u64 {
+    ((mask | mask >> 1 | mask >> 2 | mask >> 3) & 0x1111_1111_1111_1111) * 15
 }

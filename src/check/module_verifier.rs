@@ -6,7 +6,7 @@ use super::module::script;
 use super::module::script::Assertion;
 use super::module::verify::{Comparison, compare, stubs};
 use super::module::{Engine, Interpreter, ModuleProgram, Native, Runners};
-use super::verify::{Drift, Mismatch, Report, Settings, Verdict};
+use super::verify::{Differing, Drift, Mismatch, Report, Settings, Verdict};
 use crate::back::x86::Width;
 use crate::front::wasm;
 use crate::pipeline::{ModuleCompiler, ModuleSource, Options, Schedule};
@@ -63,10 +63,16 @@ pub fn verify_module(
                 run(&Options { disabled, ..options.clone() }).is_ok_and(|it| it.mismatch.is_none())
             };
             let culprit = Schedule::new(options).suspects().into_iter().map(String::from).find(passes_without);
-            Verdict::Failed(Mismatch { is_exact: true, pass: None, difference, culprit, inputs: String::new() })
+            Verdict::Failed(Mismatch {
+                is_exact: true,
+                differing: Differing::MachineCode,
+                difference,
+                culprit,
+                inputs: String::new(),
+            })
         }
         None if calls > 0 => Verdict::Passed(Drift::None),
         None => Verdict::Skipped(obstacle.unwrap_or_else(|| "it exports no function".to_owned())),
     };
-    Ok(Report { verdict, instructions, executed })
+    Ok(Report { executed, ..Report::new(verdict, instructions) })
 }

@@ -76,9 +76,9 @@ impl FromStr for Device {
             Ok(Target::Amd(generation)) => Ok(Self::Emulator(generation)),
             Ok(Target::X86(width)) => Ok(Self::Native(width)),
             Ok(Target::Spirv) => Ok(Self::Driver),
-            Err(_) => Err(format!(
+            Ok(Target::Radv(_) | Target::Driver) | Err(_) => Err(format!(
                 "scripts run on interp, {}",
-                Vec::from_iter(Target::ALL.iter().map(|it| it.0.name())).join(", ")
+                Vec::from_iter(Target::OWN.iter().map(|it| it.0.name())).join(", ")
             )),
         }
     }
@@ -180,6 +180,10 @@ impl<'t> Tester<'t> {
         let kinds: Vec<ShaderKind> = script.sections.iter().filter_map(|section| stage_of(section.content)).collect();
         if kinds.is_empty() {
             return Err(Error::unsupported("it has no shader"));
+        }
+        let between = ShaderKind::TessellationControl..=ShaderKind::Geometry;
+        if let Some(kind) = kinds.iter().find(|kind| between.contains(kind)) {
+            return Err(Error::unsupported(format!("{} shaders are not supported", kind.name())));
         }
         for (kind, text) in FIXED_FUNCTION {
             if plan.dialect == Dialect::Piglit && plan.draws() && !kinds.contains(&kind) {

@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use super::module::Runners;
 use super::module_verifier::verify_module;
-use super::verify::{Build, Mismatch, Modules, Program, Report, Settings, Verdict, verify, verify_on_driver};
+use super::verify::{
+    Build, Differing, Mismatch, Modules, NO_WITNESS, Program, Report, Settings, Verdict, verify, verify_on_driver,
+};
 use super::vulkan::Driver;
+use super::witness::{Radv, Witness};
 use crate::back::Target;
+use crate::back::amd::Executable;
 use crate::back::spirv::disassemble;
 use crate::corpus::load::Module;
 use crate::corpus::units::{Unit, UnitCompiler, units};
@@ -23,6 +27,8 @@ pub struct Verifier<'a> {
     runners: &'a Runners,
     pub linker: Linker,
     driver: Driver,
+    /// If its code is to run too.
+    radv: Option<Radv>,
     options: Options,
     settings: Settings,
     reader: UnitCompiler,
@@ -37,7 +43,7 @@ fn program(snapshot: &Snapshot) -> Option<(&'static str, Program<'_>)> {
 
 fn build(is_exact: bool, compiled: &Compiled) -> Result<Build<'_>> {
     let output = compiled.result.as_ref().map_err(Clone::clone)?;
-    Ok(Build { is_exact, passes: compiled.snapshots.iter().filter_map(program).collect(), output })
+    Ok(Build { is_exact, passes: compiled.snapshots.iter().filter_map(program).collect(), output, witness: None })
 }
 
 fn compiler(options: Options) -> UnitCompiler {
@@ -61,6 +67,19 @@ pub fn before_and_after(compiler: &mut UnitCompiler, unit: &Unit) -> Result<[Vec
     Ok([specialize(words, value)?, optimized])
 }
 
+/// The reproducer for a shader on which RADV and we disagree.
+fn both_codes(unit: &Unit, read: &Compiled, ours: &Build, theirs: &Witness, mismatch: &mut Mismatch) -> Reproducer {
+    let listing = |executable: &Executable| executable.code.text("main").unwrap_or_else(|error| error.message);
+    let files = [
+        ("inputs.txt", Some(std::mem::take(&mut mismatch.inputs))),
+        ("original.spvasm", unit.as_spirv().and_then(|words| disassemble(words).ok())),
+        ("0-unoptimized.ir", read.snapshots.first().map(Snapshot::text)),
+        ("code.s", Executable::of(ours.output).map(listing)),
+        ("radv.s", Some(listing(&theirs.executable))),
+    ];
+    files.into_iter().filter_map(|(name, text)| Some((name.to_owned(), text?))).collect()
+}
+
 impl<'a> Verifier<'a> {
     pub fn new(options: &Options, settings: Settings, runners: &'a Runners) -> Self {
         let options = Options { assembly: false, binary: false, ir_snapshots_only: true, ..options.clone() };
@@ -74,7 +93,19 @@ impl<'a> Verifier<'a> {
             settings,
             runners,
             driver: Driver::default(),
+            radv: None,
         }
+    }
+
+    pub fn against_radv(self, is_wanted: bool) -> Self {
+        Self { radv: is_wanted.then(|| Radv::new(self.options.timeout)), ..self }
+    }
+
+    fn witness(&mut self, unit: &Unit, ours: &Build) -> Option<Result<Witness>> {
+        let radv = self.radv.as_mut()?;
+        let executable = Executable::of(ours.output)?;
+        let &(_, program) = ours.passes.last()?;
+        Some(unit.order_for_driver(&self.options).and_then(|order| radv.witness(&order, program.shader, executable)))
     }
 
     /// Fails if the unit doesn't compile.
@@ -92,12 +123,22 @@ impl<'a> Verifier<'a> {
         // The same code needs no second run, though it counts twice.
         let copies = builds.len();
         builds.dedup_by(|a, b| a.output.code == b.output.code);
+        // The last build has the floats that the driver has.
+        let last = builds.len() - 1;
+        let witness = self.witness(unit, &builds[last]);
+        builds[last].witness = witness.as_ref().and_then(|witness| witness.as_ref().ok());
         let mut report = verify(source, &builds, self.settings);
+        if let (Some(Err(error)), Verdict::Passed(_)) = (&witness, &report.verdict) {
+            report.verdict = Verdict::Skipped(format!("{NO_WITNESS}: {error}"));
+        }
         let weight = (copies / builds.len()) as u64;
         report.instructions *= weight;
         report.executed *= weight;
         let Verdict::Failed(mismatch) = &mut report.verdict else { return Ok((report, Vec::new())) };
-        let reproducer = self.investigate(unit, target, source, mismatch);
+        let reproducer = match builds[last].witness.filter(|_| mismatch.differing == Differing::Radv) {
+            Some(witness) => both_codes(unit, &read, &builds[last], witness, mismatch),
+            None => self.investigate(unit, target, source, mismatch),
+        };
         Ok((report, reproducer))
     }
 
@@ -108,9 +149,7 @@ impl<'a> Verifier<'a> {
         let default = pairs.get(1).map(|[_, optimized]| &optimized[..]);
         // The launches come from the interpreter, which runs the scalar form.
         let read = self.reader.compile(unit, Target::GFX1030).0;
-        let skipped = |reason: &str| {
-            Ok((Report { verdict: Verdict::Skipped(reason.to_owned()), instructions: 0, executed: 0 }, Vec::new()))
-        };
+        let skipped = |reason: &str| Ok((Report::new(Verdict::Skipped(reason.to_owned()), 0), Vec::new()));
         let Some((_, source)) = read.snapshots.first().and_then(program) else {
             return skipped("the interpreter, which picks the inputs, lacks its stage or an instruction");
         };
@@ -151,10 +190,10 @@ impl<'a> Verifier<'a> {
             Options { assembly: true, ir_snapshots_only: false, watch: pipeline::Watch::All, ..options.clone() };
         let compiled = compiler(complete).compile(unit, target).0;
         // With a snapshot for each decision, the first pass whose IR differs is one within the optimizer's rounds.
-        if let Ok(Verdict::Failed(closer)) =
+        if let Ok(Verdict::Failed(Mismatch { differing: closer @ Differing::Pass(_), .. })) =
             build(mismatch.is_exact, &compiled).map(|build| verify(source, &[build], self.settings).verdict)
         {
-            mismatch.pass = closer.pass.or(mismatch.pass);
+            mismatch.differing = closer;
         }
 
         // Finds the first name that must be left out along with all before it.

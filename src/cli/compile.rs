@@ -5,10 +5,11 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::drivers::DriverTargets;
 use super::inputs::progress_bar;
 use super::run_args::RunArgs;
 use super::summary::{Summary, check_any_unit};
@@ -30,6 +31,7 @@ const CONTENTS: &str = "contents";
 const EXAMPLES: &str = "Examples:
   shadermill compile datasets/shaders
   shadermill compile shaders -t gfx1030 -t spirv -o after --emit asm,bin
+  shadermill compile shaders -t gfx1030,radv-gfx1030 -o both
   shadermill compile blur.comp -I include -D RADIUS=4 --specialize 0=64 --force
   shadermill compile corpus --shard 2/8 -o second --resume";
 
@@ -82,21 +84,33 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         ..args.run.compiler.options(&args.run.targets)?
     });
     let targets = args.run.distinct_targets();
+    let only_drivers = !targets.is_empty() && targets.iter().all(|target| target.is_driver());
+    ensure!(!only_drivers || args.emit.iter().all(|&form| form == Form::Asm), "--emit: a driver gives only `asm`");
+    ensure!(!only_drivers || !args.verify, "--verify: {}", super::verify::DRIVERS_ARE_WITNESSES);
+    let drivers = DriverTargets::find(&targets)?;
     let mut corpus = args.run.corpus.discover(&args.run.source)?;
     let source = args.run.source.options();
     if !args.emit.is_empty() {
         check_code_names(&corpus.inputs)?;
     }
     let reader = SourceReader::new(&args.run.corpus.root, &source)?;
-    let mut plan = Plan::new(&corpus, &args.run.corpus.selection, &options, &source, &targets);
+    let mut plan = Plan::new(&corpus, &args.run.corpus.selection, &options, &source, &targets)
+        .with_drivers(&drivers.summaries, &drivers.columns);
     args.shard.inspect(|&shard| plan.make_shard(shard, &corpus, &reader));
     let opened = open(args, &corpus, plan, &reader)?;
     args.shard.inspect(|&shard| corpus.narrow(|inputs| shard.select(inputs)));
     let mut watch = args.watch.then(Watch::default);
     let summary = match opened {
         Resumed::Unfinished(run, tally) => {
-            let job =
-                Compilation { args, corpus: &corpus, reader: &reader, options: &options, targets: &targets, started };
+            let job = Compilation {
+                args,
+                corpus: &corpus,
+                reader: &reader,
+                options: &options,
+                targets: &targets,
+                drivers,
+                started,
+            };
             job.finish(*run, tally.unwrap_or_else(|| Tally::new(&targets)), &mut watch)?
         }
         Resumed::Complete(manifest) => {
@@ -117,9 +131,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let verification = super::verify::Verification {
         corpus: &corpus,
         source: &args.run.source,
-        targets: &targets,
+        targets: &Vec::from_iter(targets.iter().copied().filter(|target| !target.is_driver())),
         options: &options,
         settings: Settings { seed: 0, effort: 2 },
+        against_radv: false,
         reproducers: &args.run.output.join("mismatches"),
         verbose: false,
         warns: false,
@@ -158,6 +173,7 @@ struct Compilation<'a> {
     reader: &'a SourceReader,
     options: &'a Arc<Options>,
     targets: &'a [Target],
+    drivers: DriverTargets,
     started: Instant,
 }
 
@@ -172,7 +188,7 @@ impl Compilation<'_> {
         let interrupted = || format!("{output} is incomplete, and --resume can finish it");
         self.compile(&mut run, &mut tally, watch).with_context(interrupted)?;
         let targets = Vec::from_iter(tally.targets().map(|(target, _)| target));
-        let mut manifest = args.manifest(&self.corpus.budgets, &targets, &tally.summary, tally.seconds);
+        let mut manifest = args.manifest(&self.corpus.budgets, &targets, &self.drivers, &tally.summary, tally.seconds);
         manifest["emit"] = json!(self.args.emit);
         manifest["units_reused"] = json!(tally.reused);
         manifest[CONTENTS] = json!(tally.contents);

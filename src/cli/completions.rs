@@ -36,7 +36,7 @@ pub fn run(args: &Args, all: &Command) -> Result<ExitCode> {
 /// know since they have a parser of their own.
 fn offered(command: &Command) -> Command {
     let interpreter = (command.get_name() == "test").then_some("interp");
-    let targets = PossibleValuesParser::new(Target::ALL.iter().map(|(target, _)| target.name()).chain(interpreter));
+    let targets = PossibleValuesParser::new(Target::all().map(Target::name).chain(interpreter));
     let argument = |arg: Arg| if arg.get_long() == Some("target") { arg.value_parser(targets.clone()) } else { arg };
     // clap takes only names that last, and the process ends with the script.
     Command::new(&*command.get_name().to_owned().leak())

@@ -7,6 +7,7 @@ mod compile;
 mod completions;
 #[cfg(feature = "report")]
 mod dashboard;
+mod drivers;
 mod extract;
 mod inputs;
 mod opt;
@@ -34,6 +35,7 @@ use clap::{CommandFactory, Parser};
 #[cfg(not(feature = "report"))]
 use self::{absent as dashboard, absent as query, absent as report};
 use crate::check::vulkan;
+use crate::driver;
 use crate::front::{glsl, wgsl};
 use crate::pipeline::Extensions;
 use crate::support::keep_panics_quiet;
@@ -65,6 +67,8 @@ enum Command {
     Naga,
     #[command(name = vulkan::HELPER_COMMAND, hide = true)]
     Driver,
+    #[command(name = driver::HELPER_COMMAND, hide = true)]
+    CompilingDriver,
 }
 
 /// Runs the command that the process's arguments name.
@@ -89,6 +93,7 @@ pub fn main(extensions: Extensions) -> ExitCode {
         Command::Bench(args) => bench::run(&args),
         Command::Completions(args) => completions::run(&args, &Command::command()),
         Command::Driver => vulkan::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
+        Command::CompilingDriver => driver::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
         Command::Naga => wgsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
         Command::Glslang => glsl::serve().map(|()| ExitCode::SUCCESS).map_err(Into::into),
     };

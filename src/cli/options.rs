@@ -59,12 +59,15 @@ pub struct CompilerArgs {
 
 impl CompilerArgs {
     pub fn options(&self, targets: &[Target]) -> Result<Options> {
-        let lacks_wave32 = |target: &&Target| matches!(target, Target::Amd(generation) if !generation.limits().wave32);
+        let lacks_wave32 = |target: &&Target| matches!(target, Target::Amd(generation) | Target::Radv(generation) if !generation.limits().wave32);
         if let Some(target) = targets.iter().find(lacks_wave32).filter(|_| self.wave == Some(32)) {
             bail!("--wave 32: {} has only waves of 64 lanes; those of 32 exist from gfx1010 on", target.name());
         }
         if self.link && targets.contains(&Target::Spirv) {
             bail!("--link is for the AMD targets: SPIR-V keeps its interface");
+        }
+        if let Some(target) = targets.iter().find(|target| target.is_driver() && self.link) {
+            bail!("--link is for our own AMD targets: {} is given each stage alone", target.name());
         }
         let options = Options {
             unoptimized: self.optimize == 0,

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use serde_json::json;
 
+use super::drivers::DriverTargets;
 use super::inputs::{CorpusArgs, SourceArgs};
 use super::options::CompilerArgs;
 use super::summary::Summary;
@@ -14,7 +15,8 @@ use crate::run::store::{Destination, FORMAT_VERSION};
 
 #[derive(clap::Args)]
 pub struct RunArgs {
-    /// What to compile for; may be repeated [default: gfx1030 for shaders, x86-64 for modules]
+    /// What to compile for; may be repeated. radv-gfx1030 and the like use Mesa's RADV, and `driver` this machine's
+    /// Vulkan driver [default: gfx1030 for shaders, x86-64 for modules]
     #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
     pub targets: Vec<Target>,
     /// The folder to leave the run in
@@ -51,6 +53,7 @@ impl RunArgs {
         &self,
         budgets: &[String],
         targets: &[Target],
+        drivers: &DriverTargets,
         summary: &Summary,
         seconds: f64,
     ) -> serde_json::Value {
@@ -69,6 +72,7 @@ impl RunArgs {
             "inputs": paths(&self.corpus.inputs),
             "root": self.corpus.root.display().to_string(),
             "targets": targets.iter().map(|target| target.name()).collect::<Vec<_>>(),
+            "drivers": drivers.summaries,
             "options": options,
             "budgets": budgets,
             "emit": [],

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use globset::Glob;
 
+use super::drivers::DriverTargets;
 use super::inputs::SourceArgs;
 use super::options::CompilerArgs;
 use super::passes_page;
@@ -19,6 +20,7 @@ use crate::corpus::discover::{Selection, discover};
 use crate::corpus::recipe::{Language, parse_stage};
 use crate::corpus::sources::Sources;
 use crate::corpus::units::UnitCompiler;
+use crate::driver::OWN_PREFIX;
 use crate::ir::Stage;
 use crate::pipeline::OPTIMIZER;
 use crate::pipeline::{Compiled, Options, Schedule, Watch};
@@ -103,6 +105,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             bail!("--after: no pass is named `{pass}`; the passes are {}", names.join(", "));
         }
     }
+    if let Some(target) = args.target.filter(|target| target.is_driver()) {
+        let wants_ir = args.after.is_some() || args.html.is_some() || args.loops;
+        ensure!(!wants_ir, "{} gives only its assembly and statistics", target.name());
+        DriverTargets::find(&[target])?;
+    }
     let selection = Selection {
         stage: args.stage,
         entry: args.entry.clone(),
@@ -177,9 +184,17 @@ fn print_code(compiled: &Compiled, options: &Options, title: &str, comment: char
     let Ok(output) = &compiled.result else { return Ok(()) };
     let mut out = io::stdout().lock();
     writeln!(out, "{comment} {title}\n{}", output.assembly.as_deref().unwrap_or_default())?;
+    for item in output.launch.iter().filter(|item| item.register.is_some()) {
+        writeln!(out, "{comment} {:<4} holds {}", item.register.as_deref().unwrap_or_default(), item.name)?;
+    }
+    let reported = output.statistics.reported.iter().flat_map(|reported| &reported.figures);
     let of_users = options.extensions.statistic_names().zip(compiled.statistics.iter().copied());
+    let mut print = |name: &str, value| writeln!(out, "{comment} {name:<17}{value:>7}");
     for (name, value) in measures(&output.statistics).into_iter().chain(of_users) {
-        value.map_or(Ok(()), |value| writeln!(out, "{comment} {name:<17}{value:>7}"))?;
+        value.map_or(Ok(()), |value| print(name, value))?;
+    }
+    for (name, value) in reported.filter(|(name, _)| name.starts_with(OWN_PREFIX)) {
+        print(name, *value)?;
     }
     writeln!(out)
 }

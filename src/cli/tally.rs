@@ -35,7 +35,7 @@ impl Tally {
             summary: Summary::new(FAILURES_SHOWN_PER_STATUS),
             reused: 0,
             seconds: 0.0,
-            instructions: Target::ALL.iter().map(|(target, _)| targets.contains(target).then_some(0)).collect(),
+            instructions: Target::all().map(|target| targets.contains(&target).then_some(0)).collect(),
             contents: Contents::default(),
             checkpoints: 0,
             effort: 0,
@@ -47,7 +47,7 @@ impl Tally {
         for row in &outcome.rows {
             self.summary.count(row, with_target);
             self.reused += usize::from(row.is_reused);
-            let target = Target::ALL.iter().position(|&(target, _)| target == row.target).expect("all are listed");
+            let target = Target::all().position(|target| target == row.target).expect("all are listed");
             *self.instructions[target].get_or_insert(0) +=
                 row.outcome.as_ref().map_or(0, |(_, statistics)| u64::from(statistics.instructions));
         }
@@ -63,7 +63,7 @@ impl Tally {
 
     /// Those that were asked for or have rows, with their instructions.
     pub fn targets(&self) -> impl Iterator<Item = (Target, u64)> {
-        Target::ALL.iter().zip(&self.instructions).filter_map(|(&(target, _), &count)| Some((target, count?)))
+        Target::all().zip(&self.instructions).filter_map(|(target, &count)| Some((target, count?)))
     }
 
     pub fn print(&self, files: usize) -> io::Result<()> {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 
 use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
 use super::options::CompilerArgs;
@@ -14,8 +14,9 @@ use super::warnings::Warnings;
 use crate::back::Target;
 use crate::check::module::Runners;
 use crate::check::verifier::Verifier;
-use crate::check::verify::{Drift, Mismatch, Report, Settings, Verdict};
+use crate::check::verify::{Differing, Drift, Mismatch, NO_WITNESS, NOT_EMULATED, Report, Settings, Steps, Verdict};
 use crate::check::vulkan::Driver;
+use crate::check::witness::Radv;
 use crate::corpus::discover::{Corpus, Input};
 use crate::corpus::load::Loader;
 use crate::corpus::units::Unit;
@@ -31,7 +32,11 @@ use crate::support::printable;
 
 const EXAMPLES: &str = "Examples:
   shadermill verify datasets/shaders
+  shadermill verify datasets/shaders -t gfx1100 --against radv
   shadermill verify blur.comp -t gfx1030 --wave 32 --seed 7 --effort 10 -v";
+
+pub const DRIVERS_ARE_WITNESSES: &str =
+    "a driver is no target of this check. `verify -t gfx1030 --against radv` runs RADV's code beside ours";
 
 /// Run each unit before and after compilation on seeded inputs, and compare
 ///
@@ -46,6 +51,9 @@ pub struct Args {
     /// What to compile for; may be repeated [default: gfx1030 for shaders, x86-64 for modules]
     #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
     targets: Vec<Target>,
+    /// Also run this compiler's code for each shader on the emulator, and compare what it stores and exports
+    #[arg(long, value_name = "COMPILER", ignore_case = true)]
+    against: Option<Peer>,
     /// The folder to save a reproducer of each mismatch in
     #[arg(short, long, value_name = "DIR", default_value = "mismatches")]
     output: PathBuf,
@@ -66,6 +74,12 @@ pub struct Args {
     source: SourceArgs,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Peer {
+    /// Mesa's Vulkan driver for AMD, which needs no GPU
+    Radv,
+}
+
 /// A verification of a corpus.
 pub struct Verification<'a> {
     pub corpus: &'a Corpus,
@@ -73,6 +87,7 @@ pub struct Verification<'a> {
     pub targets: &'a [Target],
     pub options: &'a Options,
     pub settings: Settings,
+    pub against_radv: bool,
     pub reproducers: &'a Path,
     pub verbose: bool,
     /// Whether to print the warnings, which `compile` has printed already.
@@ -100,10 +115,19 @@ struct Tally {
     drifted: usize,
     instructions: u64,
     executed: u64,
+    steps: Steps,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let options = args.compiler.options(&args.targets)?;
+    if let Some(target) = args.targets.iter().find(|target| target.is_driver()) {
+        bail!("-t {}: {DRIVERS_ARE_WITNESSES}", target.name());
+    }
+    if args.against.is_some() {
+        let is_all_amd = args.targets.iter().all(|target| matches!(target, Target::Amd(_)));
+        ensure!(is_all_amd, "--against radv is for the AMD targets");
+        ensure!(!options.link, "--against radv compares each stage alone, so it cannot go with --link");
+    }
     let corpus = args.corpus.discover(&args.source)?;
     let mut targets = args.targets.clone();
     targets.sort_unstable();
@@ -114,6 +138,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         targets: &targets,
         options: &options,
         settings: Settings { seed: args.seed, effort: args.effort },
+        against_radv: args.against.is_some(),
         reproducers: &args.output,
         verbose: args.verbose,
         warns: true,
@@ -132,11 +157,20 @@ fn share(executed: u64, instructions: u64) -> String {
     format!("{executed} of {instructions} instructions ({:.1}%)", 100.0 * executed as f64 / instructions.max(1) as f64)
 }
 
+fn ratio(Steps { ours, theirs }: Steps) -> Option<String> {
+    (theirs > 0).then(|| format!("{:.2}x the driver's instructions", ours as f64 / theirs as f64))
+}
+
 impl Verification<'_> {
     /// Prints what it finds, and tells whether nothing failed.
     pub fn run(&self) -> Result<bool> {
         if self.targets.contains(&Target::Spirv) {
             announce_driver()?;
+        }
+        for target in if self.targets.is_empty() { &[Target::GFX1030] } else { self.targets } {
+            if let (&Target::Amd(generation), true) = (target, self.against_radv) {
+                writeln!(io::stdout(), "Driver: {}", Radv::name(generation)?)?;
+            }
         }
         let progress = progress_bar(self.corpus);
         let runners = Runners::default();
@@ -148,7 +182,10 @@ impl Verification<'_> {
             &self.corpus.inputs,
             0,
             Some(&crashes),
-            || (self.source.loader().for_compiler(self.options), Verifier::new(self.options, self.settings, &runners)),
+            || {
+                let verifier = Verifier::new(self.options, self.settings, &runners).against_radv(self.against_radv);
+                (self.source.loader().for_compiler(self.options), verifier)
+            },
             |(loader, verifier), batch| {
                 batch.iter().map(|(input, flight)| self.verify_input(loader, verifier, input, flight)).collect()
             },
@@ -217,7 +254,8 @@ impl Verification<'_> {
     fn command(&self, input: &Input, unit: &Unit, target: Target, mismatch: &Mismatch) -> String {
         let Settings { seed, effort } = self.settings;
         let is_module = matches!(target, Target::X86(_));
-        let file = if is_module || target == Target::Spirv {
+        let is_radv = mismatch.differing == Differing::Radv;
+        let file = if is_module || target == Target::Spirv || is_radv {
             std::path::absolute(input.path()).unwrap_or_default()
         } else {
             "0-unoptimized.ir".into()
@@ -226,6 +264,7 @@ impl Verification<'_> {
             vec![format!("shadermill verify {} -t {} --seed {seed} --effort {effort}", file.display(), target.name())];
         let cpu = clap::ValueEnum::to_possible_value(&self.options.cpu).filter(|_| is_module);
         words.extend(cpu.map(|cpu| format!("--cpu {}", cpu.get_name())));
+        words.extend(is_radv.then(|| "--against radv".to_owned()));
         words.extend(mismatch.is_exact.then(|| "--exact-float".to_owned()));
         words.extend(self.options.unoptimized.then(|| "-O0".to_owned()));
         words.extend(unit.subgroup_size.or(self.options.wave_size.map(u32::from)).map(|size| format!("--wave {size}")));
@@ -252,12 +291,18 @@ impl Tally {
         };
         self.instructions += report.instructions;
         self.executed += report.executed;
+        self.steps.ours += report.steps.ours;
+        self.steps.theirs += report.steps.theirs;
         match report.verdict {
             Verdict::Passed(drift) => {
                 self.passed += 1;
                 self.drifted += usize::from(drift != Drift::None);
                 let note = if drift == Drift::None { "" } else { "; drifts by rounding" };
-                (format!("passed: {file} ({label}): {}{note}", share(report.executed, report.instructions)), false)
+                let ratio = ratio(report.steps).map_or(String::new(), |ratio| format!("; executed {ratio}"));
+                (
+                    format!("passed: {file} ({label}): {}{note}{ratio}", share(report.executed, report.instructions)),
+                    false,
+                )
             }
             Verdict::Failed(mismatch) => {
                 self.failed += 1;
@@ -265,7 +310,8 @@ impl Tally {
             }
             Verdict::Skipped(reason) => {
                 let line = format!("skipped: {file} ({label}): {reason}");
-                *self.skipped.entry(reason).or_default() += 1;
+                let kind = [NOT_EMULATED, NO_WITNESS].into_iter().find(|kind| reason.starts_with(kind));
+                *self.skipped.entry(kind.map_or(reason, str::to_owned)).or_default() += 1;
                 (line, false)
             }
         }
@@ -286,6 +332,9 @@ impl Tally {
             )?;
         }
         writeln!(out, "Executed {}", share(self.executed, self.instructions))?;
+        if let Some(ratio) = ratio(self.steps) {
+            writeln!(out, "Executed {ratio}")?;
+        }
         let skipped = self.unsupported + self.skipped.values().sum::<usize>();
         writeln!(out, "{} passed, {} failed, {skipped} skipped", self.passed, self.failed)
     }

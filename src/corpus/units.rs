@@ -7,7 +7,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::load::Module;
 use crate::back::Target;
+#[cfg(feature = "cli")]
+use crate::driver::{self, Drivers, Purpose};
 use crate::front::fossilize::PipelineStage;
+#[cfg(feature = "cli")]
+use crate::front::spirv::specialize_by_id;
 use crate::front::spirv::{Constant, entry_points};
 use crate::front::words::without_lines;
 use crate::ir::{Form, Stage};
@@ -104,7 +108,9 @@ impl<'a> Unit<'a> {
     /// What the shader compiler takes, if this is a shader and the target is for shaders.
     pub fn order<'b>(&'b self, target: Target, shared: &'b mut Shared, mark: Mark) -> Option<Order<'b>> {
         let input = match (&self.input, target, &self.linkage) {
-            (Err(_) | Ok(Content::Module(_)), ..) | (_, Target::X86(_), _) => return None,
+            (Err(_) | Ok(Content::Module(_)), ..) | (_, Target::X86(_) | Target::Radv(_) | Target::Driver, _) => {
+                return None;
+            }
             (&Ok(Content::Shader(Input::Spirv(words, entry))), Target::Amd(_), Some(linkage)) => {
                 Input::Linked(words, entry, linkage)
             }
@@ -115,6 +121,20 @@ impl<'a> Unit<'a> {
 
     pub fn as_spirv(&self) -> Option<&'a [u32]> {
         if let Ok(Content::Shader(input)) = self.input { input.words() } else { None }
+    }
+
+    /// What a driver is given, with the user's specialization.
+    #[cfg(feature = "cli")]
+    pub fn order_for_driver(&self, options: &Options) -> Result<driver::Order> {
+        let lacking = || Error::unsupported("a driver takes only an entry point in SPIR-V");
+        let words = self.as_spirv().ok_or_else(lacking)?;
+        let stage = Stage::ALL.iter().find(|stage| stage.name() == self.stage).ok_or_else(lacking)?;
+        Ok(driver::Order {
+            required_lanes: self.subgroup_size,
+            preferred_lanes: options.wave_size.map(u32::from),
+            wants_listing: options.assembly,
+            ..driver::Order::new(specialize_by_id(words, &options.specialization)?, &self.entry, *stage)
+        })
     }
 
     pub fn as_module(&self) -> Option<ModuleSource<'a>> {
@@ -198,6 +218,8 @@ fn entries(words: &[u32], input_hash: Option<u64>) -> Vec<Unit<'_>> {
 pub struct UnitCompiler {
     shaders: ShaderCompiler,
     modules: ModuleCompiler,
+    #[cfg(feature = "cli")]
+    drivers: (Drivers, Arc<Options>),
     /// The name of the file that the units come from. A module's symbols are named after it.
     pub file: String,
 }
@@ -205,8 +227,13 @@ pub struct UnitCompiler {
 impl UnitCompiler {
     pub fn new(options: Arc<Options>) -> Self {
         let shaders = ShaderCompiler::new(options.clone());
-        let modules = ModuleCompiler::new(options, shaders.schedule().clone());
-        Self { shaders, modules, file: String::new() }
+        Self {
+            #[cfg(feature = "cli")]
+            drivers: (Drivers::new(Purpose::Figures, options.timeout), options.clone()),
+            modules: ModuleCompiler::new(options, shaders.schedule().clone()),
+            shaders,
+            file: String::new(),
+        }
     }
 
     /// Also returns the CPU time that it took, unless there was nothing to compile.
@@ -233,6 +260,14 @@ impl UnitCompiler {
             (&Ok(Content::Module(source)), Target::X86(width)) => {
                 let (compiled, cpu_time) = self.modules.compile(source, &self.file, width);
                 (compiled, Some(cpu_time))
+            }
+            #[cfg(feature = "cli")]
+            (Ok(Content::Shader(_)), Target::Radv(_) | Target::Driver) => {
+                let (drivers, options) = &mut self.drivers;
+                match unit.order_for_driver(options).and_then(|order| drivers.compile(target, &order)) {
+                    Ok((output, cpu_time)) => (Compiled::without_records(Ok(output)), Some(cpu_time)),
+                    Err(error) => (Compiled::failed(error), None),
+                }
             }
             _ => {
                 let what = if unit.stage == MODULE { "a WebAssembly module" } else { "a shader" };

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The stages that a file's extension or a script's section can name. The compiler takes three of them.
+/// The stages that a file's extension or a script's section can name, in the order of a pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum ShaderKind {
     Vertex,

@@ -5,8 +5,14 @@
 
 use std::f64::consts::TAU;
 
+/// A result that is a denormal double is rounded twice.
 pub fn rcp(x: f64) -> f64 {
-    1.0 / x
+    if x.abs() > 1.0 / f64::MIN_POSITIVE { 0.25 * (4.0 / x) } else { 1.0 / x }
+}
+
+/// A double with the error of 2^29 units in the last place that AMD's manuals allow its reciprocals and roots.
+pub fn estimate(exact: f64) -> f64 {
+    f64::from_bits(exact.to_bits() & !0 << 29)
 }
 
 pub fn rsq(x: f64) -> f64 {

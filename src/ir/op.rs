@@ -54,6 +54,7 @@ const ANY: Size = Size::Any;
 const TWICE: Size = Size::Twice;
 const B1: Size = Size::Bits(1);
 const B32: Size = Size::Bits(32);
+const B64: Size = Size::Bits(64);
 
 const PURE: u16 = Properties::PURE.bits();
 const LANEWISE: u16 = Properties::LANEWISE.bits();
@@ -195,6 +196,8 @@ ops! {
     Fmul "fmul" (T, T) -> T: FLOAT | SWAPS;
     /// A product that is never -0.
     Fscale "fscale" (T, T) -> T: FLOAT;
+    /// A product that is +0 if a factor is zero, even where the other is infinite or a NaN.
+    FmulLegacy "fmul_legacy" (B32, B32) -> B32: FLOAT | SWAPS;
     Fdiv "fdiv" (T, T) -> T: FLOAT;
     /// Rounds once.
     Ffma "ffma" (T, T, T) -> T: FLOAT | SWAPS;
@@ -226,6 +229,9 @@ ops! {
     /// The sine of an angle given in whole turns.
     FsinTurns "fsin_turns" (T) -> T: FLOAT;
     FcosTurns "fcos_turns" (T) -> T: FLOAT;
+    /// What AMD's instructions make of a double: the first 23 bits or so of `frcp` and of `frsq`.
+    FrcpEstimate "frcp_estimate" (B64) -> B64: FLOAT;
+    FrsqEstimate "frsq_estimate" (B64) -> B64: FLOAT;
 
     // Cube maps, from a direction x, y, z.
     /// The face, 0.0 to 5.0.
@@ -294,7 +300,8 @@ ops! {
     Interpolate "interpolate": PURE;
     /// Writes a `Slot`: once, outside all constructs and after all other effects.
     Output "output": EFFECT;
-    /// Ends the invocations where the operand is true.
+    /// Ends the invocations where the operand is true. For derivatives they go on as helpers, but round a loop only
+    /// beside an invocation of their quad that lives.
     Terminate "terminate": EFFECT;
     /// Makes helpers of the invocations where the operand is true: they run on and write nothing.
     Demote "demote": EFFECT;

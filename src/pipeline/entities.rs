@@ -30,8 +30,13 @@ pub fn seats_for(target: Target) -> impl Iterator<Item = Seat> {
         Target::Amd(_) => 0,
         Target::Spirv => 1,
         Target::X86(_) => 2,
+        Target::Radv(_) | Target::Driver => not_ours(),
     };
     (kind * BATCH..(kind + 1) * BATCH).map(Seat)
+}
+
+fn not_ours() -> ! {
+    unreachable!("a driver's units do not come into the pipeline")
 }
 
 pub const SEATS: usize = 3 * BATCH;
@@ -54,6 +59,7 @@ pub fn spawn(world: &mut World, seat: Seat, job: Job, options: &Options) -> Enti
             let fusions = x86::Fusions::new(|name| !options.runs("combine") || !options.runs(name));
             world.spawn((common, environment(), fusions, x86::Components::default()))
         }
+        Target::Radv(_) | Target::Driver => not_ours(),
     }
     .id()
 }
@@ -78,7 +84,7 @@ fn rule_use(target: Target) -> RuleUse {
             (Target::Spirv, _) => spirv::is_native,
             (Target::X86(width), _) => x86::rule_filter(width),
             (Target::Amd(generation), Phase::Late) => amd::rule_filter(generation),
-            (Target::Amd(_), _) => |_, _, _| true,
+            _ => |_, _, _| true,
         };
         Setting { phase, traits: traits(target, phase), allows }
     };
@@ -100,5 +106,6 @@ pub fn traits(target: Target, phase: Phase) -> Traits {
         Target::Amd(_) => Traits::AMD,
         Target::Spirv => Traits::SPIRV,
         Target::X86(_) => Traits::X86,
+        Target::Radv(_) | Target::Driver => not_ours(),
     }
 }

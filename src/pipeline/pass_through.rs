@@ -3,8 +3,8 @@
 use super::{Compiled, Options};
 use crate::back::Output;
 use crate::back::spirv::{disassemble, unchanged};
-use crate::front::spirv::{Constant, specialize_named, validate};
-use crate::support::error::{Error, Result, Status};
+use crate::front::spirv::{specialize_by_id, validate};
+use crate::support::error::{Result, Status};
 use crate::support::guarded;
 
 /// Puts the input in the place of a failure, unless the input is at fault.
@@ -34,12 +34,7 @@ pub fn pass_through(compiled: &mut Compiled, words: &[u32], options: &Options) {
 /// `--specialize` and `--strip` still apply, since what runs depends on the one, and what is given away on the other.
 fn copy(words: &[u32], options: &Options) -> Result<Output> {
     validate(words)?;
-    let value = |(id, text): &(u32, String)| match Constant::parse(text) {
-        Some(value) => Ok((id.to_string(), value)),
-        None => Err(Error::invalid(format!("the specialization constant {id} cannot be {text}"))),
-    };
-    let values = options.specialization.iter().rev().map(value).collect::<Result<Vec<_>>>()?;
-    let output = unchanged(&specialize_named(words, &values)?, options.strip, options.binary)?;
+    let output = unchanged(&specialize_by_id(words, &options.specialization)?, options.strip, options.binary)?;
     let assembly = options.assembly.then(|| disassemble(&output.code)).transpose()?;
     Ok(Output { assembly, ..output })
 }

@@ -11,6 +11,7 @@ use super::stats;
 use super::stats::TABLES;
 use super::stats::schema::{Better, Kind};
 use super::stats::{Cell, Column, TableBuffer};
+use crate::back::output::LaunchItem;
 use crate::back::{Statistics, Target};
 use crate::corpus::units::Unit;
 use crate::ir::Location;
@@ -39,6 +40,7 @@ pub struct Row<'a> {
     /// The source files, and the instructions of each line.
     files: Vec<String>,
     lines: BTreeMap<Location, u32>,
+    launch: Vec<LaunchItem>,
     loops: Vec<LoopRecord>,
     firings: Vec<(Arc<str>, u32)>,
     /// The users' own.
@@ -60,9 +62,11 @@ impl<'a> Row<'a> {
         let Product { compiled, code_hash, cpu_time, is_reused, .. } = product;
         let mut files = Vec::new();
         let mut lines = BTreeMap::new();
+        let mut launch = Vec::new();
         let outcome = compiled.result.map(|output| {
             output.lines.iter().for_each(|&(location, count)| *lines.entry(location).or_default() += count);
             files = output.files;
+            launch = output.launch;
             (code_hash, output.statistics)
         });
         let Unit { ref entry, stage, input_hash, .. } = *unit;
@@ -86,6 +90,7 @@ impl<'a> Row<'a> {
             loops: compiled.loops,
             files,
             lines,
+            launch,
         }
     }
 
@@ -114,10 +119,11 @@ impl<'a> Row<'a> {
         ]
     }
 
-    /// The tables are in the order of [`TABLES`].
+    /// The tables are in the order of [`TABLES`]. `added` are the columns that follow the built-in ones of `units`.
     pub(super) fn add_to(
         &self,
-        [units, passes, rules, loops, functions, lines, values]: &mut [TableBuffer; TABLES.len()],
+        [units, passes, rules, loops, functions, lines, values, launch]: &mut [TableBuffer; TABLES.len()],
+        added: &[Column],
     ) {
         let text = |text| Cell::Text(Some(text));
         let integer = |number| Cell::Integer(Some(number));
@@ -125,7 +131,9 @@ impl<'a> Row<'a> {
         let time = |nanoseconds: u64| Cell::Real((!self.is_reused).then_some(nanoseconds as f64 / 1e3));
         let code = self.outcome.as_ref().ok();
         let error = self.outcome.as_ref().err();
-        let hashes = [self.input_hash, code.map(|(hash, _)| *hash)].map(|hash| hash.map(hexadecimal));
+        let reported = code.and_then(|(_, statistics)| statistics.reported.as_deref());
+        let code_hash = reported.map_or(code.map(|(hash, _)| *hash), |reported| reported.code_hash);
+        let hashes = [self.input_hash, code_hash].map(|hash| hash.map(hexadecimal));
         let [input_hash, code_hash] = hashes.each_ref().map(|hash| str::from_utf8(hash.as_ref()?).ok());
         let warning = self.remarks.warnings.join("\n");
         let unit = [
@@ -144,8 +152,12 @@ impl<'a> Row<'a> {
             ("cpu_us", self.cpu_time.map_or(Cell::Real(None), |spent| time(spent.as_nanos() as u64))),
         ];
         let key = &unit[..5];
-        let measures = stats::measures(code.map_or(&Statistics::default(), |(_, statistics)| statistics));
-        let measures = measures.into_iter().chain(self.statistics.iter().copied());
+        let measures: [(&str, _); _] =
+            stats::measures(code.map_or(&Statistics::default(), |(_, statistics)| statistics));
+        let of_driver =
+            reported.into_iter().flat_map(|it| added.iter().map(|column| (&*column.name, it.figure(&column.name))));
+        let of_users = self.statistics.iter().map(|&(name, value)| (name, value));
+        let measures = measures.into_iter().chain(of_users).chain(of_driver);
         units.push(&unit, [measures.map(|(name, value)| (name, Cell::Integer(code.and(value))))]);
         values.push(key, self.values.iter().filter(|_| code.is_some()).map(|value| self.cells_of(value)));
         passes.push(
@@ -157,6 +169,17 @@ impl<'a> Row<'a> {
                     ("wall_us", time(pass.nanoseconds)),
                     ("size", integer(pass.size)),
                     ("work", integer(pass.work.try_into().unwrap_or(u32::MAX))),
+                ]
+            }),
+        );
+        launch.push(
+            key,
+            self.launch.iter().map(|item| {
+                [
+                    ("kind", text(&item.kind)),
+                    ("name", text(&item.name)),
+                    ("register", Cell::Text(item.register.as_deref())),
+                    ("value", Cell::Integer(item.value)),
                 ]
             }),
         );

@@ -126,7 +126,8 @@ impl Worker {
             let mut waiting = Vec::with_capacity(tasks.len());
             for (Task { input, flight, unit, targets, rows, shared, products, .. }, claim) in &mut tasks {
                 let target = targets[round];
-                let claim = claim.as_ref();
+                // What a driver makes depends on more than we can tell, so it is never reused.
+                let claim = claim.as_ref().filter(|_| !target.is_driver());
                 shared.expect(&targets[round + 1..]);
                 let mark = match flight.enter(Step::Row(rows.start + round)) {
                     Err(error) => Err(Product::new(Compiled::failed(error), target, None)),

@@ -43,18 +43,23 @@ pub struct Helper {
     time_limit: Duration,
     /// The user's, which can only shorten that.
     pub timeout: Option<Duration>,
-    variable: Option<(&'static str, &'static str)>,
+    variables: Vec<(&'static str, String)>,
     process: Option<Process>,
 }
 
 impl Helper {
     pub fn new(name: &'static str, command: &'static str, time_limit: Duration) -> Self {
-        Self { name, command, time_limit, timeout: None, variable: None, process: None }
+        Self { name, command, time_limit, timeout: None, variables: Vec::new(), process: None }
     }
 
     /// Sets a variable in the process's environment.
-    pub fn with_variable(self, name: &'static str, value: &'static str) -> Self {
-        Self { variable: Some((name, value)), ..self }
+    pub fn with_variable(mut self, name: &'static str, value: &str) -> Self {
+        self.variables.push((name, value.to_owned()));
+        self
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.process.is_some()
     }
 
     /// Has a process call `answer`, or calls it here if this program cannot be a helper.
@@ -73,7 +78,9 @@ impl Helper {
             Some(process) => process,
             None => self.start().map_err(|error| Error::internal(format!("cannot start {name}: {error}")))?,
         };
-        match send(&mut process.socket, request).and_then(|()| receive(&mut process.socket)) {
+        let limit = self.time_limit.min(self.timeout.unwrap_or(Duration::MAX)).max(Duration::from_micros(1));
+        let sent = process.socket.set_read_timeout(Some(limit)).and_then(|()| send(&mut process.socket, request));
+        match sent.and_then(|()| receive(&mut process.socket)) {
             Ok(reply) => {
                 self.process = Some(process);
                 Ok(reply)
@@ -93,12 +100,9 @@ impl Helper {
 
     fn start(&self) -> io::Result<Process> {
         let (socket, other_end) = UnixStream::pair()?;
-        socket.set_read_timeout(Some(
-            self.time_limit.min(self.timeout.unwrap_or(Duration::MAX)).max(Duration::from_micros(1)),
-        ))?;
         let child = Command::new(std::env::current_exe()?)
             .arg(self.command)
-            .envs(self.variable)
+            .envs(self.variables.iter().map(|(name, value)| (name, value)))
             .stdin(OwnedFd::from(other_end))
             .stdout(Stdio::null())
             .stderr(Stdio::null())

@@ -12,7 +12,7 @@ const LEVELS: &[&[&str]] = &[
     &["rules"],
     &["opt"],
     &["front", "back"],
-    &["pipeline"],
+    &["pipeline", "driver"],
     &["corpus"],
     &["run"],
     &["check", "report"],

@@ -51,7 +51,7 @@ fn unread_varyings_go_with_their_work_and_constant_ones_are_folded() {
 #[test]
 fn a_stage_whose_partner_fails_or_is_not_next_stays_whole() {
     let sandbox = Sandbox::new();
-    let between = format!("[geometry shader]\n#version 450\nvoid main() {{}}\n{PROGRAM}");
+    let between = format!("[geometry shader]\n{}\n{PROGRAM}", crate::sandbox::GEOMETRY);
     for source in [PROGRAM.replace("color = ", "oops = "), between] {
         sandbox.write("a.shader_test", source).run("show a.shader_test --link --stage vertex").exits(0).prints("v_sin");
     }

@@ -16,6 +16,13 @@ layout(binding = 0) buffer B { uint b[]; };
 void main() { b[gl_GlobalInvocationID.x] = VALUE; }
 ";
 
+/// A valid shader of a stage that our AMD targets lack.
+pub const GEOMETRY: &str = "#version 450
+layout(triangles) in;
+layout(points, max_vertices = 1) out;
+void main() { gl_Position = gl_in[1].gl_Position; EmitVertex(); }
+";
+
 pub fn store(value: &str) -> String {
     format!("#version 450\n{}", STORE.replace("VALUE", value))
 }
@@ -170,6 +177,17 @@ impl Sandbox {
         let parts = self.files(folder).into_keys().map(|part| File::open(self.path(folder).join(part)).unwrap());
         let rows = parts.flat_map(|part| SerializedFileReader::new(part).unwrap());
         rows.map(|row| row.unwrap().into_columns().into_iter().filter_map(cell).collect()).collect()
+    }
+
+    /// Whether Mesa's RADV is there. Without it the test is skipped, unless `CI` is set.
+    pub fn has_radv(&self) -> bool {
+        let outcome = self.write("probe/a.comp", store("1")).run("compile probe -t radv-gfx1030 -o probe-run --force");
+        let is_absent = outcome.stderr.contains("no RADV driver");
+        if is_absent {
+            assert!(std::env::var_os("CI").is_none(), "{}", outcome.stderr);
+            eprintln!("skipped: RADV is not installed");
+        }
+        !is_absent
     }
 
     /// Compiles into `run`, expecting the exit code `code`, and returns the units by file. For files of one unit.

@@ -3,7 +3,7 @@
 use bevy_ecs::component::Component;
 
 use super::isa::{Generation, Reg, Scratch};
-use crate::ir::{Builtin, Shader, Slot, Space, Stage};
+use crate::ir::{Builtin, Denormals, Shader, Slot, Space, Stage};
 use crate::support::error::{Error, Result};
 
 /// Where the table of rings has the descriptor of the attribute ring.
@@ -12,15 +12,27 @@ pub const ATTRIBUTE_RING_OFFSET: u32 = 0xa0;
 pub const ATTRIBUTE_STRIDE: u32 = 16;
 /// Where a combined image and sampler keeps the sampler.
 pub const COMBINED_SAMPLER_OFFSET: u32 = 80;
+/// Where a sampled image keeps the descriptor of its FMASK.
+pub const FMASK_OFFSET: u32 = 32;
+/// The bit in a sampler's first dword that makes it truncate coordinates. A gather must run without it.
+pub const TRUNC_COORD: u32 = 1 << 27;
+/// The bit in the high half of the scratch base that interleaves the lanes, where the base is part of a descriptor.
+pub const SCRATCH_INTERLEAVES: u32 = 1 << 31;
+/// The most vertices in a group of NGG waves.
+pub const GROUP_VERTICES: u32 = 128;
 /// The descriptors that a runtime array of them is laid out for.
 pub const RUNTIME_ARRAY_LENGTH: u32 = 1024;
 
 /// What a register holds when the wave starts. Registers are given out in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Argument {
-    // The first eight SGPRs of an NGG shader. In any other, s[0:1] is the base address of scratch memory.
-    /// One half of the address of the table of rings.
+    // The first SGPRs: two, and in an NGG shader eight.
+    /// In a compute shader, one half of the base address of scratch memory.
+    ScratchBase(u8),
+    /// In the other stages, one half of the address of the table of rings. That starts with the scratch base.
     Rings(u8),
+    /// Bits 12 to 20 count the vertices of an NGG group, and bits 22 to 30 its primitives.
+    GroupCounts,
     /// Bytes 0 and 1 count the wave's vertices and primitives. Bits 24 to 27 are its index in its group.
     Counts,
     /// The low 15 bits are the group's offset in the attribute ring, in units of 512 bytes.
@@ -29,27 +41,31 @@ pub enum Argument {
     // User SGPRs, which follow those.
     /// The address of one vertex buffer descriptor.
     VertexBuffers,
+    BaseVertex,
+    DrawIndex,
+    BaseInstance,
     /// The address of a table with the address of each set, if the sets are too many for an SGPR each.
     SetTable,
     /// The address of a descriptor set.
     Set(u8),
-    BaseVertex,
-    DrawIndex,
-    BaseInstance,
-    ViewIndex,
     /// The address of the push constants.
     PushConstants,
     /// One dword of the push constants.
     PushConstant(u8),
+    ViewIndex,
     WorkgroupCount(u8),
+    /// One half of the address of the three counts.
+    WorkgroupCountAddress(u8),
+    /// A setting that only the driver's code has, such as that of culling. Zero turns it off.
+    Setting,
 
     // System SGPRs.
     WorkgroupId(u8),
-    /// Bits 6 to 11 are the wave's index in its workgroup.
+    /// Holds the wave's index in its workgroup, at `Limits::wave_index`.
     WaveInfo,
     /// Goes to m0 for interpolation.
     PrimitiveMask,
-    /// The wave's offset from the scratch base. It is the last SGPR, and there only if scratch is used.
+    /// The wave's offset from the scratch base. It is there only if scratch is used: in `s5` with NGG, or else last.
     ScratchOffset,
 
     // VGPRs.
@@ -57,8 +73,9 @@ pub enum Argument {
     VertexId,
     /// The primitive that the vertex belongs to, or in an NGG shader, the lane's own.
     PrimitiveId,
-    /// The vertices of the lane's primitive, as an NGG shader exports them.
-    Connectivity,
+    /// The vertices of the lane's primitive. In pass-through mode the first has all three as they are exported, ten
+    /// bits apart. Otherwise it has two of 16 bits, and the second has the third.
+    Connectivity(u8),
     /// Without the base instance.
     InstanceId,
     /// Where `Limits::packed_local_ids` holds, the first has all three.
@@ -68,9 +85,11 @@ pub enum Argument {
     FragCoord(u8),
     /// A float that is positive on a front face.
     FrontFace,
-    /// Bits 8 to 11 are the sample's index.
+    /// Bits 8 to 11 are the sample's index, and bits 16 to 28 the layer.
     Ancillary,
     SampleCoverage,
+    /// The pixel's column and row, in 16 bits each.
+    Pixel,
 }
 
 /// The hardware's order of barycentric coordinates.
@@ -86,6 +105,44 @@ pub const BARYCENTRICS: [Builtin; 6] = [
 impl Argument {
     pub fn is_vector(self) -> bool {
         self >= Argument::VertexId
+    }
+
+    /// Whether the driver sets it, and not the hardware.
+    pub fn is_user_sgpr(self) -> bool {
+        (Argument::VertexBuffers..=Argument::Setting).contains(&self)
+    }
+
+    /// The bit of `SPI_PS_INPUT_ENA` that makes the hardware give it to a fragment shader.
+    pub fn input_bit(self) -> Option<u32> {
+        Some(match self {
+            // Bit 3 is for the pull model.
+            Argument::Barycentric(kind, _) => u32::from(kind) + u32::from(kind >= 3),
+            Argument::FragCoord(axis) => 8 + u32::from(axis),
+            Argument::FrontFace => 12,
+            Argument::Ancillary => 13,
+            Argument::SampleCoverage => 14,
+            Argument::Pixel => 15,
+            _ => return None,
+        })
+    }
+}
+
+/// What the export of depth, stencil and sample mask holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DepthExport {
+    pub depth: bool,
+    pub stencil: bool,
+    pub sample_mask: bool,
+}
+
+impl DepthExport {
+    pub fn exists(self) -> bool {
+        self != Self::default()
+    }
+
+    /// Without a depth it has halves: the stencil in the second, and the mask in the third.
+    pub fn has_halves(self) -> bool {
+        self.exists() && !self.depth
     }
 }
 
@@ -103,12 +160,19 @@ pub struct Abi {
     pub positions: Vec<u8>,
     /// A bit for each parameter that a fragment shader reads without interpolation.
     pub flat: u64,
-    /// Colour target 1 is the second colour of dual-source blending.
-    pub is_dual_source: bool,
-    /// A bit for each colour that is exported as two pairs of halves.
+    /// The location of each colour target. Those that are not written take none.
+    pub colors: Vec<u8>,
+    /// A bit for each location whose colour is exported as two pairs of halves.
     pub half_colors: u8,
-    /// Whether the first channel of the depth export means anything.
-    pub writes_depth: bool,
+    pub depth: DepthExport,
+    /// Whether a fragment shader can discard.
+    pub discards: bool,
+    /// Whether an NGG shader gets its primitives in the form that it exports.
+    pub is_passthrough: bool,
+    pub denormals: Denormals,
+    /// Bytes of LDS for a workgroup, and of scratch memory for a lane.
+    pub lds: u32,
+    pub scratch: u32,
     /// The registers that the code names, before rounding.
     pub vgprs: u16,
     pub sgprs: u16,
@@ -119,13 +183,41 @@ pub struct Abi {
 }
 
 /// The bytes of one descriptor in its set.
-fn descriptor_size(space: Space) -> u32 {
+pub fn descriptor_size(space: Space) -> u32 {
     match space {
         Space::CombinedSampler => 96,
         Space::SampledImage => 64,
         Space::StorageImage => 32,
         _ => 16,
     }
+}
+
+/// One binding of a descriptor set.
+#[derive(Clone, Copy)]
+pub struct SetEntry {
+    /// The bytes of one descriptor.
+    pub stride: u32,
+    pub count: u32,
+}
+
+/// The offset of each binding of a set, given in the order of their numbers, and the size of the set.
+///
+/// Images are aligned to 32 bytes and all else to 16. Those of the same kind as the last binding go last, so that
+/// it can be an array of any length.
+pub fn lay_out_set(entries: &[SetEntry]) -> (smallvec::SmallVec<[u32; 16]>, u32) {
+    let alignment = |entry: &SetEntry| entry.stride.min(32);
+    let last = entries.last().map_or(0, alignment);
+    let mut offsets = smallvec::smallvec![0; entries.len()];
+    let mut size = 0u32;
+    for goes_last in [false, true] {
+        for (entry, offset) in entries.iter().zip(&mut offsets) {
+            if (alignment(entry) == last) == goes_last {
+                *offset = size.checked_next_multiple_of(alignment(entry)).unwrap_or(u32::MAX);
+                size = u32::saturating_add(*offset, entry.stride.saturating_mul(entry.count));
+            }
+        }
+    }
+    (offsets, size)
 }
 
 /// What a variable's binding holds. An image and a sampler that share a binding make a combined one.
@@ -138,6 +230,23 @@ pub fn binding_space(shader: &Shader, variable: usize) -> Space {
     if is_sampling(this.space) && shader.variables.iter().any(combines) { Space::CombinedSampler } else { this.space }
 }
 
+/// The binding that these variables share. Arrays of buffers and of images may be views of the same mutable descriptors.
+fn set_entry(shader: &Shader, aliases: &[usize]) -> SetEntry {
+    let mut entry = SetEntry { stride: 0, count: 0 };
+    for &index in aliases {
+        let variable = &shader.variables[index];
+        let space = if aliases.len() > 1 { binding_space(shader, index) } else { variable.space };
+        entry.stride = entry.stride.max(descriptor_size(space));
+        entry.count = entry.count.max(if variable.count == 0 { RUNTIME_ARRAY_LENGTH } else { variable.count });
+    }
+    entry
+}
+
+/// The first user SGPR that is not the scratch base or the table of rings.
+pub fn first_user_sgpr(generation: Generation, stage: Stage) -> u16 {
+    if generation.limits().ngg && stage == Stage::Vertex { 8 } else { 2 }
+}
+
 /// The user SGPRs that a stage can have.
 pub fn user_sgprs(generation: Generation, stage: Stage) -> usize {
     if generation >= Generation::Gfx900 && stage != Stage::Compute { 32 } else { 16 }
@@ -146,15 +255,27 @@ pub fn user_sgprs(generation: Generation, stage: Stage) -> usize {
 /// The offset of a variable that has not been placed.
 pub const UNPLACED: u32 = u32::MAX;
 
+/// Fills the first parameter in the attribute ring, which the hardware always takes for a vertex's, if none does.
+pub const SPARE_PARAMETER: u8 = Slot::POINT_COORD;
+
 impl Abi {
-    /// Starts a shader, and lays out its descriptor sets: bindings in order, without gaps.
+    /// Moves the id of a primitive off the first place in the attribute ring.
+    pub fn keep_first_parameter_for_vertices(&mut self) {
+        if self.parameters == [Slot::PRIMITIVE_ID] {
+            self.parameters.insert(0, SPARE_PARAMETER);
+        }
+    }
+    /// Starts a shader, and lays out its descriptor sets.
     pub fn reset(&mut self, shader: &Shader) -> Result<()> {
         self.arguments.clear();
         self.parameters.clear();
         self.positions.clear();
         self.flat = 0;
-        self.is_dual_source = false;
-        self.writes_depth = false;
+        self.colors.clear();
+        self.depth = DepthExport::default();
+        self.discards = false;
+        self.is_passthrough = false;
+        self.denormals = shader.denormals;
         self.scratch_sgprs = None;
         self.half_colors = 0;
         self.offsets.clear();
@@ -165,24 +286,16 @@ impl Abi {
             (0..shader.variables.len()).filter(|&index| shader.variables[index].space.has_descriptor()).collect();
         bound.sort_unstable_by_key(key);
         for set in bound.chunk_by(|a, b| key(a).0 == key(b).0) {
-            let mut offset = 0u32;
-            for aliases in set.chunk_by(|a, b| key(a) == key(b)) {
-                // Arrays of buffers and of images may be views of the same mutable descriptors.
-                let space = |index: usize| {
-                    if aliases.len() > 1 { binding_space(shader, index) } else { shader.variables[index].space }
-                };
-                let stride = aliases.iter().fold(0, |stride, &index| descriptor_size(space(index)).max(stride));
-                let mut size = 0;
+            let bindings = || set.chunk_by(|a, b| key(a) == key(b));
+            let entries: smallvec::SmallVec<[_; 16]> = bindings().map(|aliases| set_entry(shader, aliases)).collect();
+            let (offsets, size) = lay_out_set(&entries);
+            for ((aliases, entry), offset) in bindings().zip(entries).zip(offsets) {
                 for &index in aliases {
-                    let variable = &shader.variables[index];
-                    let count = if variable.count == 0 { RUNTIME_ARRAY_LENGTH } else { variable.count };
-                    size = size.max(stride.saturating_mul(count));
                     self.offsets[index] = offset;
-                    self.strides[index] = stride;
+                    self.strides[index] = entry.stride;
                 }
-                offset = offset.saturating_add(size);
             }
-            if key(&set[0]).0 >= 32 || offset >= 1 << 31 {
+            if key(&set[0]).0 >= 32 || size >= 1 << 31 {
                 return Err(Error::limit(format!(
                     "descriptor set {} is past the limit of 32 sets of 2 GiB",
                     key(&set[0]).0
@@ -205,9 +318,14 @@ impl Abi {
     pub fn assign_registers(&mut self, generation: Generation, stage: Stage, used: impl Iterator<Item = Argument>) {
         let mut all: smallvec::SmallVec<[Argument; 32]> = used.collect();
         for index in 0..all.len() {
-            if let Argument::Barycentric(kind, component) = all[index] {
-                all.push(Argument::Barycentric(kind, 1 - component));
+            match all[index] {
+                Argument::Barycentric(kind, component) => all.push(Argument::Barycentric(kind, 1 - component)),
+                Argument::WorkgroupCount(_) => all.extend([0, 1, 2].map(Argument::WorkgroupCount)),
+                _ => {}
             }
+        }
+        if stage == Stage::Vertex {
+            all.push(Argument::BaseVertex);
         }
         if stage == Stage::Fragment {
             all.push(Argument::PrimitiveMask);
@@ -218,17 +336,23 @@ impl Abi {
             }
         }
         let limits = generation.limits();
-        all.extend((limits.scratch != Scratch::Given).then_some(Argument::ScratchOffset));
+        if limits.scratch != Scratch::Given {
+            let base = if stage == Stage::Compute { Argument::ScratchBase } else { Argument::Rings };
+            all.extend([base(0), base(1), Argument::ScratchOffset]);
+        }
         all.sort_unstable();
         all.dedup();
-        let mut sgprs = if limits.ngg && stage == Stage::Vertex { 8.. } else { 2.. };
+        let is_ngg = limits.ngg && stage == Stage::Vertex;
+        let mut sgprs = first_user_sgpr(generation, stage)..;
         let mut vgprs = 0..;
         self.arguments.extend(all.into_iter().map(|argument| {
             let reg = match argument {
-                Argument::Rings(half) => Reg::sgpr(half.into()),
+                Argument::ScratchBase(half) | Argument::Rings(half) => Reg::sgpr(half.into()),
+                Argument::GroupCounts => Reg::sgpr(2),
                 Argument::Counts => Reg::sgpr(3),
                 Argument::RingOffset => Reg::sgpr(5),
-                Argument::Connectivity => Reg::vgpr(0),
+                Argument::ScratchOffset if is_ngg => Reg::sgpr(5),
+                Argument::Connectivity(part) => Reg::vgpr(part.into()),
                 Argument::VertexId => Reg::vgpr(limits.vertex_ids[0]),
                 Argument::PrimitiveId => Reg::vgpr(2),
                 Argument::InstanceId => Reg::vgpr(limits.vertex_ids[1]),
@@ -238,6 +362,16 @@ impl Abi {
             };
             (argument, reg)
         }));
+    }
+
+    /// Forgets the arguments that only code with scratch memory reads.
+    pub fn drop_scratch_arguments(&mut self, generation: Generation) {
+        let has_ring = generation.limits().attribute_ring;
+        self.arguments.retain(|(argument, _)| match argument {
+            Argument::Rings(_) => has_ring,
+            Argument::ScratchBase(_) | Argument::ScratchOffset => false,
+            _ => true,
+        });
     }
 
     pub fn register(&self, argument: Argument) -> Option<Reg> {

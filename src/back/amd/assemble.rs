@@ -114,8 +114,8 @@ impl Assembler {
         wait.map_or(Ok(()), |wait| self.push(wait))?;
         let offset = offset + 4 * u32::from(wait.is_some());
         self.data_uses.push(self.words.len());
-        self.push(&Instruction::new(Opcode::s_add_u32, &[pair], &[pair.into(), Operand::Literal(offset)]))?;
-        self.push(&Instruction::new(Opcode::s_addc_u32, &[pair.plus(1)], &[pair.plus(1).into(), Operand::Constant(0)]))
+        // The driver keeps all code in one aligned 4 GiB, so nothing carries.
+        self.push(&Instruction::new(Opcode::s_add_u32, &[pair], &[pair.into(), Operand::Literal(offset)]))
     }
 
     /// Resolves the branches and appends the constant data.
@@ -293,6 +293,11 @@ impl MachineCode {
         let mut instructions = Vec::with_capacity(self.instructions as usize);
         let mut at = 0;
         while at < words.len() {
+            if let Some((pair, length)) = isa::decode_pair(&words[at..], self.machine).transpose()? {
+                instructions.extend(pair.map(|half| (at, half)));
+                at += length;
+                continue;
+            }
             let (instruction, length) = isa::decode(&words[at..], self.machine)?;
             instructions.push((at, instruction));
             at += length;

@@ -1,13 +1,19 @@
 //! Wraps code in a relocatable AMDGPU ELF object.
 
 use object::write::{Object, StandardSection, Symbol, SymbolSection};
-use object::{Architecture, BinaryFormat, Endianness, FileFlags, SymbolFlags, SymbolKind, SymbolScope, elf};
+use object::{
+    Architecture, BinaryFormat, Endianness, FileFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope, elf,
+};
 
 use super::assemble::{MachineCode, symbol_name};
+use crate::back::output::LaunchItem;
 use crate::support::error::{Error, Result};
 
-/// An object with the code and its data in `.text`, and one function symbol.
-pub fn object(code: &MachineCode, symbol: &str) -> Result<Vec<u8>> {
+/// The section that holds the rows of the table `launch`, as JSON.
+const LAUNCH_SECTION: &str = ".shadermill.launch";
+
+/// An object with the code and its data in `.text`, one function symbol, and what a loader must know.
+pub fn object(code: &MachineCode, symbol: &str, launch: &[LaunchItem]) -> Result<Vec<u8>> {
     // The crate knows no AMDGPU. Any 64-bit machine gives the same file but for `e_machine`, which is set below.
     let mut object = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
     object.flags = FileFlags::Elf {
@@ -17,6 +23,8 @@ pub fn object(code: &MachineCode, symbol: &str) -> Result<Vec<u8>> {
     };
     let text = object.section_id(StandardSection::Text);
     object.append_section_data(text, &code.bytes(), 256);
+    let notes = object.add_section(Vec::new(), LAUNCH_SECTION.into(), SectionKind::Other);
+    object.append_section_data(notes, &serde_json::to_vec(launch).expect("it is plain data"), 1);
     let mut add = |name: String, value: u32, size: u32, kind, scope| {
         let name = name.into_bytes();
         let value = value.into();
@@ -51,7 +59,7 @@ mod tests {
             let mut assembler = Assembler::new(machine);
             assembler.data_address(Reg::sgpr(4), 0, None).unwrap();
             assembler.push(&Instruction::new(Opcode::s_endpgm, &[], &[])).unwrap();
-            let object = super::object(&assembler.finish(&[0xff; 8]).unwrap(), "shade").unwrap();
+            let object = super::object(&assembler.finish(&[0xff; 8]).unwrap(), "shade", &[]).unwrap();
             let Some(listing) = run_tool("llvm-objdump-19", &["-d", "-"], &object) else { return };
             let listing = String::from_utf8(listing).unwrap();
             for expected in ["elf64-amdgpu", "<shade>:", "s_getpc_b64 s[4:5]", "s_endpgm", "<.constants>:"] {

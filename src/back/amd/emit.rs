@@ -1,10 +1,10 @@
-//! Turns allocated machine IR into bytes, with its prologue, waits and clauses.
+//! Turns allocated machine IR into bytes, with its prologue and its waits.
 
 use super::abi::Abi;
 use super::assemble::{Label, MachineCode};
-use super::hazards::{self, SafeAssembler};
+use super::hazards::SafeAssembler;
 use super::isa::Opcode::*;
-use super::isa::{Format, Instruction, Machine, Operand, Reg, Traits, Wait};
+use super::isa::{Format, Instruction, Machine, Operand, Reg, Traits, Wait, message};
 use super::legalize::constant_bits;
 use super::mir::{Arg, Fence, Inst, Kind};
 use super::program::MachineProgram;
@@ -13,9 +13,6 @@ use super::waits::{NO_WAIT, Unfinished};
 use crate::ir::Location;
 use crate::support::error::Result;
 
-/// The most instructions in a clause.
-const MAX_CLAUSE: usize = 63;
-
 struct Emitter {
     machine: Machine,
     assembler: SafeAssembler,
@@ -23,23 +20,20 @@ struct Emitter {
     unfinished: Option<Unfinished>,
     /// By label: its name in the assembler, whether it is a loop's header, and what the branches so far leave unfinished.
     labels: Vec<(Label, bool, Option<Unfinished>)>,
-    /// Loads of one kind with nothing between them, which the hardware can be told to issue together.
-    clause: Vec<(Instruction, Location)>,
-    /// That of the instruction at hand, and if lines are followed, the last that the assembler was told.
-    location: Location,
+    /// If lines are followed, the last that the assembler was told.
     told: Option<Location>,
+    has_scratch: bool,
 }
 
 pub fn emit(program: &MachineProgram, abi: &Abi, has_lines: bool) -> Result<MachineCode> {
     let mut assembler = SafeAssembler::new(program.machine);
-    let labels = (0..program.counts.labels).map(|_| (assembler.label(), false, None)).collect();
+    let labels = (0..program.counts.labels).map(|_| Ok((assembler.label()?, false, None))).collect::<Result<_>>()?;
     let mut emitter = Emitter {
         machine: program.machine,
         assembler,
         unfinished: Some(Unfinished::default()),
         labels,
-        clause: Vec::new(),
-        location: Location::default(),
+        has_scratch: program.counts.scratch > 0,
         told: has_lines.then(Location::default),
     };
     if has_lines {
@@ -50,7 +44,7 @@ pub fn emit(program: &MachineProgram, abi: &Abi, has_lines: bool) -> Result<Mach
     }
     for (opcode, row) in program.iter().filter(|(_, row)| row.kind != Kind::Removed) {
         let inst = &row.with_opcode(opcode);
-        emitter.location = inst.location;
+        emitter.locate(inst.location)?;
         emitter.emit(inst)?;
         if matches!(inst.kind, Kind::LoopHeader | Kind::LoopEnd) {
             emitter.assembler.change_loop_depth(if inst.kind == Kind::LoopHeader { 1 } else { -1 })?;
@@ -79,17 +73,6 @@ fn physical(inst: &Inst, machine: Machine) -> Instruction {
     }
 }
 
-/// Loads can share a clause if this is the same for them.
-fn clause_kind(instruction: &Instruction) -> Option<(Format, usize)> {
-    let opcode = instruction.opcode;
-    let format = instruction.opcode.format();
-    let is_load = (format == Format::Smem || format.is_vector_memory())
-        && instruction.results[0].is_some()
-        && !opcode.writes_memory();
-    // Images that are sampled have one more source than those that are fetched from.
-    is_load.then(|| (format, opcode.sources().len()))
-}
-
 impl Emitter {
     fn emit(&mut self, inst: &Inst) -> Result<()> {
         if matches!(inst.kind, Kind::Label | Kind::LoopHeader) {
@@ -97,21 +80,39 @@ impl Emitter {
         }
         let Some(unfinished) = &mut self.unfinished else { return Ok(()) };
         match (inst.kind, inst.results[0]) {
+            (Kind::Real, _) if inst.opcode == s_endpgm => self.end_wave(),
             (Kind::Real, _) => self.push(physical(inst, self.machine)),
             (Kind::Branch, _) => self.branch(inst),
             (Kind::DataAddress, Arg::Fixed(pair)) => {
                 let wait = unfinished.wait_for(&Instruction::new(s_getpc_b64, &[pair], &[]), self.machine);
                 self.wait(wait)?;
-                self.end_clause()?;
                 self.assembler.data_address(pair)
             }
-            (Kind::Fence, _) => {
-                let (wait, stores) = unfinished.wait_for_fence(Fence::from_bits_retain(inst.immediate), self.machine);
-                self.wait(wait)?;
-                if stores { self.push(Instruction::new(s_waitcnt_vscnt, &[], &[Reg::NULL.into()])) } else { Ok(()) }
-            }
+            (Kind::Fence, _) => self.fence(Fence::from_bits_retain(inst.immediate)),
             _ => Ok(()),
         }
+    }
+
+    fn fence(&mut self, fence: Fence) -> Result<()> {
+        let (wait, stores) = self.unfinished.as_mut().expect("a path leads here").wait_for_fence(fence, self.machine);
+        self.wait(wait)?;
+        if stores { self.push(Instruction::new(s_waitcnt_vscnt, &[], &[Reg::NULL.into()])) } else { Ok(()) }
+    }
+
+    /// A wave holds its VGPRs until its stores and exports are done, unless it gives them up.
+    fn end_wave(&mut self) -> Result<()> {
+        if self.machine.generation.limits().frees_vgprs {
+            // Its scratch memory goes with them.
+            if self.has_scratch {
+                self.fence(Fence::STORES)?;
+            }
+            // The message must not follow other work directly.
+            self.push(Instruction::new(s_nop, &[], &[]))?;
+            self.push(Instruction::new(s_sendmsg, &[], &[]).with_immediate(message::FREE_VGPRS))?;
+        }
+        self.push(Instruction::new(s_endpgm, &[], &[]))?;
+        self.unfinished = None;
+        Ok(())
     }
 
     #[inline]
@@ -126,19 +127,7 @@ impl Emitter {
         }
         self.wait(wait)?;
         self.unfinished.as_mut().expect("a path leads here").issue(&instruction, self.machine);
-        let kind = clause_kind(&instruction).filter(|_| hazards::may_join_clause(&instruction, self.machine));
-        if self.clause.last().is_some_and(|(last, _)| clause_kind(last) != kind || self.clause.len() == MAX_CLAUSE) {
-            self.end_clause()?;
-        }
-        if instruction.opcode == s_endpgm {
-            self.unfinished = None;
-        }
-        if kind.is_none() {
-            self.locate(self.location)?;
-            return self.assembler.push(&instruction);
-        }
-        self.clause.push((instruction, self.location));
-        Ok(())
+        self.assembler.push(&instruction)
     }
 
     #[inline(always)]
@@ -147,23 +136,8 @@ impl Emitter {
     }
 
     fn emit_wait(&mut self, wait: Wait) -> Result<()> {
-        self.end_clause()?;
         self.unfinished.as_mut().expect("a path leads here").wait(wait);
         self.assembler.push(&Instruction::new(s_waitcnt, &[], &[]).with_immediate(wait.pack(self.machine.generation)))
-    }
-
-    fn end_clause(&mut self) -> Result<()> {
-        // Nothing may come between `s_clause` and its first load, for the search for hazards.
-        self.locate(self.clause.first().map_or(self.location, |&(_, location)| location))?;
-        if self.clause.len() > 1 {
-            self.assembler.push(&Instruction::new(s_clause, &[], &[]).with_immediate(self.clause.len() as i32 - 1))?;
-        }
-        for index in 0..self.clause.len() {
-            self.locate(self.clause[index].1)?;
-            self.assembler.push(&self.clause[index].0)?;
-        }
-        self.clause.clear();
-        self.locate(self.location)
     }
 
     #[inline]
@@ -178,9 +152,8 @@ impl Emitter {
     }
 
     fn bind(&mut self, label: usize, is_header: bool) -> Result<()> {
-        self.end_clause()?;
         let (name, known_as_header, arriving) = &mut self.labels[label];
-        self.assembler.bind(*name);
+        self.assembler.bind(*name)?;
         match (&mut self.unfinished, arriving.take()) {
             (Some(unfinished), _) if is_header => {
                 unfinished.enter_loop();
@@ -196,7 +169,6 @@ impl Emitter {
 
     fn branch(&mut self, inst: &Inst) -> Result<()> {
         debug_assert!(inst.opcode.is(Traits::BRANCH));
-        self.end_clause()?;
         let unfinished = self.unfinished.as_ref().expect("a path leads here");
         let (name, is_header, arriving) = &mut self.labels[inst.immediate as usize];
         let name = *name;

@@ -8,7 +8,7 @@ use super::abi::Abi;
 use super::assemble::MachineCode;
 use super::mir::Bank;
 use super::program::MachineProgram;
-use super::{elf, emit, occupancy};
+use super::{elf, emit, launch, occupancy};
 use crate::back::{Output, Statistics, Wanted};
 use crate::ir::Shader;
 use crate::support::Functions;
@@ -45,7 +45,7 @@ fn output_of(shader: &Shader, program: &MachineProgram, abi: &Abi, wanted: Wante
     let vgprs_with_shared =
         occupancy::allocated_vgprs(machine, vgprs + u16::from(abi.shared_vgprs).next_multiple_of(8) / 2);
     let sgprs = occupancy::allocated_sgprs(machine, abi.sgprs, program.counts.scratch > 0);
-    let lds = occupancy::allocated_lds(machine, program.counts.lds);
+    let lds = abi.lds;
     let statistics = Statistics {
         instructions: code.instructions,
         code_size: code.code_size,
@@ -61,12 +61,16 @@ fn output_of(shader: &Shader, program: &MachineProgram, abi: &Abi, wanted: Wante
         presched_vgprs: Some(program.counts.pressure[Bank::Vector as usize]),
         presched_sgprs: Some(program.counts.pressure[Bank::Scalar as usize]),
         cost: Some(code.cost),
+        reported: None,
     };
+    let is_emitted = wanted.assembly || wanted.binary;
+    let launch = if is_emitted { launch::describe(shader, machine, abi, &statistics) } else { Vec::new() };
     Ok(Output {
         header: None,
         statistics,
         assembly: wanted.assembly.then(|| code.text(SYMBOL)).transpose()?,
-        binary: wanted.binary.then(|| elf::object(&code, SYMBOL)).transpose()?,
+        binary: wanted.binary.then(|| elf::object(&code, SYMBOL, &launch)).transpose()?,
+        launch,
         executable: wanted.executable.then(|| Arc::new(Executable { code: code.clone(), abi: abi.clone() }) as _),
         files: shader.files.clone(),
         lines: code.lines,

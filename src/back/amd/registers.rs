@@ -61,6 +61,11 @@ fn give_registers(
     let [sgprs, vgprs] =
         [Bank::Scalar, Bank::Vector].map(|bank| allocation.used(bank).max(passed(bank == Bank::Vector).unwrap_or(0)));
     abi.sgprs = sgprs;
+    abi.lds = occupancy::allocated_lds(machine, program.counts.lds);
+    abi.scratch = program.counts.scratch;
+    if abi.scratch == 0 {
+        abi.drop_scratch_arguments(machine.generation);
+    }
     abi.vgprs = vgprs;
     abi.shared_vgprs = program.counts.shared_vgprs;
     resolve::resolve(program, allocation, occupancy::allocated_vgprs(machine, vgprs));

@@ -95,7 +95,7 @@ impl Role {
         role.set(Role::LDS, format == Format::Ds);
         let has_effect = inst.has_effect_as(opcode);
         let is_store = role.contains(Role::STORE) && inst.kind == Kind::Real;
-        if has_effect && !is_store || inst.kind == Kind::Define || inst.flags.contains(Flags::GLC) {
+        if has_effect && !is_store || inst.kind == Kind::Define || inst.flags.contains(Flags::GLC) && !is_store {
             return role | Role::BARRIER;
         }
         let is_lds_load = format == Format::Ds && opcode.is(Traits::LOAD) || format == Format::Ldsdir;

@@ -3,9 +3,9 @@
 //! Selection and spilling write every access as a scratch instruction that may have no address register. What an older
 //! generation needs instead is put in after allocation, with SGPRs above all that the program uses.
 
-use super::abi::{Abi, Argument};
+use super::abi::{Abi, Argument, SCRATCH_INTERLEAVES};
 use super::isa::Opcode::*;
-use super::isa::{Flags, Format, Generation, Instruction, Machine, Operand, Reg, Scratch};
+use super::isa::{Flags, Format, Generation, Instruction, Machine, Operand, Reg, Scratch, Wait};
 use super::mir::{Arg, Inst};
 use super::program::MachineProgram;
 
@@ -33,7 +33,8 @@ pub fn scalar_address(machine: Machine, offset: u32) -> u32 {
 
 /// Makes the accesses of a program with physical registers use the SGPRs from `reserved` on.
 pub fn use_reserved_sgprs(program: &mut MachineProgram, reserved: Reg) {
-    let is_buffer = program.machine.generation.limits().scratch == Scratch::Buffer;
+    let limits = program.machine.generation.limits();
+    let is_buffer = limits.scratch == Scratch::Buffer;
     let instructions = program.opcodes.iter_mut().zip(program.rows.iter_mut());
     for (opcode, inst) in instructions.filter(|(opcode, _)| opcode.format() == Format::Scratch) {
         let last = opcode.sources().len() - 1;
@@ -45,13 +46,14 @@ pub fn use_reserved_sgprs(program: &mut MachineProgram, reserved: Reg) {
                 [inst.sources[1], vector, Arg::Fixed(reserved), if scalar == Arg::None { Arg::ZERO } else { scalar }];
             inst.sources = Inst::new(*opcode, Arg::None, &sources[usize::from(!opcode.writes_memory())..]).sources;
             inst.flags.set(Flags::OFFEN, vector != Arg::None);
+            inst.flags.set(Flags::GLC, opcode.is_narrow_store() && limits.narrow_store_glc);
         } else if (vector, scalar) == (Arg::None, Arg::None) {
             inst.sources[last] = Arg::Fixed(reserved);
         }
     }
 }
 
-/// What a wave with scratch memory runs first. The base address arrives in s[0:1].
+/// What a wave with scratch memory runs first. The base address arrives in s[0:1], or the address of that does.
 pub fn prologue(generation: Generation, abi: &Abi) -> Vec<Instruction> {
     // The ids of FLAT_SCR_LO and FLAT_SCR_HI, with a field of all 32 bits.
     const HARDWARE_REGISTERS: [i32; 2] = [31 << 11 | 20, 31 << 11 | 21];
@@ -69,10 +71,20 @@ pub fn prologue(generation: Generation, abi: &Abi) -> Vec<Instruction> {
         _ => given,
     };
     let set = |reg: Reg, bits| Instruction::new(s_mov_b32, &[reg], &[Operand::Constant(bits)]);
-    let mut code = vec![
-        Instruction::new(s_add_u32, &[base], &[given.into(), wave_offset.into()]),
-        Instruction::new(s_addc_u32, &[base.plus(1)], &[given.plus(1).into(), Operand::Constant(0)]),
-    ];
+    let mut code = Vec::new();
+    if abi.register(Argument::Rings(0)).is_some() {
+        let wait = Wait { lgkm: 0, ..generation.limits().no_wait };
+        code.push(Instruction::new(s_load_dwordx2, &[given], &[given.into()]));
+        code.push(Instruction::new(s_waitcnt, &[], &[]).with_immediate(wait.pack(generation)));
+    }
+    // An address has 48 bits and is extended by its sign, and scratch memory is in the upper half.
+    let to_address = if kind == Scratch::Buffer { 0 } else { 0xffff_0000 - SCRATCH_INTERLEAVES };
+    code.push(Instruction::new(s_add_u32, &[base], &[given.into(), wave_offset.into()]));
+    code.push(Instruction::new(
+        s_addc_u32,
+        &[base.plus(1)],
+        &[given.plus(1).into(), Operand::Constant(to_address.into())],
+    ));
     if kind == Scratch::Buffer {
         let format = if generation < Generation::Gfx803 { DWORD_FORMAT } else { 0 };
         code.extend([set(base.plus(2), u32::MAX.into()), set(base.plus(3), INTERLEAVED | format)]);

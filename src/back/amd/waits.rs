@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::isa::{Counters, Format, Instruction, Machine, Reg, Wait};
+use super::isa::{Counters, Format, Instruction, Machine, Opcode, Reg, Wait};
 use super::mir::Fence;
 
 /// Operations on one counter finish in order, except scalar loads, which share theirs with LDS.
@@ -146,7 +146,8 @@ impl Unfinished {
     pub fn issue(&mut self, instruction: &Instruction, machine: Machine) {
         let counters = instruction.counters(machine.generation);
         let queue = match instruction.opcode.format() {
-            _ if counters.is_empty() => return,
+            // Nothing waits for a message.
+            _ if counters.is_empty() || instruction.opcode == Opcode::s_sendmsg => return,
             Format::Smem => Queue::Scalar,
             Format::Ds => Queue::Lds,
             Format::Exp => Queue::Export,
@@ -159,11 +160,13 @@ impl Unfinished {
         self.lds_writes |= queue == Queue::Lds && writes_memory;
         self.stores |= queue != Queue::Lds && writes_memory && instruction.results[0].is_none();
         self.age(queue, machine);
-        let add = |first, dwords| {
+        let mut add = |first, dwords| {
             self.footprint |= footprint(first, dwords);
             self.pending.push(Pending { queue, first, dwords, younger: 0 })
         };
         if queue == Queue::Export {
+            // An export reads exec as late as it does its operands.
+            add(Reg::EXEC, 2);
             instruction.for_each_read(machine, add)
         } else {
             instruction.for_each_write(machine, add)

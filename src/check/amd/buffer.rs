@@ -75,8 +75,20 @@ impl Execution<'_> {
                 self.wave.waits.mark_ring_store();
             }
         }
-        let scalar_offset = self.scalar_source(first + 2).defined("the offset")?;
+        let mut scalar_offset = self.scalar_source(first + 2).defined("the offset")?;
+        if let Some(own) = self.wave.scratch_base.filter(|_| buffer.private) {
+            scalar_offset = (buffer.base + scalar_offset).wrapping_sub(own & ones(48));
+        }
+        let is_bounded = !buffer.private && buffer.stride == 0 && buffer.records != ones(32);
+        if self.machine.generation <= Generation::Gfx700
+            && is_bounded
+            && self.instruction.sources[first + 2].reg().is_some()
+        {
+            return FaultKind::Hazard.because("hazard: an offset in an SGPR escapes the bounds check");
+        }
         let texels = buffer.texels(&self.memory.images);
+        let is_image_coherent = texels.is_some_and(|image| self.coherent.images.contains(&image));
+        self.require_coherence(is_image_coherent || self.coherent.buffers.contains(&buffer.base))?;
         let format =
             opcode.is(Traits::FORMATTED).then(|| BufferFormat::from_number(buffer.format, self.machine.generation));
         let generation = self.machine.generation;
@@ -160,7 +172,7 @@ fn locate(buffer: &Buffer, address: Address, piece: u64, size: u64, generation: 
     let offset = address.offset + piece;
     if buffer.private {
         // The base and the scalar offset count the bytes of all lanes.
-        return Place::Scratch(offset + scalar_offset / u64::from(wave_size));
+        return Place::Scratch(offset.wrapping_add(scalar_offset / u64::from(wave_size)));
     }
     let within = match buffer.interleave {
         Some((piece, group)) => {

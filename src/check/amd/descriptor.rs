@@ -9,7 +9,26 @@ use crate::ir::Dimension;
 /// The base addresses of texel buffers, which are images to the model, start here.
 const TEXEL_BUFFERS: u64 = 0x7e00 << 32;
 const IMAGES: u32 = 0x1a6e_0000;
+/// It has the bit that truncates coordinates, which a gather must clear.
 const SAMPLER_TAG: u32 = 0x5a3b_1e00;
+const TRUNCATES: u32 = 1 << 27;
+/// In dword 6 of an image's descriptor: which of the forms below it has.
+const FORM_SHIFT: u32 = 20;
+
+/// How a descriptor shows an image.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Plain,
+    /// Each pixel has its samples in an order of its own.
+    Compressed,
+    /// The FMASK, which gives that order.
+    Mask,
+}
+
+/// Where a compressed image keeps a sample. Doing this twice gives the sample back.
+pub(super) fn stored_sample([x, y, _]: [u32; 3], sample: u32, image: &Image) -> u32 {
+    sample ^ (x ^ y ^ 1) & (image.samples - 1)
+}
 
 /// Channels x, y, z and w from themselves.
 const IDENTITY: u32 = 0xfac;
@@ -85,7 +104,8 @@ pub fn texel_buffer(generation: Generation, index: usize, image: &Image) -> [u32
 }
 
 /// The image `memory.images[index]`.
-pub fn image(generation: Generation, index: usize, image: &Image) -> [u32; 8] {
+pub fn image(generation: Generation, index: usize, image: &Image, form: Form) -> [u32; 8] {
+    let form = (form as u32) << FORM_SHIFT;
     let [width, height, depth] =
         std::array::from_fn(|axis| if axis < image.axes() { image.extent[axis] - 1 } else { 0 });
     let last_layer = if image.dimension == Dimension::D3 { depth } else { image.layers - 1 };
@@ -94,17 +114,22 @@ pub fn image(generation: Generation, index: usize, image: &Image) -> [u32; 8] {
     let address = IMAGES + index as u32;
     if generation >= Generation::Gfx1010 {
         let format = u32::from(DWORDS.number(generation).unwrap_or(0));
-        [address, format << 20 | width << 30, width >> 2 | height << 14, shape, last_layer, 0, 0, !0]
+        [address, format << 20 | width << 30, width >> 2 | height << 14, shape, last_layer, 0, form, !0]
     } else {
         let last_array = if generation < Generation::Gfx900 { (image.layers - 1) << 13 } else { 0 };
         let numeric = if image.integer { Numeric::Uint } else { Numeric::Float };
-        [address, 14 << 20 | (numeric as u32) << 26, width | height << 14, shape, last_layer, last_array, 0, !0]
+        [address, 14 << 20 | (numeric as u32) << 26, width | height << 14, shape, last_layer, last_array, form, !0]
     }
 }
 
 /// The sampler that the image model knows as `id`.
 pub fn sampler(id: u32) -> [u32; 4] {
     [SAMPLER_TAG, id, 0, 0]
+}
+
+/// The same as a gather must have it.
+pub(super) fn sampler_for_gather(id: u32) -> [u32; 4] {
+    [SAMPLER_TAG & !TRUNCATES, id, 0, 0]
 }
 
 /// gfx900 has no images of one dimension: they are one texel high.
@@ -123,9 +148,10 @@ pub(super) fn dim(generation: Generation, image: &Image) -> Dim {
 }
 
 /// The image that all eight dwords describe.
-pub(super) fn find_image(generation: Generation, dwords: [u32; 8], images: &[Image]) -> Option<usize> {
+pub(super) fn find_image(generation: Generation, dwords: [u32; 8], images: &[Image]) -> Option<(usize, Form)> {
     let index = dwords[0].wrapping_sub(IMAGES) as usize;
-    (image(generation, index, images.get(index)?) == dwords).then_some(index)
+    let form = *[Form::Plain, Form::Compressed, Form::Mask].get((dwords[6] >> FORM_SHIFT) as usize)?;
+    (image(generation, index, images.get(index)?, form) == dwords).then_some((index, form))
 }
 
 /// The fields of a buffer descriptor.

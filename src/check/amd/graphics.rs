@@ -3,7 +3,7 @@
 use super::wave::Vector;
 use super::{Execution, FaultKind, Outcome, float, lanes_of, whole_quads};
 use crate::back::amd::isa::Opcode::*;
-use crate::back::amd::isa::{Extra, Flags, Format, Reg, Type};
+use crate::back::amd::isa::{Extra, Flags, Format, Generation, Reg, Type, export};
 
 /// A primitive's attributes by index and channel, as the bits of P0, P1 - P0 and P2 - P0. A flat one has only P0.
 pub type Attributes = Vec<[[u32; 3]; 4]>;
@@ -18,7 +18,8 @@ pub struct Export {
     /// The lanes of each channel that are undefined, if the emulator allows that.
     pub undefined: [u64; 4],
     pub flags: Flags,
-    /// Whether a store to an attribute ring was still under way.
+    /// Whether a store to an attribute ring was still under way, and whether any store was.
+    pub passes_ring_stores: bool,
     pub passes_stores: bool,
 }
 
@@ -84,8 +85,14 @@ impl Execution<'_> {
             channels: sources.map(|source| source.map(|vector| vector.lanes)),
             undefined: sources.map(|source| source.map_or(0, |vector| vector.undefined)),
             flags: self.instruction.flags,
-            passes_stores: self.wave.waits.is_writing_ring(),
+            passes_ring_stores: self.wave.waits.is_writing_ring(),
+            passes_stores: self.wave.waits.is_writing_global(),
         };
+        let is_geometry =
+            export.target >= export::POSITION && !(export::DUAL_SOURCE..export::PARAMETER).contains(&export.target);
+        if is_geometry && self.exec == 0 && self.machine.generation >= Generation::Gfx1010 {
+            return FaultKind::Hazard.because("hazard: an export of no vertex or primitive can hang");
+        }
         self.wave.exports.push(export);
         Ok(())
     }

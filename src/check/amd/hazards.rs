@@ -5,7 +5,7 @@ use super::{FaultKind, Outcome};
 use crate::back::amd::isa::Generation;
 use crate::back::amd::isa::Generation::*;
 use crate::back::amd::isa::Opcode::*;
-use crate::back::amd::isa::{Extra, Format, Machine, Operand, Reg, Traits, Type, Wait, is_inline};
+use crate::back::amd::isa::{Extra, Format, Machine, Operand, Reg, Traits, Type, Wait};
 
 pub(super) enum Hazards {
     None,
@@ -52,6 +52,7 @@ fn vgprs(spans: &[Span]) -> impl Iterator<Item = usize> {
 }
 
 const EXEC: u128 = 3 << Reg::EXEC.0;
+const VCC: u128 = 3 << Reg::VCC.0;
 
 /// A time for each register of a file. 0 is long ago.
 struct Times([u64; 256]);
@@ -70,6 +71,7 @@ pub(super) struct Gcn {
     sgpr_by_salu: Times,
     vgpr_by_valu: Times,
     vgpr_in_wide_store: Times,
+    vgpr_interpolated: Times,
     /// By hardware register.
     set: Times,
 }
@@ -100,6 +102,10 @@ impl Gcn {
         if let (v_readlane_b32 | v_writelane_b32, Operand::Reg(lane)) = (opcode, instruction.sources[1]) {
             forbid(within(&self.sgpr_by_valu, lane.index(), 4), "VALU wrote its lane number within 4 wait states")?;
         }
+        if generation == Gfx600 && matches!(opcode, v_readlane_b32 | v_readfirstlane_b32) {
+            let fresh = vgprs(&step.reads).any(|index| within(&self.vgpr_interpolated, index, 1));
+            forbid(fresh, "it reads a lane of what was interpolated just before")?;
+        }
         let fresh_vcc = within(&self.sgpr_by_valu, Reg::VCC.index(), 4);
         forbid(
             format == Format::Valu && opcode.is(Traits::READS_VCC) && fresh_vcc,
@@ -129,10 +135,16 @@ impl Gcn {
         for index in step.writes.iter().flat_map(|span| span.indices()) {
             match index.checked_sub(256) {
                 Some(vgpr) if format.is_vector_alu() => self.vgpr_by_valu.0[vgpr] = now,
-                None if format.is_vector_alu() => self.sgpr_by_valu.0[index] = now,
-                None if format.is_scalar_alu() => self.sgpr_by_salu.0[index] = now,
-                _ => {}
+                Some(_) => {}
+                // Only the latest write counts.
+                None => {
+                    self.sgpr_by_valu.0[index] = if format.is_vector_alu() { now } else { 0 };
+                    self.sgpr_by_salu.0[index] = if format.is_scalar_alu() { now } else { 0 };
+                }
             }
+        }
+        if format == Format::Vintrp {
+            vgprs(&step.writes).for_each(|index| self.vgpr_interpolated.0[index] = now);
         }
         if opcode.writes_memory() && generation > Gfx600 {
             // A buffer store with an SGPR offset takes long enough by itself.
@@ -160,12 +172,21 @@ struct Dependencies {
     vector_results: bool,
     memory_sources: bool,
     scalar_results: bool,
+    /// The SGPRs whose writes by the vector unit are waited for.
+    sgprs_by_vector: u128,
 }
 
 impl Dependencies {
     fn of(step: &Step) -> Self {
         let zero = |mask: i32| step.instruction.opcode == s_waitcnt_depctr && step.instruction.immediate & mask == 0;
-        Self { vector_results: zero(0xf000), memory_sources: zero(0x1c), scalar_results: zero(1) }
+        let vcc = if zero(2) { VCC } else { 0 };
+        let others = if zero(0xe00) { !VCC } else { 0 };
+        Self {
+            vector_results: zero(0xf000),
+            memory_sources: zero(0x1c),
+            scalar_results: zero(1),
+            sgprs_by_vector: vcc | others,
+        }
     }
 }
 
@@ -237,7 +258,8 @@ impl Rdna1 {
             let lds = usize::from(format == Format::Ds);
             if format != Format::Flat {
                 forbid(self.accesses_before_branch[1 - lds], "a branch is between an LDS and a vector memory access")?;
-                self.accesses[lds] = true;
+                self.accesses = [lds == 0, lds == 1];
+                self.accesses_before_branch = [false; 2];
             }
         } else if opcode.is(Traits::BRANCH) {
             self.accesses_before_branch = [0, 1].map(|kind| self.accesses_before_branch[kind] || self.accesses[kind]);
@@ -281,7 +303,8 @@ pub(super) struct Rdna3 {
     exec_writes: Vec<u64>,
     read_by_memory: [Vec<usize>; 3],
     read_as_mask: u128,
-    rewritten_mask: u128,
+    rewritten_by_scalar: u128,
+    rewritten_by_vector: u128,
     after_cmpx: bool,
 }
 
@@ -292,7 +315,7 @@ impl Rdna3 {
         let waited = Dependencies::of(step);
         check_permlane(&mut self.after_cmpx, step)?;
         if machine.wave_size == 64 {
-            self.check_masks(step, waited.scalar_results)?;
+            self.check_masks(step, &waited)?;
         }
         for (read, drained) in self.read_by_memory.iter_mut().zip(drained(step, machine.generation)) {
             if drained || waited.memory_sources || format.is_vector_alu() || format == Format::Exp {
@@ -319,6 +342,7 @@ impl Rdna3 {
         let waits_for_all = format == Format::Ldsdir && step.instruction.immediate == 0;
         if waited.vector_results || waits_for_all || memory_kind(step).is_some() || format == Format::Exp {
             self.settled = self.now;
+            self.rewritten_by_vector = 0;
         }
         if opcode.format().is_scalar_alu() && sgprs(&step.writes) & EXEC != 0 {
             self.exec_writes.retain(|&time| time + 8 > self.now && time != self.now);
@@ -332,7 +356,7 @@ impl Rdna3 {
         let settled = self.settled;
         for vgpr in vgprs(&step.reads) {
             let time = self.by_transcendental.0[vgpr];
-            let recent = time > settled && now - time < 5 && time >= self.transcendentals[1];
+            let recent = time > settled && now - time <= 5 && time >= self.transcendentals[1];
             forbid(recent && time == self.written.0[vgpr], "it reads the result of a transcendental too soon")?;
         }
         if machine.wave_size == 64 {
@@ -356,31 +380,34 @@ impl Rdna3 {
         Ok(())
     }
 
-    /// In wave64: VALU reads a lane mask, SALU overwrites it, and the next reader may get the old one.
-    fn check_masks(&mut self, step: &Step, waited: bool) -> Found {
+    /// In wave64: VALU reads a lane mask, either unit overwrites it, and the next reader may get the old one.
+    fn check_masks(&mut self, step: &Step, waited: &Dependencies) -> Found {
         let instruction = &step.instruction;
         let format = step.instruction.opcode.format();
         let reads = sgprs(&step.reads) & !EXEC;
-        if waited && self.rewritten_mask != 0 {
-            self.read_as_mask = 0;
-            self.rewritten_mask = 0;
+        let writes = sgprs(&step.writes);
+        if waited.scalar_results {
+            self.rewritten_by_scalar = 0;
         }
+        self.rewritten_by_vector &= !waited.sgprs_by_vector;
         if format.is_scalar_alu() || format.is_vector_alu() {
-            forbid(
-                reads & self.rewritten_mask != 0,
-                "it reads a lane mask that SALU overwrote while VALU was reading it",
-            )?;
+            let by_scalar = reads & self.rewritten_by_scalar != 0;
+            forbid(by_scalar, "it reads a lane mask that SALU overwrote while VALU was reading it")?;
+            let by_vector = reads & self.rewritten_by_vector != 0;
+            forbid(by_vector, "it reads a lane mask that VALU overwrote while VALU was reading it")?;
         }
-        if format.is_scalar_alu() {
-            self.rewritten_mask |= sgprs(&step.writes) & self.read_as_mask;
+        if format.is_scalar() {
+            self.rewritten_by_scalar |= if format.is_scalar_alu() { writes & self.read_as_mask } else { 0 };
+            // The scalar unit waits by itself for the vector unit's writes of vcc, or of all other SGPRs.
+            let touched = if format == Format::Smem { !0 } else { (reads | writes) & !EXEC };
+            self.rewritten_by_vector &= if touched & VCC != 0 { !VCC } else { !0 };
+            self.rewritten_by_vector &= if touched & !VCC != 0 { VCC } else { !0 };
         } else if format.is_vector_alu() {
-            self.rewritten_mask &= !sgprs(&step.writes);
-            // Any later use of the constant bus waits for the earlier one.
-            let literal =
-                |(source, &ty): (&Operand, &Type)| source.bits(ty).is_some_and(|bits| !is_inline(bits, ty, Gfx1100));
-            if reads != 0 || instruction.sources.iter().zip(instruction.opcode.sources()).any(literal) {
+            // Any later read of an SGPR waits for the earlier one.
+            if reads != 0 {
                 self.read_as_mask = 0;
             }
+            self.rewritten_by_vector |= writes & self.read_as_mask;
             let mask =
                 if instruction.opcode.is(Traits::READS_VCC) { Some(Reg::VCC) } else { instruction.sources[2].reg() };
             if instruction.opcode.is(Traits::READS_VCC) || instruction.opcode.sources().get(2) == Some(&Type::Mask) {

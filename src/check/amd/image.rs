@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::descriptor::Form;
 use super::float::HALF;
 use super::memory::combine;
 use super::{Execution, FaultKind, Outcome, descriptor, lanes_of, ones, signed, whole_quads};
@@ -52,10 +53,11 @@ impl Execution<'_> {
             }
             return Ok(());
         }
-        let Some(index) = descriptor::find_image(generation, dwords, &self.memory.images) else {
+        let Some((index, form)) = descriptor::find_image(generation, dwords, &self.memory.images) else {
             return FaultKind::Illegal.because(format!("{dwords:08x?} describes no image"));
         };
-        let layout = self.layout(fields, index)?;
+        self.require_coherence(self.coherent.images.contains(&index))?;
+        let layout = self.layout(fields, index, form)?;
         let undefined = layout.registers.iter().fold(0, |lanes, &reg| lanes | self.wave.vector(reg).undefined);
         if first == 0 && opcode.sources().len() == 3 {
             return self.sample(index, &layout, fields.dmask, undefined);
@@ -70,9 +72,17 @@ impl Execution<'_> {
                 self.write_texel(lane, self.size(index, level, &layout), fields.dmask, false, true, false);
                 continue;
             }
+            let image = &self.memory.images[index];
+            let stored = |sample| descriptor::stored_sample([x, y, z], sample, image);
+            if form == Form::Mask {
+                let mask = (0..image.samples).map(|sample| stored(sample) << (4 * sample)).sum();
+                self.write_texel(lane, [mask; 4], fields.dmask, narrow, true, false);
+                continue;
+            }
+            let sample = |given| if form == Form::Compressed { stored(given) } else { given };
             let place = match layout.dim {
-                Dim::D2Msaa => ([x, y, 0], z),
-                Dim::D2MsaaArray => ([x, y, z], w),
+                Dim::D2Msaa => ([x, y, 0], sample(z)),
+                Dim::D2MsaaArray => ([x, y, z], sample(w)),
                 _ => ([x, y, z], level),
             };
             self.texel(index, place, lane, fields.dmask, narrow);
@@ -80,10 +90,14 @@ impl Execution<'_> {
         Ok(())
     }
 
-    fn layout(&self, fields: Image, index: usize) -> Outcome<Layout> {
+    fn layout(&self, fields: Image, index: usize, form: Form) -> Outcome<Layout> {
         let generation = self.machine.generation;
         let image = &self.memory.images[index];
-        let dim = descriptor::dim(generation, image);
+        let dim = match descriptor::dim(generation, image) {
+            Dim::D2Msaa if form == Form::Mask => Dim::D2,
+            Dim::D2MsaaArray if form == Form::Mask => Dim::D2Array,
+            dim => dim,
+        };
         let matches = match (fields.dim, dim) {
             _ if self.opcode() == Opcode::image_get_resinfo => true,
             _ if generation < Generation::Gfx1010 => fields.dim.is_layered() == dim.is_layered(),
@@ -148,7 +162,12 @@ impl Execution<'_> {
     fn sample(&mut self, index: usize, layout: &Layout, dmask: u8, mut undefined: u64) -> Outcome {
         let opcode = self.opcode();
         let dwords: [u32; 4] = self.descriptor(2)?;
-        if dwords != descriptor::sampler(dwords[1]) {
+        let gathers = opcode.is(Traits::GATHER);
+        if gathers && dwords == descriptor::sampler(dwords[1]) {
+            return FaultKind::Illegal.because("a gather's sampler truncates coordinates, and so picks other texels");
+        } else if dwords
+            != if gathers { descriptor::sampler_for_gather(dwords[1]) } else { descriptor::sampler(dwords[1]) }
+        {
             return FaultKind::Illegal.because(format!("{dwords:08x?} describes no sampler"));
         }
         // All addresses are read first, since the result may take their registers.

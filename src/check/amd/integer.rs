@@ -87,7 +87,7 @@ impl Work {
     pub(super) fn integers(&mut self, opcode: Opcode) -> Option<()> {
         let position = |zeros: u32| if zeros == 32 { !0 } else { zeros };
         match opcode {
-            v_mov_b32 => self.unary(|a: u32| a),
+            v_mov_b32 | v_mov_b16 => self.unary(|a: u32| a),
             v_cvt_u32_u16 => self.unary(|a: u16| a),
             v_cvt_i32_i16 => self.unary(|a: i16| a),
             v_cndmask_b32 => self.ternary(|a: u32, b, chosen: u8| if chosen != 0 { b } else { a }),

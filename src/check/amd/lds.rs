@@ -16,6 +16,14 @@ impl Execution<'_> {
             self.write_lanes(self.result_reg(), &moved, self.exec);
             return Ok(());
         }
+        if matches!(opcode, ds_append | ds_consume) {
+            // One counter moves by the number of lanes, and each gets its old value.
+            let lanes = u64::from(self.exec.count_ones());
+            let step = if opcode == ds_append { lanes } else { lanes.wrapping_neg() };
+            let old = self.memory.shared.atomic(offset.into(), 4, self.accessor, |old| old.wrapping_add(step));
+            self.write_lanes(self.result_reg(), &Vector { lanes: [old as u32; 64], undefined: 0 }, self.exec);
+            return Ok(());
+        }
         self.require_address(0)?;
         (1..opcode.sources().len()).try_for_each(|index| self.require_data(index))?;
         let limit = if generation < Generation::Gfx900 { self.wave.scalar(Reg::M0, 1).defined("m0")? } else { !0 };

@@ -4,7 +4,7 @@ use super::descriptor::Buffer;
 use super::float::{self, Precision};
 use super::wave::Scalar;
 use super::{Execution, FaultKind, Outcome, lanes_of, ones, signed};
-use crate::back::amd::isa::{Atomic, Format, Opcode, Reg, Traits, Type};
+use crate::back::amd::isa::{Atomic, Flags, Format, Generation, Opcode, Reg, Traits, Type};
 use crate::check::memory::AddressSpace;
 
 /// Where one dword, or less, of a lane's access goes.
@@ -170,11 +170,46 @@ impl Execution<'_> {
         }
     }
 
+    /// Fails unless a load or a store of coherent memory goes past the caches that other workgroups don't share.
+    pub(super) fn require_coherence(&self, is_coherent: bool) -> Outcome {
+        let generation = self.machine.generation;
+        let needed = match self.opcode() {
+            opcode if !is_coherent || opcode.atomic().is_some() || opcode == Opcode::image_get_resinfo => return Ok(()),
+            opcode if opcode.is(Traits::STORE) && generation >= Generation::Gfx1100 => return Ok(()),
+            opcode if opcode.is(Traits::STORE) => Flags::GLC,
+            _ if matches!(generation, Generation::Gfx1010 | Generation::Gfx1030) => Flags::GLC | Flags::DLC,
+            _ => Flags::GLC,
+        };
+        if self.instruction.flags.contains(needed) {
+            return Ok(());
+        }
+        FaultKind::Illegal.because("the memory is coherent, and the access lacks glc or dlc")
+    }
+
+    /// Fails unless the wave has told the hardware where its scratch memory is.
+    fn require_scratch_base(&self) -> Outcome {
+        let given = match self.machine.generation {
+            Generation::Gfx900 => self.wave.scalar(Reg::FLAT_SCRATCH, 2).defined("flat_scratch").ok(),
+            Generation::Gfx1010 | Generation::Gfx1030 => {
+                let [low, high] = self.wave.flat_scratch;
+                low.zip(high).map(|(low, high)| u64::from(high) << 32 | u64::from(low))
+            }
+            _ => return Ok(()),
+        };
+        if self.wave.scratch_base.is_none_or(|base| given == Some(base)) {
+            return Ok(());
+        }
+        FaultKind::Illegal.because("flat_scratch does not hold the address of the wave's scratch memory")
+    }
+
     pub(super) fn flat(&mut self) -> Outcome {
         let opcode = self.opcode();
         let offset = i64::from(self.instruction.immediate);
         let private = opcode.format() == Format::Scratch;
         self.require_address(0)?;
+        if private {
+            self.require_scratch_base()?;
+        }
         if opcode.writes_memory() && !private {
             self.require_data(1)?;
         }
@@ -206,6 +241,7 @@ impl Execution<'_> {
             (self.scalar_source(0).defined("the address")?, None)
         } else {
             let buffer = Buffer::new(self.descriptor(0)?, self.machine.generation);
+            self.require_coherence(self.coherent.buffers.contains(&buffer.base))?;
             (buffer.base, Some(buffer.records * buffer.stride.max(1)))
         };
         // The hardware drops the low bits, so a program that sets them can't mean it.

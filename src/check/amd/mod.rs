@@ -1,6 +1,6 @@
 //! A strict emulator of encoded GCN and RDNA programs. `docs/emulator.md` lists what it checks and what it assumes.
 //!
-//! A [`Program`] is decoded and checked once. The caller makes each [`Wave`] of a workgroup, fills in the registers
+//! A [`DecodedProgram`] is decoded and checked once. The caller makes each [`Wave`] of a workgroup, fills in the registers
 //! that the hardware would, and hands them to [`Emulator::run_workgroup`]. Waves run one after another from barrier to
 //! barrier. Every instruction takes effect at once; `waits` and `hazards` check that the program doesn't rely on that.
 //!
@@ -19,6 +19,7 @@ mod lds;
 mod memory;
 mod program;
 mod scalar;
+mod sequences;
 #[cfg(test)]
 mod tests;
 mod vector;
@@ -31,8 +32,8 @@ pub use graphics::{Attributes, Export};
 pub use program::{DecodedProgram, Resources};
 pub use wave::Wave;
 
-use super::lanes_of;
 use super::memory::Memory;
+use super::{lanes_of, whole_quads};
 use crate::back::amd::isa::{Format, Instruction, Machine, Opcode};
 use wave::State;
 
@@ -80,6 +81,15 @@ pub struct Emulator<'a> {
     pub executed: Vec<bool>,
     /// Lets undefined values be stored and exported, for a source program that does so.
     pub allow_undefined_output: bool,
+    pub coherent: Coherent,
+}
+
+/// What other workgroups see or change while the shader runs. No cache near the wave may keep it.
+#[derive(Default)]
+pub struct Coherent {
+    /// By address.
+    pub buffers: Vec<u64>,
+    pub images: Vec<usize>,
 }
 
 /// One instruction at work on one wave.
@@ -93,14 +103,16 @@ struct Execution<'a> {
     /// The wave's number in its workgroup.
     accessor: u32,
     allow_undefined_output: bool,
+    coherent: &'a Coherent,
 }
 
 impl<'a> Emulator<'a> {
     pub fn new(program: &'a DecodedProgram, budget: u64) -> Self {
-        Self { program, budget, executed: vec![false; program.steps.len()], allow_undefined_output: false }
+        let executed = vec![false; program.steps.len()];
+        Self { program, budget, executed, allow_undefined_output: false, coherent: Coherent::default() }
     }
 
-    /// Runs the waves to their end, with fresh shared memory. A vertex or fragment wave is a workgroup by itself.
+    /// Runs the waves to their end, with fresh shared memory. A fragment wave is a workgroup by itself.
     pub fn run_workgroup(&mut self, waves: &mut [Wave], memory: &mut Memory) -> Outcome {
         memory.begin_workgroup(self.program.resources.lds);
         let mut work = Box::new(vector::Work::new());
@@ -109,7 +121,7 @@ impl<'a> Emulator<'a> {
                 wave.state = State::Running;
                 while wave.state == State::Running {
                     let at = wave.next;
-                    self.step(wave, accessor, memory, &mut work).map_err(|fault| self.program.blame(at, fault))?;
+                    self.issue(wave, accessor, memory, &mut work).map_err(|fault| self.program.blame(at, fault))?;
                 }
             }
             // A store that was not waited for may land after the barrier, so it still races with what follows.
@@ -121,6 +133,22 @@ impl<'a> Emulator<'a> {
                 memory.global.barrier();
             }
         }
+        Ok(())
+    }
+
+    /// Runs one instruction, or a pair. The second of a pair reads what was there before the first.
+    #[inline]
+    fn issue(&mut self, wave: &mut Wave, accessor: u32, memory: &mut Memory, work: &mut vector::Work) -> Outcome {
+        let first = self.program.steps.get(wave.next).filter(|step| step.length == 0);
+        let Some(result) = first.and_then(|step| step.instruction.results[0]) else {
+            return self.step(wave, accessor, memory, work);
+        };
+        let old = *wave.vector(result);
+        self.step(wave, accessor, memory, work)?;
+        let new = std::mem::replace(wave.vector_mut(result), old);
+        self.budget += 1;
+        self.step(wave, accessor, memory, work)?;
+        *wave.vector_mut(result) = new;
         Ok(())
     }
 
@@ -143,8 +171,9 @@ impl<'a> Emulator<'a> {
             .filter(|reg| program.resources.shared_vgprs != 0 && program.shared_vgprs().contains(&reg.index()))
             .map(|reg| (reg, Box::new(*wave.vector(reg))));
         let allow_undefined_output = self.allow_undefined_output;
+        let coherent = &self.coherent;
         let mut execution =
-            Execution { program, machine, instruction, wave, exec, memory, accessor, allow_undefined_output };
+            Execution { program, machine, instruction, wave, exec, memory, accessor, allow_undefined_output, coherent };
         match instruction.opcode.format() {
             Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc => execution.scalar(),
             Format::Sopp => execution.control(step),
@@ -173,11 +202,6 @@ impl Execution<'_> {
     fn unsupported<T>(&self) -> Outcome<T> {
         FaultKind::Unsupported.because("the emulator lacks this instruction")
     }
-}
-
-/// Every lane of each quad that has one.
-fn whole_quads(mask: u64) -> u64 {
-    ((mask | mask >> 1 | mask >> 2 | mask >> 3) & 0x1111_1111_1111_1111) * 15
 }
 
 /// The low `bits` set.

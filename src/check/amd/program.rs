@@ -2,14 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::{Fault, FaultKind, Outcome};
+use super::{Fault, FaultKind, Outcome, sequences};
 use crate::back::amd::assemble::MachineCode;
 use crate::back::amd::isa;
 use crate::back::amd::isa::{Instruction, Machine, Reg, Traits};
 use crate::ir::Denormals;
 
-/// Where the code seems to be, to `s_getpc_b64` and to loads of its constant data.
-const CODE_ADDRESS: u64 = 0x7d00_ffff_ff00;
+/// Where the code seems to be, to `s_getpc_b64` and to loads of its constant data. A driver keeps all code in 4 GiB.
+const CODE_ADDRESS: u64 = 0x7d00_7fff_ff00;
 
 /// What a program declares to the hardware.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +49,7 @@ pub(super) struct Step {
     pub instruction: Instruction,
     /// In dwords.
     pub position: usize,
+    /// 0 for the first of two that issue together.
     pub length: usize,
     /// The step that a branch goes to.
     pub target: usize,
@@ -67,7 +68,7 @@ impl DecodedProgram {
     /// Fails if an instruction is illegal, reached or not.
     pub fn new(code: &MachineCode, resources: Resources) -> Outcome<Self> {
         let machine = code.machine;
-        let instructions = code.decode().or_else(|error| FaultKind::Illegal.because(error.message))?;
+        let instructions = code.decode().or_else(|error| FaultKind::Unsupported.because(error.message))?;
         let ends = instructions.iter().skip(1).map(|&(position, _)| position).chain([code.code_size as usize / 4]);
         let steps = instructions.iter().zip(ends).map(|(&(position, instruction), end)| {
             let mut reads = SmallVec::new();
@@ -96,6 +97,7 @@ impl DecodedProgram {
                 false => (Reg::sgpr(sgprs), sgprs, "SGPRs"),
             };
             let special = (Reg::VCC..=Reg::SCC).contains(&span.first)
+                || sgprs == Reg::VCC.0 && span.indices().end <= Reg::VCC.index() + 2
                 || span.first.is_flat_scratch(self.machine.generation)
                 || span.indices().all(|index| self.shared_vgprs().contains(&index));
             if span.indices().end > limit.index() && !special {
@@ -103,6 +105,7 @@ impl DecodedProgram {
                 return FaultKind::Illegal.because(format!("{register} is beyond the {count} {file} declared"));
             }
         }
+        sequences::check(&self.steps, at, self.machine)?;
         if step.instruction.opcode.is(Traits::BRANCH) {
             let distance = i64::from(step.instruction.immediate) * 4;
             self.steps[at].target = self.step_at(self.address_after(at).wrapping_add_signed(distance))?;
@@ -121,8 +124,12 @@ impl DecodedProgram {
     }
 
     pub(super) fn step_at(&self, address: u64) -> Outcome<usize> {
-        let found = self.steps.binary_search_by_key(&address, |step| CODE_ADDRESS + 4 * step.position as u64);
-        found.or_else(|_| FaultKind::Illegal.because("it jumps to where no instruction starts"))
+        let start = |step: &Step| CODE_ADDRESS + 4 * step.position as u64;
+        let at = self.steps.partition_point(|step| start(step) < address);
+        if self.steps.get(at).map(start) != Some(address) {
+            return FaultKind::Illegal.because("it jumps to where no instruction starts");
+        }
+        Ok(at)
     }
 
     /// Reads from the code's own bytes, if the address is among them.

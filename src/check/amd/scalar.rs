@@ -1,10 +1,10 @@
 //! The scalar unit: arithmetic and program control.
 
 use super::program::Step;
-use super::wave::{Scalar, State};
+use super::wave::{Message, Scalar, State};
 use super::{Execution, FaultKind, Outcome, ones, signed, whole_quads};
 use crate::back::amd::isa::Opcode::*;
-use crate::back::amd::isa::{Format, Opcode, Reg, Traits, Type};
+use crate::back::amd::isa::{Format, Generation, Opcode, Reg, Traits, Type, message};
 use crate::ir::Denormals;
 
 const MODE_REGISTER: i32 = 1;
@@ -201,8 +201,9 @@ impl Execution<'_> {
             s_setreg_b32 | s_setreg_imm32_b32 if register == MODE_REGISTER => {
                 self.set_mode(self.mode() & !(mask << shift) | (source.defined("the mode")? & mask) << shift)?;
             }
-            // The base of scratch memory, which the emulator keeps apart.
-            s_setreg_b32 if matches!(register, 20 | 21) => {}
+            s_setreg_b32 if matches!(register, 20 | 21) => {
+                self.wave.flat_scratch[register as usize - 20] = Some(source.defined("the base of scratch")? as u32);
+            }
             _ => return self.unsupported(),
         }
         Ok(())
@@ -238,10 +239,26 @@ impl Execution<'_> {
         let immediate = self.instruction.immediate as u64;
         match opcode {
             s_endpgm => self.wave.state = State::Ended,
-            s_barrier => self.wave.state = State::AtBarrier,
+            s_barrier => {
+                self.wave.state = State::AtBarrier;
+                self.wave.has_passed_barrier = true;
+            }
             s_round_mode => self.set_mode(self.mode() | immediate & 15)?,
             s_denorm_mode => self.set_mode((immediate & 15) << 4)?,
-            s_sendmsg => self.wave.messages.push((immediate as u16, self.wave.scalar(Reg::M0, 1).bits as u32)),
+            s_sendmsg if immediate as i32 == message::FREE_VGPRS && self.wave.waits.is_writing_scratch() => {
+                return FaultKind::Wait.because("it frees its scratch memory without waiting for a store to that");
+            }
+            s_sendmsg => self.wave.messages.push(Message {
+                id: immediate as i32,
+                m0: self.wave.scalar(Reg::M0, 1).bits as u32,
+                is_after_barrier: self.wave.has_passed_barrier,
+                is_after_export: !self.wave.exports.is_empty(),
+            }),
+            s_cbranch_vccz | s_cbranch_vccnz
+                if self.machine.generation <= Generation::Gfx700 && self.wave.waits.is_loading_scalars() =>
+            {
+                return FaultKind::Hazard.because("hazard: a scalar load under way corrupts vccz");
+            }
             s_trap | s_code_end => return FaultKind::Illegal.because("the wave trapped"),
             _ if opcode.is(Traits::BRANCH) => {
                 let tested = match opcode {

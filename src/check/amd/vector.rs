@@ -125,6 +125,9 @@ impl Execution<'_> {
         if opcode == v_cndmask_b32 {
             let second = self.scalar_source(2).bits;
             any_undefined = undefined[0] & !second | undefined[1] & second | undefined[2];
+        } else if opcode == v_cvt_pk_u8_f32 {
+            // It fills one byte, and the others may be filled later.
+            any_undefined = undefined[0] | undefined[1];
         }
 
         let clamp = self.instruction.flags.contains(Flags::CLAMP);
@@ -244,7 +247,7 @@ impl Execution<'_> {
     fn round(&self, lanes: &mut [u64], precision: Precision) {
         let omod = self.instruction.modifiers.omod;
         // The hardware ignores omod while it keeps denormals. Otherwise omod also turns -0 into +0.
-        if omod != Omod::None && precision.flushes {
+        if omod != Omod::None && (precision.flushes || self.wave.denormals.flushes(precision.bits as u8)) {
             let factor = [1.0, 2.0, 4.0, 0.5][omod as usize];
             update(lanes, |value| (precision.round(precision.round(f64::from_bits(value)) * factor) + 0.0).to_bits());
         }

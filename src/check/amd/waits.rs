@@ -44,7 +44,7 @@ impl Queue {
 /// Registers that an outstanding operation has yet to write, or to read.
 struct Pending {
     span: Span,
-    /// The other side of a divergent branch may use the other lanes.
+    /// Before gfx1100, the other side of a divergent branch may use the other lanes.
     lanes: u64,
     writes: bool,
     queue: Queue,
@@ -60,6 +60,7 @@ pub(super) struct Waits {
     last_lds_write: u64,
     last_store: u64,
     last_ring_store: u64,
+    last_scratch_store: u64,
 }
 
 fn has_sampler(step: &Step) -> bool {
@@ -104,6 +105,14 @@ impl Waits {
 
     pub fn is_writing_ring(&self) -> bool {
         self.last_ring_store > self.completed[Queue::Store as usize]
+    }
+
+    pub fn is_writing_scratch(&self) -> bool {
+        self.last_scratch_store > self.completed[Queue::Store as usize]
+    }
+
+    pub fn is_loading_scalars(&self) -> bool {
+        self.issued[Queue::Scalar as usize] > self.completed[Queue::Scalar as usize]
     }
 
     fn wait(&mut self, counter: Counters, most: u64) {
@@ -168,10 +177,17 @@ impl Waits {
             Queue::StoreData => (&step.reads[..1], false),
             _ => (&step.writes[..], true),
         };
-        self.pending.extend(spans.iter().map(|&span| Pending { span, lanes, writes, queue, serial, step: at }));
+        // On gfx1100 a load may disturb the lanes that it does not write.
+        let held = if writes && generation >= Generation::Gfx1100 { !0 } else { lanes };
+        let pending = |span| Pending { span, lanes: held, writes, queue, serial, step: at };
+        self.pending.extend(spans.iter().copied().map(pending));
         match queue {
+            Queue::Color | Queue::Position | Queue::Parameter => {
+                self.pending.push(pending(Span { first: Reg::EXEC, dwords: 2 }))
+            }
+            Queue::Store if opcode.format() == Format::Scratch => self.last_scratch_store = serial,
             Queue::Lds if opcode.writes_memory() && lanes != 0 => self.last_lds_write = serial,
-            Queue::Store if opcode.format() != Format::Scratch && lanes != 0 => self.last_store = serial,
+            Queue::Store if lanes != 0 => self.last_store = serial,
             _ => {}
         }
         // No counter goes beyond its largest value.

@@ -80,8 +80,20 @@ pub struct Wave {
     /// What m0 must hold for interpolation.
     pub primitive_mask: u32,
     pub exports: Vec<Export>,
-    /// The immediate and m0 of each `s_sendmsg`.
-    pub messages: Vec<(u16, u32)>,
+    pub messages: Vec<Message>,
+    pub(super) has_passed_barrier: bool,
+    /// The address of its scratch memory, if it must find that as on hardware.
+    pub scratch_base: Option<u64>,
+    /// What it has put into the hardware registers for that address.
+    pub(super) flat_scratch: [Option<u32>; 2],
+}
+
+/// An `s_sendmsg`.
+pub struct Message {
+    pub id: i32,
+    pub m0: u32,
+    pub is_after_barrier: bool,
+    pub is_after_export: bool,
 }
 
 impl Wave {
@@ -103,6 +115,9 @@ impl Wave {
             primitive_mask: 0,
             exports: Vec::new(),
             messages: Vec::new(),
+            has_passed_barrier: false,
+            scratch_base: None,
+            flat_scratch: [None; 2],
         };
         wave.sgprs[Reg::SCC.index()] = (0, 1);
         wave.write_scalar(Reg::EXEC, 2, Scalar::known(exec & wave.all_lanes));

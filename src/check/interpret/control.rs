@@ -2,6 +2,7 @@
 
 use super::registers::{Register, split};
 use super::{Execution, State};
+use crate::check::whole_quads;
 use crate::ir::{Barrier, Op, Scope, Stage, Value};
 
 /// An open construct.
@@ -47,13 +48,13 @@ impl Execution<'_> {
                 let depth = self.wave.frames.partition_point(|frame| frame.opening < link.target);
                 self.wave.frames[depth].arrived |= std::mem::take(&mut self.wave.active);
             }
-            Op::EndLoop if active != 0 => {
-                self.edge(link.target, 1, active);
+            Op::EndLoop if self.stop_idle_helpers() != 0 => {
+                self.edge(link.target, 1, self.wave.active);
                 self.wave.next = link.target.next();
             }
             op => {
                 let is_first_arm = op == Op::EndIf && function.link(link.target).target == marker;
-                self.edge(marker, if is_first_arm { 0 } else { link.edge.wrapping_sub(1) }, active);
+                self.edge(marker, if is_first_arm { 0 } else { link.edge.wrapping_sub(1) }, self.wave.active);
                 self.wave.active |= self.wave.frames.pop().expect("a construct is open").arrived;
             }
         }
@@ -108,8 +109,15 @@ impl Execution<'_> {
         let lanes = self.condition(value);
         self.wave.live &= !lanes;
         if self.function.op(value) == Op::Terminate {
-            self.wave.active &= !lanes;
+            self.wave.terminated |= lanes;
         }
+    }
+
+    /// A lane that has terminated goes on as a helper, but round a loop only with a lane of its quad that lives.
+    fn stop_idle_helpers(&mut self) -> u64 {
+        let needed = whole_quads(self.wave.active & self.wave.live);
+        self.wave.active &= needed | !self.wave.terminated;
+        self.wave.active
     }
 
     pub(super) fn barrier(&mut self, barrier: Barrier) {

@@ -4,8 +4,8 @@ use super::Execution;
 use super::memory::update;
 use super::registers::Lane;
 use crate::check::image::{Level, Place, Sample};
-use crate::check::lanes_of;
 use crate::check::launch::Certainty;
+use crate::check::{lanes_of, whole_quads};
 use crate::ir::{ImageAccess, ImageOp, ImageOperand as Operand, Op, Value};
 
 impl Execution<'_> {
@@ -42,8 +42,7 @@ impl Execution<'_> {
             }
         }
         if access.has_implicit_lod() {
-            let missing = unknown | !self.wave.active;
-            unknown = ((missing | missing >> 1 | missing >> 2 | missing >> 3) & 0x1111_1111_1111_1111) * 15;
+            unknown = whole_quads(unknown | !self.wave.active);
         }
         unknown
     }
@@ -94,6 +93,7 @@ impl Execution<'_> {
             }
             ImageOp::Levels => [image.levels; 4],
             ImageOp::Samples => [image.samples; 4],
+            ImageOp::Fetch if access.multisampled && level >= image.samples => return [Lane::POISON; 4],
             _ => return self.texel(value, access, index, (self.words(value, Operand::Coordinates, lane), level), lane),
         };
         words.map(|word| Lane::exact(word.into()))

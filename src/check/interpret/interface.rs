@@ -72,10 +72,12 @@ impl Execution<'_> {
         let (slot, mut data): (Slot, _) =
             (self.function.fields(value), *self.register(self.function.operand(value, 0), 0));
         data.poison |= self.wave.lost;
+        // Only these bits of a stencil reference count, on any hardware.
+        let kept = if slot.location == Slot::STENCIL { 0xff } else { u32::MAX };
         let words = self.outcome.output_mut(slot.location, slot.component);
         for lane in lanes_of(self.wave.active) {
             if let Some(word) = words.get_mut(self.wave.start.first + lane) {
-                *word = Word { bits: data.bits(lane) as u32, certainty: data.get(lane).certainty(32) };
+                *word = Word { bits: data.bits(lane) as u32 & kept, certainty: data.get(lane).certainty(32) };
             }
         }
     }

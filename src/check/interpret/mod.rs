@@ -61,6 +61,7 @@ struct Wave {
     active: u64,
     /// The lanes that are neither helpers nor discarded.
     live: u64,
+    terminated: u64,
     /// The lanes of a noisy run that have branched on poison. All that they write is poison.
     lost: u64,
     frames: Vec<Frame>,
@@ -150,6 +151,7 @@ impl<'a> Interpreter<'a> {
             next: Value(0),
             active: start.all_lanes(),
             live: launch.work.covered(&start),
+            terminated: 0,
             lost: 0,
             frames: Vec::new(),
             registers,

@@ -17,6 +17,8 @@ pub struct Noise {
     pub round: u32,
     /// Whether every NaN, infinity and denormal is poison, as the float permissions have it. If not, only an overflow is.
     doubts_special_values: bool,
+    /// How many times as far as rounding each op on floats of 32 bits errs.
+    looseness: f64,
     /// By instruction and by how often it has run, the lanes where a difference has been positive in some round, and
     /// those where it has been negative.
     signs: RefCell<FxHashMap<(Value, u32), [u64; 2]>>,
@@ -89,8 +91,8 @@ impl Step {
 }
 
 impl Noise {
-    pub fn new(doubts_special_values: bool) -> Self {
-        Self { round: 0, doubts_special_values, signs: RefCell::default() }
+    pub fn new(doubts_special_values: bool, looseness: f64) -> Self {
+        Self { round: 0, doubts_special_values, looseness, signs: RefCell::default() }
     }
 
     /// Bits that look random.
@@ -109,6 +111,7 @@ impl Noise {
         };
         let growth = f64::from(self.round) / if size == 16 { 32.0 } else { 4.0 };
         let units = (1.0 + growth) * (0.75 + f64::from((random >> 8) as u8) / 256.0);
+        let units = if size == 32 { units * self.looseness } else { units };
         if is_upward { units } else { -units }
     }
 
@@ -141,6 +144,13 @@ impl Noise {
         let vanishes = |difference| self.may_vanish(instruction, lane, difference) && random & 4 != 0;
         if matches!(op, Op::Feq | Op::Fneu) && vanishes(operands[0] - operands[1]) {
             computed.bits = u64::from(op == Op::Feq);
+        }
+        if op == Op::PackHalf {
+            // We round toward zero, and Vulkan also allows the nearest half.
+            for half in (0..2).filter(|half| random >> (3 + half) & 1 != 0) {
+                let nearest = float::encode(operands[half], 16) << (16 * half);
+                computed.bits = computed.bits & !(0xffff << (16 * half)) | nearest;
+            }
         }
         if !op.is(Properties::FLOAT_RESULT) {
             return computed;

@@ -37,6 +37,8 @@ pub struct Descriptor {
     pub image: Option<usize>,
     /// Any number that tells samplers apart.
     pub sampler: u32,
+    /// Whether the shader makes every load and store through it a coherent one.
+    pub is_coherent: bool,
 }
 
 /// Four components for each location. A location that is missing reads as zeros.
@@ -241,11 +243,16 @@ pub enum Fault {
     Budget,
     /// The program is wrong, or the engine can't run it. The text names the instruction.
     Error(String),
+    /// The emulator lacks an instruction that the hardware has.
+    Unsupported(String),
 }
 
 impl std::fmt::Display for Fault {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(if let Self::Error(message) = self { message } else { "it ran out of steps" })
+        f.write_str(match self {
+            Self::Budget => "it ran out of steps",
+            Self::Error(message) | Self::Unsupported(message) => message,
+        })
     }
 }
 

@@ -16,6 +16,10 @@ const MARGIN: f64 = 4.0;
 /// A float this many units in the last place from the right one needs no further run.
 const FREE_UNITS: u32 = 64;
 
+/// A result that noise moves by this many times its size, and by this much, is a quotient of what is left of a
+/// cancellation. That has no bound.
+const UNBOUNDED: f64 = 1000.0;
+
 /// Whether the default floats gave other results than the exact ones.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Drift {
@@ -89,14 +93,27 @@ impl Suspect {
         let drift = Distance::between(self.deviation.right, self.deviation.found);
         let is_within =
             drift.as_floats <= MARGIN * self.spread.as_floats || drift.as_integers <= MARGIN * self.spread.as_integers;
-        self.has_moved && is_within
+        let size = f64::from(f32::from_bits(self.deviation.right)).abs();
+        self.has_moved && (is_within || self.spread.as_floats > UNBOUNDED * size.max(1.0))
     }
 }
 
 /// Fails if `later`, which was compiled with float permissions, is further from `source` than those explain.
 pub fn judge(launch: &Launch, source: Run, later: Run) -> Result<Drift, Difference> {
-    let fault = later.outcome.fault.as_ref();
-    let deviations = if fault.is_some() { Vec::new() } else { deviations(source.outcome, later.outcome) };
+    judge_outcome(launch, later.outcome, source, later, 1.0)
+}
+
+/// The same for the outcome of code that has no IR, where `later` shows what an optimizer may do. Each op may err
+/// `looseness` times as far as it would by rounding.
+pub fn judge_outcome(
+    launch: &Launch,
+    actual: &Outcome,
+    source: Run,
+    later: Run,
+    looseness: f64,
+) -> Result<Drift, Difference> {
+    let fault = actual.fault.as_ref();
+    let deviations = if fault.is_some() { Vec::new() } else { deviations(source.outcome, actual) };
     if fault.is_none() && deviations.is_empty() {
         return Ok(Drift::None);
     }
@@ -104,7 +121,7 @@ pub fn judge(launch: &Launch, source: Run, later: Run) -> Result<Drift, Differen
         .map(|deviation| Suspect { deviation, spread: Distance::default(), has_moved: false })
         .collect();
     // A NaN that only the later program makes is no excuse.
-    let mut noises = [true, false].map(Noise::new);
+    let mut noises = [true, false].map(|doubts| Noise::new(doubts, looseness));
     for round in 0..ROUNDS {
         for (noise, (run, is_source)) in noises.iter_mut().zip([(source, true), (later, false)]) {
             if fault.is_none() && suspects.is_empty() {

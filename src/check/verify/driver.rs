@@ -10,7 +10,7 @@ use super::compare::{Difference, compare};
 use super::drift::{self, Run};
 use super::inputs::{Candidate, Kind};
 use super::search::search;
-use super::{Drift, Mismatch, Program, Report, STEP_FACTOR, Settings, Verdict, reproducer};
+use super::{Differing, Drift, Mismatch, Program, Report, STEP_FACTOR, Settings, Verdict, reproducer};
 use crate::check::interpret::Interpreter;
 use crate::check::launch::{Engine, Launch, Outcome};
 use crate::check::vulkan::{Driver, Loaded, without_contraction};
@@ -76,7 +76,7 @@ struct Judge<'a> {
 
 fn stop(launch: &Launch, is_exact: bool, difference: String) -> Stop {
     let inputs = reproducer::describe(launch);
-    Stop::Mismatch(Mismatch { is_exact, pass: Some("write"), difference, culprit: None, inputs })
+    Stop::Mismatch(Mismatch { is_exact, differing: Differing::Pass("write"), difference, culprit: None, inputs })
 }
 
 impl Judge<'_> {
@@ -134,7 +134,7 @@ pub fn verify_on_driver<'a>(
 ) -> Result<Report> {
     let Program { shader, function } = source;
     let counted = || function.values().filter(|&value| !function.op(value).is(Properties::FLOATING));
-    let report = |verdict, executed| Ok(Report { verdict, instructions: counted().count() as u64, executed });
+    let report = |verdict, executed| Ok(Report { executed, ..Report::new(verdict, counted().count() as u64) });
     let load = |original: &[u32], optimized: &[u32]| -> Result<_> {
         Ok([driver.load(original, modules.entry, shader.stage)?, driver.load(optimized, modules.entry, shader.stage)?])
     };

@@ -4,7 +4,7 @@ use super::usage::{Field, Layout, Resource, Usage, Use};
 use super::values::{Values, Wide};
 use crate::check::image::Image;
 use crate::check::launch::{Buffer, Descriptor, Draw, Fragment, Launch, Quad, Triangle, Vertex, Work};
-use crate::ir::{Code, Shader, Space, Stage};
+use crate::ir::{Code, Shader, Slot, Space, Stage};
 
 /// The bytes that a buffer with an array is given, beyond those that it declares.
 const UNIFORM_ROOM: u32 = 16 << 10;
@@ -118,7 +118,8 @@ impl<'a> Candidate<'a> {
     }
 
     fn add_descriptor(&mut self, layout: &'a Layout, values: &mut Values) -> Descriptor {
-        let mut descriptor = Descriptor { sampler: values.rng.u32(..), ..Descriptor::default() };
+        let mut descriptor =
+            Descriptor { sampler: values.rng.u32(..), is_coherent: !layout.is_cached, ..Descriptor::default() };
         if matches!(layout.space, Space::Uniform | Space::Storage) {
             descriptor.buffer = self.launch.add_buffer(vec![0; size_of(layout) as usize], layout.is_written);
             self.fill(Some(descriptor.buffer), layout, values);
@@ -165,7 +166,7 @@ impl<'a> Inputs<'a> {
                 }
             }
         }
-        candidate.launch.work = self.work(values);
+        candidate.launch.work = self.work(values, candidate.launch.view_index);
         candidate.heaps = std::mem::take(&mut values.heaps);
         candidate
     }
@@ -176,7 +177,7 @@ impl<'a> Inputs<'a> {
         let values = &mut Values::new(seed, parent.kind == Kind::Edges);
         values.heaps.clone_from(&parent.heaps);
         if parent.parameters.is_empty() || values.one_in(3) {
-            child.launch.work = self.work(values);
+            child.launch.work = self.work(values, child.launch.view_index);
         }
         let changes = 1 + values.rng.usize(..=parent.parameters.len() / 3);
         for _ in 0..changes.min(parent.parameters.len()) {
@@ -214,7 +215,14 @@ impl<'a> Inputs<'a> {
         inputs.map(|(&location, uses)| (location, uses.map(|uses| values.element(32, uses) as u32))).collect()
     }
 
-    fn work(&self, values: &mut Values) -> Work {
+    /// Each view is drawn to the layer of its number.
+    fn varyings(&self, values: &mut Values, view_index: u32) -> Vertex {
+        let mut vertex = self.vertex(values);
+        vertex.entry(Slot::LAYER).and_modify(|layer| *layer = [view_index; 4]);
+        vertex
+    }
+
+    fn work(&self, values: &mut Values, view_index: u32) -> Work {
         // Enough for both halves of a wave64, and now and then for a second wave.
         let invocations = values.pick(&[36, 36, 36, 72]);
         match self.shader.stage {
@@ -224,8 +232,10 @@ impl<'a> Inputs<'a> {
                 Work::Vertices(Draw { vertices, base_vertex, base_instance, instance, draw_index })
             }
             Stage::Fragment => {
-                let triangle =
-                    |index| Triangle { vertices: [0; 3].map(|_| self.vertex(values)), front_facing: index % 2 == 0 };
+                let triangle = |index| Triangle {
+                    vertices: [0; 3].map(|_| self.varyings(values, view_index)),
+                    front_facing: index % 2 == 0,
+                };
                 let triangles = (0..invocations / 4).map(triangle).collect();
                 Work::Fragments { triangles, quads: (0..invocations / 4).map(|index| quad(index, values)).collect() }
             }

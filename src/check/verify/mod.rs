@@ -2,8 +2,9 @@
 //!
 //! `usage` guesses what the inputs mean, `inputs` and `values` draw them, `search` picks the launches worth running,
 //! and this module runs each on every engine and has `compare` judge the outcomes. Where float permissions let them
-//! differ, `drift` says how far.
+//! differ, `drift` says how far. `against` adds RADV's code to the engines.
 
+mod against;
 mod compare;
 mod drift;
 mod driver;
@@ -18,18 +19,24 @@ mod values;
 pub use drift::Drift;
 pub use driver::{Modules, verify_on_driver};
 
+use against::Against;
 use compare::{Difference, compare};
 use drift::Run;
 use inputs::{Candidate, Kind};
 use search::{flaw, search};
 
 use super::interpret::Interpreter;
-use super::launch::{Emulated, Engine, Launch, Outcome, has_fixed_descriptors};
+use super::launch::{Emulated, Engine, Fault, Launch, Outcome, has_fixed_descriptors};
+use super::witness::Witness;
 use crate::back::Output;
 use crate::ir::{Code, Op, Properties, Shader};
 
 /// How many times the steps of the unoptimized IR a later form may take. A 64-bit division is some 200 instructions.
 const STEP_FACTOR: u64 = 256;
+
+/// Reasons for a skip that go on, after a colon, with what is particular to the unit.
+pub const NOT_EMULATED: &str = "the emulator lacks an instruction of RADV's code";
+pub const NO_WITNESS: &str = "RADV gives no code to run";
 
 #[derive(Clone, Copy)]
 pub struct Program<'a> {
@@ -44,6 +51,8 @@ pub struct Build<'a> {
     /// The IR after each pass, in order.
     pub passes: Vec<(&'static str, Program<'a>)>,
     pub output: &'a Output,
+    /// RADV's code, if that is to run beside this build's.
+    pub witness: Option<&'a Witness>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,10 +62,19 @@ pub struct Settings {
     pub effort: u64,
 }
 
+/// What differs from the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Differing {
+    /// The IR, from this pass on.
+    Pass(&'static str),
+    MachineCode,
+    /// Our code agrees with the source as we have read it, and RADV's does not.
+    Radv,
+}
+
 pub struct Mismatch {
     pub is_exact: bool,
-    /// The first pass over the IR that differs; `None` if only the machine code does.
-    pub pass: Option<&'static str>,
+    pub differing: Differing,
     pub difference: String,
     /// A rule or an optional pass without which the shader passes.
     pub culprit: Option<String>,
@@ -67,8 +85,12 @@ pub struct Mismatch {
 impl std::fmt::Display for Mismatch {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let floats = if self.is_exact { "exact" } else { "default" };
-        let place = self.pass.map_or("in the machine code".to_owned(), |pass| format!("after the pass `{pass}`"));
-        write!(f, "with {floats} floats, {place}: {}", self.difference)?;
+        match self.differing {
+            Differing::Pass(pass) => write!(f, "with {floats} floats, after the pass `{pass}`: ")?,
+            Differing::MachineCode => write!(f, "with {floats} floats, in the machine code: ")?,
+            Differing::Radv => write!(f, "in RADV's code: ")?,
+        }
+        f.write_str(&self.difference)?;
         self.culprit.iter().try_for_each(|name| write!(f, "; it passes with --disable {name}"))
     }
 }
@@ -84,6 +106,21 @@ pub struct Report {
     /// The machine instructions of all builds, and those that ran in a launch that was judged.
     pub instructions: u64,
     pub executed: u64,
+    pub steps: Steps,
+}
+
+/// The instructions that our code and the driver's have run, on the launches where both were judged.
+#[derive(Clone, Copy, Default)]
+pub struct Steps {
+    pub ours: u64,
+    pub theirs: u64,
+}
+
+impl Report {
+    /// One in which nothing has run.
+    pub fn new(verdict: Verdict, instructions: u64) -> Self {
+        Self { verdict, instructions, executed: 0, steps: Steps::default() }
+    }
 }
 
 /// The engines of one build.
@@ -93,6 +130,7 @@ struct Judge<'a> {
     source: &'a Interpreter<'a>,
     last: Interpreter<'a>,
     machine: Emulated<'a>,
+    against: Option<Against<'a>>,
     executed: Vec<bool>,
 }
 
@@ -100,8 +138,7 @@ fn exactly(launch: &Launch, expected: &Outcome, actual: &Outcome) -> Result<(), 
     compare(launch, expected, actual, |_, _| false)
 }
 
-/// The pass to blame, and what is wrong.
-type Failure = (Option<&'static str>, Difference);
+type Failure = (Differing, Difference);
 
 impl Judge<'_> {
     /// Compares a later form of the IR with the source.
@@ -131,9 +168,14 @@ impl Judge<'_> {
             return Ok(drift);
         }
         let machine = self.machine.run(launch);
-        exactly(launch, expected, &machine).map_err(|difference| (None, difference))?;
+        exactly(launch, expected, &machine).map_err(|difference| (Differing::MachineCode, difference))?;
         if machine.memory.events().raced && !last.memory.events().raced {
-            return Err((None, Difference::new("its waves race, and those of the IR don't")));
+            return Err((Differing::MachineCode, Difference::new("its waves race, and those of the IR don't")));
+        }
+        if let Some(against) = &mut self.against {
+            let source = Run { interpreter: self.source, outcome: source };
+            let last = Run { interpreter: &self.last, outcome: &last };
+            against.check(candidate, source, last, &machine).map_err(|difference| (Differing::Radv, difference))?;
         }
         self.executed.resize(machine.executed.len(), false);
         self.executed.iter_mut().zip(machine.executed).for_each(|(ever, now)| *ever |= now != 0);
@@ -144,16 +186,16 @@ impl Judge<'_> {
         let differs = |&(pass, program): &(&'static str, Program)| {
             let interpreter = &Interpreter::new(program.shader, program.function, self.wave_size);
             let later = Run { interpreter, outcome: &interpreter.run(&candidate.launch) };
-            self.compare_ir(candidate, source, later).err().map(|difference| (Some(pass), difference))
+            self.compare_ir(candidate, source, later).err().map(|difference| (Differing::Pass(pass), difference))
         };
-        self.build.passes.iter().find_map(differs).unwrap_or((None, last))
+        self.build.passes.iter().find_map(differs).unwrap_or((Differing::MachineCode, last))
     }
 }
 
 /// `source` is the unoptimized IR with exact floats. The builds have one wave size.
 pub fn verify(source: Program, builds: &[Build], settings: Settings) -> Report {
     let instructions = builds.iter().map(|build| u64::from(build.output.statistics.instructions)).sum();
-    let report = |verdict| Report { verdict, instructions, executed: 0 };
+    let report = |verdict| Report::new(verdict, instructions);
     let Some(wave_size) = builds.first().and_then(|build| build.output.statistics.wave_size).map(|it| it as u8) else {
         return report(Verdict::Skipped("there is no emulator for the target".to_owned()));
     };
@@ -161,22 +203,23 @@ pub fn verify(source: Program, builds: &[Build], settings: Settings) -> Report {
     let mut judges = Vec::new();
     for build in builds {
         let Program { shader, function } = build.passes.last().map_or(source, |&(_, program)| program);
+        let refused = |differing, fault: Fault| {
+            let difference = fault.to_string();
+            let mismatch =
+                Mismatch { is_exact: build.is_exact, differing, difference, culprit: None, inputs: String::new() };
+            report(Verdict::Failed(mismatch))
+        };
         let machine = match Emulated::new(shader, build.output) {
             Ok(machine) => machine,
-            Err(fault) => {
-                let is_exact = build.is_exact;
-                let difference = fault.to_string();
-                return report(Verdict::Failed(Mismatch {
-                    is_exact,
-                    pass: None,
-                    difference,
-                    culprit: None,
-                    inputs: String::new(),
-                }));
-            }
+            Err(fault) => return refused(Differing::MachineCode, fault),
+        };
+        let against = match build.witness.map(|witness| Against::new(source, witness)).transpose() {
+            Ok(against) => against,
+            Err(Fault::Unsupported(lacking)) => return report(Verdict::Skipped(format!("{NOT_EMULATED}: {lacking}"))),
+            Err(fault) => return refused(Differing::Radv, fault),
         };
         let last = Interpreter::new(shader, function, wave_size);
-        judges.push(Judge { build, wave_size, source: &interpreter, last, machine, executed: Vec::new() });
+        judges.push(Judge { build, wave_size, source: &interpreter, last, machine, against, executed: Vec::new() });
     }
     let has_effect = |op: Op| op.is(Properties::EFFECT) && op != Op::Barrier;
     if !source.function.values().any(|value| has_effect(source.function.op(value))) {
@@ -190,11 +233,11 @@ pub fn verify(source: Program, builds: &[Build], settings: Settings) -> Report {
     let searched = search(source, wave_size, settings, may_drift, |candidate, outcome| {
         candidate.launch.budget = STEP_FACTOR * outcome.steps;
         for judge in &mut judges {
-            let found = judge.check(candidate, outcome).map_err(|(pass, difference)| {
+            let found = judge.check(candidate, outcome).map_err(|(differing, difference)| {
                 let inputs = reproducer::describe(&candidate.launch);
                 Mismatch {
                     is_exact: judge.build.is_exact,
-                    pass,
+                    differing,
                     difference: difference.to_string(),
                     culprit: None,
                     inputs,
@@ -212,7 +255,17 @@ pub fn verify(source: Program, builds: &[Build], settings: Settings) -> Report {
         }
         Ok(Ok(())) => {
             let executed = judges.iter().flat_map(|judge| &judge.executed).filter(|&&ran| ran).count() as u64;
-            Report { verdict: Verdict::Passed(drift), instructions, executed }
+            let against = judges.iter().find_map(|judge| judge.against.as_ref());
+            let verdict = match against {
+                Some(Against { lacking: Some(lacking), .. }) => Verdict::Skipped(format!("{NOT_EMULATED}: {lacking}")),
+                Some(against) if against.steps.theirs == 0 => {
+                    Verdict::Skipped("no launch can judge RADV's code".to_owned())
+                }
+                _ => Verdict::Passed(drift),
+            };
+            let is_compared = matches!(verdict, Verdict::Passed(_));
+            let steps = against.filter(|_| is_compared).map_or(Steps::default(), |against| against.steps);
+            Report { verdict, instructions, executed, steps }
         }
     }
 }

@@ -40,7 +40,7 @@ pub fn flaw(outcome: &Outcome) -> Option<&'static str> {
         _ if outcome.doubts.whole_run.is_some() => outcome.doubts.whole_run,
         _ if outcome.memory.events().raced => Some("invocations race"),
         Some(Fault::Budget) => Some("it runs too long"),
-        Some(Fault::Error(_)) => Some("the interpreter can't run it"),
+        Some(Fault::Error(_) | Fault::Unsupported(_)) => Some("the interpreter can't run it"),
         None => None,
     }
 }

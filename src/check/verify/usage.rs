@@ -54,6 +54,8 @@ pub struct Layout {
     pub size: u32,
     pub count: u32,
     pub is_written: bool,
+    /// Whether a load or a store is not coherent.
+    pub is_cached: bool,
     /// With the constants that each is compared with.
     pub fields: BTreeMap<Field, (Use, Vec<u64>)>,
     /// Each dimension, arrayed and multisampled that an image is used with.
@@ -223,6 +225,8 @@ impl Usage {
                     let access: ImageAccess = function.fields(value);
                     let layout = usage.layout(shader, function, operands[0]);
                     let shape = (access.dimension, access.arrayed, access.multisampled);
+                    let is_query = matches!(access.op, ImageOp::Size | ImageOp::Levels | ImageOp::Samples);
+                    layout.is_cached |= !access.coherent && access.op != ImageOp::Atomic && !is_query;
                     if !layout.shapes.contains(&shape) {
                         layout.shapes.push(shape);
                     }
@@ -239,6 +243,7 @@ impl Usage {
                     let ty = function.ty(value);
                     let (place, stride) = known[operands[1].index()];
                     layout.is_written |= op != Op::Load;
+                    layout.is_cached |= !access.coherent && op != Op::Atomic;
                     // A store has no type of its own, but makes a buffer an array.
                     let (components, bytes) = if op == Op::Store { (1, 0) } else { (ty.lanes.into(), ty.lane_bytes()) };
                     for component in 0..components {

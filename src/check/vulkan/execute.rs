@@ -1,11 +1,13 @@
 //! Runs one job: uploads, binds, dispatches or draws, and reads back. Every image stays in the general layout.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use ash::ext::transform_feedback;
 use ash::vk::{self, DescriptorType as Kind};
 
-use super::device::{Buffer, Device, Image, Objects};
 use super::job::{Command, Descriptor, DriverJob, Reply};
+use super::memory::{Buffer, Image};
 use super::pipeline::{Pipeline, Pipelines};
+use crate::driver::device::{Device, Objects};
 
 const LAYOUT: vk::ImageLayout = vk::ImageLayout::GENERAL;
 
@@ -21,7 +23,7 @@ struct Run<'a> {
 
 pub fn run(device: &Device, pipelines: &mut Pipelines, job: &DriverJob) -> Result<Reply> {
     let vk = device.vk;
-    let pipeline = pipelines.get(device, job)?;
+    let pipeline = pipelines.get(device, &job.program)?;
     let objects = &mut Objects::new(device);
     let buffers = job.buffers.iter().map(|buffer| device.buffer(objects, &buffer.bytes)).collect::<Result<_>>()?;
     let images = job.images.iter().map(|image| device.image(objects, image)).collect::<Result<_>>()?;
@@ -40,8 +42,9 @@ pub fn run(device: &Device, pipelines: &mut Pipelines, job: &DriverJob) -> Resul
         run.launch()?;
         run.copy_images(false);
         vk.end_command_buffer(run.commands)?;
-        vk.queue_submit(device.queue, &[vk::SubmitInfo::default().command_buffers(&commands)], vk::Fence::null())?;
-        vk.queue_wait_idle(device.queue)?;
+        let queue = vk.get_device_queue(device.family, 0);
+        vk.queue_submit(queue, &[vk::SubmitInfo::default().command_buffers(&commands)], vk::Fence::null())?;
+        vk.queue_wait_idle(queue)?;
         let read = |buffer: &Buffer, is_wanted| if is_wanted { buffer.contents() } else { Vec::new() };
         Ok(Reply::Done {
             buffers: run.buffers.iter().zip(&job.buffers).map(|(made, asked)| read(made, asked.is_read_back)).collect(),
@@ -103,7 +106,8 @@ impl Run<'_> {
     }
 
     unsafe fn bind(&self, objects: &mut Objects) -> Result<()> {
-        let Self { device: &Device { vk, ref limits, .. }, job, pipeline, commands, .. } = *self;
+        let Self { device: &Device { vk, ref properties, .. }, job, pipeline, commands, .. } = *self;
+        let limits = &properties.limits;
         let is_compute = matches!(job.command, Command::Dispatch(_));
         let point = if is_compute { vk::PipelineBindPoint::COMPUTE } else { vk::PipelineBindPoint::GRAPHICS };
         // A launch has room to spare after its last push constant.
@@ -156,8 +160,11 @@ impl Run<'_> {
         let (buffers, views, images);
         update(match write.descriptor_type {
             kind @ (Kind::UNIFORM_BUFFER | Kind::STORAGE_BUFFER) => {
-                let most =
-                    if kind == Kind::UNIFORM_BUFFER { self.device.limits.max_uniform_buffer_range } else { u32::MAX };
+                let most = if kind == Kind::UNIFORM_BUFFER {
+                    self.device.properties.limits.max_uniform_buffer_range
+                } else {
+                    u32::MAX
+                };
                 let Buffer { handle: buffer, size, .. } = self.buffers[element.buffer];
                 buffers = [vk::DescriptorBufferInfo { buffer, offset: 0, range: (size as u64).min(most.into()) }];
                 write.buffer_info(&buffers)
@@ -189,14 +196,16 @@ impl Run<'_> {
                 Command::Dispatch(groups @ [x, y, z]) => {
                     let fits = groups
                         .iter()
-                        .zip(self.device.limits.max_compute_work_group_count)
+                        .zip(self.device.properties.limits.max_compute_work_group_count)
                         .all(|(&count, most)| count <= most);
                     ensure!(fits, "the driver cannot run so many workgroups");
                     vk.cmd_dispatch(commands, x, y, z);
                     return Ok(());
                 }
                 Command::Capture { vertices, first, count, instance, outputs } => {
-                    let feedback = self.device.feedback.as_ref().context("the driver has no transform feedback")?.fp();
+                    ensure!(self.device.has(transform_feedback::NAME), "the driver has no transform feedback");
+                    let feedback = transform_feedback::Device::new(&self.device.instance, self.device.vk);
+                    let feedback = feedback.fp();
                     self.begin_rendering(vertices, &[]);
                     let buffer = self.buffers[outputs].handle;
                     let none = std::ptr::null();

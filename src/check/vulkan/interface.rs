@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ash::vk::DescriptorType;
-use spirv::{BuiltIn, Capability, Decoration, Dim, ExecutionModel, Op, StorageClass};
-
-use super::job::{Binding, DriverPipeline};
 use super::patch::{self, Capture};
 use super::texels::Format;
+use crate::driver::description::{Binding, Description, StageCode};
+use crate::driver::partner;
+use crate::driver::reflect::{EntryPoint, Varying, descriptor_type};
 use crate::front::glsl::module::{Module, Variable};
 use crate::front::glsl::reflect::{Scalar, shape};
-use crate::front::words::{instructions, string};
+use crate::front::words::instructions;
 use crate::ir::{Dimension, Slot, Stage};
 use crate::support::error::{Error, Result};
+use ash::vk::{self, ShaderStageFlags};
+use spirv::{BuiltIn, Capability, Decoration, Dim, Op, StorageClass};
 
 /// The most descriptors in one binding. Drivers need not have many more in all.
 const MAX_ELEMENTS: u32 = 16;
@@ -44,7 +45,7 @@ pub enum Interpolation {
 
 #[derive(Default)]
 pub struct Interface {
-    pub program: DriverPipeline,
+    pub program: Description,
     /// For each of the program's bindings.
     pub images: Vec<Option<ImageType>>,
     /// By its location in the module, a component of each input, which has its location in a launch.
@@ -58,56 +59,16 @@ fn lacking(what: &str) -> Error {
     Error::unsupported(format!("the driver is given no {what}"))
 }
 
-/// The ids that a function and all that it calls name, apart from those in debug information.
-fn used_ids(words: &[u32], function: u32) -> BTreeSet<u32> {
-    let mut named = BTreeMap::<u32, Vec<u32>>::new();
-    let mut current = None;
-    for (op, w) in instructions(words) {
-        // A literal could be taken for an id, so only the operands that can be pointers or functions count.
-        let operands = match op {
-            Op::Function => {
-                current = w.get(2).copied();
-                continue;
-            }
-            Op::Store | Op::CopyMemory => w.get(1..3),
-            Op::Load | Op::ArrayLength => w.get(3..4),
-            Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain | Op::ImageTexelPointer => w.get(3..4),
-            Op::FunctionCall | Op::CopyObject | Op::Select | Op::Phi => w.get(3..),
-            _ => None,
-        };
-        if let (Some(current), Some(operands)) = (current, operands) {
-            named.entry(current).or_default().extend(operands);
-        }
-    }
-    let mut used = BTreeSet::new();
-    let mut pending = vec![function];
-    while let Some(id) = pending.pop() {
-        if used.insert(id) {
-            pending.extend(named.remove(&id).unwrap_or_default());
-        }
-    }
-    used
-}
-
 impl Interface {
     pub fn read(words: &[u32], entry: &str, stage: Stage) -> Result<Self> {
-        let model = match stage {
-            Stage::Compute => ExecutionModel::GLCompute,
-            Stage::Vertex => ExecutionModel::Vertex,
-            Stage::Fragment => ExecutionModel::Fragment,
-            _ => return Err(lacking(&format!("{} shader", stage.name()))),
-        };
-        let module = Module::new(words);
+        if !matches!(stage, Stage::Compute | Stage::Vertex | Stage::Fragment) {
+            return Err(lacking(&format!("{} shader", stage.name())));
+        }
+        let EntryPoint { module, function, listed, used, .. } = EntryPoint::read(words, entry, stage)?;
         let mut interface = Self::default();
-        let mut function = 0;
-        let mut listed = &[][..];
         let mut clips = false;
         for (op, w) in instructions(words) {
             match (op, &w[1..]) {
-                (Op::EntryPoint, [own, id, rest @ ..]) if *own == model as u32 && string(rest) == entry => {
-                    function = *id;
-                    listed = rest.get(entry.len() / 4 + 1..).unwrap_or_default();
-                }
                 (Op::Capability, &[capability]) => match Capability::from_u32(capability) {
                     Some(Capability::PhysicalStorageBufferAddresses) => return Err(lacking("buffer addresses")),
                     Some(Capability::TransformFeedback) => return Err(lacking("shader that captures its own outputs")),
@@ -123,7 +84,6 @@ impl Interface {
         }
         let mut inputs = Vec::new();
         let mut captures = Vec::new();
-        let used = used_ids(words, function);
         let is_bound = |it: &&Variable| module.decoration(it.id, None, Decoration::Binding).is_some();
         let place = |it: &Variable| {
             [Decoration::DescriptorSet, Decoration::Binding].map(|kind| module.decoration(it.id, None, kind))
@@ -165,9 +125,8 @@ impl Interface {
 
     fn make_program(&mut self, words: &[u32], entry: &str, stage: Stage, function: u32, captures: &[Capture]) {
         let program = &mut self.program;
-        let format = |scalar| Format::full(scalar).vulkan.as_raw();
-        program.entry = entry.to_owned();
-        program.module = match stage {
+        let format = |scalar| Format::full(scalar).vulkan;
+        let words = match stage {
             Stage::Vertex if !captures.is_empty() => {
                 patch::with_capture(words, function, captures, 4 * self.outputs.len())
             }
@@ -175,16 +134,24 @@ impl Interface {
         };
         let inputs = self.inputs.iter().map(|(&location, input)| (u32::from(location), input.scalar));
         if stage != Stage::Fragment {
-            program.attributes = inputs.map(|(location, scalar)| (location, format(scalar))).collect();
+            let flag = if stage == Stage::Vertex { ShaderStageFlags::VERTEX } else { ShaderStageFlags::COMPUTE };
+            program.stages = vec![StageCode::new(flag, words, entry)];
+            program.pack_attributes(inputs.map(|(location, scalar)| (location, format(scalar))));
+            program.topology = vk::PrimitiveTopology::POINT_LIST.as_raw();
             return;
         }
-        let scalars = [Scalar::Float].into_iter().chain(inputs.clone().map(|(_, scalar)| scalar));
-        program.attributes = (0..).zip(scalars.map(format)).collect();
-        program.partner = Some(patch::partner(inputs));
+        let varyings = Vec::from_iter(inputs.map(|(location, scalar)| Varying::whole(location, scalar)));
+        program.pack_attributes((0..=varyings.len() as u32).map(|location| (location, format(Scalar::Unsigned))));
+        program.stages = vec![
+            StageCode::new(ShaderStageFlags::VERTEX, partner::vertex(&varyings), "main"),
+            StageCode::new(ShaderStageFlags::FRAGMENT, words, entry),
+        ];
+        program.topology = vk::PrimitiveTopology::TRIANGLE_LIST.as_raw();
+        program.depth = Format::DEPTH.vulkan.as_raw();
         for output in &self.outputs {
             let location = usize::from(output.location);
-            program.colors.resize(program.colors.len().max(location + 1), format(Scalar::Float));
-            program.colors[location] = format(output.scalar);
+            program.colors.resize(program.colors.len().max(location + 1), format(Scalar::Float).as_raw());
+            program.colors[location] = format(output.scalar).as_raw();
         }
     }
 
@@ -197,45 +164,30 @@ impl Interface {
         if !(1..=MAX_ELEMENTS).contains(&count) {
             return Err(lacking(&format!("array of descriptors that is unsized or longer than {MAX_ELEMENTS}")));
         }
-        let (is_combined, inner) = match module.definition(element) {
-            (Op::TypeSampledImage, &[image]) => (true, module.definition(image)),
-            other => (false, other),
+        let inner = match module.definition(element) {
+            (Op::TypeSampledImage, &[image]) => module.definition(image),
+            other => other,
         };
+        let kind =
+            descriptor_type(module, variable).filter(|&kind| kind != vk::DescriptorType::ACCELERATION_STRUCTURE_KHR);
+        let kind = kind.ok_or_else(|| lacking(&format!("descriptor for an Op{:?}", inner.0)))?.as_raw();
         let mut image = None;
-        let kind = match inner {
-            (Op::TypeSampler, _) => DescriptorType::SAMPLER,
-            (Op::TypeImage, &[sampled_type, dimension, depth, arrayed, multisampled, sampled, format, ..]) => {
-                let dimension = match Dim::from_u32(dimension) {
-                    _ if multisampled != 0 => return Err(lacking("multisampled image")),
-                    Some(Dim::Dim1D) => Dimension::D1,
-                    Some(Dim::Dim2D) => Dimension::D2,
-                    Some(Dim::Dim3D) => Dimension::D3,
-                    Some(Dim::DimCube) => Dimension::Cube,
-                    Some(Dim::DimBuffer) => Dimension::Buffer,
-                    _ => return Err(lacking("input attachment")),
-                };
-                let scalar = shape(module, sampled_type).map_or(Scalar::Float, |it| it.scalar);
-                let is_depth = depth == 1;
-                let format = if is_depth { Format::DEPTH } else { Format::declared(format, scalar)? };
-                image = Some(ImageType { dimension, arrayed: arrayed != 0, is_depth, scalar, format });
-                match (dimension, sampled) {
-                    (Dimension::Buffer, 2) => DescriptorType::STORAGE_TEXEL_BUFFER,
-                    (Dimension::Buffer, _) => DescriptorType::UNIFORM_TEXEL_BUFFER,
-                    (_, 2) => DescriptorType::STORAGE_IMAGE,
-                    _ if is_combined => DescriptorType::COMBINED_IMAGE_SAMPLER,
-                    _ => DescriptorType::SAMPLED_IMAGE,
-                }
-            }
-            (Op::TypeStruct, _) => {
-                match (variable.storage, module.decoration(element, None, Decoration::BufferBlock)) {
-                    (StorageClass::Uniform, None) => DescriptorType::UNIFORM_BUFFER,
-                    _ => DescriptorType::STORAGE_BUFFER,
-                }
-            }
-            (op, _) => return Err(lacking(&format!("descriptor for an Op{op:?}"))),
-        };
+        if let (Op::TypeImage, &[sampled_type, dimension, depth, arrayed, multisampled, _, format, ..]) = inner {
+            let dimension = match Dim::from_u32(dimension) {
+                _ if multisampled != 0 => return Err(lacking("multisampled image")),
+                Some(Dim::Dim1D) => Dimension::D1,
+                Some(Dim::Dim2D) => Dimension::D2,
+                Some(Dim::Dim3D) => Dimension::D3,
+                Some(Dim::DimCube) => Dimension::Cube,
+                Some(Dim::DimBuffer) => Dimension::Buffer,
+                _ => return Err(lacking("input attachment")),
+            };
+            let scalar = shape(module, sampled_type).map_or(Scalar::Float, |it| it.scalar);
+            let is_depth = depth == 1;
+            let format = if is_depth { Format::DEPTH } else { Format::declared(format, scalar)? };
+            image = Some(ImageType { dimension, arrayed: arrayed != 0, is_depth, scalar, format });
+        }
         let bindings = &mut self.program.bindings;
-        let kind = kind.as_raw();
         match bindings.iter_mut().find(|it| (it.set, it.binding) == (set, binding)) {
             Some(alias) if alias.kind == kind => alias.count = alias.count.max(count),
             Some(_) => return Err(lacking("binding with descriptors of two kinds")),

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::driver::description::Description;
+
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Describe,
@@ -26,35 +28,13 @@ pub struct About {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct DriverJob {
-    pub program: DriverPipeline,
+    pub program: Description,
     pub buffers: Vec<Buffer>,
     pub images: Vec<Image>,
     /// The elements of each of the program's bindings.
     pub descriptors: Vec<Vec<Descriptor>>,
     pub push_constants: Vec<u8>,
     pub command: Command,
-}
-
-/// All that a pipeline is made from.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct DriverPipeline {
-    pub module: Vec<u32>,
-    pub entry: String,
-    pub bindings: Vec<Binding>,
-    /// The location and format of each vertex attribute. Each takes 16 bytes.
-    pub attributes: Vec<(u32, i32)>,
-    /// For a fragment shader, the vertex shader that feeds it.
-    pub partner: Option<Vec<u32>>,
-    /// The format of each colour attachment.
-    pub colors: Vec<i32>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Binding {
-    pub set: u32,
-    pub binding: u32,
-    pub kind: i32,
-    pub count: u32,
 }
 
 /// Indices into the job's buffers and images. The binding's kind says which parts count.

@@ -2,13 +2,13 @@
 //!
 //! Each stage runs alone, like those of the other engines. A vertex shader's outputs are captured by transform
 //! feedback, and a fragment shader gets a tiny triangle for each fragment. [`interface`] reads what a module needs,
-//! [`staging`] turns a launch into a [`job`] of plain bytes, and a helper process has the driver run that: [`device`],
-//! [`pipeline`] and [`execute`] are its side, and hold all that is `unsafe`. So a crash or a hang costs one launch.
+//! [`staging`] turns a launch into a [`job`] of plain bytes, and a helper process has the driver run that: [`memory`],
+//! [`pipeline`] and [`execute`] are its side. So a crash or a hang costs one launch.
 
-mod device;
 mod execute;
 mod interface;
 mod job;
+mod memory;
 mod patch;
 mod pipeline;
 mod staging;
@@ -16,11 +16,12 @@ mod texels;
 
 use std::cell::{OnceCell, RefCell};
 use std::io;
-use std::time::Duration;
 
 pub use patch::without_contraction;
 
 use super::launch::{Engine, Fault, Launch, Outcome};
+use crate::driver::device::{Device, Needs};
+use crate::driver::time_limit;
 use crate::ir::Stage;
 use crate::support::error::{Error, Result};
 use crate::support::helper;
@@ -32,19 +33,20 @@ use staging::Staging;
 /// The argument that makes this program the driver's host.
 pub const HELPER_COMMAND: &str = "vulkan-helper";
 
-/// For compiling a pipeline and running one launch, unless `SHADERMILL_DRIVER_SECONDS` says otherwise.
-const TIME_LIMIT: u64 = 60;
-
 const ADVICE: &str = "`-t spirv` runs shaders on a driver for Vulkan 1.3. One that needs no GPU is Mesa's lavapipe: \
     `apt-get install libvulkan1 mesa-vulkan-drivers` on Debian and Ubuntu, `dnf install mesa-vulkan-drivers` on Fedora";
 
 /// Answers requests until the parent hangs up.
 pub fn serve() -> io::Result<()> {
-    let mut device = device::Device::open().map(|device| (device, pipeline::Pipelines::default()));
+    let mut device = Device::open(&Needs { extensions: &[], is_robust: true })
+        .map(|device| (device, pipeline::Pipelines::default()));
     helper::serve(|request: Request| {
         let (device, pipelines) = device.as_mut().map_err(|error| format!("{error:#}"))?;
         match request {
-            Request::Describe => Ok(Reply::About(device.about.clone())),
+            Request::Describe => {
+                let name = format!("{}, {}", device.name(), device.driver_version());
+                Ok(Reply::About(About { name, subgroup_size: device.subgroup_size }))
+            }
             Request::Run(job) => execute::run(device, pipelines, &job).map_err(|error| format!("{error:#}")),
         }
     })
@@ -58,10 +60,8 @@ pub struct Driver {
 
 impl Default for Driver {
     fn default() -> Self {
-        let seconds = std::env::var("SHADERMILL_DRIVER_SECONDS").ok().and_then(|text| text.parse().ok());
-        let time_limit = Duration::from_secs(seconds.unwrap_or(TIME_LIMIT).max(1));
         // With threads of its own, lavapipe would order atomics differently from run to run.
-        let helper = Helper::new("the driver", HELPER_COMMAND, time_limit).with_variable("LP_NUM_THREADS", "0");
+        let helper = Helper::new("the driver", HELPER_COMMAND, time_limit()).with_variable("LP_NUM_THREADS", "0");
         Self { helper: RefCell::new(helper), about: OnceCell::new() }
     }
 }

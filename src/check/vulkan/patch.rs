@@ -1,14 +1,9 @@
 //! The SPIR-V that is added so that one stage can run alone and be compared. No instruction of a function changes.
 
-use rspirv::binary::Assemble;
-use rspirv::dr::{Builder, Operand};
-use spirv::{AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl};
-use spirv::{MemoryModel, Op, StorageClass};
-
-use crate::front::glsl::reflect::Scalar;
 use crate::front::words::instructions;
 use crate::support::spirv::HEADER_WORDS;
 use crate::support::spirv::put;
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, Op};
 
 /// An output variable, or a member of its block, and its place in a captured vertex.
 pub struct Capture {
@@ -81,51 +76,4 @@ pub fn without_contraction(words: &[u32]) -> Vec<u32> {
     let mut words = words.to_vec();
     decorate(&mut words, decorations);
     words
-}
-
-/// A vertex shader that copies its first attribute to the position, and each other to one of `varyings`.
-pub fn partner(varyings: impl Iterator<Item = (u32, Scalar)>) -> Vec<u32> {
-    let mut builder = Builder::new();
-    builder.set_version(1, 0);
-    builder.capability(Capability::Shader);
-    builder.memory_model(AddressingModel::Logical, MemoryModel::GLSL450);
-    let located = |location| (Decoration::Location, Operand::LiteralBit32(location));
-    let position = ((Decoration::BuiltIn, Operand::BuiltIn(BuiltIn::Position)), Scalar::Float);
-    let outputs = [position].into_iter().chain(varyings.map(|(location, scalar)| (located(location), scalar)));
-    let mut copies = Vec::new();
-    for (attribute, (place, scalar)) in (0..).zip(outputs) {
-        let lane = match scalar {
-            Scalar::Float => builder.type_float(32, None),
-            _ => builder.type_int(32, (scalar == Scalar::Signed).into()),
-        };
-        let ty = builder.type_vector(lane, 4);
-        let ends = [(StorageClass::Input, located(attribute)), (StorageClass::Output, place)];
-        let variables = ends.map(|(class, (decoration, operand))| {
-            let pointer = builder.type_pointer(None, class, ty);
-            let variable = builder.variable(pointer, None, class, None);
-            builder.decorate(variable, decoration, [operand]);
-            variable
-        });
-        copies.push((ty, variables));
-    }
-    let void = builder.type_void();
-    let signature = builder.type_function(void, []);
-    let mut write = || {
-        let function = builder.begin_function(void, None, FunctionControl::NONE, signature)?;
-        builder.begin_block(None)?;
-        for &(ty, [input, output]) in &copies {
-            let value = builder.load(ty, None, input, None, [])?;
-            builder.store(output, value, None, [])?;
-        }
-        builder.ret()?;
-        builder.end_function().map(|()| function)
-    };
-    let function = write().expect("its one block is opened and closed in order");
-    builder.entry_point(
-        ExecutionModel::Vertex,
-        function,
-        "main",
-        Vec::from_iter(copies.iter().flat_map(|copy| copy.1)),
-    );
-    builder.module().assemble()
 }

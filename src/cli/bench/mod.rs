@@ -13,6 +13,7 @@ use std::time::Instant;
 use anyhow::Result;
 use indicatif::ProgressBar;
 
+use super::drivers::DriverTargets;
 use super::inputs::{cores, progress_bar};
 use super::run_args::RunArgs;
 use super::summary::{FAILURES_SHOWN_PER_STATUS, Summary, check_any_unit, plural};
@@ -66,7 +67,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let corpus = args.run.corpus.discover(&args.run.source)?;
     // After a crash, the run that is there is this command's own.
     let replaces = args.run.force || args.run.corpus.crashes.is_some();
-    let mut run = RunWriter::create(&args.run.destination(&corpus), replaces, Plan::for_one_start(&options))?;
+    let drivers = DriverTargets::find(&args.run.targets)?;
+    let plan = Plan::for_one_start(&options).with_drivers(&drivers.summaries, &drivers.columns);
+    let mut run = RunWriter::create(&args.run.destination(&corpus), replaces, plan)?;
     let progress = progress_bar(&corpus);
     let rounds = (u64::from(args.warmup) + u64::from(args.repeats)) * counts.len() as u64 + 1;
     progress.set_length(progress.length().unwrap_or_default().saturating_mul(rounds));
@@ -94,7 +97,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         scale.instructions_per_second = profile.instructions as f64 / seconds;
     }
     let seconds = started.elapsed().as_secs_f64();
-    let mut manifest = args.run.manifest(&corpus.budgets, &Vec::from_iter(profile.targets.clone()), &summary, seconds);
+    let mut manifest =
+        args.run.manifest(&corpus.budgets, &Vec::from_iter(profile.targets.clone()), &drivers, &summary, seconds);
     manifest["bench"] = serde_json::to_value(&throughput)?;
     run.finish(manifest)?;
 

@@ -24,6 +24,23 @@ struct Stage<'a> {
     notes: &'a Notes,
 }
 
+impl Stage<'_> {
+    /// A stage that sees whole primitives has an array of each varying, whose elements share their locations.
+    fn type_for_one_vertex(&self, variable: &Variable) -> u32 {
+        let block = self.module.element(variable.pointee);
+        let is_of_patch = [(variable.id, None), (block, Some(0))]
+            .into_iter()
+            .any(|(id, member)| self.module.decoration(id, member, Decoration::Patch).is_some());
+        let is_arrayed = match self.kind {
+            ShaderKind::TessellationControl => true,
+            ShaderKind::TessellationEvaluation | ShaderKind::Geometry => variable.storage == StorageClass::Input,
+            _ => false,
+        };
+        let array = self.module.array(variable.pointee).filter(|_| is_arrayed && !is_of_patch);
+        array.map_or(variable.pointee, |(element, _)| element)
+    }
+}
+
 pub fn link(program: &mut Program) {
     let stages: Vec<Stage> = (program.iter().enumerate())
         .filter_map(|(index, (kind, shader))| {
@@ -32,12 +49,14 @@ pub fn link(program: &mut Program) {
         })
         .collect();
     let mut assignments = Vec::new();
-    let attributes = (ShaderKind::Vertex, StorageClass::Input);
-    let colours = (ShaderKind::Fragment, StorageClass::Output);
-    let varyings = [(ShaderKind::Vertex, StorageClass::Output), (ShaderKind::Fragment, StorageClass::Input)];
-    for sides in [&[attributes][..], &varyings, &[colours]] {
-        assign_locations(&stages, sides, &mut assignments);
+    // Each stage's inputs are the outputs of the one before it, if there is one.
+    let mut outputs = None;
+    for Stage { kind, .. } in &stages {
+        let sides = Vec::from_iter(outputs.into_iter().chain([(*kind, StorageClass::Input)]));
+        assign_locations(&stages, &sides, &mut assignments);
+        outputs = Some((*kind, StorageClass::Output));
     }
+    assign_locations(&stages, outputs.as_slice(), &mut assignments);
     let moved = assign_bindings(&stages, &mut assignments);
     // OpenGL gives locations to samplers and images, which Vulkan forbids.
     for Stage { index, module, .. } in &stages {
@@ -67,7 +86,7 @@ fn assign_locations(stages: &[Stage], sides: &[(ShaderKind, StorageClass)], assi
             if stage.kind == ShaderKind::Fragment {
                 name = fixed_function::written_as(&name).to_owned();
             }
-            let size = module.locations(variable.pointee);
+            let size = module.locations(stage.type_for_one_vertex(variable));
             let block = module.element(variable.pointee);
             if let Some(location) = module.decoration(variable.id, None, Decoration::Location) {
                 taken.push(location..location.saturating_add(size));

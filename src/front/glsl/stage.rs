@@ -71,9 +71,6 @@ pub fn compile(request: &Request) -> Reply {
 fn compile_stage(request: &Request, headers: &mut Headers) -> Result<Shader> {
     let kind = request.kind;
     let file = &request.setting.file.name;
-    if !matches!(kind, ShaderKind::Vertex | ShaderKind::Fragment | ShaderKind::Compute) {
-        return Err(Error::unsupported(format!("{file}: {} shaders are not supported", kind.name())));
-    }
     let mut glslang = Glslang::new(kind, request.setting.environment).map_err(|error| error.at(file))?;
     let (words, notes) = match &request.hlsl_entry {
         Some(entry) => hlsl::compile(&mut glslang, request, entry, headers)?,

@@ -121,6 +121,21 @@ impl Emitter<'_> {
         self.op(op, &[scaled])
     }
 
+    fn power(&mut self, base: Value, exponent: Value) -> Value {
+        // The logarithm of 0 is infinite, and lighting code counts on `pow(0, 0)` being 1.
+        let logarithm = self.op(Op::Flog2, &[base]);
+        let ty = self.ty(base);
+        if ty.bits == 32 {
+            let product = self.op(Op::FmulLegacy, &[logarithm, exponent]);
+            return self.op(Op::Fexp2, &[product]);
+        }
+        let zero = self.float(ty, 0.0);
+        let is_zero = self.op(Op::Feq, &[exponent, zero]);
+        let product = self.fmul(logarithm, exponent);
+        let product = self.select(is_zero, zero, product);
+        self.op(Op::Fexp2, &[product])
+    }
+
     fn logarithm(&mut self, x: Value, factor: f64) -> Value {
         let binary = self.op(Op::Flog2, &[x]);
         self.scaled(binary, LN_2 * factor)
@@ -153,11 +168,7 @@ impl Emitter<'_> {
             }
             Glsl::Exp => self.of_scaled(Op::Fexp2, x, LOG2_E),
             Glsl::Log => self.logarithm(x, 1.0),
-            Glsl::Pow => {
-                let logarithm = self.op(Op::Flog2, &[x]);
-                let exponent = self.fmul(logarithm, y);
-                self.op(Op::Fexp2, &[exponent])
-            }
+            Glsl::Pow => self.power(x, y),
             Glsl::FClamp | Glsl::NClamp => self.clamp(Op::Fmax, Op::Fmin, operands),
             Glsl::UClamp => self.clamp(Op::Umax, Op::Umin, operands),
             Glsl::SClamp => self.clamp(Op::Imax, Op::Imin, operands),

@@ -9,7 +9,8 @@ use super::pointer::{Pointer, Root};
 use super::translator::Translator;
 use super::types::{ImageType, Kind, Number, TypeRef};
 use crate::ir::{
-    AtomicOp, Builtin, Dimension, ImageAccess, ImageOp, ImageOperand, Op, Packed, Space, Stage, Type, Value, Values,
+    AtomicOp, Builtin, Dimension, ImageAccess, ImageOp, ImageOperand, Op, Packed, Slot, Space, Stage, Type, Value,
+    Values,
 };
 use crate::support::error::require;
 use crate::support::error::{Error, Result};
@@ -124,7 +125,9 @@ impl Translator<'_> {
         let coherent = pointer.qualifiers.intersects(Qualifiers::COHERENT | Qualifiers::VOLATILE);
         let unwritten = pointer.qualifiers.is_unwritten() || !(self.module.writes_images || self.module.writes_buffers);
         let read_only = !image.storage || unwritten && !coherent;
-        let ImageType { arrayed, multisampled, .. } = image;
+        let multisampled = image.multisampled;
+        // An attachment is read in the layer that is being drawn.
+        let arrayed = image.arrayed || image.dimension == Dim::DimSubpassData;
         let access = ImageAccess { dimension, arrayed, multisampled, read_only, coherent, ..ImageAccess::default() };
         let mut request = Request { access, image, operands: [Value::NONE; _] };
         request.set(ImageOperand::Image, self.descriptor(pointer, false));
@@ -195,11 +198,14 @@ impl Translator<'_> {
 
     /// Sets integer coordinates. A cube's third is its face and layer together.
     fn set_texel(&mut self, request: &mut Request, given: Value) {
-        let layers = request.access.arrayed && request.access.dimension != Dimension::Cube;
+        let is_attachment = request.image.dimension == Dim::DimSubpassData;
+        let layers = request.access.arrayed && request.access.dimension != Dimension::Cube && !is_attachment;
         let coordinates = self.e.first_lanes(given, request.axes() + u8::from(layers));
         let mut lanes = self.e.lanes(coordinates);
         let mut offsets = request.get(ImageOperand::Offset).map_or_else(Values::new, |offset| self.e.lanes(offset));
-        if request.image.dimension == Dim::DimSubpassData {
+        if is_attachment {
+            let layer = Slot { location: Slot::LAYER, component: 0 };
+            lanes.push(self.e.emit(Op::Input, Type::B32, &[], layer.pack()));
             let position = [0, 1].map(|axis| self.system_value(Builtin::FragCoord, axis));
             offsets = position.into_iter().map(|coordinate| self.e.convert(Op::F2i, 32, coordinate)).collect();
         }
@@ -222,7 +228,8 @@ impl Translator<'_> {
                 return Err(Error::unsupported("64-bit images"));
             }
             let texel = self.as_words(w[2])?;
-            let given = u32::from(self.e.ty(texel).lanes);
+            // The image drops the channels that its format lacks.
+            let given = u32::from(self.e.ty(texel).lanes.min(request.image.channels));
             let texel = self.e.vector_of(4, |e, lane| if lane < given { e.extract(texel, lane) } else { e.u32(0) });
             request.set(ImageOperand::Data, texel);
             request.access.read_only = false;

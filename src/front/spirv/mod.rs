@@ -42,7 +42,7 @@ mod validate;
 mod vendor;
 
 pub use sources::embedded_sources;
-pub use specialize::{Constant, specialize, specialize_named};
+pub use specialize::{Constant, specialize, specialize_by_id, specialize_named};
 pub use validate::{Validator, validate};
 
 use std::borrow::Cow;

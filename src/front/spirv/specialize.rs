@@ -104,6 +104,15 @@ impl Constant {
     }
 }
 
+/// The same, for the values of `--specialize`. The last one for an id holds.
+pub fn specialize_by_id(words: &[u32], given: &[(u32, String)]) -> Result<Vec<u32>> {
+    let value = |(id, text): &(u32, String)| match Constant::parse(text) {
+        Some(value) => Ok((id.to_string(), value)),
+        None => Err(Error::invalid(format!("the specialization constant {id} cannot be {text}"))),
+    };
+    specialize_named(words, &given.iter().rev().map(value).collect::<Result<Vec<_>>>()?)
+}
+
 /// The same, for values by `SpecId` or by name. A name stands for its id, which other constants may share.
 pub fn specialize_named(words: &[u32], values: &[(String, Constant)]) -> Result<Vec<u32>> {
     let mut keys = Vec::new();

@@ -37,6 +37,18 @@ pub struct ImageType {
     pub multisampled: bool,
     pub storage: bool,
     pub integer: bool,
+    /// Those of its declared format, or all four.
+    pub channels: u8,
+}
+
+fn channels_of(format: u32) -> u8 {
+    use spirv::ImageFormat::*;
+    match spirv::ImageFormat::from_u32(format) {
+        Some(R32f | R16f | R16 | R8 | R16Snorm | R8Snorm | R32i | R16i | R8i | R32ui | R16ui | R8ui) => 1,
+        Some(Rg32f | Rg16f | Rg16 | Rg8 | Rg16Snorm | Rg8Snorm | Rg32i | Rg16i | Rg8i | Rg32ui | Rg16ui | Rg8ui) => 2,
+        Some(R11fG11fB10f) => 3,
+        _ => 4,
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -273,8 +285,14 @@ impl Translator<'_> {
                 let dimension =
                     Dim::from_u32(w[1]).ok_or_else(|| Error::unsupported(format!("the image dimension {}", w[1])))?;
                 let integer = matches!(self.types[self.type_named(w[0])?].number, Number::Unsigned | Number::Signed);
-                let image =
-                    ImageType { dimension, arrayed: w[3] != 0, multisampled: w[4] != 0, storage: w[5] == 2, integer };
+                let image = ImageType {
+                    dimension,
+                    arrayed: w[3] != 0,
+                    multisampled: w[4] != 0,
+                    storage: w[5] == 2,
+                    integer,
+                    channels: channels_of(w[6]),
+                };
                 TypeInfo { kind: Kind::Image(image), holds_image: true, ..TypeInfo::VOID }
             }
             Spv::TypeSampler => TypeInfo { kind: Kind::Sampler, holds_image: true, ..TypeInfo::VOID },

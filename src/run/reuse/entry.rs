@@ -8,6 +8,7 @@ use std::time::Duration;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use crate::back::output::LaunchItem;
 use crate::back::x86::Figures;
 use crate::back::{Output, Statistics};
 use crate::ir::Location;
@@ -39,6 +40,7 @@ struct Code<'a> {
     binary: Option<&'a [u8]>,
     header: Option<&'a str>,
     ir: Option<&'a str>,
+    launch: Cow<'a, [LaunchItem]>,
     /// `None` stands for the unit's own path.
     files: Vec<Option<&'a str>>,
     /// File, line and instructions.
@@ -50,7 +52,7 @@ pub fn encode(product: &Product, own_path: Option<&str>) -> Option<Vec<u8>> {
     let Compiled { result, passed_through, passes, firings, statistics, loops, values, snapshots: _, functions } =
         &product.compiled;
     let result = match result {
-        Ok(Output { code: _, statistics, assembly, binary, header, executable: _, files, lines, peaks: _ }) => {
+        Ok(Output { code: _, statistics, assembly, binary, header, executable: _, files, lines, launch, peaks: _ }) => {
             Ok(Code {
                 hash: product.code_hash,
                 statistics: statistics.clone(),
@@ -58,6 +60,7 @@ pub fn encode(product: &Product, own_path: Option<&str>) -> Option<Vec<u8>> {
                 binary: binary.as_deref(),
                 header: header.as_deref(),
                 ir: product.ir.as_deref(),
+                launch: launch.into(),
                 files: files.iter().map(|file| Some(&file[..]).filter(|&file| Some(file) != own_path)).collect(),
                 lines: lines.iter().map(|&(location, count)| (location.file(), location.line(), count)).collect(),
             })
@@ -82,7 +85,8 @@ pub fn decode(bytes: &[u8], own_path: Option<&str>) -> Option<Product> {
         postcard::from_bytes(bytes).ok()?;
     let (code_hash, ir) = result.as_ref().map_or((0, None), |code| (code.hash, code.ir.map(str::to_owned)));
     let result = match result {
-        Ok(Code { statistics, assembly, binary, header, files, lines, .. }) => Ok(Output {
+        Ok(Code { statistics, assembly, binary, header, files, lines, launch, .. }) => Ok(Output {
+            launch: launch.into_owned(),
             statistics,
             assembly: assembly.map(str::to_owned),
             binary: binary.map(<[u8]>::to_vec),

@@ -31,8 +31,9 @@ pub fn measures(statistics: &Statistics) -> [(&'static str, Option<u32>); 24] {
         presched_vgprs,
         presched_sgprs,
         cost,
+        ref reported,
     } = *statistics;
-    [
+    let own = [
         ("instructions", Some(instructions)),
         ("code_size", Some(code_size)),
         ("loops", Some(loops)),
@@ -57,5 +58,6 @@ pub fn measures(statistics: &Statistics) -> [(&'static str, Option<u32>); 24] {
         ("smem_clauses", cost.map(|cost| cost.smem_clauses)),
         ("latency", cost.map(|cost| cost.latency)),
         ("inv_throughput", cost.map(|cost| cost.inv_throughput)),
-    ]
+    ];
+    reported.as_ref().map_or(own, |reported| own.map(|(name, _)| (name, reported.figure(name))))
 }

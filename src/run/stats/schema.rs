@@ -15,7 +15,9 @@ pub const FUNCTIONS: Table = Table { name: "functions", definition: include_str!
 
 pub const VALUES: Table = Table { name: "values", definition: include_str!("../../../schemas/values.toml") };
 
-pub const TABLES: [Table; 7] = [UNITS, PASSES, RULES, LOOPS, FUNCTIONS, LINES, VALUES];
+pub const LAUNCH: Table = Table { name: "launch", definition: include_str!("../../../schemas/launch.toml") };
+
+pub const TABLES: [Table; 8] = [UNITS, PASSES, RULES, LOOPS, FUNCTIONS, LINES, VALUES, LAUNCH];
 
 /// The columns that join every table to `units`.
 pub const UNIT_KEY: [&str; 5] = ["file", "variant", "entry", "stage", "target"];

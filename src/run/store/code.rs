@@ -39,7 +39,7 @@ pub(super) fn is_code_name(run: &Path, path: &Path) -> bool {
     let Some((target, file)) = within.split_once('/') else { return false };
     let name = file.rsplit('/').next().unwrap_or(file);
     let [extension, stage, _, ..] = name.rsplit('.').collect::<Vec<_>>()[..] else { return false };
-    Target::ALL.iter().any(|(known, _)| known.name() == target)
+    Target::all().any(|known| known.name() == target)
         && extensions_of(target).contains(&extension)
         && (stage == "module" || Stage::ALL.iter().any(|known| known.name() == stage))
 }

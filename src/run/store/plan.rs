@@ -109,6 +109,15 @@ impl Plan {
         Self { unit_columns: users_columns(options), ..Self::default() }
     }
 
+    /// Makes the drivers that compile a part of the options, with columns for the statistics that only they have.
+    pub fn with_drivers(mut self, drivers: &serde_json::Value, columns: &[Column]) -> Self {
+        if !drivers.is_null() {
+            self.digests.options = hexadecimal(debug_digest(&(&self.digests.options, drivers.to_string())));
+        }
+        self.unit_columns.extend_from_slice(columns);
+        self
+    }
+
     /// A shard compiles only its share, so it reads all other sources too, to know the shards that it belongs with.
     pub fn make_shard(&mut self, shard: Shard, corpus: &Corpus, reader: &SourceReader) {
         self.shard = Some(shard);

@@ -6,8 +6,11 @@ use super::TABLES;
 use crate::run::row::Row;
 use crate::run::stats::{Batch, Column, TableBuffer, UNITS};
 
-/// In the order of [`TABLES`].
-pub struct Tables([TableBuffer; TABLES.len()]);
+pub struct Tables {
+    /// In the order of [`TABLES`].
+    buffers: [TableBuffer; TABLES.len()],
+    unit_columns: Vec<Column>,
+}
 
 impl Tables {
     /// `unit_columns` follow the built-in columns of `units`.
@@ -15,16 +18,19 @@ impl Tables {
         let buffers =
             TABLES.map(|table| TableBuffer::new(table, if table.name == UNITS.name { unit_columns } else { &[] }));
         let buffers = buffers.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(Self(buffers.try_into().ok().expect("there is one for each")))
+        Ok(Self {
+            buffers: buffers.try_into().ok().expect("there is one for each"),
+            unit_columns: unit_columns.to_vec(),
+        })
     }
 
     pub fn push(&mut self, row: &Row) {
-        row.add_to(&mut self.0);
+        row.add_to(&mut self.buffers, &self.unit_columns);
     }
 
     /// Takes the rows out of each table that has at least `least` of them, and gives them with the table's name.
     pub fn take_batches(&mut self, least: usize) -> Result<Vec<(&'static str, Batch)>> {
-        let ready = TABLES.iter().zip(&mut self.0).filter(|(_, buffer)| buffer.rows() >= least);
+        let ready = TABLES.iter().zip(&mut self.buffers).filter(|(_, buffer)| buffer.rows() >= least);
         ready.map(|(table, buffer)| Ok((table.name, buffer.take_batch()?))).collect()
     }
 }

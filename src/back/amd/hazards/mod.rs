@@ -3,15 +3,17 @@
 //! Each family has a [`Tracker`] of what recent instructions have touched. Where paths meet, the trackers are merged
 //! into one that fears all that either did. The code is walked again until no back edge adds to its loop's header.
 
+mod delays;
 mod gcn;
 mod rdna1;
 mod rdna3;
 
 use std::ops::{BitOr, BitOrAssign};
 
-use super::assemble::{Assembler, Label, MachineCode};
+use super::assemble::{Label, MachineCode};
+use super::clauses::Clauses;
 use super::isa::Opcode::{self, *};
-use super::isa::{Extra, Format, Generation, Image, Instruction, Machine, Reg, Type, Wait};
+use super::isa::{Format, Generation, Instruction, Machine, Reg, Type, Wait};
 use crate::ir::Location;
 use crate::support::error::Result;
 
@@ -137,6 +139,9 @@ enum Dependency {
     VectorResults = 0xf000,
     MemorySources = 0x1c,
     ScalarResults = 1,
+    /// The SGPRs that the vector unit writes: vcc, and the others.
+    VectorVcc = 2,
+    VectorSgprs = 0xe00,
 }
 
 impl Dependency {
@@ -167,19 +172,6 @@ fn remember<T: Copy, const N: usize>(history: &mut [T; N], latest: T) {
     history[0] = latest;
 }
 
-/// Whether a load can be in a clause. On gfx1010, one with a scattered address can hang there.
-#[inline]
-pub fn may_join_clause(load: &Instruction, machine: Machine) -> bool {
-    s_clause.exists_on(machine.generation) && !(machine.generation == Generation::Gfx1010 && is_scattered(load))
-}
-
-fn is_scattered(instruction: &Instruction) -> bool {
-    let Extra::Image(Image { scattered: Some(rest), .. }) = instruction.extra else { return false };
-    let first = instruction.sources[instruction.address_index()].reg().map_or(0, |reg| reg.0 - 256);
-    let others = instruction.image_address_dwords() - 1;
-    rest.iter().take(others.into()).zip(first + 1..).any(|(&vgpr, next)| u16::from(vgpr) != next)
-}
-
 #[derive(Clone, Copy)]
 enum Item {
     Instruction(Instruction),
@@ -191,10 +183,10 @@ enum Item {
     Location(Location),
 }
 
-/// An assembler that adds what the generation's hazards call for.
+/// An assembler that adds what the generation's hazards call for, and then hints and clauses.
 pub struct SafeAssembler {
     machine: Machine,
-    assembler: Assembler,
+    out: Clauses,
     labels: usize,
     /// The code so far, unless the generation has no hazards and it has gone straight on.
     held: Option<Vec<Item>>,
@@ -203,24 +195,21 @@ pub struct SafeAssembler {
 impl SafeAssembler {
     pub fn new(machine: Machine) -> Self {
         let held = (machine.generation != Generation::Gfx1030).then(|| Vec::with_capacity(256));
-        Self { machine, assembler: Assembler::new(machine), labels: 0, held }
+        Self { machine, out: Clauses::new(machine), labels: 0, held }
     }
 
-    pub fn label(&mut self) -> Label {
+    pub fn label(&mut self) -> Result<Label> {
         self.labels += 1;
-        self.assembler.label()
+        Ok(self.out.assembler()?.label())
     }
 
-    pub fn bind(&mut self, label: Label) {
-        match &mut self.held {
-            Some(held) => held.push(Item::Label(label)),
-            None => self.assembler.bind(label),
-        }
+    pub fn bind(&mut self, label: Label) -> Result<()> {
+        self.add(Item::Label(label))
     }
 
     #[inline]
     pub fn push(&mut self, instruction: &Instruction) -> Result<()> {
-        if self.held.is_none() { self.assembler.push(instruction) } else { self.add(Item::Instruction(*instruction)) }
+        if self.held.is_none() { self.out.push(instruction) } else { self.add(Item::Instruction(*instruction)) }
     }
 
     pub fn branch(&mut self, opcode: Opcode, target: Label) -> Result<()> {
@@ -244,12 +233,12 @@ impl SafeAssembler {
     fn add(&mut self, item: Item) -> Result<()> {
         match (&mut self.held, item) {
             (Some(held), _) => held.push(item),
-            (_, Item::Instruction(instruction)) => self.assembler.push(&instruction)?,
-            (_, Item::Label(label)) => self.assembler.bind(label),
-            (_, Item::Location(location)) => self.assembler.locate(location),
-            (_, Item::LoopDepth(change)) => self.assembler.meter.depth += change,
-            (_, Item::Branch(opcode, target)) => self.assembler.branch(opcode, target)?,
-            (_, Item::DataAddress(pair, wait)) => self.assembler.data_address(pair, 0, wait.as_ref())?,
+            (_, Item::Instruction(instruction)) => self.out.push(&instruction)?,
+            (_, Item::Location(location)) => self.out.locate(location),
+            (_, Item::Label(label)) => self.out.assembler()?.bind(label),
+            (_, Item::LoopDepth(change)) => self.out.assembler()?.meter.depth += change,
+            (_, Item::Branch(opcode, target)) => self.out.assembler()?.branch(opcode, target)?,
+            (_, Item::DataAddress(pair, wait)) => self.out.assembler()?.data_address(pair, 0, wait.as_ref())?,
         }
         Ok(())
     }
@@ -261,9 +250,13 @@ impl SafeAssembler {
                 Generation::Gfx1100 => separate::<rdna3::Rdna3>,
                 _ => separate::<gcn::Gcn>,
             };
-            separate(&held, self.labels, self.machine).into_iter().try_for_each(|item| self.add(item))?;
+            let mut items = separate(&held, self.labels, self.machine);
+            if s_delay_alu.exists_on(self.machine.generation) {
+                items = delays::add_hints(&items, self.machine);
+            }
+            items.into_iter().try_for_each(|item| self.add(item))?;
         }
-        self.assembler.finish(data)
+        self.out.into_assembler()?.finish(data)
     }
 }
 
@@ -324,9 +317,7 @@ fn make_way(tracker: &mut impl Tracker, next: Instruction, machine: Machine, out
     let mut step = Step::new(next, machine);
     while let Some(separator) = tracker.separator(&step, machine) {
         tracker.pass(&mut Step::new(separator, machine), machine);
-        // A clause holds loads alone, and only its first can need anything.
-        let is_in_clause = matches!(out.last(), Some(Item::Instruction(last)) if last.opcode == s_clause);
-        out.insert(out.len() - usize::from(is_in_clause), Item::Instruction(separator));
+        out.push(Item::Instruction(separator));
     }
     tracker.pass(&mut step, machine);
     step.instruction

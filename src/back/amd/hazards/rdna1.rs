@@ -3,7 +3,7 @@
 //! Two more are avoided elsewhere: the assembler keeps branches off the offset 0x3f, and `Limits::image_addresses`
 //! keeps image instructions too short to upset a buffer access after them.
 
-use super::{Dependency, EXEC, Step, Tracker, is_scattered, merge_each};
+use super::{Dependency, EXEC, Step, Tracker, merge_each};
 use crate::back::amd::isa::Opcode::*;
 use crate::back::amd::isa::{Format, Instruction, Machine, Operand, Reg, Traits};
 
@@ -28,7 +28,7 @@ impl Tracker for Rdna1 {
             Some(Dependency::MemorySources.wait())
         } else if next.memory_kind().is_some() && self.accessed_before_branch[usize::from(format != Format::Ds)] {
             Some(Instruction::new(s_waitcnt_vscnt, &[], &[Reg::NULL.into()]))
-        } else if self.is_after_writelane && is_scattered(&next.instruction) {
+        } else if self.is_after_writelane && next.instruction.has_scattered_address() {
             Some(Instruction::new(s_nop, &[], &[]))
         } else if !format.is_vector_alu() {
             None

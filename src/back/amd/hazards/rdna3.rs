@@ -1,7 +1,9 @@
 //! gfx1100, where results of the vector unit can be read before they are there.
 
 use super::{Dependency, EXEC, Step, Tracker, Vgprs, merge_each, remember};
-use crate::back::amd::isa::{Format, Instruction, Machine, Operand, Reg, Traits, Type, is_inline};
+use crate::back::amd::isa::{Format, Instruction, Machine, Reg, Traits, Type};
+
+const VCC: u128 = 3 << Reg::VCC.0;
 
 /// The vector arithmetic that may be unfinished. Histories and bit masks count such instructions, the latest first.
 #[derive(Clone, Default, PartialEq)]
@@ -9,7 +11,7 @@ struct InFlight {
     written: [Vgprs; 8],
     touched: [Vgprs; 15],
     /// The results of the last transcendental, and of the one before it.
-    transcendental_results: [[Vgprs; 5]; 2],
+    transcendental_results: [[Vgprs; 6]; 2],
     transcendentals: u16,
     /// Bit `n` is set if the scalar unit wrote exec before the last `n`.
     exec_writes: u8,
@@ -20,9 +22,11 @@ pub struct Rdna3 {
     in_flight: InFlight,
     /// By `Step::memory_kind`, the VGPRs that an access may still be using.
     memory_operands: [Vgprs; 3],
-    /// In wave64, the lane masks that the vector unit may still be reading, and those that were overwritten meanwhile.
+    /// In wave64, the lane masks that the vector unit may still be reading, and those that each unit has overwritten
+    /// meanwhile.
     masks: u128,
-    overwritten_masks: u128,
+    overwritten_by_scalar: u128,
+    overwritten_by_vector: u128,
     is_after_cmpx: bool,
 }
 
@@ -65,24 +69,25 @@ impl Rdna3 {
         let instruction = &step.instruction;
         let written = step.writes.sgprs;
         if step.waits_for(Dependency::ScalarResults) {
-            self.overwritten_masks = 0;
-        } else if step.format().is_scalar_alu() {
-            self.overwritten_masks |= self.masks & written;
-            self.masks &= !written;
+            self.overwritten_by_scalar = 0;
+        }
+        if step.waits_for(Dependency::VectorVcc) {
+            self.overwritten_by_vector &= !VCC;
+        }
+        if step.waits_for(Dependency::VectorSgprs) {
+            self.overwritten_by_vector &= VCC;
+        }
+        if step.format().is_scalar_alu() {
+            self.overwritten_by_scalar |= self.masks & written;
         } else if step.format().is_vector_alu() {
-            self.masks |= self.overwritten_masks & written;
-            self.overwritten_masks &= !written;
-            // A later use of the constant bus waits for the earlier one.
-            let is_literal = |(source, &ty): (&Operand, &Type)| {
-                source.bits(ty).is_some_and(|bits| !is_inline(bits, ty, machine.generation))
-            };
-            let types = instruction.opcode.sources();
-            if step.reads.sgprs & !EXEC != 0 || instruction.sources.iter().zip(types).any(is_literal) {
+            // A later read of an SGPR waits for the earlier one.
+            if step.reads.sgprs & !EXEC != 0 {
                 self.masks = 0;
             }
+            self.overwritten_by_vector |= self.masks & written;
             if instruction.opcode.is(Traits::READS_VCC) {
-                self.masks |= 3 << Reg::VCC.0;
-            } else if types.get(2) == Some(&Type::Mask) {
+                self.masks |= VCC;
+            } else if instruction.opcode.sources().get(2) == Some(&Type::Mask) {
                 self.masks |= step.source(2, machine).sgprs & !EXEC;
             }
         }
@@ -97,8 +102,13 @@ impl Tracker for Rdna3 {
             self.in_flight.transcendental_results.as_flattened().iter().any(|results| results.meets(read))
                 || machine.wave_size == 64 && self.in_flight.straddles_exec_write(read)
         };
-        if (format.is_scalar_alu() || format.is_vector_alu()) && next.reads.sgprs & self.overwritten_masks != 0 {
+        let sgprs = if format.is_scalar_alu() || format.is_vector_alu() { next.reads.sgprs } else { 0 };
+        if sgprs & self.overwritten_by_scalar != 0 {
             Some(Dependency::ScalarResults.wait())
+        } else if sgprs & self.overwritten_by_vector & VCC != 0 {
+            Some(Dependency::VectorVcc.wait())
+        } else if sgprs & self.overwritten_by_vector != 0 {
+            Some(Dependency::VectorSgprs.wait())
         } else if format.is_vector_alu() && is_early() {
             Some(Dependency::VectorResults.wait())
         } else if format == Format::Ldsdir && self.memory_operands.iter().any(|used| used.meets(next.writes.vgprs)) {
@@ -133,6 +143,7 @@ impl Tracker for Rdna3 {
         }
         if settles {
             self.in_flight = InFlight::default();
+            self.overwritten_by_vector = 0;
         }
     }
 
@@ -146,7 +157,8 @@ impl Tracker for Rdna3 {
         ours.exec_writes |= theirs.exec_writes;
         merge_each(&mut self.memory_operands, &other.memory_operands);
         self.masks |= other.masks;
-        self.overwritten_masks |= other.overwritten_masks;
+        self.overwritten_by_scalar |= other.overwritten_by_scalar;
+        self.overwritten_by_vector |= other.overwritten_by_vector;
         self.is_after_cmpx |= other.is_after_cmpx;
     }
 }

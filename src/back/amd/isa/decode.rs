@@ -20,13 +20,27 @@ use crate::support::error::{Error, Result};
 /// Decodes the instruction at the start of `words`, and gives its length in dwords.
 pub fn decode(words: &[u32], machine: Machine) -> Result<(Instruction, usize)> {
     let mut decoder = Decoder { words, machine, length: 0, literal: None };
-    match decoder.decode() {
-        Ok(instruction) => Ok((instruction, decoder.length)),
-        Err(reason) => {
-            let words = &words[..words.len().min(2)];
-            Err(Error::internal(format!("can't decode {words:08x?} for {}: {reason}", machine.generation.name())))
-        }
-    }
+    let instruction = decoder.decode();
+    decoder.finish(instruction)
+}
+
+/// Decodes two vector instructions that issue together, if `words` starts with such a pair (VOPD).
+pub fn decode_pair(words: &[u32], machine: Machine) -> Option<Result<([Instruction; 2], usize)>> {
+    let is_pair = machine.generation >= Gfx1100 && words.first()? >> 26 == PAIR_TAG;
+    let mut decoder = Decoder { words, machine, length: 0, literal: None };
+    is_pair.then(|| decoder.pair()).map(|pair| decoder.finish(pair))
+}
+
+const PAIR_TAG: u32 = 0b11_0010;
+
+/// What each number of a half of a pair stands for.
+fn paired_opcode(number: u32) -> Option<Opcode> {
+    use Opcode::*;
+    let floats =
+        [v_fmac_f32, v_fmaak_f32, v_fmamk_f32, v_mul_f32, v_add_f32, v_sub_f32, v_subrev_f32, v_mul_legacy_f32];
+    let others = [v_mov_b32, v_cndmask_b32, v_max_f32, v_min_f32, v_dot2c_f32_f16];
+    let second_only = [v_add_nc_u32, v_lshlrev_b32, v_and_b32];
+    (0..).zip(floats.into_iter().chain(others)).chain((16..).zip(second_only)).find(|it| it.0 == number).map(|it| it.1)
 }
 
 /// By generation, format and number. A format that a generation lacks is empty.
@@ -67,6 +81,32 @@ impl Decoder<'_> {
         self.words.get(self.length - 1).copied().ok_or("the code ends inside the instruction")
     }
 
+    fn finish<T>(&self, decoded: Checked<T>) -> Result<(T, usize)> {
+        let words = &self.words[..self.words.len().min(2)];
+        let generation = self.machine.generation.name();
+        let decoded =
+            decoded.map_err(|reason| Error::internal(format!("can't decode {words:08x?} for {generation}: {reason}")));
+        Ok((decoded?, self.length))
+    }
+
+    /// Each half has the fields of a short form, and they share one literal.
+    fn pair(&mut self) -> Checked<[Instruction; 2]> {
+        let first = self.next()?;
+        let second = self.next()?;
+        let result = second >> 24;
+        let other_result = (second >> 17 & 127) << 1 | !result & 1;
+        let mut half = |number: u32, sources: u32, result: u32| {
+            let opcode = paired_opcode(number).ok_or("unknown opcode")?;
+            let number = u32::from(opcode.number(self.machine.generation).ok_or("unknown opcode")?);
+            let fields = match number.checked_sub(first_vop1(self.machine.generation)) {
+                Some(number) => 0x3f << 25 | number << 9 | sources & 0x1ff,
+                None => (number - 256) << 25 | sources & 0x1_ffff,
+            };
+            self.short(fields | result << 17).map(tie)
+        };
+        Ok([half(first >> 22 & 15, first, result)?, half(first >> 17 & 31, second, other_result)?])
+    }
+
     fn literal(&mut self) -> Checked<u32> {
         if self.literal.is_none() {
             self.literal = Some(self.next()?);
@@ -100,7 +140,7 @@ impl Decoder<'_> {
     fn decode(&mut self) -> Checked<Instruction> {
         let generation = self.machine.generation;
         let first = self.next()?;
-        let mut instruction = if first >> 31 == 0 {
+        let instruction = if first >> 31 == 0 {
             self.short(first)?
         } else {
             let formats = FORMATS.iter().filter(|&&format| !OPCODES[generation as usize][format as usize].is_empty());
@@ -123,10 +163,7 @@ impl Decoder<'_> {
             }
             instruction
         };
-        if let (true, Some(result)) = (instruction.opcode.is(Traits::TIED), instruction.results[0]) {
-            instruction.sources[instruction.opcode.sources().len() - 1] = result.into();
-        }
-        Ok(instruction)
+        Ok(tie(instruction))
     }
 
     fn short(&mut self, first: u32) -> Checked<Instruction> {
@@ -397,6 +434,14 @@ impl Decoder<'_> {
         instruction.extra = Extra::Image(image);
         Ok(())
     }
+}
+
+/// Names the result as the last source of an instruction that reads it.
+fn tie(mut instruction: Instruction) -> Instruction {
+    if let (true, Some(result)) = (instruction.opcode.is(Traits::TIED), instruction.results[0]) {
+        instruction.sources[instruction.opcode.sources().len() - 1] = result.into();
+    }
+    instruction
 }
 
 /// Turns the half-registers of gfx1100's short forms into `opsel`.

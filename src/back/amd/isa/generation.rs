@@ -1,6 +1,7 @@
 //! The generations, and one table of what differs between them.
 
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use super::Format::{self, Flat, Global, Mubuf};
 
@@ -20,6 +21,8 @@ pub enum Generation {
 pub struct Limits {
     /// LLVM's name for the processor.
     pub name: &'static str,
+    /// Mesa's name for the chip that these figures are of.
+    pub chip: &'static str,
     /// `EF_AMDGPU_MACH` in an ELF header.
     pub elf_machine: u32,
     /// How many different SGPRs and literals a vector instruction can read. 64-bit shifts always have 1.
@@ -73,6 +76,12 @@ pub struct Limits {
     pub scratch: Scratch,
     /// Whether a coherent load needs `DLC` beside `GLC`.
     pub coherent_dlc: bool,
+    /// Whether a coherent store needs `GLC`.
+    pub coherent_store_glc: bool,
+    /// Whether a store of less than a dword needs `GLC`, since the first-level cache would corrupt it.
+    pub narrow_store_glc: bool,
+    /// Whether the bounds check of a buffer covers the instruction's scalar offset.
+    pub checks_scalar_offset: bool,
     /// The high half of every address that arrives in one SGPR.
     pub address_high: u32,
     /// Whether the descriptor of a texel or vertex buffer counts bytes, and not elements.
@@ -81,8 +90,24 @@ pub struct Limits {
     pub images_1d: bool,
     /// Whether a gather from an integer image picks the same texels as one from a float image.
     pub integer_gather: bool,
-    /// Whether a vertex shader also sends the primitives on, and stores its varyings to a ring in memory.
+    /// Whether a vertex shader also sends the primitives on.
     pub ngg: bool,
+    /// Whether a parameter can belong to a primitive. If not, each belongs to a vertex.
+    pub primitive_parameters: bool,
+    /// Whether varyings are stored to a ring in memory. If not, they are exported.
+    pub attribute_ring: bool,
+    /// Whether the viewport's index shares a channel with the layer. If not, it has the next one.
+    pub viewport_with_layer: bool,
+    /// Whether a multisampled image may store equal samples once, and has a mask that says where each sample is.
+    pub fmask: bool,
+    /// Whether the numbers of workgroups are arguments. If not, their address is one.
+    pub counts_in_sgprs: bool,
+    /// The first bit and the width of a wave's index in its workgroup, within `Argument::WaveInfo`.
+    pub wave_index: [u32; 2],
+    /// The most loads in a clause.
+    pub clause: usize,
+    /// Whether a wave can give its VGPRs up before its last stores and exports are done.
+    pub frees_vgprs: bool,
     /// Whether `v0` holds all three local ids, in ten bits each.
     pub packed_local_ids: bool,
     /// The VGPRs of a vertex shader's vertex id and instance id.
@@ -121,6 +146,7 @@ const HIGH: u32 = 0xffff_8000;
 
 static LIMITS: [Limits; 7] = by_generation! {
     name:            "gfx600", "gfx700", "gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100";
+    chip:            "tahiti", "bonaire", "polaris10", "vega10", "navi10", "navi21", "navi31";
     elf_machine:     0x20,     0x22,     0x2a,     0x2c,     0x33,      0x36,      0x41;
     constant_bus:    1,        1,        1,        1,        2,         2,         2;
     vop3_literal:    false,    false,    false,    false,    true,      true,      true;
@@ -152,13 +178,24 @@ static LIMITS: [Limits; 7] = by_generation! {
     scratch: Scratch::Buffer, Scratch::Buffer, Scratch::Buffer, Scratch::Sgprs,
         Scratch::Setreg { needs_address: true }, Scratch::Setreg { needs_address: false }, Scratch::Given;
     coherent_dlc:    false,    false,    false,    false,    true,      true,      false;
+    coherent_store_glc: true,  true,     true,     true,     true,      true,      false;
+    narrow_store_glc: true,    false,    false,    false,    false,     false,     false;
+    checks_scalar_offset: false, false,  true,     true,     true,      true,      true;
     address_high:    0,        0,        0,        HIGH,     HIGH,      HIGH,      HIGH;
     records_in_bytes: false,   false,    true,     false,    false,     false,     false;
     images_1d:       true,     true,     true,     false,    true,      true,      true;
     integer_gather:  false,    false,    false,    true,     true,      true,      true;
-    ngg:             false,    false,    false,    false,    false,     false,     true;
+    ngg:             false,    false,    false,    false,    true,      true,      true;
+    primitive_parameters: false, false,  false,    false,    false,     true,      true;
+    attribute_ring:  false,    false,    false,    false,    false,     false,     true;
+    viewport_with_layer: false, false,   false,    true,     true,      true,      true;
+    fmask:           true,     true,     true,     true,     true,      true,      false;
+    counts_in_sgprs: false,    false,    false,    false,    false,     true,      true;
+    wave_index:      [6, 6],   [6, 6],   [6, 6],   [6, 6],   [6, 6],    [20, 5],   [20, 5];
+    frees_vgprs:     false,    false,    false,    false,    false,     false,     true;
+    clause:          0,        0,        0,        0,        63,        63,        32;
     packed_local_ids: false,   false,    false,    false,    false,     false,     true;
-    vertex_ids:      [0, 1],   [0, 1],   [0, 1],   [0, 1],   [0, 3],    [0, 3],    [5, 8];
+    vertex_ids:      [0, 1],   [0, 1],   [0, 1],   [0, 1],   [5, 8],    [5, 8],    [5, 8];
 };
 
 impl Generation {
@@ -168,6 +205,13 @@ impl Generation {
     #[inline]
     pub fn limits(self) -> &'static Limits {
         &LIMITS[self as usize]
+    }
+
+    /// The name of the target that compiles for it with Mesa's RADV.
+    pub fn radv_name(self) -> &'static str {
+        static NAMES: LazyLock<[String; Generation::ALL.len()]> =
+            LazyLock::new(|| Generation::ALL.map(|generation| format!("radv-{}", generation.name())));
+        &NAMES[self as usize]
     }
 
     pub fn name(self) -> &'static str {

@@ -176,6 +176,14 @@ pub mod export {
     pub const PARAMETER: i32 = 32;
 }
 
+/// The immediates of `s_sendmsg`.
+pub mod message {
+    /// From gfx1100 on: the wave needs its VGPRs and its scratch memory no more.
+    pub const FREE_VGPRS: i32 = 3;
+    /// Asks for room for the vertices and the primitives that m0 counts.
+    pub const ALLOCATE: i32 = 9;
+}
+
 bitflags::bitflags! {
     /// The counters of outstanding operations.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -282,6 +290,14 @@ impl Instruction {
         count(Traits::OFFSET | Traits::BIAS | Traits::COMPARE)
             + count(Traits::DERIVATIVES) * 2 * image.dim.axes()
             + if self.flags.contains(Flags::A16) { body.div_ceil(2) } else { body }
+    }
+
+    /// Whether it is an image instruction that takes the long form, with an address in VGPRs that are not neighbours.
+    pub fn has_scattered_address(&self) -> bool {
+        let Extra::Image(Image { scattered: Some(rest), .. }) = self.extra else { return false };
+        let first = self.sources[self.address_index()].reg().map_or(0, |reg| reg.0 - 256);
+        let others = self.image_address_dwords() - 1;
+        rest.iter().take(others.into()).zip(first + 1..).any(|(&vgpr, next)| u16::from(vgpr) != next)
     }
 
     /// Calls `visit` with the first register and length of each tuple that is read, implicit ones included.

@@ -55,11 +55,13 @@ mod table;
 pub mod tests;
 
 pub use buffer_format::{BufferFormat, Numeric};
-pub use decode::decode;
+pub use decode::{decode, decode_pair};
 pub use encode::encode;
 pub use encode_vector::fits_short_form;
 pub use generation::{Generation, Limits, Machine, Scratch, Wait};
-pub use instruction::{Counters, Dim, Extra, Flags, Image, Instruction, Modifiers, Omod, Sdwa, Select, Unused, export};
+pub use instruction::{
+    Counters, Dim, Extra, Flags, Image, Instruction, Modifiers, Omod, Sdwa, Select, Unused, export, message,
+};
 pub use opcode::{Atomic, Format, Traits, Type};
 pub use operand::{Operand, Reg, is_inline};
 pub use table::Opcode;

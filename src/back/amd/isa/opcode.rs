@@ -319,6 +319,12 @@ impl Opcode {
         self.is(Traits::STORE) || self.atomic().is_some()
     }
 
+    /// Whether it may store less than a dword, as all that convert to a format may.
+    pub fn is_narrow_store(self) -> bool {
+        let is_narrow = self.is(Traits::BYTE | Traits::SHORT | Traits::FORMATTED) || self.format() == Format::Mimg;
+        self.is(Traits::STORE) && self.format().is_vector_memory() && is_narrow
+    }
+
     /// The outcomes for which a comparison is true: 1 less, 2 equal, 4 greater, 8 unordered. 0 for other opcodes.
     #[inline]
     pub fn outcomes(self) -> u8 {

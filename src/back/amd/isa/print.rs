@@ -69,6 +69,7 @@ impl Instruction {
             && (self.modifiers.opsel == 0 || opcode.format() == Format::Vop3p || spells_opsel(opcode))
             && !(opcode.is(Traits::GATHER) && self.flags.contains(Flags::TFE | Flags::D16))
             && !into_vcc
+            && opcode != Opcode::v_mov_b16
             && !(dpp && opcode.results() == [Type::Mask] && generation < Gfx1100)
     }
 }

@@ -5,6 +5,7 @@
 
 mod convert;
 mod divide;
+mod doubles;
 mod float;
 mod memory;
 
@@ -161,6 +162,7 @@ fn is_native(generation: Generation, op: Op, to: u8, from: u8) -> bool {
         U2f | I2f => from == 32 && to >= 32 || (from, to) == (16, 16) && has_halves(),
         F2u | F2i => to == 32 && from >= 32,
         Ldexp => from != 16,
+        Frcp | Frsq | Fsqrt if from == 64 => false,
         FsinTurns | FcosTurns => generation.limits().wide_sine,
         Ffloor | Fceil | Ftrunc | FroundEven | Ffract if from == 64 => Opcode::v_floor_f64.exists_on(generation),
         Udiv | Umod | Idiv | Irem | Imod => false,
@@ -192,6 +194,7 @@ fn arithmetic(builder: &mut Builder, generation: Generation, op: Op, result_bits
         Op::F2f | Op::U2f | Op::I2f | Op::F2u | Op::F2i => {
             convert::lower(builder, generation, op, result_bits, operands[0])
         }
+        Op::Frcp | Op::Frsq | Op::Fsqrt if bits == 64 => doubles::lower(builder, op, operands[0]),
         _ if op.is(Properties::FLOAT_OPERANDS) => float::lower(builder, generation, op, flags, operands),
         _ if bits < 32 => narrow(builder, generation, op, result_bits, operands),
         Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => divide::lower(builder, op, operands[0], operands[1]),

@@ -72,6 +72,7 @@ impl Selector<'_> {
             Op::EndLoop => {
                 let header = self.scope().header;
                 if link.falls_through {
+                    self.stop_idle_helpers(marker);
                     self.edge(link.target, 1, Arg::None);
                     self.branch(s_branch, header);
                 }

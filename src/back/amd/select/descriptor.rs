@@ -66,12 +66,28 @@ impl Selector<'_> {
     pub(super) fn select_descriptor(&mut self, value: Value) {
         if self.bank(value) == Bank::Scalar {
             let index = self.scalar(self.get(self.function.operand(value, 0)));
-            let descriptor = self.load_descriptor(value, index);
+            let descriptor = self.load_descriptor(value, index, 0);
             self.define(value, &[descriptor]);
         }
     }
 
-    fn load_descriptor(&mut self, value: Value, index: Arg) -> Arg {
+    /// Runs `emit` with the SGPRs that describe the FMASK of an image.
+    pub(super) fn with_fmask(&mut self, image: Value, emit: impl FnOnce(&mut Self, Arg) -> Arg) -> Arg {
+        let index = self.get(self.function.operand(image, 0));
+        let load_and_emit = |selector: &mut Self, index: &[Arg]| {
+            let fmask = selector.load_descriptor(image, index[0], abi::FMASK_OFFSET);
+            emit(selector, fmask)
+        };
+        if self.bank(image) == Bank::Scalar {
+            let index = self.scalar(index);
+            return load_and_emit(self, &[index]);
+        }
+        self.pointer(self.set_of(image));
+        self.waterfall(&[index], load_and_emit)
+    }
+
+    /// Loads the descriptor that is `skipped` bytes after the one that `value` names.
+    fn load_descriptor(&mut self, value: Value, index: Arg, skipped: u32) -> Arg {
         let binding: Binding = self.function.fields(value);
         let variable = binding.variable as usize;
         let space = abi::binding_space(self.shader, binding.variable as usize);
@@ -84,7 +100,7 @@ impl Selector<'_> {
             (_, size) => self.op(s_mul_i32, &[index, Arg::Constant(size)]),
         };
         let set = self.pointer(self.set_of(value));
-        self.scalar_load(set, place, self.abi.offsets[variable] + within, if is_image { 8 } else { 4 })
+        self.scalar_load(set, place, self.abi.offsets[variable] + within + skipped, if is_image { 8 } else { 4 })
     }
 
     fn set_of(&self, descriptor: Value) -> Argument {
@@ -110,7 +126,7 @@ impl Selector<'_> {
                     .position(|&other| other == index)
                     .filter(|_| selector.bank(descriptor) == Bank::Vector)
                 {
-                    Some(position) => selector.load_descriptor(descriptor, firsts[position]),
+                    Some(position) => selector.load_descriptor(descriptor, firsts[position], 0),
                     None => selector.get(descriptor),
                 }
             };

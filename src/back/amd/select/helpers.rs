@@ -1,7 +1,7 @@
 //! Helper lanes, discards, and the end of a wave.
 
 use super::Selector;
-use super::boolean::{AND, AND_NOT, AND_SAVE_EXEC, NOT, WHOLE_QUADS};
+use super::boolean::{AND, AND_NOT, AND_SAVE_EXEC, NOT, OR, WHOLE_QUADS};
 use crate::back::amd::combine::Combine;
 use crate::back::amd::isa::Opcode::*;
 use crate::back::amd::mir::{Arg, Inst, Kind};
@@ -15,7 +15,9 @@ pub struct Helpers {
     live: Option<Arg>,
     /// Helpers run up to here, which is outside all constructs.
     needed_until: Option<Value>,
-    last_loop_end: Option<Value>,
+    /// If a loop may hold them up, the lanes that have terminated and go on as helpers.
+    terminated: Option<Arg>,
+    first_terminate: Option<Value>,
     /// Where a wave goes when it has no lane left.
     exit: Option<u32>,
 }
@@ -56,7 +58,14 @@ impl Selector<'_> {
         });
         let end = around.skip(1).last().map_or(last, |outermost| function.closing(outermost));
         self.helpers.needed_until = Some(end);
-        self.helpers.last_loop_end = (0..=end.0).map(Value).rfind(|&value| function.op(value) == Op::EndLoop);
+        let mut with_helpers = (0..=end.0).map(Value).filter(|&value| liveness.is_live(value));
+        self.helpers.first_terminate = with_helpers.find(|&value| function.op(value) == Op::Terminate);
+        let mut later = (self.helpers.first_terminate.unwrap_or(end).0..=end.0).map(Value);
+        if self.helpers.first_terminate.is_some() && later.any(|value| function.op(value) == Op::EndLoop) {
+            let terminated = self.new_mask();
+            self.push(Inst::copy(terminated, Arg::ZERO));
+            self.helpers.terminated = Some(terminated);
+        }
         self.helpers.live = Some(self.save_exec());
         self.set_mask(Arg::EXEC, WHOLE_QUADS, &[Arg::EXEC]);
     }
@@ -95,6 +104,7 @@ impl Selector<'_> {
         if self.shader.stage != Stage::Fragment {
             return Err(self.unsupported(value));
         }
+        self.abi.discards = true;
         let condition = self.function.operand(value, 0);
         let mut lanes = self.get(condition);
         if self.is_in_divergent_scope() {
@@ -104,11 +114,11 @@ impl Selector<'_> {
             self.set_mask(live, AND_NOT, &[live, lanes]);
             let exit = self.exit_label();
             self.branch(s_cbranch_scc0, exit);
-            // Shaders do take derivatives after a discard, so its lanes go on as helpers. Not into
-            // a loop, though, which the discard may have been keeping them out of.
-            if self.function.op(value) == Op::Demote || self.helpers.last_loop_end.is_none_or(|end| end < value) {
-                return Ok(());
+            // Shaders do take derivatives after a discard, as HLSL lets them, so its lanes go on as helpers.
+            if let Some(terminated) = self.helpers.terminated.filter(|_| self.function.op(value) == Op::Terminate) {
+                self.set_mask(terminated, OR, &[terminated, lanes]);
             }
+            return Ok(());
         }
         self.escape(0, lanes);
         self.remove_from_exec(condition);
@@ -116,15 +126,35 @@ impl Selector<'_> {
         Ok(())
     }
 
+    /// At the end of a trip, stops the terminated lanes that no lane of their quad needs in the loop. They may never
+    /// leave it otherwise, as in `if (n == 0) discard; while (i != n) ...`.
+    pub(super) fn stop_idle_helpers(&mut self, end_of_loop: Value) {
+        let Some((live, terminated)) = self.helpers.live.zip(self.helpers.terminated) else { return };
+        let is_after_terminate = self.helpers.first_terminate.is_some_and(|first| first < end_of_loop);
+        // If all lanes of the wave go round together, those that live end the loop.
+        if !is_after_terminate || !self.is_in_divergent_scope() {
+            return;
+        }
+        let working = self.mask_op(AND, &[live, Arg::EXEC]);
+        let quads = self.mask_op(WHOLE_QUADS, &[working]);
+        let others = self.mask_op(AND_NOT, &[Arg::EXEC, quads]);
+        let idle = self.mask_op(AND, &[others, terminated]);
+        self.escape(0, idle);
+        self.set_mask(Arg::EXEC, AND_NOT, &[Arg::EXEC, idle]);
+        self.skip_ahead(s_cbranch_execz);
+    }
+
     pub(super) fn end_program(&mut self) {
-        self.op(s_endpgm, &[]);
-        if let Some(exit) = self.helpers.exit {
-            self.bind(Kind::Label, exit);
-            if self.shader.stage == Stage::Fragment {
+        match self.helpers.exit {
+            Some(exit) if self.shader.stage == Stage::Fragment => {
+                self.op(s_endpgm, &[]);
+                self.bind(Kind::Label, exit);
                 self.push(Inst::copy(Arg::EXEC, Arg::ZERO));
                 self.null_export();
             }
-            self.op(s_endpgm, &[]);
+            Some(exit) => self.bind(Kind::Label, exit),
+            None => {}
         }
+        self.op(s_endpgm, &[]);
     }
 }

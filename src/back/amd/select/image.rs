@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use super::memory::{Unit, atomic_opcode};
 use super::{Args, Selector};
+use crate::back::amd::abi;
 use crate::back::amd::isa::Opcode;
 use crate::back::amd::isa::Opcode::*;
 use crate::back::amd::isa::{Dim, Extra, Flags, Image, Limits, Traits};
 use crate::back::amd::mir::{Arg, Bank, Inst};
-use crate::ir::{AtomicOp, Dimension, ImageAccess, ImageOp, ImageOperand, Op, Value};
+use crate::ir::{AtomicOp, Binding, Dimension, ImageAccess, ImageOp, ImageOperand, Op, Space, Value};
 use crate::support::error::{Error, Result};
 
 /// An address of more dwords than this is put in consecutive registers, which takes fewer bytes of code.
@@ -85,6 +86,13 @@ impl Selector<'_> {
             .collect()
     }
 
+    /// A store's data without the zeros at its end, which the hardware fills in.
+    fn stored_channels(&self, value: Value) -> Args {
+        let mut texel = self.image_dwords(value, &[ImageOperand::Data]);
+        texel.truncate(1 + texel.iter().rposition(|&channel| channel != Arg::ZERO).unwrap_or(0));
+        texel
+    }
+
     /// The channels of the result that are used.
     fn used_channels(&self, value: Value) -> u8 {
         (self.liveness.used_lanes(value) as u8 & ((1 << self.function.ty(value).lanes.min(4)) - 1)).max(1)
@@ -110,6 +118,9 @@ impl Selector<'_> {
             address.insert(1, Arg::Constant(middle));
         }
         address.resize(dim.coordinates().into(), Arg::ZERO);
+        if access.op == ImageOp::Fetch && access.multisampled && self.may_have_fmask(descriptors[0]) {
+            self.look_up_sample(descriptors[0], &mut address);
+        }
         address.extend(lod.map(|lod| self.get(lod)));
         let mut dmask = self.used_channels(value);
         let mut data = Arg::None;
@@ -130,7 +141,7 @@ impl Selector<'_> {
             ImageOp::QueryLod => image_get_lod,
             ImageOp::Fetch => [image_load, image_load_mip][usize::from(lod.is_some())],
             ImageOp::Store => {
-                let texel = self.image_dwords(value, &[Operand::Data]);
+                let texel = self.stored_channels(value);
                 dmask = (1 << texel.len()) - 1;
                 data = self.run(Bank::Vector, &texel);
                 [image_store, image_store_mip][usize::from(lod.is_some())]
@@ -168,11 +179,11 @@ impl Selector<'_> {
         }
         let descriptors = &descriptors[..if opcode.sources().len() == 3 && data == Arg::None { 2 } else { 1 }];
         self.with_descriptors(descriptors, |selector, descriptors| {
-            let sources: Args = [data, address]
-                .into_iter()
-                .filter(|&source| source != Arg::None)
-                .chain(descriptors.iter().copied())
-                .collect();
+            let mut sources: Args = [data, address].into_iter().filter(|&source| source != Arg::None).collect();
+            sources.extend_from_slice(descriptors);
+            if access.op == ImageOp::Gather {
+                sources[2] = selector.sampler_that_rounds(sources[2]);
+            }
             let mut inst = Inst::new(opcode, result.unwrap_or(Arg::None), &sources);
             inst.extra = Extra::Image(Image { dmask, dim, scattered: None });
             inst.flags.set(Flags::UNORM, descriptors.len() == 1);
@@ -195,11 +206,44 @@ impl Selector<'_> {
     }
 
     fn emit_image(&mut self, mut inst: Inst, access: ImageAccess) {
+        inst.flags |= self.cache_flags(inst.opcode, access.coherent);
         if inst.opcode.writes_memory() {
             return self.exactly(|selector| _ = selector.push(inst));
         }
-        inst.flags.set(self.coherent_flags(), access.coherent);
         self.push(inst);
+    }
+
+    /// A gather takes the texels that linear filtering would, whatever filter its sampler has.
+    fn sampler_that_rounds(&mut self, sampler: Arg) -> Arg {
+        let mut dwords = [0, 1, 2, 3].map(|index| sampler.slice(index, 1));
+        dwords[0] = self.op(s_andn2_b32, &[dwords[0], Arg::Constant(abi::TRUNC_COORD)]);
+        self.copy_of(Bank::Scalar, &dwords)
+    }
+
+    /// The driver expands an image before a shader may store to it.
+    fn may_have_fmask(&self, image: Value) -> bool {
+        let variable = self.function.fields::<Binding>(image).variable as usize;
+        self.limits().fmask && self.shader.variables[variable].space != Space::StorageImage
+    }
+
+    /// Replaces the sample at the end of an address by the place where the image keeps it.
+    fn look_up_sample(&mut self, image: Value, address: &mut Args) {
+        /// The mask has four bits for each sample. This one leaves each where it is.
+        const IN_ORDER: u32 = 0x7654_3210;
+        let sample = address.pop().expect("it has a sample");
+        let dim = if address.len() == 2 { Dim::D2 } else { Dim::D2Array };
+        let pixel = self.image_address(address);
+        let mask = self.with_fmask(image, |selector, fmask| {
+            let loaded = selector.program.group(Bank::Vector, 1);
+            let load = selector.set(loaded, image_load, &[pixel, fmask]);
+            load.extra = Extra::Image(Image { dmask: 1, dim, scattered: None });
+            load.flags = Flags::UNORM;
+            // An image without a mask has a descriptor of zeros for it.
+            let has_mask = selector.op(v_cmp_ne_u32, &[Arg::ZERO, fmask.slice(1, 1)]);
+            selector.op(v_cndmask_b32, &[Arg::Constant(IN_ORDER), loaded, has_mask])
+        });
+        let first_bit = self.integer(Bank::Vector, Op::Ishl, &[sample, Arg::Constant(2)]);
+        address.push(self.op(v_bfe_u32, &[mask, first_bit, Arg::Constant(3)]));
     }
 
     /// Gives the channels in `mask` the dwords of `run`, in order.
@@ -293,7 +337,7 @@ impl Selector<'_> {
             ImageOp::Store => {
                 let opcodes =
                     [buffer_store_format_x, buffer_store_format_xy, buffer_store_format_xyz, buffer_store_format_xyzw];
-                let texel = self.image_dwords(value, &[ImageOperand::Data]);
+                let texel = self.stored_channels(value);
                 (opcodes[texel.len() - 1], Some(self.run(Bank::Vector, &texel)), None)
             }
             ImageOp::Atomic => {

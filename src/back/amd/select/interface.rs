@@ -27,8 +27,7 @@ pub struct Interface {
     /// What `load_planes_ahead` has loaded for the next inputs, in their order.
     planes: Args,
     pub outputs: Vec<(Slot, Arg)>,
-    /// In an NGG shader, the descriptor of the attribute ring and the group's offset there.
-    pub ring: Option<[Arg; 2]>,
+    pub ring: Option<super::ngg::Ring>,
     /// A bit for each location that is written, but for position and point size.
     varyings: u64,
 }
@@ -67,7 +66,8 @@ impl Selector<'_> {
                 }
                 Op::Input | Op::Interpolate => {
                     let slot: Slot = function.fields(value);
-                    inputs[usize::from(slot.location)] |= 1 << slot.component;
+                    // The layer is an argument.
+                    inputs[usize::from(slot.location)] |= u8::from(slot.location != Slot::LAYER) << slot.component;
                 }
                 Op::Load | Op::Store | Op::Atomic => has_lds |= function.fields::<Access>(value).space == Space::Shared,
                 Op::Output if function.op(function.operand(value, 0)) != Op::Undef => {
@@ -104,8 +104,10 @@ impl Selector<'_> {
             self.abi
                 .parameters
                 .extend((0..64).filter(|location| written >> location & 1 != 0).take(Slot::GENERIC.into()));
+            // A wave that has its vertices sooner lets the fragment shader start sooner.
+            self.set(Arg::None, s_setprio, &[]).immediate = 3;
             if self.limits().ngg {
-                self.send_primitives();
+                self.begin_ngg();
             }
             locations.for_each(|(location, components)| self.fetch_attribute(location, components));
         } else if inputs != [0; 64] {
@@ -168,21 +170,33 @@ impl Selector<'_> {
         if self.machine.wave_size == 64 { self.op(v_mbcnt_hi_u32_b32, &[Arg::ONES, low]) } else { low }
     }
 
+    /// Some bits of an argument.
+    fn field(&mut self, argument: Argument, [offset, width]: [u32; 2]) -> Arg {
+        let bank = if argument.is_vector() { Bank::Vector } else { Bank::Scalar };
+        let packed = self.argument(argument);
+        self.integer(bank, Op::Ubfe, &[packed, Arg::Constant(offset), Arg::Constant(width)])
+    }
+
+    fn workgroup_count(&mut self, axis: u8) -> Arg {
+        if self.limits().counts_in_sgprs {
+            return self.argument(Argument::WorkgroupCount(axis));
+        }
+        let halves = [0, 1].map(|half| self.argument(Argument::WorkgroupCountAddress(half)));
+        let address = self.run(Bank::Scalar, &halves);
+        self.scalar_load(address, Arg::ZERO, 4 * u32::from(axis), 1)
+    }
+
     pub(super) fn builtin(&mut self, value: Value) -> Result<()> {
         let SystemValue { name, component } = self.function.fields(value);
         let stage = self.shader.stage;
         let [_, rows @ ..] = self.shader.workgroup_size;
         let is_packed = self.limits().packed_local_ids && (rows != [1, 1] || component > 0);
-        let mut field = |argument, bank, offset, width| {
-            let packed = self.argument(argument);
-            self.integer(bank, Op::Ubfe, &[packed, Arg::Constant(offset), Arg::Constant(width)])
-        };
         let result = match (stage, name) {
-            (Stage::Compute, Builtin::SubgroupId) => field(Argument::WaveInfo, Bank::Scalar, 6, 6),
+            (Stage::Compute, Builtin::SubgroupId) => self.field(Argument::WaveInfo, self.limits().wave_index),
             (Stage::Compute, Builtin::LocalId) if is_packed => {
-                field(Argument::LocalId(0), Bank::Vector, 10 * u32::from(component), 10)
+                self.field(Argument::LocalId(0), [10 * u32::from(component), 10])
             }
-            (Stage::Fragment, Builtin::SampleId) => field(Argument::Ancillary, Bank::Vector, 8, 4),
+            (Stage::Fragment, Builtin::SampleId) => self.field(Argument::Ancillary, [8, 4]),
             (_, Builtin::SubgroupLane) => self.lane_index(Arg::ZERO),
             (Stage::Vertex | Stage::Fragment, Builtin::ViewIndex) => self.argument(Argument::ViewIndex),
             (Stage::Vertex, Builtin::VertexIndex) => self.sum_of(Argument::BaseVertex, Argument::VertexId),
@@ -192,7 +206,7 @@ impl Selector<'_> {
             (Stage::Vertex, Builtin::DrawIndex) => self.argument(Argument::DrawIndex),
             (Stage::Compute, Builtin::LocalId) => self.argument(Argument::LocalId(component)),
             (Stage::Compute, Builtin::WorkgroupId) => self.argument(Argument::WorkgroupId(component)),
-            (Stage::Compute, Builtin::WorkgroupCount) => self.argument(Argument::WorkgroupCount(component)),
+            (Stage::Compute, Builtin::WorkgroupCount) => self.workgroup_count(component),
             (Stage::Fragment, Builtin::FragCoord) => self.argument(Argument::FragCoord(component)),
             (Stage::Fragment, Builtin::SampleMask) => self.argument(Argument::SampleCoverage),
             (Stage::Fragment, Builtin::FrontFacing) => {
@@ -222,6 +236,7 @@ impl Selector<'_> {
                 let &(_, first, run) = attribute.expect("every live input was fetched");
                 run.slice(slot.component - first, 1)
             }
+            (Stage::Fragment, _) if slot.location == Slot::LAYER => self.field(Argument::Ancillary, [16, 13]),
             (Stage::Fragment, _) => {
                 let index = self.abi.parameter(slot);
                 if index >= Slot::GENERIC {
@@ -276,8 +291,11 @@ impl Selector<'_> {
         let most = if self.is_in_divergent_scope() { 1 } else { MAX_PLANES_AHEAD };
         let near = (first.0..function.end().0).map(Value).take(PLANE_DISTANCE);
         let straight = near.take_while(|&value| !function.op(value).is(Properties::CONTROL | Properties::EFFECT));
-        let is_input =
-            |&value: &Value| liveness.is_live(value) && matches!(function.op(value), Op::Input | Op::Interpolate);
+        let is_input = |&value: &Value| {
+            liveness.is_live(value)
+                && matches!(function.op(value), Op::Input | Op::Interpolate)
+                && function.fields::<Slot>(value).location != Slot::LAYER
+        };
         self.interface.planes = straight.filter(is_input).take(most).map(|input| self.load_plane(input)).collect();
     }
 

@@ -215,6 +215,7 @@ impl Selector<'_> {
         let (vector, scalar) = match unit {
             Unit::Buffer if place.is_vector() => (place, Arg::ZERO),
             Unit::Buffer if place == Arg::ZERO => (Arg::None, place),
+            Unit::Buffer if !limits.checks_scalar_offset => (self.run(Bank::Vector, &[place]), Arg::ZERO),
             Unit::Scratch if place == Arg::ZERO => (Arg::None, Arg::None),
             Unit::Scratch if limits.scratch == Scratch::Buffer => (self.run(Bank::Vector, &[place]), Arg::None),
             Unit::Buffer | Unit::Scratch if !place.is_vector() => (Arg::None, self.run(Bank::Scalar, &[place])),
@@ -245,9 +246,21 @@ impl Selector<'_> {
         Address { unit: Unit::Global, vector, scalar, offset, descriptor }
     }
 
-    /// The flags of a load that must see the stores of other waves.
-    pub(super) fn coherent_flags(&self) -> Flags {
-        if self.limits().coherent_dlc { Flags::GLC | Flags::DLC } else { Flags::GLC }
+    /// The flags that say which caches an access must pass. One that is coherent is seen by other workgroups, or sees them.
+    pub(super) fn cache_flags(&self, opcode: Opcode, is_coherent: bool) -> Flags {
+        let limits = self.limits();
+        let mut flags = Flags::empty();
+        if opcode.is(Traits::STORE) && opcode.format() != Format::Scratch {
+            let is_at_risk = limits.narrow_store_glc && opcode.is_narrow_store();
+            flags.set(Flags::GLC, is_coherent && limits.coherent_store_glc || is_at_risk);
+        } else if is_coherent && !opcode.writes_memory() {
+            flags = if limits.coherent_dlc { Flags::GLC | Flags::DLC } else { Flags::GLC };
+        }
+        flags
+    }
+
+    pub(super) fn fence(&mut self, fence: Fence) {
+        self.push(Inst { immediate: fence.bits(), ..Inst::pseudo(Kind::Fence, Arg::None, Arg::None) });
     }
 
     /// Emits a load, a store or an atomic. `data` is what a store or an atomic takes.
@@ -266,7 +279,7 @@ impl Selector<'_> {
             inst.notes.set(Notes::READ_ONLY, selector.function.fields::<Access>(value).read_only);
             inst.flags.set(Flags::OFFEN, is_buffer && matches!(vector, Arg::Temp(_, 1)));
             inst.flags.set(Flags::ADDR64, is_buffer && matches!(vector, Arg::Temp(_, 2)));
-            inst.flags.set(selector.coherent_flags(), is_coherent && data.is_empty());
+            inst.flags |= selector.cache_flags(opcode, is_coherent);
             if data.is_empty() || unit == Unit::Scratch {
                 selector.push(inst);
             } else {
@@ -425,7 +438,7 @@ impl Selector<'_> {
         let mut fence = Fence::empty();
         fence.set(Fence::LDS, barrier.shared && is_shared(barrier.memory.min(Scope::Workgroup)));
         fence.set(Fence::LOADS | Fence::STORES, barrier.buffers && is_shared(barrier.memory));
-        self.push(Inst { immediate: fence.bits(), ..Inst::pseudo(Kind::Fence, Arg::None, Arg::None) });
+        self.fence(fence);
         if self.shader.stage == Stage::Compute && is_shared(barrier.execution.min(Scope::Workgroup)) {
             self.op(s_barrier, &[]);
         }

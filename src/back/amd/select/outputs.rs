@@ -1,14 +1,12 @@
 //! A stage's outputs, which are gathered as they are written and exported at the end.
 
-use smallvec::SmallVec;
-
 use super::Selector;
 use super::boolean::WHOLE_QUADS;
 use super::subgroup::Move;
-use crate::back::amd::abi::Argument;
+use crate::back::amd::abi::DepthExport;
 use crate::back::amd::isa::Opcode::*;
 use crate::back::amd::isa::{Flags, Generation, export};
-use crate::back::amd::mir::{Arg, Bank, Inst};
+use crate::back::amd::mir::{Arg, Bank, Fence, Inst};
 use crate::ir::{Op, Slot, Stage, Value};
 use crate::support::error::{Error, Result};
 
@@ -32,6 +30,14 @@ impl Selector<'_> {
         }
         if self.function.op(data) != Op::Undef {
             self.interface.outputs.push((slot, self.get(data)));
+        }
+        let is_further_color = |location| (1..8).contains(&location) || location > Slot::HALF_COLORS;
+        let locations = || self.interface.outputs.iter().map(|(slot, _)| slot.location);
+        if self.shader.stage == Stage::Fragment
+            && locations().any(|location| location == Slot::SECOND_COLOR)
+            && locations().any(is_further_color)
+        {
+            return Err(Error::unsupported("a second colour for blending, beside more than one attachment"));
         }
         Ok(())
     }
@@ -62,7 +68,14 @@ impl Selector<'_> {
             let copy = known.unwrap_or_else(|| self.copy_of(Bank::Vector, &[*source]));
             copies.push((std::mem::replace(source, copy), copy));
         }
-        if exports.is_empty() {
+        if let Some(ring) = self.interface.ring {
+            self.end_with_ring(ring);
+        } else if self.limits().ngg && self.shader.stage == Stage::Vertex && self.abi.parameters.is_empty() {
+            // Without parameters, the last position lets the fragment shader start, which may read what was stored.
+            self.fence(Fence::STORES);
+        }
+        // From gfx1010 on, a wave that has nothing to tell needs no export.
+        if exports.is_empty() && (self.abi.discards || self.machine.generation < Generation::Gfx1010) {
             self.null_export();
         }
         exports.into_iter().for_each(|export| _ = self.push(export));
@@ -73,14 +86,13 @@ impl Selector<'_> {
         let [x, y, z, w] = self.written(Slot::POSITION);
         let [size, layer, viewport] =
             [Slot::POINT_SIZE, Slot::LAYER, Slot::VIEWPORT].map(|location| self.written(location)[0]);
-        // The viewport's index shares a dword with the layer.
-        let layer_and_viewport = match viewport {
-            Arg::None => layer,
-            _ => self.shift_or(viewport, 16, or(layer, 0.0)),
+        let miscellany = match viewport != Arg::None && self.limits().viewport_with_layer {
+            true => [size, Arg::None, self.shift_or(viewport, 16, or(layer, 0.0)), Arg::None],
+            false => [size, Arg::None, layer, viewport],
         };
         let positions = [
             (Slot::POSITION, [or(x, 0.0), or(y, 0.0), or(z, 0.0), or(w, 1.0)]),
-            (Slot::POINT_SIZE, [size, Arg::None, layer_and_viewport, Arg::None]),
+            (Slot::POINT_SIZE, miscellany),
             (Slot::DISTANCES, self.written(Slot::DISTANCES)),
             (Slot::DISTANCES + 1, self.written(Slot::DISTANCES + 1)),
         ];
@@ -94,56 +106,78 @@ impl Selector<'_> {
             // Without this, it skips the export of a wave that has no lane left, and hangs.
             exports[0].flags |= Flags::VALID_MASK;
         }
-        if self.limits().ngg {
-            self.store_varyings();
+        if self.limits().attribute_ring {
             return exports;
         }
-        let primitive = self.argument(Argument::PrimitiveId);
-        self.interface.outputs.push((Slot { location: Slot::PRIMITIVE_ID, component: 0 }, primitive));
+        if self.abi.parameters.contains(&Slot::PRIMITIVE_ID)
+            && let Some(id) = self.primitive_id_of_vertex()
+        {
+            self.interface.outputs.push((Slot { location: Slot::PRIMITIVE_ID, component: 0 }, id));
+        }
         let parameters = (export::PARAMETER..).zip(&self.abi.parameters);
-        exports.extend(parameters.map(|(target, &location)| export_of(target, self.written(location))));
+        let parameters = parameters.map(|(target, &location)| export_of(target, self.written(location)));
+        exports.extend(parameters.filter(|export| export.sources != [Arg::None; 4]));
         exports
     }
 
-    fn fragment_exports(&mut self) -> Vec<Inst> {
-        let [mut depth, stencil, mask] =
+    fn depth_export(&mut self) -> Option<Inst> {
+        let [depth, stencil, mask] =
             [Slot::DEPTH, Slot::STENCIL, Slot::SAMPLE_MASK].map(|location| self.written(location)[0]);
-        self.abi.writes_depth = depth != Arg::None;
-        if self.machine.generation == Generation::Gfx600 && depth == Arg::None {
+        self.abi.depth =
+            DepthExport { depth: depth != Arg::None, stencil: stencil != Arg::None, sample_mask: mask != Arg::None };
+        if !self.abi.depth.has_halves() {
+            return self.abi.depth.exists().then(|| export_of(export::DEPTH, [depth, stencil, mask, Arg::None]));
+        }
+        let first = match stencil {
             // It drops the whole export unless the first channel is on.
-            depth = if stencil == Arg::None { mask } else { stencil };
-        }
-        self.abi.is_dual_source = self.written(Slot::SECOND_COLOR) != [Arg::None; 4];
-        let mut colors: SmallVec<[_; 9]> =
-            (0..8).map(|location| (export::COLOR + i32::from(location), self.written(location))).collect();
-        for (index, (_, components)) in (0..).zip(&mut colors) {
-            let halves = self.written(Slot::HALF_COLORS + index);
-            if halves != [Arg::None; 4] {
-                *components = halves;
-                self.abi.half_colors |= 1 << index;
-            }
-        }
+            Arg::None if self.machine.generation == Generation::Gfx600 => mask,
+            Arg::None => Arg::None,
+            _ => self.op(v_lshlrev_b32, &[Arg::Constant(16), stencil]),
+        };
+        Some(Inst { flags: self.flags_of_halves(), ..export_of(export::DEPTH, [first, mask, Arg::None, Arg::None]) })
+    }
+
+    /// gfx1100 learns the format from the pipeline's state alone.
+    fn flags_of_halves(&self) -> Flags {
+        if self.machine.generation < Generation::Gfx1100 { Flags::COMPRESSED } else { Flags::empty() }
+    }
+
+    fn fragment_exports(&mut self) -> Vec<Inst> {
+        let mut exports = Vec::from_iter(self.depth_export());
+        let first_color = exports.len();
         let second = self.written(Slot::SECOND_COLOR);
-        if self.abi.is_dual_source && self.limits().ngg {
-            let [even, odd] = self.colors_by_pixel(colors[0].1, second);
-            colors[0] = (export::DUAL_SOURCE, even);
-            colors.insert(1, (export::DUAL_SOURCE + 1, odd));
-        } else {
-            colors.push((export::COLOR + 1, second));
+        let is_dual_source = second != [Arg::None; 4];
+        for location in 0..8 {
+            // The second colour has the second target, even if the first is not written.
+            let Some((components, has_halves)) =
+                self.color(location).or((is_dual_source && location == 0).then_some(([Arg::None; 4], false)))
+            else {
+                continue;
+            };
+            let flags = if has_halves { self.flags_of_halves() } else { Flags::empty() };
+            exports.push(Inst { flags, ..export_of(export::COLOR + self.abi.colors.len() as i32, components) });
+            self.abi.colors.push(location);
+            self.abi.half_colors |= u8::from(has_halves) << location;
         }
-        let all = [(export::DEPTH, [depth, stencil, mask, Arg::None])].into_iter().chain(colors);
-        let mut exports: Vec<Inst> = all
-            .filter(|(_, components)| *components != [Arg::None; 4])
-            .map(|(target, components)| export_of(target, components))
-            .collect();
-        // gfx1100 learns the format from the pipeline's state alone.
-        for color in exports.iter_mut().filter(|it| it.immediate < export::DEPTH && !self.limits().ngg) {
-            color.flags.set(Flags::COMPRESSED, self.abi.half_colors >> color.immediate & 1 != 0);
+        if is_dual_source {
+            exports.push(export_of(export::COLOR + self.abi.colors.len() as i32, second));
+            self.abi.colors.push(Slot::SECOND_COLOR);
+        }
+        if is_dual_source && self.machine.generation >= Generation::Gfx1100 {
+            let [even, odd] = self.colors_by_pixel(exports[first_color].sources, second);
+            exports.truncate(first_color);
+            exports.extend([export_of(export::DUAL_SOURCE, even), export_of(export::DUAL_SOURCE + 1, odd)]);
         }
         if let Some(last) = exports.last_mut() {
             last.flags |= self.last_export_flags();
         }
         exports
+    }
+
+    /// The components of a colour that is written, and whether they are pairs of halves.
+    fn color(&self, location: u8) -> Option<([Arg; 4], bool)> {
+        let forms = [(self.written(Slot::HALF_COLORS + location), true), (self.written(location), false)];
+        forms.into_iter().find(|(components, _)| *components != [Arg::None; 4])
     }
 
     /// Regroups the two colours of dual-source blending as gfx1100 takes them: one export has both colours of each
@@ -174,7 +208,12 @@ impl Selector<'_> {
 
     /// Tells the hardware which pixels were discarded, and nothing else.
     pub(super) fn null_export(&mut self) {
-        let target = if self.machine.generation < Generation::Gfx1100 { export::NULL } else { export::COLOR };
+        let target = match self.machine.generation {
+            // It has no target for nothing, and takes one that the shader has.
+            Generation::Gfx1100 if self.abi.colors.is_empty() && self.abi.depth.exists() => export::DEPTH,
+            Generation::Gfx1100 => export::COLOR,
+            _ => export::NULL,
+        };
         self.push(Inst { flags: self.last_export_flags(), ..export_of(target, [Arg::None; 4]) });
     }
 }

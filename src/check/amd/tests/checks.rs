@@ -48,6 +48,7 @@ fn results_must_be_waited_for() {
         "s_mov_b64 exec, 1; buffer_load_dword v2, off, s[0:3], 0; s_mov_b64 exec, {3|2}; v_mov_b32 v2, 0",
         "s_buffer_load_dword s4, s[0:3], 0; s_buffer_load_dword s5, s[0:3], 0; s_waitcnt lgkmcnt({1|0}); s_mov_b32 s6, s4",
         "ds_read_b32 v2, v0; {s_buffer_load_dword s4, s[0:3], 0|ds_read_b32 v3, v0}; s_waitcnt lgkmcnt(1); v_mov_b32 v4, v2",
+        "exp pos0 v0, v0, v0, v0; {|s_waitcnt expcnt(0)}; s_mov_b64 exec, 1",
         "exp pos0 v0, v0, v0, v0; exp {param0|pos1} v1, v1, v1, v1; s_waitcnt expcnt(1); v_mov_b32 v0, 0",
         "buffer_load_dword v2, off, s[0:3], 0; buffer_store_dword v0, off, s[0:3], 0; s_waitcnt vmcnt({1|0}); v_mov_b32 v3, v2",
     ] {
@@ -71,7 +72,7 @@ fn limits_are_kept() {
 fn hazards_must_be_separated() {
     for (generation, text) in [
         (Gfx600, "v_readfirstlane_b32 s4, v0; s_nop {2|3}; s_buffer_load_dword s5, s[0:3], s4"),
-        (Gfx700, "v_readfirstlane_b32 s4, v0; s_nop {3|4}; buffer_load_dword v2, off, s[0:3], s4"),
+        (Gfx803, "v_readfirstlane_b32 s4, v0; s_nop {3|4}; buffer_load_dword v2, off, s[0:3], s4"),
         (Gfx700, "v_readfirstlane_b32 s4, v0; s_nop {2|3}; v_readlane_b32 s5, v0, s4"),
         (Gfx803, "v_mov_b32 v2, v0; s_nop {0|1}; v_mov_b32_dpp v3, v2 row_shr:1"),
         (Gfx803, "v_cmp_eq_u32 vcc, v0, v1; s_nop {2|3}; v_div_fmas_f32 v2, v0, v0, v0"),
@@ -82,6 +83,22 @@ fn hazards_must_be_separated() {
         (Gfx1010, "s_mov_b64 s[4:5], exec; {|s_waitcnt_depctr 0xfffe}; v_cmpx_eq_u32 v0, v0"),
         (Gfx1010, "v_cmpx_eq_u32 v0, v0; {v_nop|v_mov_b32 v0, v0}; v_permlane16_b32 v2, v0, 0, 0"),
         (Gfx1010, "ds_read_b32 v2, v0; s_branch 0; {|s_waitcnt_vscnt null, 0}; buffer_load_dword v3, off, s[0:3], 0"),
+        (Gfx600, "buffer_store_byte v0, off, s[0:3], 0 {|glc}"),
+        (Gfx700, "s_mov_b32 s4, 4; buffer_load_dword v2, off, s[0:3], {s4|4}"),
+        (
+            Gfx1010,
+            "s_clause 1; buffer_load_dword v2, off, s[0:3], 0; {s_waitcnt_depctr 0xffe3|}; buffer_load_dword v3, off, s[0:3], 0",
+        ),
+        (Gfx1100, &format!("s_clause {{32|31}}; {}", "buffer_load_dword v2, off, s[0:3], 0;".repeat(33))),
+        (
+            Gfx1100,
+            "v_cndmask_b32 v2, 0, 1, s[0:1]; v_cmp_eq_u32 s[0:1], v0, v1; {|s_waitcnt_depctr 0xf1ff}; v_cndmask_b32 v3, 0, 1, s[0:1]",
+        ),
+        (
+            Gfx1100,
+            &format!("v_rcp_f32 v2, v0; {} {{|v_mov_b32 v4, 0}}; v_mov_b32 v3, v2", "v_mov_b32 v4, 0;".repeat(5)),
+        ),
+        (Gfx1100, "{|s_nop 0}; s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)"),
         (Gfx1100, "v_rcp_f32 v2, v0; {|s_waitcnt_depctr 0xfff}; v_mov_b32 v3, v2"),
         (Gfx1100, "s_mov_b32 m0, 0; v_mov_b32 v3, v2; v_mov_b32 v4, 0; lds_param_load v2, attr0.x wait_vdst:{2|1}"),
         (Gfx1100, "v_cndmask_b32 v2, 0, 1, s[0:1]; s_mov_b32 s0, 0; {|s_waitcnt_depctr 0xfffe}; s_mov_b32 s4, s0"),

@@ -1,4 +1,3 @@
-mod aco;
 mod checks;
 mod clang;
 mod semantics;

@@ -102,13 +102,36 @@ fn attributes_are_interpolated_and_exported() {
 }
 
 #[test]
+fn an_output_modifier_scales_a_minimum_on_every_generation() {
+    for generation in [Gfx600, Gfx803, Gfx1030] {
+        check(generation, "v_min_f32_e64 v2, 4.0, 1.0 mul:2", |_| 2f32.to_bits());
+    }
+}
+
+#[test]
+fn the_halves_of_a_pair_read_before_either_writes() {
+    // The encoding of `v_dual_mov_b32 v2, v3 :: v_dual_add_nc_u32 v3, 5, v2`, which llvm-mc takes only for wave32.
+    let pair = ".long 0xca200103, 0x02020485";
+    check(Gfx1100, &format!("v_mov_b32 v2, 7; v_mov_b32 v3, v0; {pair}; v_add_nc_u32 v2, v2, v3"), |lane| lane + 12);
+}
+
+#[test]
+fn the_reciprocal_of_a_double_is_only_an_estimate() {
+    let text = "v_cvt_f64_u32 v[2:3], 3; v_rcp_f64 v[2:3], v[2:3]";
+    let Some(run) = run(Gfx1030, text) else { return };
+    let found = f64::from_bits(run.waves[0].lane(crate::back::amd::isa::Reg::vgpr(2), 2, 0));
+    assert!((1e-12..1e-6).contains(&(found * 3.0 - 1.0).abs()), "{found}");
+}
+
+#[test]
 fn images_get_the_parts_of_their_address() {
     let image = Image::new(5, Dimension::D2, false, false);
     let place = |lane: u32| [lane as f32 / 8.0, (lane / 2) as f32, 0.0];
     let prepare = |generation, wave: &mut Wave, memory: &mut Memory| {
         memory.images = vec![image.clone()];
-        wave.set_sgprs(8, &descriptor::image(generation, 0, &image));
+        wave.set_sgprs(8, &descriptor::image(generation, 0, &image, descriptor::Form::Plain));
         wave.set_sgprs(16, &descriptor::sampler(3));
+        wave.set_sgprs(20, &descriptor::sampler_for_gather(3));
         wave.set_vgpr(4, |_| 0x3f01);
         wave.set_vgpr(5, |_| 0.5f32.to_bits());
         (0..2).for_each(|axis| wave.set_vgpr(6 + axis, |lane| place(lane as u32)[usize::from(axis)].to_bits()));
@@ -130,11 +153,11 @@ fn images_get_the_parts_of_their_address() {
             let level = Level::implicit([0, 1, 2].map(|corner| place(lane & !3 | corner)), 0.5);
             image.sample(&Sample { offset: [1, -1, 0], ..at(lane, level) })[3]
         });
-        check(generation, "image_gather4_c_lz v[1:4], v[5:7], s[8:15], s[16:19] dmask:1 dim:2D", &|lane| {
+        check(generation, "image_gather4_c_lz v[1:4], v[5:7], s[8:15], s[20:23] dmask:1 dim:2D", &|lane| {
             image.gather(&Sample { compare: Some(0.5), ..at(lane, Level::Explicit(0.0)) }, 0)[1]
         });
         check(generation, "image_get_resinfo v2, v0, s[8:15] dmask:2 dim:2D", &|lane| 32 >> lane.min(5));
-        let text = "v_mov_b32 v1, 3; image_store v4, v[0:1], s[8:15] dmask:1 dim:2D; image_atomic_add v0, v[0:1], s[8:15] \
+        let text = "v_mov_b32 v1, 3; image_store v4, v[0:1], s[8:15] dmask:1 dim:2D glc; image_atomic_add v0, v[0:1], s[8:15] \
                     dmask:1 dim:2D; image_load v2, v[0:1], s[8:15] dmask:1 dim:2D";
         check(generation, text, &|lane| 0x3f01 + lane);
     }

@@ -19,7 +19,7 @@ use crate::support::error::Status;
 const SETTINGS: Settings = Settings { seed: 0, effort: 1 };
 
 fn amd_targets() -> impl Iterator<Item = Target> {
-    Target::ALL.iter().map(|&(target, _)| target).filter(|target| matches!(target, Target::Amd(_)))
+    Target::all().filter(|target| matches!(target, Target::Amd(_)))
 }
 
 fn wave_sizes(target: Target) -> std::slice::Iter<'static, u8> {

@@ -6,7 +6,7 @@ use crate::back::amd::isa;
 use crate::back::amd::isa::Opcode::*;
 use crate::back::amd::isa::{Format, Instruction, Operand, Reg};
 use crate::back::{Output, Target};
-use crate::check::verify::{Build, Program, Verdict, verify};
+use crate::check::verify::{Build, Differing, Program, Verdict, verify};
 use crate::ir::{Function, Shader, text};
 use crate::pipeline::{self, Input, Options, ShaderCompiler};
 
@@ -145,7 +145,7 @@ fn verdict(source: &str, corrupt: impl FnOnce(&mut [(Shader, Function)], &mut Ou
     corrupt(&mut programs, &mut output);
     let passes =
         names.into_iter().zip(programs.iter().map(|(shader, function)| Program { shader, function })).collect();
-    let build = Build { is_exact: true, passes, output: &output };
+    let build = Build { is_exact: true, passes, output: &output, witness: None };
     verify(Program { shader: &shader, function: &function }, &[build], SETTINGS).verdict
 }
 
@@ -170,7 +170,7 @@ fn the_first_pass_that_differs_is_named() {
     let Verdict::Failed(mismatch) = verdict(COMPUTE, |programs, _| programs[1..].fill(wrong)) else {
         panic!("it passes")
     };
-    assert_eq!(mismatch.pass, Some("optimize"));
+    assert_eq!(mismatch.differing, Differing::Pass("optimize"));
 }
 
 #[test]

@@ -20,6 +20,10 @@ macro_rules! lds { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! { [
         ds_read_i16         [  59   59   59   59   59   59   59] is LOAD | SHORT | SIGNED, Gfx1100 "ds_load_i16";
         ds_swizzle_b32      [  53   53   61   61   53   53   53];
     }
+    Ds (B32 =) {
+        ds_consume          [  61   61  189  189   61   61   61];
+        ds_append           [  62   62  190  190   62   62   62];
+    }
     Ds (B64 = B32) {
         ds_read_b64         [ 118  118  118  118  118  118  118] is LOAD, Gfx1100 "ds_load_b64";
         ds_read2_b32        [  55   55   55   55   55   55   55] is LOAD | PAIRED, Gfx1100 "ds_load_2addr_b32";

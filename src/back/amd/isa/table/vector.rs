@@ -302,6 +302,7 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
             Gfx600..Gfx803 "v_subbrev_u32", Gfx900 "v_subbrev_co_u32";
     }
     Valu (B16 = B16) {
+        v_mov_b16             [  __   __   __   __   __   __  412];
         v_not_b16             [  __   __   __   __   __   __  489];
     }
     Valu (B32 = B16) {

@@ -1,0 +1,48 @@
+//! `verify --against radv`
+
+use crate::hardware::with_shaders;
+use crate::sandbox::{Sandbox, store};
+
+/// The number before `what` in the closing tally.
+fn tally(stdout: &str, what: &str) -> u32 {
+    let part = stdout.lines().last().unwrap().split(", ").find_map(|part| part.strip_suffix(what));
+    part.unwrap().trim().parse().unwrap()
+}
+
+/// ACO's code is known to work on hardware, so each of the emulator's checks must let it through.
+#[test]
+fn acos_code_passes_the_emulator_and_agrees_with_ours() {
+    let sandbox = with_shaders();
+    if !sandbox.has_radv() {
+        return;
+    }
+    for target in ["gfx600", "gfx700", "gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100"] {
+        let stdout =
+            sandbox.run(&format!("verify $SAMPLES rules --against radv -t {target} --effort 1")).exits(0).stdout;
+        // Before gfx803 RADV has no floats of 16 bits, which two samples use.
+        let lacking = if target == "gfx600" || target == "gfx700" { 2 } else { 0 };
+        assert_eq!(tally(&stdout, "skipped"), lacking, "{stdout}");
+        assert!(tally(&stdout, "passed") > 40, "{stdout}");
+    }
+}
+
+#[test]
+fn the_ratio_of_executed_instructions_is_printed() {
+    let sandbox = Sandbox::new();
+    if !sandbox.has_radv() {
+        return;
+    }
+    sandbox.write(
+        "a.comp",
+        store("(b[gl_GlobalInvocationID.x] + 5u - 5u) * 1u + 0u / 3u + b[gl_GlobalInvocationID.x] / 7u"),
+    );
+    let ratio = |options: &str| {
+        let stdout = sandbox.run(&format!("verify a.comp --against radv -v {options}")).exits(0).stdout;
+        let line = stdout.lines().nth_back(1).unwrap();
+        let figure = line.strip_prefix("Executed ").unwrap().strip_suffix("x the driver's instructions").unwrap();
+        assert!(stdout.contains(&format!("; executed {figure}x")), "{stdout}");
+        figure.parse::<f64>().unwrap()
+    };
+    let optimized = ratio("");
+    assert!((0.6..1.4).contains(&optimized) && ratio("-O0") > optimized, "{optimized}");
+}
