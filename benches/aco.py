@@ -16,13 +16,11 @@ import runs
 from runs import Row
 
 # Mesa has no disassembler for these.
-UNLISTED = {"gfx600", "gfx700"}
+UNLISTED = {"gfx600", "gfx700", "gfx1150", "gfx1201"}
 # For these RADV puts code into vertex shaders that culls triangles, and Shadermill does not.
 CULLING = {"gfx1010", "gfx1030"}
 INSTRUCTION = re.compile(r"\s+(s_|v_|ds_|t?buffer_|image_|exp |global_|scratch_|flat_|lds_)(?!code_end)")
-NO_WORK = re.compile(
-    r"\s+s_(waitcnt|nop|clause|setprio|inst_prefetch|set_inst_prefetch|delay_alu|sendmsg (3$|.*DEALLOC))"
-)
+NO_WORK = re.compile(r"\s+s_(wait|nop|clause|setprio|inst_prefetch|set_inst_prefetch|delay_alu|sendmsg (3$|.*DEALLOC))")
 BRANCH = re.compile(r"\s+s_c?branch\w* (\S+)")
 
 Pairs = list[tuple[Row, Row]]

@@ -26,6 +26,7 @@ TITLES = [
     "Target",
     "Shaders",
     "Executed",
+    "Executed without culling",
     "Instructions",
     "... without culling",
     "... or waits, nops and hints",
@@ -46,29 +47,32 @@ def ratios(pairs: Pairs, measure: str) -> str:
     return f"{total:.3f} / {statistics.geometric_mean(ours / theirs for ours, theirs in values):.3f}"
 
 
-def executed(spirv: Path, scratch: Path, pairs: Pairs, options: argparse.Namespace) -> dict[str, float]:
+def executed(
+    spirv: Path, scratch: Path, pairs: Pairs, options: argparse.Namespace, debug: str = ""
+) -> dict[str, float]:
     """By file, the ratio of the instructions that run on the emulator, where `verify` can compare them."""
     keys = aco.digests(spirv)
     keys = {row["file"]: keys[row["file"]] for row, _ in pairs}
-    folder = scratch / f"executed-{options.target}"
+    folder = scratch / f"executed-{options.target}{debug}"
     aco.copy_distinct(spirv, keys, folder)
     command = [str(options.shadermill), "verify", ".", "-t", options.target, "--against", "radv", "--effort", "1", "-v"]
-    lines = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.splitlines()
+    environment = os.environ | {"RADV_DEBUG": debug}
+    lines = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True).stdout.splitlines()
     runs.note("Verified against RADV", [line for line in lines if not line.startswith(("passed:", "skipped:"))])
     matches = [re.match(r"passed: (\w+)\.spv .* executed ([\d.]+)x", line) for line in lines]
     found = {match[1]: float(match[2]) for match in matches if match}
     return {name: found[key] for name, key in keys.items() if key in found}
 
 
-def figures(default: Pairs, unculled: dict[str, Row], dynamic: dict[str, float]) -> list[str]:
+def figures(default: Pairs, unculled: dict[str, Row], dynamic: list[dict[str, float]]) -> list[str]:
     pairs = [(ours, unculled[ours["file"]]) for ours, _ in default]
-    ran = [max(dynamic[ours["file"]], 0.01) for ours, _ in pairs if ours["file"] in dynamic]
+    ran = [[max(each[ours["file"]], 0.01) for ours, _ in pairs if ours["file"] in each] for each in dynamic]
 
     def sums(measure: str) -> list[int]:
         return [sum(int(row[measure]) for row in side) for side in zip(*pairs, strict=True)]
 
     alike = [(ours, theirs) for ours, theirs in pairs if ours["loops"] == theirs.get("loops")]
-    cells = [f"{len(pairs):,}", f"{statistics.geometric_mean(ran):.3f} of {len(ran):,}" if ran else "-"]
+    cells = [f"{len(pairs):,}", *(f"{statistics.geometric_mean(it):.3f} of {len(it):,}" if it else "-" for it in ran)]
     cells += [ratios(default, "instructions"), ratios(pairs, "instructions"), ratios(pairs, "useful")]
     cells.append(f"{ratios(alike, 'useful')} of {len(alike):,}" if alike else "-")
     cells.append(ratios(pairs, "code_size"))
@@ -96,7 +100,9 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> list[li
         default = peer.compile(spirv)
         unculled = peer.without_culling(spirv, default)
         pairs, others = aco.pair_up(runs.units(run), default)
-        dynamic = executed(spirv, scratch, pairs, one_target)
+        ran = executed(spirv, scratch, pairs, one_target)
+        vertex = [pair for pair in pairs if pair[0]["stage"] == "vertex" and target in aco.CULLING]
+        dynamic = [ran, ran | executed(spirv, scratch, vertex, one_target, "nonggc") if vertex else ran]
         groups: dict[str, Pairs] = defaultdict(list)
         for row, theirs in pairs:
             entry = quote(row["entry"], safe="").replace(".", "%2E")

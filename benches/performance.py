@@ -27,7 +27,7 @@ PAGE = HERE.parent / "docs/performance.md"
 # The sections that the README repeats, and their columns there.
 HEADLINES = {
     "aco": ["Corpus", "Shaders", "Ratio of totals", "Median ratio", "Both, without culling"],
-    "code": ["Corpus", "Executed", "Instructions", "... without culling"],
+    "code": ["Corpus", "Executed", "Executed without culling", "Instructions", "... without culling"],
 }
 
 Command = list[object]
@@ -95,7 +95,7 @@ def sections(corpora: Corpora, is_sample: bool) -> dict[str, Callable[[], Comman
         "code": lambda: ["code_quality.py", *corpora.shaders, *keep, "--timeout", sized(10, 2)],
         "generations": lambda: [
             *["code_quality.py", *corpora.shaders],
-            *["-t", "gfx600,gfx700,gfx803,gfx900,gfx1010,gfx1100", "--sample", 40, "--apart", "none"],
+            *["-t", "gfx600,gfx700,gfx803,gfx900,gfx1010,gfx1100,gfx1150,gfx1201", "--sample", 40, "--apart", "none"],
             *["--timeout", 2, "--worst", 0],
         ],
         "throughput": lambda: ["throughput.py", *corpora.shaders, *modules_if_any(), "--repeats", sized(3, 1)],

@@ -40,6 +40,10 @@ impl Target {
     pub const GFX1030: Self = Self::amd(Generation::Gfx1030);
     /// RDNA 3.
     pub const GFX1100: Self = Self::amd(Generation::Gfx1100);
+    /// RDNA 3.5.
+    pub const GFX1150: Self = Self::amd(Generation::Gfx1150);
+    /// RDNA 4.
+    pub const GFX1201: Self = Self::amd(Generation::Gfx1201);
     /// Optimized SPIR-V, one module for each entry point.
     pub const SPIRV: Self = Self(back::Target::Spirv);
     /// x86-64 with SSE4.1, for WebAssembly.

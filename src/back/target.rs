@@ -21,15 +21,17 @@ impl Target {
     pub const GFX1030: Target = Target::Amd(Generation::Gfx1030);
     pub const X86_64: Target = Target::X86(x86::Width::Bits64);
 
-    /// Each target that we compile for ourselves, with Mesa's names for its chips.
+    /// Each target that we compile for ourselves, with the names of its chips and of products that have them.
     pub const OWN: &[(Target, &[&str])] = &[
         (Self::Amd(Generation::Gfx600), &["tahiti"]),
         (Self::Amd(Generation::Gfx700), &["kaveri", "bonaire"]),
-        (Self::Amd(Generation::Gfx803), &["polaris10", "polaris11", "polaris12", "fiji", "vegam"]),
-        (Self::Amd(Generation::Gfx900), &["vega10"]),
-        (Self::Amd(Generation::Gfx1010), &["navi10"]),
-        (Self::GFX1030, &["navi21", "sienna_cichlid"]),
-        (Self::Amd(Generation::Gfx1100), &["navi31"]),
+        (Self::Amd(Generation::Gfx803), &["polaris10", "polaris11", "polaris12", "fiji", "vegam", "rx580"]),
+        (Self::Amd(Generation::Gfx900), &["vega10", "vega64"]),
+        (Self::Amd(Generation::Gfx1010), &["navi10", "rx5700"]),
+        (Self::GFX1030, &["navi21", "sienna_cichlid", "vangogh", "steam-deck", "rx6800", "rx6900"]),
+        (Self::Amd(Generation::Gfx1100), &["navi31", "rx7900"]),
+        (Self::Amd(Generation::Gfx1150), &["gfx1151", "gfx1152", "gfx1153", "strix1", "radeon-880m", "radeon-890m"]),
+        (Self::Amd(Generation::Gfx1201), &["gfx1200", "navi44", "navi48", "rx9060", "rx9070"]),
         (Self::Spirv, &[]),
         (Self::X86_64, &["x86_64", "amd64"]),
         (Self::X86(x86::Width::Bits32), &["i386", "i686"]),
@@ -82,7 +84,7 @@ impl FromStr for Target {
         found.ok_or_else(|| {
             let names: Vec<_> = Self::OWN.iter().map(|(target, _)| target.name()).collect();
             format!(
-                "the targets are {}, and with a Vulkan driver radv-gfx600 to radv-gfx1100, and driver",
+                "the targets are {}, and with a Vulkan driver radv-gfx600 to radv-gfx1201, and driver",
                 names.join(", ")
             )
         })

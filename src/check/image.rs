@@ -30,6 +30,8 @@ pub struct Image {
     pub samples: u32,
     /// Channels are integers below 256 rather than floats in [0, 1].
     pub integer: bool,
+    /// Those that a store fills. It leaves zeros in the others.
+    pub channels: u8,
     pub written: BTreeMap<Place, [u32; 4]>,
     /// Races on images are not detected.
     pub events: Events,
@@ -83,6 +85,7 @@ impl Image {
             levels: if multisampled || dimension == Dimension::Buffer { 1 } else { 5 },
             samples: if multisampled { 4 } else { 1 },
             integer: false,
+            channels: 4,
             written: BTreeMap::new(),
             events: Events::default(),
         }
@@ -191,7 +194,8 @@ impl Image {
     }
 
     /// A store outside the image is kept too, so that two runs can be compared on where it went.
-    pub fn store(&mut self, place: Place, texel: [u32; 4]) {
+    pub fn store(&mut self, place: Place, mut texel: [u32; 4]) {
+        texel[self.channels.into()..].fill(0);
         let (place, _) = self.locate(place);
         self.written.insert(place, texel);
         self.events.stored = true;

@@ -181,8 +181,8 @@ impl<'t> Tester<'t> {
         if kinds.is_empty() {
             return Err(Error::unsupported("it has no shader"));
         }
-        let between = ShaderKind::TessellationControl..=ShaderKind::Geometry;
-        if let Some(kind) = kinds.iter().find(|kind| between.contains(kind)) {
+        let runs = [ShaderKind::Vertex, ShaderKind::Fragment, ShaderKind::Compute];
+        if let Some(kind) = kinds.iter().find(|kind| !runs.contains(kind)) {
             return Err(Error::unsupported(format!("{} shaders are not supported", kind.name())));
         }
         for (kind, text) in FIXED_FUNCTION {

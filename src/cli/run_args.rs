@@ -17,7 +17,7 @@ use crate::run::store::{Destination, FORMAT_VERSION};
 pub struct RunArgs {
     /// What to compile for; may be repeated. radv-gfx1030 and the like use Mesa's RADV, and `driver` this machine's
     /// Vulkan driver [default: gfx1030 for shaders, x86-64 for modules]
-    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
+    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',', long_help = targets_help())]
     pub targets: Vec<Target>,
     /// The folder to leave the run in
     #[arg(short, long, value_name = "RUN", default_value = "run")]
@@ -86,4 +86,15 @@ impl RunArgs {
             "units_reused": 0,
         })
     }
+}
+
+/// The long help of `-t`, with every name that it takes.
+fn targets_help() -> String {
+    let mut help =
+        "What to compile for; may be repeated [default: gfx1030 for shaders, x86-64 for modules]\n\n".to_owned();
+    for (target, aliases) in Target::OWN {
+        help += format!("{:<9}{}", target.name(), aliases.join(", ")).trim_end();
+        help += "\n";
+    }
+    help + "\nradv- before an AMD target uses Mesa's RADV, and `driver` this machine's Vulkan driver"
 }

@@ -130,9 +130,14 @@ fn source_kind(path: &Path, entry: &str, hints: Hints) -> Result<ShaderKind, Rea
         return Ok(kind);
     }
     let mut own = kind_by_extension(path).or_else(|| kind_by_extension(Path::new(path.file_stem()?)));
+    let skimmed = || skim(path, entry, &[&recipe.source.include_paths, hints.include_paths].concat());
+    // Games have models and scripts with these extensions too.
+    if matches!(own, Some(ShaderKind::Task | ShaderKind::Mesh)) && !hints.is_chosen && !skimmed().may_have_entry {
+        return Err(Reason::OtherKind);
+    }
     let mut is_header = false;
     if own.is_none() {
-        let skimmed = skim(path, entry, &[&recipe.source.include_paths, hints.include_paths].concat());
+        let skimmed = skimmed();
         own = skimmed.kind;
         is_header = !hints.is_chosen && !skimmed.may_have_entry;
     }

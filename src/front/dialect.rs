@@ -2,34 +2,42 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The stages that a file's extension or a script's section can name, in the order of a pipeline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum ShaderKind {
-    Vertex,
-    TessellationControl,
-    TessellationEvaluation,
-    Geometry,
-    Fragment,
-    Compute,
+/// Declares the stages, each with its name and with glslang's file extension for it.
+macro_rules! kinds {
+    ($($kind:ident $name:literal $extension:literal,)*) => {
+        /// The stages that a file's extension or a script's section can name, in the order of a pipeline.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum ShaderKind { $($kind),* }
+
+        impl ShaderKind {
+            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$kind),*];
+
+            pub fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+
+            pub fn extension(self) -> &'static str {
+                [$($extension),*][self as usize]
+            }
+        }
+    };
 }
 
-impl ShaderKind {
-    pub const ALL: [Self; 6] = [
-        Self::Vertex,
-        Self::TessellationControl,
-        Self::TessellationEvaluation,
-        Self::Geometry,
-        Self::Fragment,
-        Self::Compute,
-    ];
-
-    pub fn name(self) -> &'static str {
-        ["vertex", "tessellation_control", "tessellation_evaluation", "geometry", "fragment", "compute"][self as usize]
-    }
-
-    pub fn extension(self) -> &'static str {
-        ["vert", "tesc", "tese", "geom", "frag", "comp"][self as usize]
-    }
+kinds! {
+    Vertex "vertex" "vert",
+    TessellationControl "tessellation_control" "tesc",
+    TessellationEvaluation "tessellation_evaluation" "tese",
+    Geometry "geometry" "geom",
+    Task "task" "task",
+    Mesh "mesh" "mesh",
+    Fragment "fragment" "frag",
+    Compute "compute" "comp",
+    RayGeneration "ray_generation" "rgen",
+    Intersection "intersection" "rint",
+    AnyHit "any_hit" "rahit",
+    ClosestHit "closest_hit" "rchit",
+    Miss "miss" "rmiss",
+    Callable "callable" "rcall",
 }
 
 /// A GLSL version as `#version` writes it: 110, or 300 with `es`.

@@ -168,7 +168,7 @@ packed! {
         dimension: Dimension = 3,
         arrayed: bool = 1,
         multisampled: bool = 1,
-        /// The channel that a gather reads.
+        /// The channel that a gather reads. For a store, how many channels the image lacks, whose data is zero.
         channel: u8 = 2,
         atomic: AtomicOp = 4,
         /// Nothing writes the image while the shader runs.
@@ -184,6 +184,10 @@ packed! {
 }
 
 impl ImageAccess {
+    /// The channels that a store's image has.
+    pub fn stored_channels(self) -> u8 {
+        4 - self.channel
+    }
     /// The lanes of the image's size: those of one face, and the layers.
     pub fn size_lanes(self) -> u8 {
         self.dimension.axes() + u8::from(self.arrayed)

@@ -71,6 +71,29 @@ fn each_stage_compiles_by_itself() {
 }
 
 #[test]
+fn mesh_and_ray_tracing_shaders_compile_from_their_sources() {
+    let sandbox = Sandbox::new();
+    let head = |extension: &str| format!("#version 460\n#extension {extension} : require\n");
+    let mesh = "layout(local_size_x = 1) in;
+        layout(points, max_vertices = 2, max_primitives = 1) out;
+        out vec4 tint[];
+        out vec2 place[];
+        void main() { SetMeshOutputsEXT(1, 1); tint[0] = vec4(1); place[0] = vec2(2); gl_PrimitivePointIndicesEXT[0] = 0; }";
+    let task = "layout(local_size_x = 1) in;\nvoid main() { EmitMeshTasksEXT(1, 2, 3); }";
+    sandbox.write("in/a.mesh", head("GL_EXT_mesh_shader") + mesh).write("in/a.task", head("GL_EXT_mesh_shader") + task);
+    for extension in ["rgen", "rint", "rahit", "rchit", "rmiss", "rcall"] {
+        sandbox.write(&format!("in/a.{extension}"), head("GL_EXT_ray_tracing") + "void main() {}");
+    }
+    sandbox.write("in/model.mesh", b"\0\x10[MeshSerializer]\xff\x01");
+    let rows = sandbox.compile("in -t spirv --strict", 0);
+    let stages = Vec::from_iter(rows.values().map(|row| &row["stage"][..])).join(" ");
+    assert_eq!(stages, "mesh any_hit callable closest_hit ray_generation intersection miss task");
+    if sandbox.has_radv_for("gfx1201") {
+        sandbox.run("compile in -t radv-gfx1201 --force --strict").exits(0).prints("8 ok");
+    }
+}
+
+#[test]
 fn the_machines_own_driver_is_a_target() {
     let Some(sandbox) = with_radv() else { return };
     sandbox.write("a.comp", store("1"));

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{GENERATIONS, Sandbox};
 
-const ALL: [&str; 7] = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100"];
+const ALL: [&str; 9] = GENERATIONS;
 
 fn compute(declarations: &str, statements: &str) -> String {
     format!(

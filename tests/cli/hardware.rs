@@ -2,7 +2,7 @@
 //!
 //! The expected values are those of ACO's code for such shaders. `witness.rs` runs the same shaders beside it.
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{GENERATIONS, Sandbox};
 
 const FRAGMENT_HEAD: &str = "#version 450
 layout(location = 0) in vec2 at;
@@ -10,7 +10,19 @@ layout(binding = 0) uniform sampler2D picture;
 ";
 
 /// By file name. Those that are fragment shaders follow `FRAGMENT_HEAD`.
-const SHADERS: [(&str, &str); 12] = [
+const SHADERS: [(&str, &str); 13] = [
+    (
+        "uniform.comp",
+        "layout(local_size_x = 32) in;
+        layout(push_constant) uniform Push { float scale, bias; };
+        layout(binding = 0) buffer Values { vec4 values[]; };
+        void main() {
+            uint index = gl_GlobalInvocationID.x + 64 * gl_WorkGroupID.y + 128 * gl_WorkGroupID.z;
+            float factor = sqrt(scale * scale + 1.5);
+            vec4 value = values[index];
+            values[index] = bias * scale < 0.25 ? value * value.yzwx : value + factor;
+        }",
+    ),
     (
         "bytes.comp",
         "#extension GL_EXT_shader_8bit_storage : require
@@ -121,7 +133,16 @@ fn the_code_has_what_the_hardware_needs() {
         ("gap.frag", "gfx1030", "exp mrt1", "done"),
         ("gap.frag", "gfx1030", "s_andn2_b32", "0x8000000"),
         ("layer.frag", "gfx1030", "image_load", "2D_ARRAY"),
-        ("samples.frag", "gfx1030", "v_cndmask_b32", "0x76543210"),
+        ("uniform.comp", "gfx1100", "v_dual_", " :: v_dual_"),
+        ("uniform.comp", "gfx1150", "s_cmp_lt_f32", ""),
+        ("uniform.comp", "gfx1201", "v_s_sqrt_f32", ""),
+        ("uniform.comp", "rx9070", "s_wait_kmcnt", "0"),
+        ("waves.comp", "gfx1201", "s_bfe_u32", "ttmp8"),
+        ("waves.comp", "gfx1201", "s_barrier_signal", "-1"),
+        ("coherent.comp", "gfx1201", "buffer_store_b32", "scope:SCOPE_DEV"),
+        ("gap.frag", "gfx1150", "s_setprio", "0"),
+        ("gap.frag", "gfx1201", "s_wait_samplecnt", ""),
+        ("samples.frag", "steam-deck", "v_cndmask_b32", "0x76543210"),
     ] {
         let listing = sandbox.run(&format!("show rules/{file} -t {target}")).exits(0).stdout;
         let is_there = listing.lines().any(|line| line.trim_start().starts_with(opcode) && line.contains(expected));
@@ -131,7 +152,7 @@ fn the_code_has_what_the_hardware_needs() {
 
 #[test]
 fn those_shaders_pass_the_emulator_on_every_generation() {
-    let targets = "gfx600,gfx700,gfx803,gfx900,gfx1010,gfx1030,gfx1100";
+    let targets = GENERATIONS.join(",");
     with_shaders().run(&format!("verify rules -t {targets} --effort 1")).exits(0).prints(" 0 failed, 0 skipped");
 }
 

@@ -10,6 +10,9 @@ use parquet::record::Field;
 
 pub const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/datasets/shaders");
 
+pub const GENERATIONS: [&str; 9] =
+    ["gfx600", "gfx700", "gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100", "gfx1150", "gfx1201"];
+
 /// A compute shader whose code depends on `VALUE`, if that is put in front of it or defined.
 pub const STORE: &str = "layout(local_size_x = 64) in;
 layout(binding = 0) buffer B { uint b[]; };
@@ -181,11 +184,17 @@ impl Sandbox {
 
     /// Whether Mesa's RADV is there. Without it the test is skipped, unless `CI` is set.
     pub fn has_radv(&self) -> bool {
-        let outcome = self.write("probe/a.comp", store("1")).run("compile probe -t radv-gfx1030 -o probe-run --force");
+        self.has_radv_for("gfx1030")
+    }
+
+    pub fn has_radv_for(&self, generation: &str) -> bool {
+        let outcome = self
+            .write("probe/a.comp", store("1"))
+            .run(&format!("compile probe -t radv-{generation} -o probe-run --force"));
         let is_absent = outcome.stderr.contains("no RADV driver");
         if is_absent {
             assert!(std::env::var_os("CI").is_none(), "{}", outcome.stderr);
-            eprintln!("skipped: RADV is not installed");
+            eprintln!("skipped: there is no RADV for {generation}");
         }
         !is_absent
     }

@@ -59,9 +59,9 @@ fn our_scripts_pass_on_both_engines_however_they_are_compiled() {
     for flags in ["", "-O0", "--exact-float", "--wave 32", "--wave 64"] {
         assert_ends(&sandbox.run(&format!("test in -t interp,gfx1030 {flags}")).exits(0), [2 * all.len(), 0, 0]);
     }
-    let others = "test in -t gfx600,gfx700,gfx803,gfx900,gfx1010,gfx1100";
-    assert_ends(&sandbox.run(others).exits(0), [6 * all.len(), 0, 0]);
-    assert_ends(&sandbox.run("test in -t gfx1010,gfx1100 --wave 32").exits(0), [2 * all.len(), 0, 0]);
+    let others = "test in -t gfx600,gfx700,gfx803,gfx900,gfx1010,gfx1100,gfx1150,gfx1201";
+    assert_ends(&sandbox.run(others).exits(0), [8 * all.len(), 0, 0]);
+    assert_ends(&sandbox.run("test in -t gfx1010,gfx1100,gfx1201 --wave 32").exits(0), [3 * all.len(), 0, 0]);
 }
 
 #[test]

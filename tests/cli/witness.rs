@@ -1,7 +1,7 @@
 //! `verify --against radv`
 
 use crate::hardware::with_shaders;
-use crate::sandbox::{Sandbox, store};
+use crate::sandbox::{GENERATIONS, Sandbox, store};
 
 /// The number before `what` in the closing tally.
 fn tally(stdout: &str, what: &str) -> u32 {
@@ -13,10 +13,7 @@ fn tally(stdout: &str, what: &str) -> u32 {
 #[test]
 fn acos_code_passes_the_emulator_and_agrees_with_ours() {
     let sandbox = with_shaders();
-    if !sandbox.has_radv() {
-        return;
-    }
-    for target in ["gfx600", "gfx700", "gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100"] {
+    for target in GENERATIONS.into_iter().filter(|target| sandbox.has_radv_for(target)) {
         let stdout =
             sandbox.run(&format!("verify $SAMPLES rules --against radv -t {target} --effort 1")).exits(0).stdout;
         // Before gfx803 RADV has no floats of 16 bits, which two samples use.

@@ -74,7 +74,7 @@ pub enum Argument {
     /// The primitive that the vertex belongs to, or in an NGG shader, the lane's own.
     PrimitiveId,
     /// The vertices of the lane's primitive. In pass-through mode the first has all three as they are exported, ten
-    /// bits apart. Otherwise it has two of 16 bits, and the second has the third.
+    /// bits apart, or on gfx1201 nine. Otherwise it has two of 16 bits, and the second has the third.
     Connectivity(u8),
     /// Without the base instance.
     InstanceId,
@@ -247,6 +247,17 @@ pub fn first_user_sgpr(generation: Generation, stage: Stage) -> u16 {
     if generation.limits().ngg && stage == Stage::Vertex { 8 } else { 2 }
 }
 
+/// Where gfx1201 has an argument that is no SGPR. The workgroup's y and z are the halves of one register.
+pub fn trap_register(argument: Argument, generation: Generation) -> Option<Reg> {
+    let index = match argument {
+        Argument::WorkgroupId(0) => 9,
+        Argument::WorkgroupId(_) => 7,
+        Argument::WaveInfo => 8,
+        _ => return None,
+    };
+    generation.limits().ids_in_trap_registers.then_some(Reg::trap(index))
+}
+
 /// The user SGPRs that a stage can have.
 pub fn user_sgprs(generation: Generation, stage: Stage) -> usize {
     if generation >= Generation::Gfx900 && stage != Stage::Compute { 32 } else { 16 }
@@ -340,6 +351,9 @@ impl Abi {
             let base = if stage == Stage::Compute { Argument::ScratchBase } else { Argument::Rings };
             all.extend([base(0), base(1), Argument::ScratchOffset]);
         }
+        if limits.ids_in_trap_registers && stage == Stage::Compute {
+            all.extend([0, 1, 2].map(Argument::WorkgroupId).into_iter().chain([Argument::WaveInfo]));
+        }
         all.sort_unstable();
         all.dedup();
         let is_ngg = limits.ngg && stage == Stage::Vertex;
@@ -354,11 +368,12 @@ impl Abi {
                 Argument::ScratchOffset if is_ngg => Reg::sgpr(5),
                 Argument::Connectivity(part) => Reg::vgpr(part.into()),
                 Argument::VertexId => Reg::vgpr(limits.vertex_ids[0]),
-                Argument::PrimitiveId => Reg::vgpr(2),
+                Argument::PrimitiveId => Reg::vgpr(limits.primitive_id),
                 Argument::InstanceId => Reg::vgpr(limits.vertex_ids[1]),
                 Argument::LocalId(axis) => Reg::vgpr(axis.into()),
                 _ if argument.is_vector() => Reg::vgpr(vgprs.next().expect("the range has no end")),
-                _ => Reg::sgpr(sgprs.next().expect("the range has no end")),
+                _ => trap_register(argument, generation)
+                    .unwrap_or_else(|| Reg::sgpr(sgprs.next().expect("the range has no end"))),
             };
             (argument, reg)
         }));

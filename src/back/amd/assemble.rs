@@ -91,10 +91,22 @@ impl Assembler {
 
     #[inline]
     pub fn push(&mut self, instruction: &Instruction) -> Result<()> {
+        self.count(instruction);
+        isa::encode(instruction, self.machine, &mut self.words)
+    }
+
+    /// Two that issue together count as one.
+    pub fn push_pair(&mut self, pair: &[Instruction; 2]) -> Result<()> {
+        self.count(&pair[0]);
+        isa::encode_pair(pair, self.machine, &mut self.words)
+            .ok_or_else(|| Error::internal("a pair cannot issue together"))
+    }
+
+    #[inline]
+    fn count(&mut self, instruction: &Instruction) {
         self.instructions += 1;
         self.lines.last_mut().into_iter().for_each(|(.., count)| *count += 1);
         self.meter.add(instruction, self.machine);
-        isa::encode(instruction, self.machine, &mut self.words)
     }
 
     /// `s_branch` or an `s_cbranch`, over any distance.
@@ -115,7 +127,12 @@ impl Assembler {
         let offset = offset + 4 * u32::from(wait.is_some());
         self.data_uses.push(self.words.len());
         // The driver keeps all code in one aligned 4 GiB, so nothing carries.
-        self.push(&Instruction::new(Opcode::s_add_u32, &[pair], &[pair.into(), Operand::Literal(offset)]))
+        self.push(&Instruction::new(Opcode::s_add_u32, &[pair], &[pair.into(), Operand::Literal(offset)]))?;
+        if self.machine.generation >= isa::Generation::Gfx1201 {
+            // It gives the 48 bits of the address without their sign.
+            self.push(&Instruction::new(Opcode::s_sext_i32_i16, &[pair.plus(1)], &[pair.plus(1).into()]))?;
+        }
+        Ok(())
     }
 
     /// Resolves the branches and appends the constant data.
@@ -227,7 +244,10 @@ impl Assembler {
         let mut at = 0;
         let mut bound = 0;
         while at < self.words.len() {
-            let (instruction, length) = isa::decode(&self.words[at..], self.machine)?;
+            let (instruction, length) = match isa::decode_pair(&self.words[at..], self.machine).transpose()? {
+                Some(([first, _], length)) => (first, length),
+                None => isa::decode(&self.words[at..], self.machine)?,
+            };
             if bound == 0 {
                 gaps.push(at);
             }
@@ -321,13 +341,19 @@ impl MachineCode {
         let mut text = format!("; {}, wave{}\n\t.text\n", machine.generation.name(), machine.wave_size);
         _ = writeln!(text, "\t.globl \"{symbol}\"\n\t.p2align 8\n\t.type \"{symbol}\",@function\n\"{symbol}\":");
         let label = |text: &mut String, at| _ = targets.binary_search(&at).map(|label| writeln!(text, ".L{label}:"));
-        for (index, entry @ (at, instruction)) in instructions.iter().enumerate() {
+        let mut issued = instructions.chunk_by(|a, b| a.0 == b.0).peekable();
+        while let Some(together) = issued.next() {
+            let entry @ (at, instruction) = &together[0];
             label(&mut text, *at);
+            if let [(_, first), (_, second)] = together {
+                _ = writeln!(text, "\t{} :: {}", first.display_as_half(machine), second.display_as_half(machine));
+                continue;
+            }
             _ = match target(entry).and_then(|target| targets.binary_search(&target).ok()) {
                 Some(label) => writeln!(text, "\t{} .L{label}", instruction.opcode.mnemonic(machine.generation)),
                 None if instruction.has_spelling(machine) => writeln!(text, "\t{}", instruction.display(machine)),
                 None => {
-                    let words = &self.words[*at..instructions.get(index + 1).map_or(end, |(next, _)| *next)];
+                    let words = &self.words[*at..issued.peek().map_or(end, |next| next[0].0)];
                     writeln!(text, "\t{} ; {}", directive(words), instruction.display(machine))
                 }
             };
@@ -373,7 +399,7 @@ mod tests {
             let bottom = assembler.label();
             assembler.data_address(Reg::sgpr(2), 4, None).unwrap();
             assembler.bind(top);
-            assembler.push(&Instruction::new(Opcode::s_barrier, &[], &[])).unwrap();
+            assembler.push(&Instruction::new(Opcode::s_sleep, &[], &[])).unwrap();
             assembler.branch(Opcode::s_cbranch_execz, bottom).unwrap();
             fill(&mut assembler, distance);
             assembler.branch(Opcode::s_cbranch_scc1, top).unwrap();
@@ -385,7 +411,7 @@ mod tests {
             assert_eq!(instructions.len(), code.instructions as usize);
             let find = |opcode| instructions.iter().position(|(_, found)| found.opcode == opcode).unwrap();
             assert_eq!(landing(&instructions, find(Opcode::s_cbranch_execz)).opcode, Opcode::s_endpgm);
-            assert_eq!(landing(&instructions, find(Opcode::s_cbranch_scc1)).opcode, Opcode::s_barrier);
+            assert_eq!(landing(&instructions, find(Opcode::s_cbranch_scc1)).opcode, Opcode::s_sleep);
             assert_eq!(code.words[1 + code.words[2] as usize / 4], 0x302);
             let risky = instructions[find(Opcode::s_cbranch_execz)].1.immediate == 0x3f;
             assert_eq!(risky, distance == 0x3e && machine.generation != Generation::Gfx1010);

@@ -38,8 +38,8 @@ pub struct Meter {
     /// The cycle, along one pass through all the code, and the same with loops weighted.
     clock: u64,
     latency: u64,
-    /// When each operation ends that `vmcnt`, `expcnt` and `lgkmcnt` count, oldest first, with its weight.
-    ends: [VecDeque<(u64, u64)>; 3],
+    /// For each counter of `Wait::counts`, when its operations end, oldest first, with their weights.
+    ends: [VecDeque<(u64, u64)>; 6],
 }
 
 fn unit_of(format: Format) -> Unit {
@@ -89,9 +89,8 @@ impl Meter {
         self.clock += cycles;
         self.busy[unit as usize] += weight * cycles;
         self.latency += weight * cycles;
-        if opcode == s_waitcnt {
-            let wait = Wait::unpack(instruction.immediate, machine.generation);
-            for (ends, left) in self.ends.iter_mut().zip([wait.vm, wait.exp, wait.lgkm]) {
+        if let Some(wait) = Wait::of(instruction, machine.generation) {
+            for (ends, (_, left)) in self.ends.iter_mut().zip(wait.counts()) {
                 // What was loaded before a loop is waited for on its first trip only.
                 for (end, own_weight) in ends.drain(..ends.len().saturating_sub(left.into())) {
                     self.latency += weight.min(own_weight) * end.saturating_sub(self.clock);
@@ -99,8 +98,8 @@ impl Meter {
                 }
             }
         } else if LATENCIES[unit as usize] > 0 {
-            let counters = instruction.counters(machine.generation);
-            for (ends, counter) in self.ends.iter_mut().zip([Counters::VM, Counters::EXP, Counters::LGKM]) {
+            let counters = instruction.counters(machine.generation) - Counters::VS;
+            for (ends, (counter, _)) in self.ends.iter_mut().zip(Wait::NONE.counts()) {
                 if counters.contains(counter) {
                     ends.push_back((self.clock + LATENCIES[unit as usize], weight));
                 }

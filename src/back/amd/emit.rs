@@ -4,12 +4,12 @@ use super::abi::Abi;
 use super::assemble::{Label, MachineCode};
 use super::hazards::SafeAssembler;
 use super::isa::Opcode::*;
-use super::isa::{Format, Instruction, Machine, Operand, Reg, Traits, Wait, message};
+use super::isa::{Format, Instruction, Machine, Operand, Traits, Wait, message};
 use super::legalize::constant_bits;
 use super::mir::{Arg, Fence, Inst, Kind};
 use super::program::MachineProgram;
 use super::scratch;
-use super::waits::{NO_WAIT, Unfinished};
+use super::waits::Unfinished;
 use crate::ir::Location;
 use crate::support::error::Result;
 
@@ -23,12 +23,16 @@ struct Emitter {
     /// If lines are followed, the last that the assembler was told.
     told: Option<Location>,
     has_scratch: bool,
+    frees_vgprs: bool,
 }
 
 pub fn emit(program: &MachineProgram, abi: &Abi, has_lines: bool) -> Result<MachineCode> {
     let mut assembler = SafeAssembler::new(program.machine);
     let labels = (0..program.counts.labels).map(|_| Ok((assembler.label()?, false, None))).collect::<Result<_>>()?;
+    let limits = program.machine.generation.limits();
     let mut emitter = Emitter {
+        // The message would make a wave that steps back after its exports wait for them.
+        frees_vgprs: limits.frees_vgprs && !(limits.export_priority && program.opcodes.contains(&exp)),
         machine: program.machine,
         assembler,
         unfinished: Some(Unfinished::default()),
@@ -81,6 +85,11 @@ impl Emitter {
         let Some(unfinished) = &mut self.unfinished else { return Ok(()) };
         match (inst.kind, inst.results[0]) {
             (Kind::Real, _) if inst.opcode == s_endpgm => self.end_wave(),
+            (Kind::Real, _) if inst.opcode == s_barrier && !s_barrier.exists_on(self.machine.generation) => {
+                // -1 names the workgroup's barrier.
+                self.push(Instruction::new(s_barrier_signal, &[], &[Operand::Constant(u32::MAX.into())]))?;
+                self.push(Instruction::new(s_barrier_wait, &[], &[]).with_immediate(0xffff))
+            }
             (Kind::Real, _) => self.push(physical(inst, self.machine)),
             (Kind::Branch, _) => self.branch(inst),
             (Kind::DataAddress, Arg::Fixed(pair)) => {
@@ -94,14 +103,13 @@ impl Emitter {
     }
 
     fn fence(&mut self, fence: Fence) -> Result<()> {
-        let (wait, stores) = self.unfinished.as_mut().expect("a path leads here").wait_for_fence(fence, self.machine);
-        self.wait(wait)?;
-        if stores { self.push(Instruction::new(s_waitcnt_vscnt, &[], &[Reg::NULL.into()])) } else { Ok(()) }
+        let wait = self.unfinished.as_mut().expect("a path leads here").wait_for_fence(fence, self.machine);
+        self.wait(wait)
     }
 
     /// A wave holds its VGPRs until its stores and exports are done, unless it gives them up.
     fn end_wave(&mut self) -> Result<()> {
-        if self.machine.generation.limits().frees_vgprs {
+        if self.frees_vgprs {
             // Its scratch memory goes with them.
             if self.has_scratch {
                 self.fence(Fence::STORES)?;
@@ -121,9 +129,9 @@ impl Emitter {
         let mut wait = unfinished.wait_for(&instruction, self.machine);
         if instruction.opcode.format() == Format::Vinterp {
             // It has a field for this counter.
-            let count = std::mem::replace(&mut wait.exp, NO_WAIT.exp);
+            let count = std::mem::replace(&mut wait.exp, Wait::NONE.exp);
             instruction.immediate = count.min(self.machine.generation.limits().no_wait.exp).into();
-            unfinished.wait(Wait { exp: count, ..NO_WAIT });
+            unfinished.wait(Wait { exp: count, ..Wait::NONE });
         }
         self.wait(wait)?;
         self.unfinished.as_mut().expect("a path leads here").issue(&instruction, self.machine);
@@ -132,12 +140,12 @@ impl Emitter {
 
     #[inline(always)]
     fn wait(&mut self, wait: Wait) -> Result<()> {
-        if wait == NO_WAIT { Ok(()) } else { self.emit_wait(wait) }
+        if wait == Wait::NONE { Ok(()) } else { self.emit_wait(wait) }
     }
 
     fn emit_wait(&mut self, wait: Wait) -> Result<()> {
         self.unfinished.as_mut().expect("a path leads here").wait(wait);
-        self.assembler.push(&Instruction::new(s_waitcnt, &[], &[]).with_immediate(wait.pack(self.machine.generation)))
+        wait.instructions(self.machine.generation).iter().try_for_each(|it| self.assembler.push(it))
     }
 
     #[inline]

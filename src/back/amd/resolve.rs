@@ -104,7 +104,7 @@ fn shorten(opcode: &mut Opcode, inst: &mut Row, machine: Machine, combines: &mut
         let [a, b, c, _] = inst.sources;
         // The short forms of gfx1100 read the top bit of a 16-bit operand's number as the choice of a half.
         let is_high = |arg: Arg| matches!(arg, Arg::Fixed(reg) if reg >= Reg::vgpr(128));
-        if ty.is_16_bit() && generation == Generation::Gfx1100 && [inst.results[0], a, b, c].into_iter().any(is_high) {
+        if ty.is_16_bit() && generation >= Generation::Gfx1100 && [inst.results[0], a, b, c].into_iter().any(is_high) {
             return;
         }
         if c == inst.results[0] && combines.fire(Combine::amd_accumulate) {

@@ -95,7 +95,10 @@ impl Role {
         role.set(Role::LDS, format == Format::Ds);
         let has_effect = inst.has_effect_as(opcode);
         let is_store = role.contains(Role::STORE) && inst.kind == Kind::Real;
-        if has_effect && !is_store || inst.kind == Kind::Define || inst.flags.contains(Flags::GLC) && !is_store {
+        if has_effect && !is_store
+            || inst.kind == Kind::Define
+            || inst.flags.intersects(Flags::GLC | Flags::DEVICE_SCOPE) && !is_store
+        {
             return role | Role::BARRIER;
         }
         let is_lds_load = format == Format::Ds && opcode.is(Traits::LOAD) || format == Format::Ldsdir;

@@ -73,9 +73,8 @@ pub fn prologue(generation: Generation, abi: &Abi) -> Vec<Instruction> {
     let set = |reg: Reg, bits| Instruction::new(s_mov_b32, &[reg], &[Operand::Constant(bits)]);
     let mut code = Vec::new();
     if abi.register(Argument::Rings(0)).is_some() {
-        let wait = Wait { lgkm: 0, ..generation.limits().no_wait };
         code.push(Instruction::new(s_load_dwordx2, &[given], &[given.into()]));
-        code.push(Instruction::new(s_waitcnt, &[], &[]).with_immediate(wait.pack(generation)));
+        code.extend(Wait { lgkm: 0, ..Wait::NONE }.instructions(generation));
     }
     // An address has 48 bits and is extended by its sign, and scratch memory is in the upper half.
     let to_address = if kind == Scratch::Buffer { 0 } else { 0xffff_0000 - SCRATCH_INTERLEAVES };

@@ -5,12 +5,15 @@ use smallvec::SmallVec;
 use super::isa::{Counters, Format, Instruction, Machine, Opcode, Reg, Wait};
 use super::mir::Fence;
 
-/// Operations on one counter finish in order, except scalar loads, which share theirs with LDS.
+/// Operations on one counter finish in order, except scalar loads, which before gfx1201 share theirs with LDS.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Queue {
     Vector,
     Lds,
     Scalar,
+    /// Scalar loads and samples, where they have counters of their own.
+    ScalarAlone,
+    Sample,
     Export,
     /// Flat accesses raise two counters, and may pass others on both.
     Flat,
@@ -40,9 +43,6 @@ pub struct Unfinished {
     stores: bool,
 }
 
-/// A wait for nothing.
-pub const NO_WAIT: Wait = Wait { vm: u8::MAX, exp: u8::MAX, lgkm: u8::MAX };
-
 /// A hash of a run of registers. Runs that overlap have a bit in common.
 #[inline]
 fn footprint(first: Reg, dwords: u8) -> u64 {
@@ -56,6 +56,8 @@ impl Pending {
             Queue::Vector => wait.vm = wait.vm.min(self.younger),
             Queue::Lds => wait.lgkm = wait.lgkm.min(self.younger),
             Queue::Scalar => wait.lgkm = 0,
+            Queue::ScalarAlone => wait.km = 0,
+            Queue::Sample => wait.sample = wait.sample.min(self.younger),
             Queue::Export => wait.exp = 0,
             Queue::Flat => (wait.vm, wait.lgkm) = (0, 0),
             Queue::StoreData | Queue::Parameter => wait.exp = wait.exp.min(self.younger),
@@ -63,9 +65,9 @@ impl Pending {
     }
 
     fn survives(self, wait: Wait) -> bool {
-        let mut own = NO_WAIT;
+        let mut own = Wait::NONE;
         self.add_to(&mut own);
-        wait.vm > own.vm || wait.lgkm > own.lgkm || wait.exp > own.exp
+        wait.vm > own.vm || wait.lgkm > own.lgkm || wait.exp > own.exp || wait.sample > own.sample || wait.km > own.km
     }
 
     fn same_registers(self, other: Pending) -> bool {
@@ -77,11 +79,11 @@ impl Unfinished {
     /// The wait that an instruction needs before it.
     #[inline]
     pub fn wait_for(&self, instruction: &Instruction, machine: Machine) -> Wait {
-        if self.footprint == 0 { NO_WAIT } else { self.wait_for_registers(instruction, machine) }
+        if self.footprint == 0 { Wait::NONE } else { self.wait_for_registers(instruction, machine) }
     }
 
     fn wait_for_registers(&self, instruction: &Instruction, machine: Machine) -> Wait {
-        let mut wait = NO_WAIT;
+        let mut wait = Wait::NONE;
         let all = &self.pending[..];
         let mut touch = |first: Reg, dwords: u8, is_write: bool| {
             if footprint(first, dwords) & self.footprint == 0 {
@@ -100,24 +102,29 @@ impl Unfinished {
         wait
     }
 
-    /// The wait that a fence needs, and whether it must wait for the counter of stores too.
-    pub fn wait_for_fence(&mut self, fence: Fence, machine: Machine) -> (Wait, bool) {
-        let mut wait = NO_WAIT;
+    pub fn wait_for_fence(&mut self, fence: Fence, machine: Machine) -> Wait {
+        let mut wait = Wait::NONE;
         let has = |queue| self.pending.iter().any(|pending| pending.queue == queue);
         if fence.contains(Fence::LDS) && (self.lds_writes || has(Queue::Lds)) {
             wait.lgkm = 0;
+        }
+        if fence.contains(Fence::LOADS) && has(Queue::Sample) {
+            wait.sample = 0;
         }
         let stores = fence.contains(Fence::STORES) && std::mem::take(&mut self.stores);
         let has_counter = machine.generation.limits().store_counter;
         if fence.contains(Fence::LOADS) && (has(Queue::Vector) || has(Queue::Flat)) || stores && !has_counter {
             wait.vm = 0;
         }
-        (wait, stores && has_counter)
+        if stores && has_counter {
+            wait.vs = 0;
+        }
+        wait
     }
 
     /// The wait after which nothing is unfinished that was not at the loop's header, where waits are already placed.
     pub fn wait_for_back_edge(&self, header: &Unfinished) -> Wait {
-        let mut wait = NO_WAIT;
+        let mut wait = Wait::NONE;
         for pending in &self.pending {
             if !header.pending.iter().any(|known| known.same_registers(*pending) && known.younger <= pending.younger) {
                 pending.add_to(&mut wait);
@@ -148,6 +155,8 @@ impl Unfinished {
         let queue = match instruction.opcode.format() {
             // Nothing waits for a message.
             _ if counters.is_empty() || instruction.opcode == Opcode::s_sendmsg => return,
+            _ if counters == Counters::KM => Queue::ScalarAlone,
+            _ if counters == Counters::SAMPLE => Queue::Sample,
             Format::Smem => Queue::Scalar,
             Format::Ds => Queue::Lds,
             Format::Exp => Queue::Export,
@@ -190,6 +199,7 @@ impl Unfinished {
         let no_wait = machine.generation.limits().no_wait;
         let most = match queue {
             Queue::Vector => no_wait.vm,
+            Queue::Sample => no_wait.sample,
             Queue::StoreData | Queue::Parameter => no_wait.exp,
             _ => no_wait.lgkm,
         } - 1;

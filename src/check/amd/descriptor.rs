@@ -56,7 +56,7 @@ fn dwords(
     // Absent channels read 0, but w reads 1.
     let swizzle = IDENTITY & ((1 << (3 * channels)) - 1) | u32::from(channels < 4) << 9;
     let rest = match generation {
-        Generation::Gfx1100 => number << 12 | (check as u32) << 28,
+        _ if generation >= Generation::Gfx1100 => number << 12 | (check as u32) << 28,
         Generation::Gfx1010 | Generation::Gfx1030 => number << 12 | 1 << 24 | (check as u32) << 28,
         _ => (number >> 4) << 12 | (number & 15) << 15,
     };
@@ -95,7 +95,7 @@ pub fn ring_offset(index: u32, parameter: u32, parameters: u32) -> u32 {
 #[cfg(test)]
 pub fn scratch(generation: Generation) -> [u32; 4] {
     let [low, high, records, fields] = buffer(generation, 0, !0);
-    [low, high | 1 << if generation == Generation::Gfx1100 { 30 } else { 31 }, records, fields | ADD_LANE]
+    [low, high | 1 << if generation >= Generation::Gfx1100 { 30 } else { 31 }, records, fields | ADD_LANE]
 }
 
 /// The texel buffer `memory.images[index]`.
@@ -110,11 +110,12 @@ pub fn image(generation: Generation, index: usize, image: &Image, form: Form) ->
         std::array::from_fn(|axis| if axis < image.axes() { image.extent[axis] - 1 } else { 0 });
     let last_layer = if image.dimension == Dimension::D3 { depth } else { image.layers - 1 };
     let last_level = if image.samples > 1 { image.samples.ilog2() } else { image.levels - 1 };
-    let shape = IDENTITY | last_level << 16 | (8 + dim(generation, image) as u32) << 28;
+    let [level_shift, format_shift] = if generation >= Generation::Gfx1201 { [15, 17] } else { [16, 20] };
+    let shape = IDENTITY | last_level << level_shift | (8 + dim(generation, image) as u32) << 28;
     let address = IMAGES + index as u32;
     if generation >= Generation::Gfx1010 {
         let format = u32::from(DWORDS.number(generation).unwrap_or(0));
-        [address, format << 20 | width << 30, width >> 2 | height << 14, shape, last_layer, 0, form, !0]
+        [address, format << format_shift | width << 30, width >> 2 | height << 14, shape, last_layer, 0, form, !0]
     } else {
         let last_array = if generation < Generation::Gfx900 { (image.layers - 1) << 13 } else { 0 };
         let numeric = if image.integer { Numeric::Uint } else { Numeric::Float };
@@ -172,7 +173,7 @@ impl Buffer {
     pub fn new([low, high, records, fields]: [u32; 4], generation: Generation) -> Self {
         use RangeCheck::*;
         let piece = match generation {
-            Generation::Gfx1100 => Some(2 << (high >> 30)).filter(|_| high >> 30 != 0),
+            _ if generation >= Generation::Gfx1100 => Some(2 << (high >> 30)).filter(|_| high >> 30 != 0),
             Generation::Gfx600 | Generation::Gfx700 | Generation::Gfx803 => {
                 Some(2 << (fields >> 19 & 3)).filter(|_| high >> 31 != 0)
             }

@@ -5,7 +5,7 @@ use super::{FaultKind, Outcome};
 use crate::back::amd::isa::Generation;
 use crate::back::amd::isa::Generation::*;
 use crate::back::amd::isa::Opcode::*;
-use crate::back::amd::isa::{Extra, Format, Machine, Operand, Reg, Traits, Type, Wait};
+use crate::back::amd::isa::{Extra, Format, Machine, Operand, Reg, Traits, Type, WAITS_FOR_MEMORY, Wait};
 
 pub(super) enum Hazards {
     None,
@@ -19,7 +19,7 @@ impl Hazards {
         match machine.generation {
             Gfx1030 => Self::None,
             Gfx1010 => Self::Gfx1010(Rdna1::default()),
-            Gfx1100 => Self::Gfx1100(Box::default()),
+            Gfx1100 | Gfx1150 | Gfx1201 => Self::Gfx1100(Box::default()),
             _ => Self::Gcn(Box::default()),
         }
     }
@@ -192,12 +192,8 @@ impl Dependencies {
 
 /// Which of vector loads, vector stores and LDS a wait drains.
 fn drained(step: &Step, generation: Generation) -> [bool; 3] {
-    let wait = Wait::unpack(step.instruction.immediate, generation);
-    match step.instruction.opcode {
-        s_waitcnt => [wait.vm == 0, false, wait.lgkm == 0],
-        s_waitcnt_vscnt => [false, step.instruction.immediate == 0, false],
-        _ => [false; 3],
-    }
+    let wait = Wait::of(&step.instruction, generation).unwrap_or(Wait::NONE);
+    [wait.vm == 0 || wait.sample == 0, wait.vs == 0, wait.lgkm == 0]
 }
 
 /// The index of a memory instruction in [`drained`].
@@ -291,6 +287,10 @@ impl Rdna1 {
 /// gfx1100. Times count vector arithmetic instructions.
 #[derive(Default)]
 pub(super) struct Rdna3 {
+    sgprs: StaleSgprs,
+    /// The vector instructions so far that finish in order, and how many they were when each VGPR was last used.
+    in_order: u64,
+    in_order_at_use: Times,
     now: u64,
     /// All vector arithmetic up to this time has finished.
     settled: u64,
@@ -314,11 +314,14 @@ impl Rdna3 {
         let format = step.instruction.opcode.format();
         let waited = Dependencies::of(step);
         check_permlane(&mut self.after_cmpx, step)?;
-        if machine.wave_size == 64 {
+        if machine.generation >= Gfx1201 {
+            self.sgprs.check(step, &waited)?;
+        } else if machine.wave_size == 64 {
             self.check_masks(step, &waited)?;
         }
         for (read, drained) in self.read_by_memory.iter_mut().zip(drained(step, machine.generation)) {
-            if drained || waited.memory_sources || format.is_vector_alu() || format == Format::Exp {
+            let waits_itself = format == Format::Ldsdir && step.instruction.immediate & WAITS_FOR_MEMORY != 0;
+            if drained || waited.memory_sources || waits_itself || format.is_vector_alu() || format == Format::Exp {
                 read.clear();
             }
         }
@@ -329,17 +332,17 @@ impl Rdna3 {
             for vgpr in vgprs(&step.writes) {
                 let in_use = self.read_by_memory.iter().any(|read| read.contains(&vgpr));
                 forbid(in_use, "it overwrites a VGPR that a memory instruction may still read")?;
-                // Transcendentals finish out of order, so then only a wait for all will do.
+                // Transcendentals finish out of order, so only the others prove that an earlier instruction is done.
                 let used = self.used.0[vgpr];
-                let allowed = step.instruction.immediate as u64;
-                let safe = if self.transcendentals[0] >= used { 0 } else { self.now - used };
+                let allowed = step.instruction.immediate as u64 & 15;
+                let safe = self.in_order.saturating_sub(self.in_order_at_use.0[vgpr]);
                 forbid(used > self.settled && self.now - used < 15 && allowed > safe, "its wait_vdst is too large")?;
             }
         }
         if let Some(kind) = memory_kind(step) {
             self.read_by_memory[kind].extend(vgprs(&step.reads).chain(vgprs(&step.writes)));
         }
-        let waits_for_all = format == Format::Ldsdir && step.instruction.immediate == 0;
+        let waits_for_all = format == Format::Ldsdir && step.instruction.immediate & 15 == 0;
         if waited.vector_results || waits_for_all || memory_kind(step).is_some() || format == Format::Exp {
             self.settled = self.now;
             self.rewritten_by_vector = 0;
@@ -356,10 +359,11 @@ impl Rdna3 {
         let settled = self.settled;
         for vgpr in vgprs(&step.reads) {
             let time = self.by_transcendental.0[vgpr];
-            let recent = time > settled && now - time <= 5 && time >= self.transcendentals[1];
+            let recent =
+                machine.generation == Gfx1100 && time > settled && now - time <= 5 && time >= self.transcendentals[1];
             forbid(recent && time == self.written.0[vgpr], "it reads the result of a transcendental too soon")?;
         }
-        if machine.wave_size == 64 {
+        if machine.wave_size == 64 && machine.generation < Gfx1201 {
             let times = || vgprs(&step.reads).map(|vgpr| self.written.0[vgpr]).filter(|&time| time > settled);
             for (first, second) in times().flat_map(|first| times().map(move |second| (first, second))) {
                 let between = self.exec_writes.iter().any(|time| (first..second).contains(time));
@@ -369,8 +373,13 @@ impl Rdna3 {
                 )?;
             }
         }
-        self.now += 1;
+        // A pair counts once.
+        self.now += u64::from(step.length != 0);
         vgprs(&step.reads).chain(vgprs(&step.writes)).for_each(|vgpr| self.used.0[vgpr] = now + 1);
+        let is_in_order = !step.instruction.opcode.is(Traits::TRANSCENDENTAL);
+        self.in_order += u64::from(is_in_order && step.length != 0);
+        let count = if is_in_order { self.in_order + u64::from(step.length == 0) } else { u64::MAX };
+        vgprs(&step.reads).chain(vgprs(&step.writes)).for_each(|vgpr| self.in_order_at_use.0[vgpr] = count);
         vgprs(&step.writes).for_each(|vgpr| self.written.0[vgpr] = now + 1);
         let opcode = step.instruction.opcode;
         if opcode.is(Traits::TRANSCENDENTAL) {
@@ -413,6 +422,62 @@ impl Rdna3 {
             if instruction.opcode.is(Traits::READS_VCC) || instruction.opcode.sources().get(2) == Some(&Type::Mask) {
                 self.read_as_mask |= sgprs(mask.map(|first| Span { first, dwords: 2 }).as_slice()) & !EXEC;
             }
+        }
+        Ok(())
+    }
+}
+
+/// gfx1201: once the vector unit has read a pair of SGPRs, a reader can miss a later write to it.
+#[derive(Default)]
+struct StaleSgprs {
+    read_pairs: u64,
+    /// The scalar instructions so far, and when each register was written by one.
+    now: u64,
+    by_scalar: Times,
+    settled: u64,
+    by_vector: u128,
+}
+
+impl StaleSgprs {
+    fn check(&mut self, step: &Step, waited: &Dependencies) -> Found {
+        let format = step.instruction.opcode.format();
+        let at_risk = |spans: &[Span]| {
+            Vec::from_iter(spans.iter().flat_map(|it| it.indices()).filter(|&it| it < Reg::M0.index()))
+        };
+        let reads = at_risk(&step.reads);
+        if format.is_vector_alu() || format.is_scalar_alu() {
+            let least = if format.is_scalar_alu() { 10 } else { 11 };
+            let is_fresh =
+                |&index: &usize| self.by_scalar.0[index] > self.settled && self.now - self.by_scalar.0[index] < least;
+            forbid(reads.iter().any(is_fresh), "SALU has just written an SGPR that VALU has read")?;
+        }
+        self.by_vector &= !waited.sgprs_by_vector;
+        if waited.scalar_results {
+            self.settled = self.now;
+        }
+        // Only the first result is at risk.
+        let result = at_risk(&step.writes[..step.instruction.results[0].iter().len().min(step.writes.len())]);
+        if format.is_vector_alu() {
+            forbid(sgprs(&step.reads) & self.by_vector != 0, "VALU has written an SGPR that VALU has read")?;
+            reads.iter().for_each(|index| self.read_pairs |= 1 << (index / 2));
+            result
+                .iter()
+                .filter(|&index| self.read_pairs >> (index / 2) & 1 != 0)
+                .for_each(|index| self.by_vector |= 1 << index);
+        } else if format.is_scalar_alu() {
+            self.now += 1;
+            result
+                .iter()
+                .filter(|&index| self.read_pairs >> (index / 2) & 1 != 0)
+                .for_each(|&index| self.by_scalar.0[index] = self.now);
+            // It waits by itself for the vector unit's writes of vcc, or of all other SGPRs.
+            let touched = sgprs(&step.reads) | sgprs(&step.writes);
+            self.by_vector &= if touched & VCC != 0 { !VCC } else { !0 };
+            self.by_vector &= if touched & ((1 << Reg::VCC.0) - 1) != 0 { VCC } else { !0 };
+        } else if format == Format::Smem || format.is_vector_memory() {
+            self.by_vector = 0;
+        } else if matches!(step.instruction.opcode, s_cbranch_vccz | s_cbranch_vccnz) {
+            self.by_vector &= !VCC;
         }
         Ok(())
     }

@@ -248,7 +248,7 @@ impl Execution<'_> {
         }
     }
 
-    /// The data of a store. The channels that it leaves out are zero.
+    /// The data of a store. The channels that it leaves out are zero, or on gfx1201 copies of its first.
     pub(super) fn read_texel(&self, lane: usize, channels: u8, narrow: bool, integer: bool) -> [u32; 4] {
         let mut texel = [0; 4];
         for (at, channel) in (0..).zip(lanes_of(channels.into())) {
@@ -259,6 +259,10 @@ impl Execution<'_> {
                 (true, true) => signed(half, 16) as u32,
                 (true, false) => (HALF.read(half) as f32).to_bits(),
             };
+        }
+        if self.machine.generation >= Generation::Gfx1201 {
+            let first = texel[channels.trailing_zeros() as usize % 4];
+            lanes_of(u64::from(!channels & 15)).for_each(|channel| texel[channel] = first);
         }
         texel
     }

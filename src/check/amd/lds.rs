@@ -57,7 +57,7 @@ impl Execution<'_> {
             } else if opcode.atomic() == Some(Atomic::CompareSwap) {
                 let [first, second] = [1, 2].map(|index| self.wave.lane(self.source_reg(index), dwords, lane));
                 let operands =
-                    if generation == Generation::Gfx1100 { (dwords, first, second) } else { (dwords, second, first) };
+                    if generation >= Generation::Gfx1100 { (dwords, first, second) } else { (dwords, second, first) };
                 self.atomic(Atomic::CompareSwap, place(offset, 0), lane, operands);
             } else {
                 self.transfer(1, lane, |piece| place(offset, piece));
@@ -80,8 +80,9 @@ impl Execution<'_> {
                 _ => return self.unsupported(),
             });
         }
-        // From gfx1010 on, each half of a wave64 is on its own.
-        let within = if self.machine.generation >= Generation::Gfx1010 { 31 } else { 63 };
+        // From gfx1010 to gfx1150, each half of a wave64 is on its own.
+        let within =
+            if (Generation::Gfx1010..Generation::Gfx1201).contains(&self.machine.generation) { 31 } else { 63 };
         let named = |lane: usize| lane & !within | (first.lanes[lane] as usize + offset) >> 2 & within;
         let data = self.wave.vector(self.source_reg(1));
         if self.opcode() == ds_permute_b32 {

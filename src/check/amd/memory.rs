@@ -175,6 +175,7 @@ impl Execution<'_> {
         let generation = self.machine.generation;
         let needed = match self.opcode() {
             opcode if !is_coherent || opcode.atomic().is_some() || opcode == Opcode::image_get_resinfo => return Ok(()),
+            _ if generation >= Generation::Gfx1201 => Flags::DEVICE_SCOPE,
             opcode if opcode.is(Traits::STORE) && generation >= Generation::Gfx1100 => return Ok(()),
             opcode if opcode.is(Traits::STORE) => Flags::GLC,
             _ if matches!(generation, Generation::Gfx1010 | Generation::Gfx1030) => Flags::GLC | Flags::DLC,
@@ -183,7 +184,7 @@ impl Execution<'_> {
         if self.instruction.flags.contains(needed) {
             return Ok(());
         }
-        FaultKind::Illegal.because("the memory is coherent, and the access lacks glc or dlc")
+        FaultKind::Illegal.because("the memory is coherent, and the access lacks glc, dlc or the device's scope")
     }
 
     /// Fails unless the wave has told the hardware where its scratch memory is.
@@ -204,6 +205,9 @@ impl Execution<'_> {
 
     pub(super) fn flat(&mut self) -> Outcome {
         let opcode = self.opcode();
+        if opcode == Opcode::global_inv {
+            return Ok(());
+        }
         let offset = i64::from(self.instruction.immediate);
         let private = opcode.format() == Format::Scratch;
         self.require_address(0)?;

@@ -19,6 +19,7 @@ mod lds;
 mod memory;
 mod program;
 mod scalar;
+mod scalar_float;
 mod sequences;
 #[cfg(test)]
 mod tests;
@@ -145,6 +146,8 @@ impl<'a> Emulator<'a> {
         };
         let old = *wave.vector(result);
         self.step(wave, accessor, memory, work)?;
+        // The second half stands for the pair.
+        self.executed[wave.next - 1] = false;
         let new = std::mem::replace(wave.vector_mut(result), old);
         self.budget += 1;
         self.step(wave, accessor, memory, work)?;
@@ -175,6 +178,7 @@ impl<'a> Emulator<'a> {
         let mut execution =
             Execution { program, machine, instruction, wave, exec, memory, accessor, allow_undefined_output, coherent };
         match instruction.opcode.format() {
+            _ if let Some(twin) = scalar_float::twin(instruction.opcode) => execution.scalar_float(twin, work),
             Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc => execution.scalar(),
             Format::Sopp => execution.control(step),
             Format::Smem => execution.scalar_load(),

@@ -182,6 +182,7 @@ impl Execution<'_> {
         let mask = ones((field >> 11 & 31) as u32 + 1);
         match opcode {
             s_waitcnt_vscnt | s_waitcnt_vmcnt | s_waitcnt_expcnt | s_waitcnt_lgkmcnt => {}
+            s_barrier_signal => self.wave.has_signalled = true,
             s_getpc_b64 | s_setpc_b64 | s_swappc_b64 => {
                 if let Some(reg) = self.instruction.results[0] {
                     self.wave.write_scalar(reg, 2, Scalar::known(self.program.address_after(self.wave.next - 1)));
@@ -239,7 +240,10 @@ impl Execution<'_> {
         let immediate = self.instruction.immediate as u64;
         match opcode {
             s_endpgm => self.wave.state = State::Ended,
-            s_barrier => {
+            s_barrier_wait if !std::mem::take(&mut self.wave.has_signalled) => {
+                return FaultKind::Illegal.because("it waits at a barrier that it has not signalled");
+            }
+            s_barrier | s_barrier_wait => {
                 self.wave.state = State::AtBarrier;
                 self.wave.has_passed_barrier = true;
             }

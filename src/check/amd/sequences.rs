@@ -11,6 +11,10 @@ pub(super) fn check(steps: &[Step], at: usize, machine: Machine) -> Outcome {
     let opcode_at = |at: usize| steps.get(at).map(|step| step.instruction.opcode);
     let broken = match instruction.opcode {
         s_clause => check_clause(&steps[at + 1..], 1 + (instruction.immediate as usize & 63), generation),
+        exp if generation == Generation::Gfx1150 && opcode_at(at + 1) != Some(exp) => {
+            let steps_back = opcode_at(at + 1) == Some(s_setprio) && steps[at + 1].instruction.immediate == 0;
+            (!steps_back).then_some("a wave must lower its priority after its exports")
+        }
         s_inst_prefetch if generation == Generation::Gfx1010 => Some("it can hang this generation"),
         s_sendmsg if generation >= Generation::Gfx1100 && instruction.immediate == message::FREE_VGPRS => {
             let is_in_place = opcode_at(at.wrapping_sub(1)) == Some(s_nop) && opcode_at(at + 1) == Some(s_endpgm);

@@ -106,6 +106,13 @@ impl Execution<'_> {
         Ok(())
     }
 
+    /// The result in lane 0, and whether that is undefined.
+    pub(super) fn first_lane(&self, work: &mut Work) -> Outcome<(u64, bool)> {
+        work.count = 1;
+        let undefined = self.compute(work, false, &mut 1)?;
+        Ok((work.result[0], undefined & 1 != 0))
+    }
+
     /// Fills in the result, or one half of a packed one, and gives the lanes in which it is undefined.
     fn compute(&self, work: &mut Work, high: bool, written: &mut u64) -> Outcome<u64> {
         let opcode = self.opcode();

@@ -5,7 +5,7 @@
 
 use super::program::{Span, Step};
 use super::{DecodedProgram, FaultKind, Outcome};
-use crate::back::amd::isa::{Counters, Format, Generation, Opcode, Reg, Traits, Wait, export};
+use crate::back::amd::isa::{Counters, Format, Generation, Reg, Traits, Wait, export};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Queue {
@@ -21,9 +21,12 @@ enum Queue {
     ParameterLoad,
     /// Scalar loads and messages, which alone complete in any order.
     Scalar,
+    /// The same, and samples, on the counters that gfx1201 has for them.
+    ScalarAlone,
+    Sample,
 }
 
-const QUEUES: [(Queue, Counters); 9] = [
+const QUEUES: [(Queue, Counters); 11] = [
     (Queue::Vector, Counters::VM),
     (Queue::Store, Counters::VS),
     (Queue::Lds, Counters::LGKM),
@@ -33,11 +36,13 @@ const QUEUES: [(Queue, Counters); 9] = [
     (Queue::StoreData, Counters::EXP),
     (Queue::ParameterLoad, Counters::EXP),
     (Queue::Scalar, Counters::LGKM),
+    (Queue::ScalarAlone, Counters::KM),
+    (Queue::Sample, Counters::SAMPLE),
 ];
 
 impl Queue {
     fn is_ordered(self) -> bool {
-        self != Self::Scalar
+        !matches!(self, Self::Scalar | Self::ScalarAlone)
     }
 }
 
@@ -63,11 +68,6 @@ pub(super) struct Waits {
     last_scratch_store: u64,
 }
 
-fn has_sampler(step: &Step) -> bool {
-    let opcode = step.instruction.opcode;
-    opcode.format() == Format::Mimg && opcode.sources().len() == 3 && !opcode.writes_memory()
-}
-
 /// The queue for each counter that an instruction raises.
 fn queues(step: &Step, generation: Generation) -> impl Iterator<Item = Queue> {
     let format = step.instruction.opcode.format();
@@ -78,6 +78,8 @@ fn queues(step: &Step, generation: Generation) -> impl Iterator<Item = Queue> {
     counters.iter().map(move |counter| match (counter, format) {
         (Counters::VS, _) => Queue::Store,
         (Counters::VM, _) => Queue::Vector,
+        (Counters::SAMPLE, _) => Queue::Sample,
+        (Counters::KM, _) => Queue::ScalarAlone,
         (Counters::LGKM, Format::Ds) => Queue::Lds,
         (Counters::LGKM, _) => Queue::Scalar,
         (_, Format::Ldsdir) => Queue::ParameterLoad,
@@ -115,6 +117,13 @@ impl Waits {
         self.issued[Queue::Scalar as usize] > self.completed[Queue::Scalar as usize]
     }
 
+    /// The largest count is safe to take at its word: a wave stalls rather than overflow a counter.
+    fn wait_for_all(&mut self, wait: Wait) {
+        for (counter, most) in wait.counts().into_iter().filter(|&(_, most)| most != u8::MAX) {
+            self.wait(counter, most.into());
+        }
+    }
+
     fn wait(&mut self, counter: Counters, most: u64) {
         for (queue, _) in QUEUES.into_iter().filter(|&(queue, own)| own == counter && (most == 0 || queue.is_ordered()))
         {
@@ -129,21 +138,10 @@ impl Waits {
         let step = &program.steps[at];
         let generation = program.machine.generation;
         let opcode = step.instruction.opcode;
-        let immediate = step.instruction.immediate;
-        match opcode {
-            Opcode::s_waitcnt => {
-                // The largest count is safe to take at its word: a wave stalls rather than overflow a counter.
-                let Wait { vm, exp, lgkm } = Wait::unpack(immediate, generation);
-                for (counter, most) in [(Counters::VM, vm), (Counters::EXP, exp), (Counters::LGKM, lgkm)] {
-                    self.wait(counter, most.into());
-                }
-            }
-            Opcode::s_waitcnt_vscnt => self.wait(Counters::VS, immediate as u64),
-            Opcode::s_waitcnt_vmcnt => self.wait(Counters::VM, immediate as u64),
-            Opcode::s_waitcnt_lgkmcnt => self.wait(Counters::LGKM, immediate as u64),
-            Opcode::s_waitcnt_expcnt => self.wait(Counters::EXP, immediate as u64),
-            _ if opcode.format() == Format::Vinterp => self.wait(Counters::EXP, immediate as u64),
-            _ => {}
+        if let Some(wait) = Wait::of(&step.instruction, generation) {
+            self.wait_for_all(wait);
+        } else if opcode.format() == Format::Vinterp {
+            self.wait(Counters::EXP, step.instruction.immediate as u64);
         }
         let lanes = if opcode.reads_exec() && !opcode.format().is_scalar() { exec } else { !0 };
         for pending in &self.pending {
@@ -192,10 +190,7 @@ impl Waits {
         }
         // No counter goes beyond its largest value.
         if self.pending.len() > 64 {
-            let most = generation.limits().no_wait;
-            for (counter, most) in [(Counters::VM, most.vm), (Counters::EXP, most.exp), (Counters::LGKM, most.lgkm)] {
-                self.wait(counter, most.into());
-            }
+            self.wait_for_all(generation.limits().no_wait);
         }
     }
 }
@@ -203,11 +198,15 @@ impl Waits {
 /// Whether `step` will write its result after `pending` has. Samples and other loads take different paths.
 fn follows_in_order(pending: &Pending, step: &Step, program: &DecodedProgram) -> bool {
     let same_queue = queues(step, program.machine.generation).any(|queue| queue == pending.queue);
-    let same_path = has_sampler(step) == has_sampler(&program.steps[pending.step]);
+    let same_path =
+        step.instruction.opcode.has_sampler() == program.steps[pending.step].instruction.opcode.has_sampler();
+    // On gfx1201 vector loads count down in order, but write their registers in any.
+    let writes_in_order = program.machine.generation < Generation::Gfx1201 || pending.queue == Queue::Lds;
     pending.writes
         && pending.queue.is_ordered()
         && same_queue
         && same_path
+        && writes_in_order
         && !step.instruction.opcode.is(Traits::STORE)
 }
 

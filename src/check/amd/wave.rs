@@ -82,6 +82,8 @@ pub struct Wave {
     pub exports: Vec<Export>,
     pub messages: Vec<Message>,
     pub(super) has_passed_barrier: bool,
+    /// Whether it has said that it is at a barrier, and not yet waited there.
+    pub(super) has_signalled: bool,
     /// The address of its scratch memory, if it must find that as on hardware.
     pub scratch_base: Option<u64>,
     /// What it has put into the hardware registers for that address.
@@ -116,6 +118,7 @@ impl Wave {
             exports: Vec::new(),
             messages: Vec::new(),
             has_passed_barrier: false,
+            has_signalled: false,
             scratch_base: None,
             flat_scratch: [None; 2],
         };

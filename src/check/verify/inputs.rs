@@ -126,7 +126,11 @@ impl<'a> Candidate<'a> {
         } else if !layout.shapes.is_empty() {
             let (dimension, arrayed, multisampled) = values.pick(&layout.shapes);
             let integer = layout.texels & (Use::INTEGER | Use::FLOAT) == Use::INTEGER;
-            let image = Image { integer, ..Image::new(values.rng.u32(..), dimension, arrayed, multisampled) };
+            let image = Image {
+                integer,
+                channels: 4 - layout.lacking_channels,
+                ..Image::new(values.rng.u32(..), dimension, arrayed, multisampled)
+            };
             descriptor.image = Some(self.launch.add_image(image));
         }
         descriptor

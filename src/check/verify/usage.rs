@@ -61,6 +61,8 @@ pub struct Layout {
     /// Each dimension, arrayed and multisampled that an image is used with.
     pub shapes: Vec<(Dimension, bool, bool)>,
     pub texels: Use,
+    /// The most channels that a store says the image lacks.
+    pub lacking_channels: u8,
 }
 
 #[derive(Default)]
@@ -227,6 +229,9 @@ impl Usage {
                     let shape = (access.dimension, access.arrayed, access.multisampled);
                     let is_query = matches!(access.op, ImageOp::Size | ImageOp::Levels | ImageOp::Samples);
                     layout.is_cached |= !access.coherent && access.op != ImageOp::Atomic && !is_query;
+                    if access.op == ImageOp::Store {
+                        layout.lacking_channels = layout.lacking_channels.max(4 - access.stored_channels());
+                    }
                     if !layout.shapes.contains(&shape) {
                         layout.shapes.push(shape);
                     }

@@ -156,7 +156,15 @@ impl Reader<'_> {
     fn for_workgroups(&mut self, first_free: u16) {
         let resources = self.stored.word(self.fields.resources);
         let all = [0, 1, 2].map(Argument::WorkgroupId).into_iter().chain([Argument::WaveInfo]);
-        self.system_sgprs(first_free, all.zip(7..).filter(|(_, bit)| resources >> bit & 1 != 0).map(|(it, _)| it));
+        let enabled = all.zip(7..).filter(|(_, bit)| resources >> bit & 1 != 0).map(|(it, _)| it);
+        if self.generation.limits().ids_in_trap_registers {
+            self.system_sgprs(first_free, enabled.clone().filter(|&argument| argument == Argument::WaveInfo));
+            for argument in enabled.chain([Argument::WaveInfo]) {
+                self.abi.arguments.extend(abi::trap_register(argument, self.generation).map(|reg| (argument, reg)));
+            }
+        } else {
+            self.system_sgprs(first_free, enabled);
+        }
         let axes = if self.generation.limits().packed_local_ids { 1 } else { 1 + (resources >> 11 & 3) as u8 };
         (0..axes).for_each(|axis| self.add(Argument::LocalId(axis), Reg::vgpr(axis.into())));
     }
@@ -186,7 +194,7 @@ impl Reader<'_> {
         }
         self.add(Argument::VertexId, Reg::vgpr(limits.vertex_ids[0]));
         self.add(Argument::InstanceId, Reg::vgpr(limits.vertex_ids[1]));
-        self.add(Argument::PrimitiveId, Reg::vgpr(2));
+        self.add(Argument::PrimitiveId, Reg::vgpr(limits.primitive_id));
 
         let generic = (0..Slot::GENERIC).map(|location| (FIRST_GENERIC + isize::from(location), location));
         let parameter =

@@ -4,7 +4,7 @@
 //! looked for in what it stores.
 
 use super::stored::{Place, Stored};
-use crate::back::amd::isa::{Extra, Format, Type, export};
+use crate::back::amd::isa::{Extra, Format, Opcode, Type, export};
 use crate::driver::Order;
 use crate::front::glsl::{Frontend, Setting, ShaderKind};
 use crate::front::{self, Environment};
@@ -52,6 +52,8 @@ pub struct Fields {
     pub inputs: Place,
     pub colors: Place,
     pub compacts_colors: bool,
+    /// Whether a fragment shader sets its priority, which tells gfx1150's code from gfx1100's.
+    pub sets_priority: bool,
     /// Whether the face is told by the sign of a float, and not by an integer's being zero.
     pub has_float_face: bool,
     /// The built-in inputs whose parameters come before those with locations, and those that come after.
@@ -180,6 +182,7 @@ impl Fields {
             inputs: known("the mask of inputs", find_word(&inputs, 1 << 3 | 1 << 7 | 1 << 20))?,
             colors: known("the mask of colours", find_word(&colors, 15 << 8 | 15 << 20))?,
             compacts_colors: colors.instructions()?.iter().any(is_first_target),
+            sets_priority: face.iter().any(|it| it.opcode == Opcode::s_setprio),
             has_float_face: face
                 .iter()
                 .any(|it| it.opcode.results() == [Type::Mask] && it.opcode.sources()[0] == Type::F32),

@@ -76,9 +76,13 @@ impl Radv {
     pub fn witness(&mut self, order: &Order, shader: &Shader, ours: &Executable) -> Result<Witness> {
         let machine = ours.code.machine;
         let fields = Self::fields(machine.generation)?;
-        let stored = self.compile(machine.generation, order)?;
+        let mut stored = self.compile(machine.generation, order)?;
         if stored.code.machine != machine {
             return Err(Error::unsupported("it takes waves of another size"));
+        }
+        if machine.generation == Generation::Gfx1150 && !fields.sets_priority {
+            // Without a GPU, Mesa 25.0 takes this chip for its predecessor.
+            stored.code.machine.generation = Generation::Gfx1100;
         }
         let abi = convention::abi(&fields, &stored, order, shader, &ours.abi)?;
         let back_face = if fields.has_float_face { (-1f32).to_bits() } else { 0 };

@@ -173,6 +173,14 @@ fn stage(kind: ShaderKind) -> sys::glslang_stage_t {
         ShaderKind::Geometry => sys::glslang_stage_t::Geometry,
         ShaderKind::Fragment => sys::glslang_stage_t::Fragment,
         ShaderKind::Compute => sys::glslang_stage_t::Compute,
+        ShaderKind::Task => sys::glslang_stage_t::Task,
+        ShaderKind::Mesh => sys::glslang_stage_t::Mesh,
+        ShaderKind::RayGeneration => sys::glslang_stage_t::RayGeneration,
+        ShaderKind::Intersection => sys::glslang_stage_t::Intersect,
+        ShaderKind::AnyHit => sys::glslang_stage_t::AnyHit,
+        ShaderKind::ClosestHit => sys::glslang_stage_t::ClosestHit,
+        ShaderKind::Miss => sys::glslang_stage_t::Miss,
+        ShaderKind::Callable => sys::glslang_stage_t::Callable,
     }
 }
 

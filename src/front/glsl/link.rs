@@ -32,7 +32,7 @@ impl Stage<'_> {
             .into_iter()
             .any(|(id, member)| self.module.decoration(id, member, Decoration::Patch).is_some());
         let is_arrayed = match self.kind {
-            ShaderKind::TessellationControl => true,
+            ShaderKind::TessellationControl | ShaderKind::Mesh => true,
             ShaderKind::TessellationEvaluation | ShaderKind::Geometry => variable.storage == StorageClass::Input,
             _ => false,
         };

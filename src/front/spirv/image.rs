@@ -228,10 +228,11 @@ impl Translator<'_> {
                 return Err(Error::unsupported("64-bit images"));
             }
             let texel = self.as_words(w[2])?;
-            // The image drops the channels that its format lacks.
+            // The image drops the channels that its format lacks, and a texel must have all the others.
             let given = u32::from(self.e.ty(texel).lanes.min(request.image.channels));
             let texel = self.e.vector_of(4, |e, lane| if lane < given { e.extract(texel, lane) } else { e.u32(0) });
             request.set(ImageOperand::Data, texel);
+            request.access.channel = 4 - given as u8;
             request.access.read_only = false;
         }
         Ok(request.emit(&mut self.e, if writes { 0 } else { 4 }))

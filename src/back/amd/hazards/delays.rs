@@ -1,4 +1,4 @@
-//! Tells gfx1100 which arithmetic needs a result that is not there yet.
+//! Tells the hardware, from gfx1100 on, which arithmetic needs a result that is not there yet.
 //!
 //! Without `s_delay_alu` the result is the same, but the SIMD stalls where it could have run another wave.
 
@@ -64,6 +64,7 @@ pub fn add_hints(items: &[Item], machine: Machine) -> Vec<Item> {
     for &item in items {
         match item {
             Item::Instruction(instruction) => hinter.pass(&Step::new(instruction, machine), machine),
+            Item::Pair(pair) => hinter.pass(&Step::of_pair(pair, machine), machine),
             Item::Branch(..) | Item::DataAddress(..) => {
                 hinter.clock += BRANCH_CYCLES;
                 hinter.open = None;

@@ -5,8 +5,11 @@
 
 mod delays;
 mod gcn;
+mod pairs;
+mod priority;
 mod rdna1;
 mod rdna3;
+mod rdna4;
 
 use std::ops::{BitOr, BitOrAssign};
 
@@ -82,6 +85,14 @@ impl Step {
         step
     }
 
+    /// To the hardware the two are one instruction.
+    fn of_pair(pair: [Instruction; 2], machine: Machine) -> Step {
+        let [mut step, second] = pair.map(|half| Step::new(half, machine));
+        step.reads.include(second.reads);
+        step.writes.include(second.writes);
+        step
+    }
+
     #[inline]
     fn format(&self) -> Format {
         self.instruction.opcode.format()
@@ -106,14 +117,9 @@ impl Step {
 
     /// For each `memory_kind`, whether this waits for all accesses of that kind.
     fn drains(&self, machine: Machine) -> [bool; 3] {
-        match self.instruction.opcode {
-            s_waitcnt => {
-                let wait = Wait::unpack(self.instruction.immediate, machine.generation);
-                [wait.vm == 0, false, wait.lgkm == 0]
-            }
-            s_waitcnt_vscnt => [false, self.instruction.immediate == 0, false],
-            _ => [false; 3],
-        }
+        let Some(wait) = Wait::of(&self.instruction, machine.generation) else { return [false; 3] };
+        let has_samples_apart = machine.generation.limits().split_counters;
+        [wait.vm == 0 && !has_samples_apart, wait.vs == 0, wait.lgkm == 0]
     }
 
     fn waits_for(&self, dependency: Dependency) -> bool {
@@ -175,6 +181,7 @@ fn remember<T: Copy, const N: usize>(history: &mut [T; N], latest: T) {
 #[derive(Clone, Copy)]
 enum Item {
     Instruction(Instruction),
+    Pair([Instruction; 2]),
     Label(Label),
     Branch(Opcode, Label),
     /// With the wait that goes inside it.
@@ -234,6 +241,7 @@ impl SafeAssembler {
         match (&mut self.held, item) {
             (Some(held), _) => held.push(item),
             (_, Item::Instruction(instruction)) => self.out.push(&instruction)?,
+            (_, Item::Pair(pair)) => self.out.assembler()?.push_pair(&pair)?,
             (_, Item::Location(location)) => self.out.locate(location),
             (_, Item::Label(label)) => self.out.assembler()?.bind(label),
             (_, Item::LoopDepth(change)) => self.out.assembler()?.meter.depth += change,
@@ -244,13 +252,21 @@ impl SafeAssembler {
     }
 
     pub fn finish(mut self, data: &[u8]) -> Result<MachineCode> {
-        if let Some(held) = self.held.take() {
+        if let Some(mut held) = self.held.take() {
+            let limits = self.machine.generation.limits();
+            if limits.dual_issue && self.machine.wave_size == 32 {
+                held = pairs::pair_up(&held, self.machine);
+            }
             let separate = match self.machine.generation {
                 Generation::Gfx1010 => separate::<rdna1::Rdna1>,
-                Generation::Gfx1100 => separate::<rdna3::Rdna3>,
+                Generation::Gfx1100 | Generation::Gfx1150 => separate::<rdna3::Rdna3>,
+                Generation::Gfx1201 => separate::<rdna4::Rdna4>,
                 _ => separate::<gcn::Gcn>,
             };
             let mut items = separate(&held, self.labels, self.machine);
+            if limits.export_priority {
+                items = priority::step_back_after_exports(items);
+            }
             if s_delay_alu.exists_on(self.machine.generation) {
                 items = delays::add_hints(&items, self.machine);
             }
@@ -275,6 +291,7 @@ fn separate<T: Tracker>(items: &[Item], labels: usize, machine: Machine) -> Vec<
                     out.push(Item::Instruction(instruction));
                     continue;
                 }
+                Item::Pair(pair) => _ = clear_way(&mut tracker, Step::of_pair(pair, machine), machine, &mut out),
                 Item::Label(label) => {
                     let (brought, is_behind) = &mut arriving[label.index()];
                     brought.iter().for_each(|brought| tracker.merge(brought));
@@ -314,7 +331,11 @@ fn separate<T: Tracker>(items: &[Item], labels: usize, machine: Machine) -> Vec<
 /// Adds what must come before an instruction, and gives the instruction with its own waits filled in.
 #[inline]
 fn make_way(tracker: &mut impl Tracker, next: Instruction, machine: Machine, out: &mut Vec<Item>) -> Instruction {
-    let mut step = Step::new(next, machine);
+    clear_way(tracker, Step::new(next, machine), machine, out)
+}
+
+#[inline]
+fn clear_way(tracker: &mut impl Tracker, mut step: Step, machine: Machine, out: &mut Vec<Item>) -> Instruction {
     while let Some(separator) = tracker.separator(&step, machine) {
         tracker.pass(&mut Step::new(separator, machine), machine);
         out.push(Item::Instruction(separator));

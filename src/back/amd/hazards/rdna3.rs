@@ -1,7 +1,7 @@
-//! gfx1100, where results of the vector unit can be read before they are there.
+//! gfx1100, where results of the vector unit can be read before they are there. Its successors keep some of that.
 
 use super::{Dependency, EXEC, Step, Tracker, Vgprs, merge_each, remember};
-use crate::back::amd::isa::{Format, Instruction, Machine, Reg, Traits, Type};
+use crate::back::amd::isa::{Format, Generation, Instruction, Machine, Reg, Traits, Type};
 
 const VCC: u128 = 3 << Reg::VCC.0;
 
@@ -28,6 +28,11 @@ pub struct Rdna3 {
     overwritten_by_scalar: u128,
     overwritten_by_vector: u128,
     is_after_cmpx: bool,
+}
+
+/// Whether the second half of a wave64 can see other registers than the first did.
+fn runs_halves_apart(machine: Machine) -> bool {
+    machine.wave_size == 64 && machine.generation < Generation::Gfx1201
 }
 
 impl InFlight {
@@ -99,8 +104,9 @@ impl Tracker for Rdna3 {
         let format = next.format();
         let read = next.reads.vgprs;
         let is_early = || {
-            self.in_flight.transcendental_results.as_flattened().iter().any(|results| results.meets(read))
-                || machine.wave_size == 64 && self.in_flight.straddles_exec_write(read)
+            let transcendentals = self.in_flight.transcendental_results.as_flattened();
+            machine.generation == Generation::Gfx1100 && transcendentals.iter().any(|results| results.meets(read))
+                || runs_halves_apart(machine) && self.in_flight.straddles_exec_write(read)
         };
         let sgprs = if format.is_scalar_alu() || format.is_vector_alu() { next.reads.sgprs } else { 0 };
         if sgprs & self.overwritten_by_scalar != 0 {
@@ -120,7 +126,7 @@ impl Tracker for Rdna3 {
 
     fn pass(&mut self, step: &mut Step, machine: Machine) {
         let format = step.format();
-        if machine.wave_size == 64 {
+        if runs_halves_apart(machine) {
             self.follow_masks(step, machine);
         }
         for (operands, drains) in self.memory_operands.iter_mut().zip(step.drains(machine)) {

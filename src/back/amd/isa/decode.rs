@@ -13,7 +13,7 @@ use super::opcode::first_vop1;
 use super::operand::{LITERAL, inline_value, literal_dword, literal_value};
 use super::{
     Dim, Extra, Flags, Format, Image, Instruction, Machine, Omod, Opcode, Operand, Reg, Sdwa, Select, Traits, Type,
-    Unused, is_inline,
+    Unused, WAITS_FOR_MEMORY, is_inline, pair, wide,
 };
 use crate::support::error::{Error, Result};
 
@@ -26,25 +26,13 @@ pub fn decode(words: &[u32], machine: Machine) -> Result<(Instruction, usize)> {
 
 /// Decodes two vector instructions that issue together, if `words` starts with such a pair (VOPD).
 pub fn decode_pair(words: &[u32], machine: Machine) -> Option<Result<([Instruction; 2], usize)>> {
-    let is_pair = machine.generation >= Gfx1100 && words.first()? >> 26 == PAIR_TAG;
+    let is_pair = machine.generation >= Gfx1100 && words.first()? >> 26 == pair::TAG;
     let mut decoder = Decoder { words, machine, length: 0, literal: None };
     is_pair.then(|| decoder.pair()).map(|pair| decoder.finish(pair))
 }
 
-const PAIR_TAG: u32 = 0b11_0010;
-
-/// What each number of a half of a pair stands for.
-fn paired_opcode(number: u32) -> Option<Opcode> {
-    use Opcode::*;
-    let floats =
-        [v_fmac_f32, v_fmaak_f32, v_fmamk_f32, v_mul_f32, v_add_f32, v_sub_f32, v_subrev_f32, v_mul_legacy_f32];
-    let others = [v_mov_b32, v_cndmask_b32, v_max_f32, v_min_f32, v_dot2c_f32_f16];
-    let second_only = [v_add_nc_u32, v_lshlrev_b32, v_and_b32];
-    (0..).zip(floats.into_iter().chain(others)).chain((16..).zip(second_only)).find(|it| it.0 == number).map(|it| it.1)
-}
-
 /// By generation, format and number. A format that a generation lacks is empty.
-static OPCODES: LazyLock<[[Vec<Option<Opcode>>; FORMATS.len()]; 7]> = LazyLock::new(|| {
+static OPCODES: LazyLock<[[Vec<Option<Opcode>>; FORMATS.len()]; Generation::COUNT]> = LazyLock::new(|| {
     Generation::ALL.map(|generation| {
         let mut formats: [Vec<_>; FORMATS.len()] = Default::default();
         for &opcode in Opcode::ALL {
@@ -96,7 +84,7 @@ impl Decoder<'_> {
         let result = second >> 24;
         let other_result = (second >> 17 & 127) << 1 | !result & 1;
         let mut half = |number: u32, sources: u32, result: u32| {
-            let opcode = paired_opcode(number).ok_or("unknown opcode")?;
+            let opcode = pair::opcode_of(number).ok_or("unknown opcode")?;
             let number = u32::from(opcode.number(self.machine.generation).ok_or("unknown opcode")?);
             let fields = match number.checked_sub(first_vop1(self.machine.generation)) {
                 Some(number) => 0x3f << 25 | number << 9 | sources & 0x1ff,
@@ -142,6 +130,9 @@ impl Decoder<'_> {
         let first = self.next()?;
         let instruction = if first >> 31 == 0 {
             self.short(first)?
+        } else if generation >= Gfx1201 && wide::is_wide(first) {
+            let dwords = [first, self.next()?, self.next()?];
+            wide::decode(dwords, self.machine, |format, number| self.start(format, number))?
         } else {
             let formats = FORMATS.iter().filter(|&&format| !OPCODES[generation as usize][format as usize].is_empty());
             let (format, layout) = formats
@@ -193,7 +184,7 @@ impl Decoder<'_> {
             let dword = self.literal()?;
             instruction.sources[index] = Operand::Constant(literal_value(dword, opcode.sources()[index]));
         }
-        if generation == Gfx1100 {
+        if generation >= Gfx1100 {
             select_halves(&mut instruction);
         }
         Ok(instruction)
@@ -328,6 +319,9 @@ impl Decoder<'_> {
                     instruction.sources[0] = Operand::Constant(self.literal()?.into());
                 }
             }
+            Format::Sop2 if opcode.is(Traits::LITERAL) => {
+                instruction.sources[literal_index(opcode)] = Operand::Constant(self.literal()?.into());
+            }
             Format::Smem if !opcode.sources().is_empty() => self.scalar_offset(word, instruction)?,
             Format::Ds => {
                 require(!bit(word, if matches!(generation, Gfx803 | Gfx900) { 16 } else { 17 }), "GDS is unknown")?;
@@ -352,7 +346,7 @@ impl Decoder<'_> {
                     instruction.sources[opcode.sources().len() - 1] = base.into();
                 }
                 let has_vgpr = match generation {
-                    Gfx1100 => bit(word, 55),
+                    _ if generation >= Gfx1100 => bit(word, 55),
                     Gfx900 => base == Reg::EXEC_HI,
                     _ => base == Reg::NULL,
                 };
@@ -367,7 +361,8 @@ impl Decoder<'_> {
                 if opcode == Opcode::v_interp_mov_f32 {
                     instruction.sources[0] = Operand::Constant(word & 255);
                 } else if opcode.format() == Format::Ldsdir {
-                    instruction.immediate = bits(19, 16).get(word) as i32;
+                    let memory = if generation >= Gfx1201 && !bit(word, 23) { WAITS_FOR_MEMORY } else { 0 };
+                    instruction.immediate = bits(19, 16).get(word) as i32 | memory;
                 }
             }
             Format::Vinterp => {
@@ -390,7 +385,7 @@ impl Decoder<'_> {
     }
 
     fn scalar_offset(&mut self, word: u64, instruction: &mut Instruction) -> Checked {
-        let offset = bits(52, 32).get_signed(word);
+        let offset = layout::scalar_offset(self.machine.generation).get_signed(word);
         let register = bits(63, 57).get(word);
         let (offset, register) = match self.machine.generation {
             Gfx600 | Gfx700 => match bits(7, 0).get(word) {
@@ -416,12 +411,12 @@ impl Decoder<'_> {
             image.dim = if bit(word, 14) { D1Array } else { D1 };
         } else {
             let (dim, length) = layout::image_fields(self.machine.generation);
-            image.dim = [D1, D2, D3, Cube, D1Array, D2Array, D2Msaa, D2MsaaArray][dim.get(word) as usize];
+            image.dim = Dim::ALL[dim.get(word) as usize];
             let named = length.get(word) as usize * 4;
             instruction.extra = Extra::Image(image);
             let count = usize::from(instruction.source_dwords(instruction.address_index(), self.machine)) - 1;
             if named > 0 {
-                require(count <= named || self.machine.generation == Gfx1100, "too few addresses")?;
+                require(count <= named || self.machine.generation >= Gfx1100, "too few addresses")?;
                 let mut rest = [0; 12];
                 for at in (0..named).step_by(4) {
                     rest[at..at + 4].copy_from_slice(&self.next()?.to_le_bytes());

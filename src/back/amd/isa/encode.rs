@@ -1,9 +1,13 @@
 //! Instructions to bytes: all but vector arithmetic, and what is common.
 
 use super::Generation::*;
-use super::layout::{self, Slot, bits};
+use super::encode_vector::literal_index;
+use super::layout::{self, Slot};
 use super::operand::{LITERAL, inline_code, literal_dword};
-use super::{Dim, Extra, Flags, Format, Instruction, Machine, Modifiers, Opcode, Operand, Reg, Traits, Type};
+use super::{
+    Dim, Extra, Flags, Format, Image, Instruction, Machine, Modifiers, Opcode, Operand, Reg, Traits, Type,
+    WAITS_FOR_MEMORY,
+};
 use crate::support::error::{Error, Result};
 
 /// Appends the shortest legal encoding. On failure, `out` is as it was.
@@ -59,6 +63,7 @@ impl Encoder<'_> {
         }
         match opcode.format() {
             Format::Valu | Format::Vop3p => self.vector(number.into(), out),
+            format if format.is_vector_memory() && self.machine.generation >= Gfx1201 => self.wide(number.into(), out),
             _ => self.by_layout(number.into(), out),
         }
     }
@@ -84,8 +89,12 @@ impl Encoder<'_> {
             Reg::VCC | Reg::EXEC => dwords <= 2,
             Reg::VCC_HI | Reg::EXEC_HI | Reg::M0 => dwords == 1,
             Reg::NULL => generation >= Gfx1010 && dwords <= 2,
+            _ if reg.is_trap() => generation >= Gfx1201 && dwords == 1,
             _ => {
-                require(reg.0 & (u16::from(dwords.clamp(1, 4)) - 1) == 0, "an SGPR tuple is misaligned")?;
+                require(
+                    reg.0 & (u16::from(dwords.clamp(1, 4).next_power_of_two()) - 1) == 0,
+                    "an SGPR tuple is misaligned",
+                )?;
                 // From gfx1010 on, vcc follows the last SGPR, and a tuple may run on into it.
                 let end = generation.limits().sgprs + if generation >= Gfx1010 { 2 } else { 0 };
                 reg.0 + u16::from(dwords) <= end || reg.is_flat_scratch(generation)
@@ -182,8 +191,13 @@ impl Encoder<'_> {
             (Format::Flat | Format::Global | Format::Scratch, Extra::None) => self.flat_address()?,
             (Format::Vinterp, Extra::None) => self.immediate(0, 7)? << 8 | u64::from(neg) << 61,
             (Format::Vintrp | Format::Ldsdir, Extra::Attribute { index: index @ 0..33, channel: channel @ 0..4 }) => {
-                let wait = self.immediate(0, if format == Format::Ldsdir { 15 } else { 0 })?;
-                wait << 16 | u64::from(index) << 10 | u64::from(channel) << 8
+                let waits_for_memory = instruction.immediate & WAITS_FOR_MEMORY != 0;
+                let most = if generation >= Gfx1201 { 15 | WAITS_FOR_MEMORY } else { 15 };
+                let wait = self.immediate(0, if format == Format::Ldsdir { most } else { 0 })? & 15;
+                u64::from(generation >= Gfx1201 && !waits_for_memory) << 23
+                    | wait << 16
+                    | u64::from(index) << 10
+                    | u64::from(channel) << 8
             }
             (Format::Mimg, _) => self.image(&mut addresses, &mut address_dwords)?,
             (Format::Exp, Extra::None) => self.export()?,
@@ -198,11 +212,12 @@ impl Encoder<'_> {
     }
 
     /// Refuses what the format has room for and the opcode has no use for.
-    fn check_unusual(&self) -> Checked {
+    pub fn check_unusual(&self) -> Checked {
         use Opcode::*;
         let Instruction { opcode, flags, immediate, sources, .. } = *self.instruction;
         if !flags.is_empty() {
             let useless = match opcode.format() {
+                _ if opcode == global_inv => Flags::GLC,
                 _ if opcode.sources().is_empty() => Flags::all(),
                 _ if opcode.atomic().is_some() => Flags::DLC | Flags::TFE | Flags::D16,
                 Format::Mtbuf => Flags::TFE,
@@ -215,6 +230,9 @@ impl Encoder<'_> {
         match opcode {
             s_barrier | s_icache_inv | s_code_end | buffer_gl0_inv | buffer_gl1_inv | buffer_wbinvl1
             | buffer_wbinvl1_vol => require(immediate == 0, "the opcode has no immediate"),
+            s_barrier_signal => {
+                require(sources[0] == Operand::Constant(u32::MAX.into()), "only a workgroup has a barrier")
+            }
             s_movrels_b32 | s_setpc_b64 => require(sources[0].reg().is_some(), "the source must be a register"),
             s_waitcnt_vscnt | s_waitcnt_vmcnt | s_waitcnt_expcnt | s_waitcnt_lgkmcnt => {
                 require(sources[0].reg().is_none_or(|reg| reg == Reg::NULL), "a wait's register must be null")
@@ -261,6 +279,8 @@ impl Encoder<'_> {
         }
         if opcode == Opcode::s_setreg_imm32_b32 {
             self.fixed_literal(0)?;
+        } else if opcode.is(Traits::LITERAL) {
+            self.fixed_literal(literal_index(opcode))?;
         } else if opcode == Opcode::v_interp_mov_f32 {
             word |= instruction.sources[0].bits(Type::B32).filter(|&which| which < 3).ok_or("no such parameter")?;
         }
@@ -268,7 +288,7 @@ impl Encoder<'_> {
     }
 
     #[inline]
-    fn immediate(&self, least: i32, most: i32) -> Checked<u64> {
+    pub fn immediate(&self, least: i32, most: i32) -> Checked<u64> {
         let immediate = self.instruction.immediate;
         require((least..=most).contains(&immediate), "the offset or immediate is out of range")?;
         Ok(u64::from(immediate as u32))
@@ -290,7 +310,7 @@ impl Encoder<'_> {
         };
         let both = register.is_some() && offset != 0;
         require(!both || limits.smem_register_and_offset, "it has both a register and a constant offset")?;
-        let wide = bits(52, 32).put(offset as u32);
+        let wide = layout::scalar_offset(generation).put(offset as u32);
         Ok(match (generation, register) {
             (Gfx600 | Gfx700, Some(register)) => register,
             (Gfx600 | Gfx700, None) if offset < 1024 => 1 << 8 | (offset / 4),
@@ -320,7 +340,7 @@ impl Encoder<'_> {
         let has_vgpr = instruction.sources[0] != Operand::None;
         let has_sgpr = format != Format::Flat && instruction.sources[last] != Operand::None;
         if format == Format::Scratch {
-            require(!(has_vgpr && has_sgpr) || generation == Gfx1100, "it has two addresses")?;
+            require(!(has_vgpr && has_sgpr) || generation >= Gfx1100, "it has two addresses")?;
             require(has_vgpr || has_sgpr || generation >= Gfx1030, "it has no address")?;
         }
         let base = match generation {
@@ -329,28 +349,33 @@ impl Encoder<'_> {
                 self.sgpr(instruction.sources[last].reg(), instruction.source_dwords(last, self.machine))?
             }
             Gfx1030 if !has_vgpr => 0x7f,
-            Gfx1010 | Gfx1030 | Gfx1100 => layout::renumber(Reg::NULL.0, generation).into(),
+            _ if generation >= Gfx1010 => layout::renumber(Reg::NULL.0, generation).into(),
             _ if format == Format::Flat => 0,
             _ => 0x7f,
         };
-        let vgpr_enable = generation == Gfx1100 && format == Format::Scratch && has_vgpr;
+        let vgpr_enable = generation >= Gfx1100 && format == Format::Scratch && has_vgpr;
         Ok(layout::flat_offset(generation).put(offset as u32) | u64::from(base) << 48 | u64::from(vgpr_enable) << 55)
     }
 
-    fn image(&self, addresses: &mut [u32; 3], address_dwords: &mut usize) -> Checked<u64> {
+    pub fn check_image(&self, image: Image) -> Checked {
         let instruction = self.instruction;
-        let generation = self.machine.generation;
-        let Extra::Image(image) = instruction.extra else { return Err("it lacks its image fields") };
         require((1..16).contains(&image.dmask), "dmask is out of range")?;
         require(!instruction.opcode.is(Traits::GATHER) || image.dmask.is_power_of_two(), "a gather reads one channel")?;
         if let Some(atomic) = instruction.opcode.atomic() {
             let masks = if atomic == super::Atomic::CompareSwap { [3, 15] } else { [1, 3] };
             require(masks.contains(&image.dmask), "dmask doesn't suit the atomic")?;
         }
-        let filters = instruction.opcode.sources().last() == Some(&Type::B128);
+        let filters = instruction.opcode.has_sampler();
         let levels = instruction.opcode.is(Traits::LOD) && instruction.opcode != Opcode::image_get_resinfo;
         let multisampled = matches!(image.dim, Dim::D2Msaa | Dim::D2MsaaArray);
-        require(!(multisampled && (filters || levels)), "a multisampled image has no sampler and no levels")?;
+        require(!(multisampled && (filters || levels)), "a multisampled image has no sampler and no levels")
+    }
+
+    fn image(&self, addresses: &mut [u32; 3], address_dwords: &mut usize) -> Checked<u64> {
+        let instruction = self.instruction;
+        let generation = self.machine.generation;
+        let Extra::Image(image) = instruction.extra else { return Err("it lacks its image fields") };
+        self.check_image(image)?;
         let first = instruction.sources[instruction.address_index()].reg();
         let count = instruction.source_dwords(instruction.address_index(), self.machine);
         let start = self.vgpr(first, 1)?;
@@ -358,7 +383,7 @@ impl Encoder<'_> {
         match image.scattered.as_ref().map(|rest| &rest[..usize::from(count) - 1]) {
             Some(mut rest) if !follows(rest, start) => {
                 // gfx1100 takes the address's remainder from the registers after the last one named.
-                if generation == Gfx1100 && rest.len() > 4 && follows(&rest[4..], rest[3].into()) {
+                if generation >= Gfx1100 && rest.len() > 4 && follows(&rest[4..], rest[3].into()) {
                     rest = &rest[..4];
                 }
                 require(rest.len() < generation.limits().image_addresses.into(), "too many separate addresses")?;
@@ -384,7 +409,7 @@ impl Encoder<'_> {
             0..=8 | 12..=15 => true,
             9 | 32..=63 => generation < Gfx1100,
             16 | 20 => generation >= Gfx1010,
-            21 | 22 => generation == Gfx1100,
+            21 | 22 => generation >= Gfx1100,
             _ => false,
         };
         require(exists, "no such export target")?;

@@ -33,7 +33,7 @@ pub fn fits_short_form(instruction: &Instruction, machine: Machine) -> bool {
                 && (opcode.sources().get(2) != Some(&Type::Mask) || sources[2] == Operand::Reg(Reg::VCC))
         }
     };
-    registers && (machine.generation != Gfx1100 || !has_high_half_register(instruction))
+    registers && (machine.generation < Gfx1100 || !has_high_half_register(instruction))
 }
 
 /// In gfx1100's short forms, the top bit of a 16-bit operand's VGPR picks the half.
@@ -63,7 +63,7 @@ struct Plain {
 }
 
 /// By generation and opcode.
-static PLAIN: LazyLock<[Vec<Option<Plain>>; 7]> = LazyLock::new(|| {
+static PLAIN: LazyLock<[Vec<Option<Plain>>; Generation::COUNT]> = LazyLock::new(|| {
     let harmless = Traits::COMMUTATIVE | Traits::TIED | Traits::SATURATES | Traits::TRANSCENDENTAL;
     let plain = |opcode: Opcode, generation| {
         let narrow = opcode.results().iter().chain(opcode.sources()).all(|ty| matches!(ty, Type::B32 | Type::F32));
@@ -158,7 +158,11 @@ impl Encoder<'_> {
                 Ok(Reg::EXEC.0.into())
             }
             [Type::Mask] => self.sgpr(first, machine.mask_dwords()),
-            _ if opcode.is(Traits::SCALAR_RESULT) => self.sgpr(first, 1),
+            _ if opcode.is(Traits::SCALAR_RESULT) => {
+                let is_exec = matches!(first, Some(Reg::EXEC | Reg::EXEC_HI));
+                require(!(is_exec && opcode.is(Traits::TRANSCENDENTAL)), "it can't write exec")?;
+                self.sgpr(first, 1)
+            }
             [ty] => self.vgpr(first, ty.dwords()),
             [ty, Type::Mask] => self.sgpr(second, machine.mask_dwords()).and(self.vgpr(first, ty.dwords())),
             _ => {
@@ -213,6 +217,7 @@ impl Encoder<'_> {
             Opcode::v_readlane_b32 | Opcode::v_permlane16_b32 | Opcode::v_permlanex16_b32 => (1, 6),
             Opcode::v_readfirstlane_b32 | Opcode::v_permlane64_b32 | Opcode::v_movrels_b32 => (1, 0),
             Opcode::v_writelane_b32 => (0, 3),
+            _ if opcode.is(Traits::SCALAR_RESULT) => (0, 1),
             Opcode::v_lshlrev_b64 | Opcode::v_lshrrev_b64 | Opcode::v_ashrrev_i64 => {
                 limit = 1;
                 (0, 0)
@@ -286,7 +291,7 @@ impl Encoder<'_> {
             codes[0] = SDWA;
             return Ok(dword);
         }
-        let long_form = generation == Gfx1100
+        let long_form = generation >= Gfx1100
             && (opcode.format() == Format::Valu || opcode.is(Traits::MIXED))
             && !matches!(opcode, Opcode::v_mul_lo_u32 | Opcode::v_mul_hi_u32 | Opcode::v_mul_hi_i32)
             && !matches!(opcode, Opcode::v_div_scale_f32 | Opcode::v_div_fmas_f32 | Opcode::v_div_fixup_f32);

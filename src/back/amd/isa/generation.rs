@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use super::Format::{self, Flat, Global, Mubuf};
+use super::Wait;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Generation {
@@ -14,6 +15,8 @@ pub enum Generation {
     Gfx1010,
     Gfx1030,
     Gfx1100,
+    Gfx1150,
+    Gfx1201,
 }
 
 /// What a generation can do. Which opcodes it has is in the opcode table.
@@ -76,7 +79,7 @@ pub struct Limits {
     pub scratch: Scratch,
     /// Whether a coherent load needs `DLC` beside `GLC`.
     pub coherent_dlc: bool,
-    /// Whether a coherent store needs `GLC`.
+    /// Whether a coherent store needs a flag, as a load does.
     pub coherent_store_glc: bool,
     /// Whether a store of less than a dword needs `GLC`, since the first-level cache would corrupt it.
     pub narrow_store_glc: bool,
@@ -112,6 +115,26 @@ pub struct Limits {
     pub packed_local_ids: bool,
     /// The VGPRs of a vertex shader's vertex id and instance id.
     pub vertex_ids: [u16; 2],
+    /// The VGPR of the primitive's id.
+    pub primitive_id: u16,
+    /// Whether the workgroup's id and the wave's index are in `ttmp` registers, and not in SGPRs.
+    pub ids_in_trap_registers: bool,
+    /// The width of the layer within `Argument::Ancillary`.
+    pub layer_bits: u32,
+    /// The first bit and the width of the last level, or of the logarithm of the samples, in an image's fourth dword.
+    pub last_level: [u32; 2],
+    /// Whether an access names the scope in which it is coherent. If not, flags name the caches that it passes.
+    pub has_scopes: bool,
+    /// Whether samples and scalar loads have counters of their own, and each counter has its own wait instruction.
+    pub split_counters: bool,
+    /// Whether an image store fills the channels that it leaves out with zero. If not, it repeats the first.
+    pub stores_fill_with_zero: bool,
+    /// Whether the stores to the attribute ring must be done before an export.
+    pub waits_for_ring: bool,
+    /// Whether a wave that exports can starve others, unless it lowers its priority after each export.
+    pub export_priority: bool,
+    /// Whether a wave32 can issue two simple vector instructions at once.
+    pub dual_issue: bool,
 }
 
 /// How a wave finds its scratch memory.
@@ -127,24 +150,26 @@ pub enum Scratch {
     Given,
 }
 
-/// Turns a row for each field into a `Limits` for each generation.
+/// Turns a row for each field into a constant for each of the first seven generations.
 macro_rules! by_generation {
     ($($field:ident: $a:expr, $b:expr, $c:expr, $d:expr, $e:expr, $f:expr, $g:expr;)*) => {
-        [
-            Limits { $($field: $a),* }, Limits { $($field: $b),* }, Limits { $($field: $c),* },
-            Limits { $($field: $d),* }, Limits { $($field: $e),* }, Limits { $($field: $f),* },
-            Limits { $($field: $g),* },
-        ]
+        const GFX600: Limits = Limits { $($field: $a),* };
+        const GFX700: Limits = Limits { $($field: $b),* };
+        const GFX803: Limits = Limits { $($field: $c),* };
+        const GFX900: Limits = Limits { $($field: $d),* };
+        const GFX1010: Limits = Limits { $($field: $e),* };
+        const GFX1030: Limits = Limits { $($field: $f),* };
+        const GFX1100: Limits = Limits { $($field: $g),* };
     };
 }
 
 const fn most(vm: u8, lgkm: u8) -> Wait {
-    Wait { vm, exp: 7, lgkm }
+    Wait { vm, exp: 7, lgkm, ..Wait::NONE }
 }
 
 const HIGH: u32 = 0xffff_8000;
 
-static LIMITS: [Limits; 7] = by_generation! {
+by_generation! {
     name:            "gfx600", "gfx700", "gfx803", "gfx900", "gfx1010", "gfx1030", "gfx1100";
     chip:            "tahiti", "bonaire", "polaris10", "vega10", "navi10", "navi21", "navi31";
     elf_machine:     0x20,     0x22,     0x2a,     0x2c,     0x33,      0x36,      0x41;
@@ -196,11 +221,67 @@ static LIMITS: [Limits; 7] = by_generation! {
     clause:          0,        0,        0,        0,        63,        63,        32;
     packed_local_ids: false,   false,    false,    false,    false,     false,     true;
     vertex_ids:      [0, 1],   [0, 1],   [0, 1],   [0, 1],   [5, 8],    [5, 8],    [5, 8];
+    primitive_id:    2,        2,        2,        2,        2,         2,         2;
+    ids_in_trap_registers: false, false, false,    false,    false,     false,     false;
+    layer_bits:      13,       13,       13,       13,       13,        13,        13;
+    last_level:      [16, 4],  [16, 4],  [16, 4],  [16, 4],  [16, 4],   [16, 4],   [16, 4];
+    has_scopes:      false,    false,    false,    false,    false,     false,     false;
+    split_counters:  false,    false,    false,    false,    false,     false,     false;
+    stores_fill_with_zero: true, true,   true,     true,     true,      true,      true;
+    waits_for_ring:  false,    false,    false,    false,    false,     false,     true;
+    export_priority: false,    false,    false,    false,    false,     false,     false;
+    dual_issue:      false,    false,    false,    false,    false,     false,     true;
+}
+
+const GFX1150: Limits = Limits {
+    name: "gfx1150",
+    chip: "gfx1150",
+    elf_machine: 0x43,
+    physical_vgprs: 512,
+    vgpr_granule: 8,
+    export_priority: true,
+    ..GFX1100
 };
 
+const GFX1201: Limits = Limits {
+    name: "gfx1201",
+    chip: "gfx1201",
+    elf_machine: 0x4e,
+    smem_offset: 0x7f_ffff,
+    global_offset: -0x80_0000..=0x7f_ffff,
+    image_addresses: 4,
+    no_wait: Wait { sample: 63, km: 31, ..GFX1100.no_wait },
+    wide_permute: true,
+    coherent_store_glc: true,
+    wave_index: [25, 5],
+    vertex_ids: [3, 4],
+    primitive_id: 1,
+    ids_in_trap_registers: true,
+    layer_bits: 14,
+    last_level: [15, 5],
+    has_scopes: true,
+    split_counters: true,
+    stores_fill_with_zero: false,
+    waits_for_ring: false,
+    ..GFX1100
+};
+
+static LIMITS: [Limits; Generation::COUNT] =
+    [GFX600, GFX700, GFX803, GFX900, GFX1010, GFX1030, GFX1100, GFX1150, GFX1201];
+
 impl Generation {
-    pub const ALL: [Self; 7] =
-        [Self::Gfx600, Self::Gfx700, Self::Gfx803, Self::Gfx900, Self::Gfx1010, Self::Gfx1030, Self::Gfx1100];
+    pub const COUNT: usize = 9;
+    pub const ALL: [Self; Self::COUNT] = [
+        Self::Gfx600,
+        Self::Gfx700,
+        Self::Gfx803,
+        Self::Gfx900,
+        Self::Gfx1010,
+        Self::Gfx1030,
+        Self::Gfx1100,
+        Self::Gfx1150,
+        Self::Gfx1201,
+    ];
 
     #[inline]
     pub fn limits(self) -> &'static Limits {
@@ -232,34 +313,5 @@ impl Machine {
     #[inline]
     pub fn mask_dwords(self) -> u8 {
         self.wave_size / 32
-    }
-}
-
-/// The operand of `s_waitcnt`: how many operations of each kind may stay outstanding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Wait {
-    pub vm: u8,
-    pub exp: u8,
-    pub lgkm: u8,
-}
-
-impl Wait {
-    /// The instruction's `immediate`. A count past the counter's range waits for nothing.
-    pub fn pack(self, generation: Generation) -> i32 {
-        let most = generation.limits().no_wait;
-        let [vm, exp, lgkm] = [self.vm.min(most.vm), self.exp.min(most.exp), self.lgkm.min(most.lgkm)].map(i32::from);
-        match generation {
-            Generation::Gfx1100 => vm << 10 | lgkm << 4 | exp,
-            _ => (vm >> 4) << 14 | lgkm << 8 | exp << 4 | vm & 15,
-        }
-    }
-
-    pub fn unpack(immediate: i32, generation: Generation) -> Self {
-        let most = generation.limits().no_wait;
-        let (vm, exp, lgkm) = match generation {
-            Generation::Gfx1100 => (immediate >> 10, immediate, immediate >> 4),
-            _ => ((immediate >> 14) << 4 | immediate & 15, immediate >> 4, immediate >> 8),
-        };
-        Self { vm: vm as u8 & most.vm, exp: exp as u8 & most.exp, lgkm: lgkm as u8 & most.lgkm }
     }
 }

@@ -37,6 +37,9 @@ bitflags::bitflags! {
         const VALID_MASK = 1 << 13;
         /// A load writes one more register, with the residency status.
         const TFE = 1 << 14;
+        /// On gfx1201 this stands for coherence on the device, `DLC` for that in a shader engine, and both for that in
+        /// the system. `GLC` is then only a hint not to keep the data.
+        const DEVICE_SCOPE = 1 << 15;
     }
 }
 
@@ -149,6 +152,11 @@ pub enum Dim {
 }
 
 impl Dim {
+    /// In the order of their numbers.
+    pub const ALL: [Self; 8] = {
+        use Dim::*;
+        [D1, D2, D3, Cube, D1Array, D2Array, D2Msaa, D2MsaaArray]
+    };
     /// With layer, face and sample.
     pub fn coordinates(self) -> u8 {
         [1, 2, 3, 3, 2, 3, 3, 4][self as usize]
@@ -163,6 +171,9 @@ impl Dim {
         matches!(self, Self::Cube | Self::D1Array | Self::D2Array | Self::D2MsaaArray)
     }
 }
+
+/// In the immediate of gfx1201's `lds_param_load`: it waits until memory instructions have read their VGPRs.
+pub const WAITS_FOR_MEMORY: i32 = 16;
 
 /// Export targets. Colours, positions and parameters count up from theirs.
 pub mod export {
@@ -192,6 +203,8 @@ bitflags::bitflags! {
         const EXP = 1 << 1;
         const LGKM = 1 << 2;
         const VS = 1 << 3;
+        const SAMPLE = 1 << 4;
+        const KM = 1 << 5;
     }
 }
 
@@ -359,8 +372,10 @@ impl Instruction {
     pub fn counters(&self, generation: Generation) -> Counters {
         let format = self.opcode.format();
         match format {
-            Format::Smem | Format::Ds => Counters::LGKM,
-            Format::Sopp if self.opcode == Opcode::s_sendmsg => Counters::LGKM,
+            Format::Sopp if self.opcode != Opcode::s_sendmsg => Counters::empty(),
+            Format::Smem | Format::Sopp if generation.limits().split_counters => Counters::KM,
+            Format::Smem | Format::Sopp | Format::Ds => Counters::LGKM,
+            Format::Mimg if generation.limits().split_counters && self.opcode.has_sampler() => Counters::SAMPLE,
             Format::Exp | Format::Ldsdir => Counters::EXP,
             // Cache invalidations have no operands.
             _ if format.is_vector_memory() && !self.opcode.sources().is_empty() => {

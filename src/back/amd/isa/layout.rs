@@ -1,6 +1,7 @@
 //! Where each format keeps its fields. The encoder and the decoder both read this.
 //!
-//! Bits are numbered through the first two dwords. Vector arithmetic has only its tag and opcode here.
+//! Bits are numbered through the first two dwords. Vector arithmetic has only its tag and opcode here, and
+//! gfx1201's vector memory instructions, which have three dwords, are in `wide.rs`.
 
 use super::Generation::{self, *};
 use super::{Flags, Format, Opcode, Reg};
@@ -67,12 +68,13 @@ pub(super) const FORMATS: [Format; 19] = {
 
 #[inline]
 pub(super) fn layout_of(format: Format, generation: Generation) -> &'static Layout {
-    static LAYOUTS: [[Layout; FORMATS.len()]; 7] = {
-        let mut all = [[describe(Format::Sop1, Gfx600); FORMATS.len()]; 7];
+    const COUNT: usize = Generation::COUNT;
+    static LAYOUTS: [[Layout; FORMATS.len()]; COUNT] = {
+        let mut all = [[describe(Format::Sop1, Gfx600); FORMATS.len()]; COUNT];
         let mut index = 0;
-        while index < 7 * FORMATS.len() {
-            let format = FORMATS[index / 7];
-            all[index % 7][format as usize] = describe(format, Generation::ALL[index % 7]);
+        while index < COUNT * FORMATS.len() {
+            let format = FORMATS[index / COUNT];
+            all[index % COUNT][format as usize] = describe(format, Generation::ALL[index % COUNT]);
             index += 1;
         }
         all
@@ -91,7 +93,8 @@ const fn describe(format: Format, generation: Generation) -> Layout {
         (Format::Smem, Gfx600 | Gfx700) => layout(0b11000, 5, 1, bits(26, 22), &[]),
         (Format::Smem, Gfx803 | Gfx900) => layout(0b110000, 6, 2, bits(25, 18), &[(GLC, 16)]),
         (Format::Smem, Gfx1010 | Gfx1030) => layout(0b111101, 6, 2, bits(25, 18), &[(GLC, 16), (DLC, 14)]),
-        (Format::Smem, Gfx1100) => layout(0b111101, 6, 2, bits(25, 18), &[(GLC, 14), (DLC, 13)]),
+        (Format::Smem, Gfx1100 | Gfx1150) => layout(0b111101, 6, 2, bits(25, 18), &[(GLC, 14), (DLC, 13)]),
+        (Format::Smem, Gfx1201) => layout(0b111101, 6, 2, bits(18, 13), &[(Flags::DEVICE_SCOPE, 22)]),
 
         (Format::Valu, Gfx600 | Gfx700) => layout(0b110100, 6, 2, bits(25, 17), &[]),
         (Format::Valu, Gfx803 | Gfx900) => layout(0b110100, 6, 2, bits(25, 16), &[]),
@@ -114,7 +117,7 @@ const fn describe(format: Format, generation: Generation) -> Layout {
         (Format::Exp, _) => {
             let tag = if matches!(generation, Gfx803 | Gfx900) { 0b110001 } else { 0b111110 };
             let flags: &[_] = match generation {
-                Gfx1100 => &[(Flags::DONE, 11)],
+                Gfx1100 | Gfx1150 | Gfx1201 => &[(Flags::DONE, 11)],
                 _ => &[(Flags::DONE, 11), (Flags::COMPRESSED, 10), (Flags::VALID_MASK, 12)],
             };
             layout(tag, 6, 2, Field { shift: 0, width: 0 }, flags)
@@ -128,18 +131,18 @@ const fn buffer(typed: bool, generation: Generation) -> Layout {
         Gfx803 | Gfx900 if typed => &[(OFFEN, 12), (IDXEN, 13), (GLC, 14), (SLC, 54), (TFE, 55)],
         Gfx803 | Gfx900 => &[(OFFEN, 12), (IDXEN, 13), (GLC, 14), (SLC, 17), (TFE, 55)],
         Gfx1010 | Gfx1030 => &[(OFFEN, 12), (IDXEN, 13), (GLC, 14), (DLC, 15), (SLC, 54), (TFE, 55)],
-        Gfx1100 => &[(SLC, 12), (DLC, 13), (GLC, 14), (TFE, 53), (OFFEN, 54), (IDXEN, 55)],
+        Gfx1100 | Gfx1150 | Gfx1201 => &[(SLC, 12), (DLC, 13), (GLC, 14), (TFE, 53), (OFFEN, 54), (IDXEN, 55)],
     };
     match generation {
         _ if !typed => layout(0b111000, 6, 2, bits(25, 18), flags),
-        Gfx803 | Gfx900 | Gfx1100 => layout(0b111010, 6, 2, bits(18, 15), flags),
+        Gfx803 | Gfx900 | Gfx1100 | Gfx1150 | Gfx1201 => layout(0b111010, 6, 2, bits(18, 15), flags),
         _ => layout(0b111010, 6, 2, bits(18, 16), flags),
     }
 }
 
 const fn flat(segment: u32, generation: Generation) -> Layout {
     let (shift, flags): (u32, &[_]) = match generation {
-        Gfx1100 => (16, &[(DLC, 13), (GLC, 14), (SLC, 15)]),
+        Gfx1100 | Gfx1150 | Gfx1201 => (16, &[(DLC, 13), (GLC, 14), (SLC, 15)]),
         Gfx1010 | Gfx1030 => (14, &[(DLC, 12), (GLC, 16), (SLC, 17)]),
         _ => (14, &[(GLC, 16), (SLC, 17)]),
     };
@@ -153,9 +156,9 @@ const fn image(generation: Generation) -> Layout {
         Gfx803 => &[(UNORM, 12), (GLC, 13), (TFE, 16), (SLC, 25), (D16, 63)],
         Gfx900 => &[(UNORM, 12), (GLC, 13), (A16, 15), (TFE, 16), (SLC, 25), (D16, 63)],
         Gfx1010 | Gfx1030 => &[(DLC, 7), (UNORM, 12), (GLC, 13), (TFE, 16), (SLC, 25), (A16, 62), (D16, 63)],
-        Gfx1100 => &[(UNORM, 7), (SLC, 12), (DLC, 13), (GLC, 14), (A16, 16), (D16, 17), (TFE, 53)],
+        Gfx1100 | Gfx1150 | Gfx1201 => &[(UNORM, 7), (SLC, 12), (DLC, 13), (GLC, 14), (A16, 16), (D16, 17), (TFE, 53)],
     };
-    layout(0b111100, 6, 2, bits(if matches!(generation, Gfx1100) { 25 } else { 24 }, 18), flags)
+    layout(0b111100, 6, 2, bits(if generation as u8 >= Gfx1100 as u8 { 25 } else { 24 }, 18), flags)
 }
 
 /// The bit in which gfx10 keeps the part of an opcode that outgrew its field.
@@ -191,6 +194,7 @@ pub(super) fn slots(opcode: Opcode, generation: Generation) -> (Slot, [Slot; 4])
     const NO: Slot = Special;
     let writes = opcode.writes_memory();
     match opcode.format() {
+        Format::Sop2 if opcode == Opcode::s_fmamk_f32 => (Sgpr(16), [Scalar(0), NO, Scalar(8), NO]),
         Format::Sop1 | Format::Sop2 | Format::Sopc => (Sgpr(16), [Scalar(0), Scalar(8), NO, NO]),
         Format::Sopk if opcode == Opcode::s_setreg_imm32_b32 => (NO, [NO; 4]),
         Format::Sopk => (Sgpr(16), [Sgpr(16), NO, NO, NO]),
@@ -207,7 +211,7 @@ pub(super) fn slots(opcode: Opcode, generation: Generation) -> (Slot, [Slot; 4])
         Format::Flat | Format::Global | Format::Scratch => (Vgpr(56), [Vgpr(32), NO, NO, NO]),
         Format::Mimg if writes => (Vgpr(40), [Vgpr(40), Vgpr(32), Descriptor(48), NO]),
         Format::Mimg => {
-            (Vgpr(40), [Vgpr(32), Descriptor(48), Descriptor(if generation == Gfx1100 { 58 } else { 53 }), NO])
+            (Vgpr(40), [Vgpr(32), Descriptor(48), Descriptor(if generation >= Gfx1100 { 58 } else { 53 }), NO])
         }
         Format::Exp => (NO, [Vgpr(32), Vgpr(40), Vgpr(48), Vgpr(56)]),
         Format::Sopp | Format::Valu | Format::Vop3p => (NO, [NO; 4]),
@@ -217,7 +221,12 @@ pub(super) fn slots(opcode: Opcode, generation: Generation) -> (Slot, [Slot; 4])
 /// Turns our register number into the generation's, and back: gfx1100 exchanged m0 and null.
 #[inline]
 pub(super) fn renumber(number: u16, generation: Generation) -> u16 {
-    number ^ u16::from(generation == Gfx1100 && number | 1 == Reg::NULL.0)
+    number ^ u16::from(generation >= Gfx1100 && number | 1 == Reg::NULL.0)
+}
+
+/// The constant offset of a scalar load, from gfx803 on.
+pub(super) fn scalar_offset(generation: Generation) -> Field {
+    bits(if generation >= Gfx1201 { 55 } else { 52 }, 32)
 }
 
 /// The offset of flat, global and scratch instructions.
@@ -227,7 +236,7 @@ pub(super) fn flat_offset(generation: Generation) -> Field {
 
 /// An image's dimension, and how many dwords of addresses follow. From gfx1010 on.
 pub(super) fn image_fields(generation: Generation) -> (Field, Field) {
-    if generation == Gfx1100 { (bits(4, 2), bits(0, 0)) } else { (bits(5, 3), bits(2, 1)) }
+    if generation >= Gfx1100 { (bits(4, 2), bits(0, 0)) } else { (bits(5, 3), bits(2, 1)) }
 }
 
 // The values of a first source that announce one more dword.

@@ -49,19 +49,25 @@ mod instruction;
 mod layout;
 mod opcode;
 mod operand;
+mod pair;
 mod print;
 mod table;
 #[cfg(test)]
 pub mod tests;
+mod wait;
+mod wide;
 
 pub use buffer_format::{BufferFormat, Numeric};
 pub use decode::{decode, decode_pair};
 pub use encode::encode;
 pub use encode_vector::fits_short_form;
-pub use generation::{Generation, Limits, Machine, Scratch, Wait};
+pub use generation::{Generation, Limits, Machine, Scratch};
 pub use instruction::{
-    Counters, Dim, Extra, Flags, Image, Instruction, Modifiers, Omod, Sdwa, Select, Unused, export, message,
+    Counters, Dim, Extra, Flags, Image, Instruction, Modifiers, Omod, Sdwa, Select, Unused, WAITS_FOR_MEMORY, export,
+    message,
 };
 pub use opcode::{Atomic, Format, Traits, Type};
 pub use operand::{Operand, Reg, is_inline};
+pub use pair::{Half, encode_pair};
 pub use table::Opcode;
+pub use wait::Wait;

@@ -40,6 +40,12 @@ impl Format {
         matches!(self, Self::Valu | Self::Vop3p | Self::Vintrp | Self::Vinterp)
     }
 
+    /// Whether it is arithmetic that neither interpolates nor waits.
+    #[inline]
+    pub fn is_plain_arithmetic(self) -> bool {
+        matches!(self, Self::Sop1 | Self::Sop2 | Self::Sopc | Self::Valu | Self::Vop3p)
+    }
+
     #[inline]
     pub fn is_vector_memory(self) -> bool {
         matches!(self, Self::Mubuf | Self::Mtbuf | Self::Flat | Self::Global | Self::Scratch | Self::Mimg)
@@ -198,7 +204,7 @@ pub(super) struct Info {
     pub name: &'static str,
     pub format: Format,
     pub signature: Signature,
-    pub numbers: [u16; 7],
+    pub numbers: [u16; Generation::COUNT],
     pub traits: Traits,
     pub twin: Option<Opcode>,
     pub outcomes: u8,
@@ -272,7 +278,9 @@ impl Opcode {
     }
 
     pub fn mnemonic(self, generation: Generation) -> &'static str {
-        let renamed = self.info().mnemonics.iter().find(|(first, last, _)| (*first..=*last).contains(&generation));
+        let on =
+            |generation| self.info().mnemonics.iter().find(|(first, last, _)| (*first..=*last).contains(&generation));
+        let renamed = on(generation).or_else(|| on(generation.min(Generation::Gfx1100)));
         renamed.map_or(self.name(), |&(_, _, mnemonic)| mnemonic)
     }
 
@@ -319,6 +327,11 @@ impl Opcode {
         self.is(Traits::STORE) || self.atomic().is_some()
     }
 
+    #[inline]
+    pub fn has_sampler(self) -> bool {
+        self.format() == Format::Mimg && self.sources().last() == Some(&Type::B128)
+    }
+
     /// Whether it may store less than a dword, as all that convert to a format may.
     pub fn is_narrow_store(self) -> bool {
         let is_narrow = self.is(Traits::BYTE | Traits::SHORT | Traits::FORMATTED) || self.format() == Format::Mimg;
@@ -363,7 +376,8 @@ impl Opcode {
         let halves = self.sources().iter().any(|ty| ty.is_16_bit());
         match generation {
             _ if matches!(self, Self::v_permlane16_b32 | Self::v_permlanex16_b32) => true,
-            Generation::Gfx1100 => halves || self.results().first().is_some_and(|ty| ty.is_16_bit()),
+            _ if self.is(Traits::SCALAR_RESULT) => false,
+            _ if generation >= Generation::Gfx1100 => halves || self.results().first().is_some_and(|ty| ty.is_16_bit()),
             _ => halves && generation >= Generation::Gfx900 && !self.has_short_form(generation),
         }
     }

@@ -23,6 +23,15 @@ impl Reg {
         Self(index)
     }
 
+    /// A register of the trap handler. gfx1201 starts a wave with its ids in some.
+    pub const fn trap(index: u16) -> Self {
+        Self(108 + index)
+    }
+
+    pub fn is_trap(self) -> bool {
+        (Self::trap(0)..Self::M0).contains(&self)
+    }
+
     #[inline]
     pub const fn vgpr(index: u16) -> Self {
         Self(256 + index)

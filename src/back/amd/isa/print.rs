@@ -5,8 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use super::Generation::{self, *};
 use super::operand::{inline_code, literal_dword};
 use super::{
-    Extra, Flags, Format, Image, Instruction, Machine, Omod, Opcode, Operand, Reg, Sdwa, Traits, Type, Wait, export,
-    fits_short_form, is_inline,
+    Extra, Flags, Format, Image, Instruction, Machine, Omod, Opcode, Operand, Reg, Sdwa, Traits, Type,
+    WAITS_FOR_MEMORY, Wait, export, fits_short_form, is_inline, wide,
 };
 
 impl Reg {
@@ -24,6 +24,7 @@ impl Reg {
                 (Self::M0, 1) => f.write_str("m0"),
                 (Self::NULL, _) => f.write_str("null"),
                 (Self::SCC, _) => f.write_str("scc"),
+                _ if self.is_trap() => write!(f, "ttmp{}", self.0 - Self::trap(0).0),
                 (_, 2) if self.is_flat_scratch(generation) => f.write_str("flat_scratch"),
                 _ if self.is_flat_scratch(generation) => {
                     f.write_str(["flat_scratch_lo", "flat_scratch_hi"][self.index() % 2])
@@ -39,6 +40,12 @@ impl Instruction {
     /// The assembly text. A branch shows its offset. An illegal instruction prints too, for error messages.
     pub fn display(&self, machine: Machine) -> impl Display {
         fmt::from_fn(move |f| Printer { instruction: self, machine, f, separator: " " }.print())
+    }
+
+    /// The text of one half of a pair that issues together.
+    pub fn display_as_half(&self, machine: Machine) -> String {
+        let text = self.display(machine).to_string().replacen("v_", "v_dual_", 1).replacen("_e32", "", 1);
+        text.strip_suffix(", vcc_lo").filter(|_| self.opcode == Opcode::v_cndmask_b32).unwrap_or(&text).to_owned()
     }
 
     /// Whether LLVM 19 assembles the text to this instruction. The hardware has a few forms that it can't spell.
@@ -137,7 +144,12 @@ impl Printer<'_, '_> {
         match instruction.extra {
             Extra::Attribute { index, channel } => {
                 self.operand(format_args!("attr{index}.{}", ['x', 'y', 'z', 'w'][usize::from(channel & 3)]))?;
-                self.number("wait_vdst", immediate)?;
+                if machine.generation >= Gfx1201 {
+                    let memory = u8::from(immediate & WAITS_FOR_MEMORY == 0);
+                    write!(self.f, " wait_va_vdst:{} wait_vm_vsrc:{memory}", immediate & 15)?;
+                } else {
+                    self.number("wait_vdst", immediate)?;
+                }
             }
             Extra::Format(format) => write!(self.f, " format:{format}")?,
             Extra::Image(image) => self.image(image)?,
@@ -147,7 +159,8 @@ impl Printer<'_, '_> {
         if matches!(format, Format::Mubuf | Format::Mtbuf) {
             self.number("offset", immediate)?;
         }
-        self.flags(&[(Flags::UNORM, "unorm"), (Flags::GLC, "glc"), (Flags::SLC, "slc"), (Flags::DLC, "dlc")])?;
+        self.flags(&[(Flags::UNORM, "unorm")])?;
+        self.cache_policy()?;
         self.flags(&[(Flags::A16, "a16"), (Flags::TFE, "tfe")])?;
         if matches!(instruction.extra, Extra::Image(image) if image.dim.is_layered() && machine.generation < Gfx1010) {
             self.f.write_str(" da")?;
@@ -157,6 +170,21 @@ impl Printer<'_, '_> {
             write!(self.f, " wait_exp:{immediate}")?;
         }
         Ok(())
+    }
+
+    fn cache_policy(&mut self) -> fmt::Result {
+        if !self.machine.generation.limits().has_scopes {
+            return self.flags(&[(Flags::GLC, "glc"), (Flags::SLC, "slc"), (Flags::DLC, "dlc")]);
+        }
+        let Instruction { opcode, flags, .. } = *self.instruction;
+        let hint = match opcode.atomic() {
+            Some(_) => "th:TH_ATOMIC_RETURN",
+            None if opcode.is(Traits::STORE) => "th:TH_STORE_NT",
+            None => "th:TH_LOAD_NT",
+        };
+        self.flags(&[(Flags::GLC, hint)])?;
+        let scope = 2 * usize::from(flags.contains(Flags::DEVICE_SCOPE)) + usize::from(flags.contains(Flags::DLC));
+        self.f.write_str(["", " scope:SCOPE_SE", " scope:SCOPE_DEV", " scope:SCOPE_SYS"][scope])
     }
 
     fn suffix(&self) -> &'static str {
@@ -211,6 +239,9 @@ impl Printer<'_, '_> {
                     signed_hex(instruction.immediate)
                 ));
             }
+            (_, Operand::Constant(0)) if opcode.format().is_vector_memory() && machine.generation >= Gfx1201 => {
+                return self.operand("null");
+            }
             (Extra::Attribute { .. }, Operand::Constant(which @ 0..3)) => {
                 return self.operand(["p10", "p20", "p0"][which as usize]);
             }
@@ -218,7 +249,9 @@ impl Printer<'_, '_> {
                 if index == instruction.address_index() =>
             {
                 self.operand(format_args!("[{}", reg.display(1, machine.generation)))?;
-                let named = dwords.min(machine.generation.limits().image_addresses.max(5));
+                let most = machine.generation.limits().image_addresses.max(5);
+                let named =
+                    dwords.min(if machine.generation >= Gfx1201 { wide::named_addresses(opcode) as u8 } else { most });
                 for (at, &vgpr) in (2..=named).zip(&rest) {
                     self.operand(
                         Reg::vgpr(vgpr.into())

@@ -95,7 +95,19 @@ impl Random {
             _ if ty.dwords() == 2 => {
                 self.pick(&[1, !0, !99, 999, 0xffff_fff0, 0x4010 << 48, 0x4059 << 48, 0x3fc45f306dc9c882])
             }
-            _ => self.pick(&[0, 2, 64, 65, 0xffff_fff0, 0xffff_ffef, 0xbf00_0000, 0x3e22_f983, 0x3c00, 0x1234_5678]),
+            _ => self.pick(&[
+                0,
+                2,
+                64,
+                65,
+                0xffff_fff0,
+                0xffff_ffef,
+                0xbf00_0000,
+                0x3e22_f983,
+                0x3c00,
+                0x1234_5678,
+                0xffff_ffff,
+            ]),
         }
     }
 
@@ -141,7 +153,7 @@ impl Random {
         }
         for _ in 0..self.pick(&[0, 0, 1, 2]) {
             let alu = format.is_vector_alu();
-            instruction.flags |= Flags::from_bits_retain(1 << if alu { self.below(2) } else { 2 + self.below(13) });
+            instruction.flags |= Flags::from_bits_retain(1 << if alu { self.below(2) } else { 2 + self.below(14) });
         }
         if format.is_vector_alu() && self.below(2) == 0 {
             let modifiers = &mut instruction.modifiers;

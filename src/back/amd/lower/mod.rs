@@ -148,7 +148,18 @@ pub fn rule_filter(generation: Generation) -> fn(Op, u8, u8) -> bool {
         let generation = Generation::ALL[INDEX];
         is_native(generation, op, to, from) && (op != Op::Ffma || generation.limits().fast_fma & to != 0)
     }
-    [allows::<0>, allows::<1>, allows::<2>, allows::<3>, allows::<4>, allows::<5>, allows::<6>][generation as usize]
+    const FILTERS: [fn(Op, u8, u8) -> bool; Generation::COUNT] = [
+        allows::<0>,
+        allows::<1>,
+        allows::<2>,
+        allows::<3>,
+        allows::<4>,
+        allows::<5>,
+        allows::<6>,
+        allows::<7>,
+        allows::<8>,
+    ];
+    FILTERS[generation as usize]
 }
 
 /// Whether selection takes an arithmetic op as it is, given the size of its result and of its first operand.

@@ -163,7 +163,7 @@ impl Selector<'_> {
         let mut modifiers = Modifiers::default();
         for (index, (&operand, ty)) in operands.iter().zip(opcode.sources()).enumerate() {
             sources[index] = match ty {
-                _ if ty.is_float() => {
+                _ if ty.is_float() && !opcode.format().is_scalar_alu() => {
                     let source = self.float_source(operand, index, &mut modifiers);
                     // A saturation, which has fewer operands than its opcode, may be folded into what it reads.
                     if operands.len() < opcode.sources().len() { source } else { self.unflushed(source) }
@@ -178,6 +178,10 @@ impl Selector<'_> {
     }
 
     fn float(&mut self, value: Value) -> Result<()> {
+        if let Some(result) = self.scalar_float(value) {
+            self.define(value, &[result]);
+            return Ok(());
+        }
         let function = self.function;
         let op = function.op(value);
         let operands = function.operands(value);

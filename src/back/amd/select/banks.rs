@@ -1,6 +1,7 @@
 //! Decides which values the scalar unit computes.
 
 use super::Source;
+use super::scalar_float::scalar_float_opcode;
 use crate::analysis::Dependents;
 use crate::back::amd::isa::{Generation, Opcode};
 use crate::ir::{Access, Code, Flags, Op, Properties, Space, Value};
@@ -15,8 +16,6 @@ const MAX_UNIFORM: usize = 2048;
 pub struct Banks {
     vector: Vec<bool>,
     dependents: Dependents,
-    /// Whether the scalar unit can tell if two 64-bit numbers are equal.
-    compares_pairs: bool,
 }
 
 impl Banks {
@@ -26,7 +25,6 @@ impl Banks {
     }
 
     pub fn compute(&mut self, source: Source, generation: Generation) {
-        self.compares_pairs = Opcode::s_cmp_eq_u64.exists_on(generation);
         let Source { function, liveness, .. } = source;
         self.vector.clear();
         self.vector.resize(function.len(), false);
@@ -35,9 +33,9 @@ impl Banks {
             self.move_excess(source);
         }
         for value in live() {
-            self.vector[value.index()] |= self.needs_vector(source, value);
+            self.vector[value.index()] |= self.needs_vector(source, value, generation);
         }
-        let is_stale = |this: &Self, value| !this.is_vector(value) && this.needs_vector(source, value);
+        let is_stale = |this: &Self, value| !this.is_vector(value) && this.needs_vector(source, value, generation);
         if !function.loop_phis().any(|phi| liveness.is_live(phi) && is_stale(self, phi)) {
             return;
         }
@@ -88,8 +86,9 @@ impl Banks {
     }
 
     #[inline(always)]
-    fn needs_vector(&self, source: Source, value: Value) -> bool {
+    fn needs_vector(&self, source: Source, value: Value, generation: Generation) -> bool {
         let function = source.function;
+        let compares_pairs = || Opcode::s_cmp_eq_u64.exists_on(generation);
         let inherits = || function.operands(value).iter().any(|&operand| self.is_vector(operand));
         let is_divergent = source.divergence.is_divergent(value);
         match function.op(value) {
@@ -101,8 +100,8 @@ impl Banks {
             // Integers feed addresses and loop counters, which are worth a move to the scalar unit.
             Op::F2u | Op::F2i => false,
             Op::Ballot | Op::ReadFirst | Op::ReadLane | Op::Reduce | Op::BufferSize => false,
-            Op::Ieq | Op::Ine if !self.compares_pairs && function.ty(function.operand(value, 0)).bits == 64 => true,
-            op if op.is(Properties::ARITHMETIC) => !has_scalar_form(function, value) || inherits(),
+            Op::Ieq | Op::Ine if !compares_pairs() && function.ty(function.operand(value, 0)).bits == 64 => true,
+            op if op.is(Properties::ARITHMETIC) => !has_scalar_form(function, value, generation) || inherits(),
             _ => inherits(),
         }
     }
@@ -114,7 +113,7 @@ fn is_scalar_load(access: Access, bits: u8) -> bool {
     is_constant && !access.coherent && bits == 32 && !matches!(access.space, Space::Private | Space::Shared)
 }
 
-fn has_scalar_form(function: &Code, value: Value) -> bool {
+fn has_scalar_form(function: &Code, value: Value, generation: Generation) -> bool {
     use Op::*;
     let operands = function.operands(value);
     match function.op(value) {
@@ -122,6 +121,9 @@ fn has_scalar_form(function: &Code, value: Value) -> bool {
         Ubfe | Ibfe => operands[1..].iter().all(|&count| function.op(count) == Const),
         Fneg | Fabs => true,
         Umul24 | Sdot4 | Udot4 | BitSelect => false,
-        op => !op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT),
+        op if op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT) => {
+            scalar_float_opcode(function, value, generation).is_some()
+        }
+        _ => true,
     }
 }

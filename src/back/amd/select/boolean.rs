@@ -4,6 +4,7 @@
 //! mask that was made for other uses is then dead.
 
 use super::arithmetic::float_opcode;
+use super::scalar_float::scalar_float_opcode;
 use super::{Args, Selector};
 use crate::back::amd::combine::Combine;
 use crate::back::amd::isa::Modifiers;
@@ -60,6 +61,9 @@ impl Selector<'_> {
             Op::Ige => [s_cmp_ge_i32, v_cmp_ge_i32, v_cmp_ge_i64, v_cmp_ge_i64],
             Op::Ult => [s_cmp_lt_u32, v_cmp_lt_u32, v_cmp_lt_u64, v_cmp_lt_u64],
             Op::Uge => [s_cmp_ge_u32, v_cmp_ge_u32, v_cmp_ge_u64, v_cmp_ge_u64],
+            Op::Feq | Op::Fneu | Op::Flt | Op::Fge if self.bank(value) == Bank::Scalar => {
+                return scalar_float_opcode(self.function, value, self.machine.generation);
+            }
             Op::Feq | Op::Fneu | Op::Flt | Op::Fge => return float_opcode(op, bits),
             _ => return None,
         };

@@ -86,10 +86,12 @@ impl Selector<'_> {
             .collect()
     }
 
-    /// A store's data without the zeros at its end, which the hardware fills in.
+    /// A store's data without the channels at its end that the image lacks, or that the hardware fills in.
     fn stored_channels(&self, value: Value) -> Args {
         let mut texel = self.image_dwords(value, &[ImageOperand::Data]);
-        texel.truncate(1 + texel.iter().rposition(|&channel| channel != Arg::ZERO).unwrap_or(0));
+        texel.truncate(self.function.fields::<ImageAccess>(value).stored_channels().into());
+        let filler = if self.limits().stores_fill_with_zero { Arg::ZERO } else { texel[0] };
+        texel.truncate(1 + texel.iter().rposition(|&channel| channel != filler).unwrap_or(0));
         texel
     }
 
@@ -128,7 +130,8 @@ impl Selector<'_> {
         let opcode = match access.op {
             ImageOp::Samples => {
                 self.query_descriptor(value, descriptors[0], |selector, descriptor| {
-                    let log2 = selector.op(s_bfe_u32, &[descriptor.slice(3, 1), Arg::Constant(4 << 16 | 16)]);
+                    let [first, width] = selector.limits().last_level;
+                    let log2 = selector.op(s_bfe_u32, &[descriptor.slice(3, 1), Arg::Constant(width << 16 | first)]);
                     selector.op(s_lshl_b32, &[Arg::Constant(1), log2])
                 });
                 return Ok(());
@@ -186,7 +189,7 @@ impl Selector<'_> {
             }
             let mut inst = Inst::new(opcode, result.unwrap_or(Arg::None), &sources);
             inst.extra = Extra::Image(Image { dmask, dim, scattered: None });
-            inst.flags.set(Flags::UNORM, descriptors.len() == 1);
+            inst.flags.set(Flags::UNORM, descriptors.len() == 1 && !selector.limits().has_scopes);
             selector.emit_image(inst, access);
         });
         if (access.op, access.dimension) == (ImageOp::Size, Dimension::Cube) && channels & 0b100 != 0 {

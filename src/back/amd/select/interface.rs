@@ -170,10 +170,24 @@ impl Selector<'_> {
         if self.machine.wave_size == 64 { self.op(v_mbcnt_hi_u32_b32, &[Arg::ONES, low]) } else { low }
     }
 
+    /// An argument that may be in a register which is not allocated.
+    fn argument_anywhere(&mut self, argument: Argument) -> Arg {
+        abi::trap_register(argument, self.machine.generation).map_or_else(|| self.argument(argument), Arg::Fixed)
+    }
+
+    fn workgroup_id(&mut self, axis: u8) -> Arg {
+        let argument = Argument::WorkgroupId(axis);
+        match abi::trap_register(argument, self.machine.generation) {
+            None => self.argument(argument),
+            Some(reg) if axis == 0 => self.op(s_mov_b32, &[Arg::Fixed(reg)]),
+            Some(_) => self.field(argument, [16 * u32::from(axis - 1), 16]),
+        }
+    }
+
     /// Some bits of an argument.
     fn field(&mut self, argument: Argument, [offset, width]: [u32; 2]) -> Arg {
         let bank = if argument.is_vector() { Bank::Vector } else { Bank::Scalar };
-        let packed = self.argument(argument);
+        let packed = self.argument_anywhere(argument);
         self.integer(bank, Op::Ubfe, &[packed, Arg::Constant(offset), Arg::Constant(width)])
     }
 
@@ -205,7 +219,7 @@ impl Selector<'_> {
             (Stage::Vertex, Builtin::BaseInstance) => self.argument(Argument::BaseInstance),
             (Stage::Vertex, Builtin::DrawIndex) => self.argument(Argument::DrawIndex),
             (Stage::Compute, Builtin::LocalId) => self.argument(Argument::LocalId(component)),
-            (Stage::Compute, Builtin::WorkgroupId) => self.argument(Argument::WorkgroupId(component)),
+            (Stage::Compute, Builtin::WorkgroupId) => self.workgroup_id(component),
             (Stage::Compute, Builtin::WorkgroupCount) => self.workgroup_count(component),
             (Stage::Fragment, Builtin::FragCoord) => self.argument(Argument::FragCoord(component)),
             (Stage::Fragment, Builtin::SampleMask) => self.argument(Argument::SampleCoverage),
@@ -236,7 +250,9 @@ impl Selector<'_> {
                 let &(_, first, run) = attribute.expect("every live input was fetched");
                 run.slice(slot.component - first, 1)
             }
-            (Stage::Fragment, _) if slot.location == Slot::LAYER => self.field(Argument::Ancillary, [16, 13]),
+            (Stage::Fragment, _) if slot.location == Slot::LAYER => {
+                self.field(Argument::Ancillary, [16, self.limits().layer_bits])
+            }
             (Stage::Fragment, _) => {
                 let index = self.abi.parameter(slot);
                 if index >= Slot::GENERIC {

@@ -250,7 +250,9 @@ impl Selector<'_> {
     pub(super) fn cache_flags(&self, opcode: Opcode, is_coherent: bool) -> Flags {
         let limits = self.limits();
         let mut flags = Flags::empty();
-        if opcode.is(Traits::STORE) && opcode.format() != Format::Scratch {
+        if limits.has_scopes {
+            flags.set(Flags::DEVICE_SCOPE, is_coherent || opcode.atomic().is_some() && opcode.format() != Format::Ds);
+        } else if opcode.is(Traits::STORE) && opcode.format() != Format::Scratch {
             let is_at_risk = limits.narrow_store_glc && opcode.is_narrow_store();
             flags.set(Flags::GLC, is_coherent && limits.coherent_store_glc || is_at_risk);
         } else if is_coherent && !opcode.writes_memory() {
@@ -442,7 +444,10 @@ impl Selector<'_> {
         if self.shader.stage == Stage::Compute && is_shared(barrier.execution.min(Scope::Workgroup)) {
             self.op(s_barrier, &[]);
         }
-        if fence.contains(Fence::LOADS) && !self.has(buffer_gl0_inv) {
+        if fence.contains(Fence::LOADS) && self.has(global_inv) {
+            let scope = if barrier.memory == Scope::Device { Flags::DEVICE_SCOPE } else { Flags::DLC };
+            self.set(Arg::None, global_inv, &[]).flags = scope;
+        } else if fence.contains(Fence::LOADS) && !self.has(buffer_gl0_inv) {
             // The waves of a workgroup share their first-level cache.
             if barrier.memory == Scope::Device {
                 self.op(buffer_wbinvl1, &[]);

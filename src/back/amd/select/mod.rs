@@ -19,6 +19,7 @@ mod ngg;
 mod outputs;
 mod phis;
 mod reduce;
+mod scalar_float;
 mod subgroup;
 
 use smallvec::SmallVec;

@@ -2,7 +2,7 @@
 //!
 //! A wave has some vertices and some primitives, each from its first lane on, and starts with no meaning in exec. It
 //! passes its primitives on as they came, without culling any. Up to gfx1030 it does so first, once its group has asked
-//! for room. On gfx1100 the varyings go to a ring in memory, and must be there before any export, so it does so last.
+//! for room. From gfx1100 on the varyings go to a ring in memory, which comes before any export, so it does so last.
 
 use super::Selector;
 use super::outputs::export_of;
@@ -183,7 +183,9 @@ impl Selector<'_> {
             self.store_to_ring(ring, &stores);
         }
         self.bind(Kind::Label, ring.after_vertices);
-        self.fence(Fence::STORES);
+        if self.limits().waits_for_ring {
+            self.fence(Fence::STORES);
+        }
         let sent = self.program.label();
         self.switch_on(Lanes::Primitives, sent);
         self.export_primitive();
@@ -209,8 +211,9 @@ impl Selector<'_> {
     fn store_to_ring(&mut self, ring: Ring, stores: &[(usize, Arg)]) {
         let index = self.index_in_group();
         for &(parameter, data) in stores {
+            let flags = Flags::IDXEN | self.cache_flags(buffer_store_dwordx4, true);
             let store = self.set(Arg::None, buffer_store_dwordx4, &[data, index, ring.descriptor, ring.offset]);
-            store.flags = Flags::IDXEN;
+            store.flags = flags;
             store.immediate = (abi::ATTRIBUTE_STRIDE * parameter as u32) as i32;
         }
     }

@@ -209,10 +209,10 @@ impl Selector<'_> {
     /// Tells the hardware which pixels were discarded, and nothing else.
     pub(super) fn null_export(&mut self) {
         let target = match self.machine.generation {
-            // It has no target for nothing, and takes one that the shader has.
-            Generation::Gfx1100 if self.abi.colors.is_empty() && self.abi.depth.exists() => export::DEPTH,
-            Generation::Gfx1100 => export::COLOR,
-            _ => export::NULL,
+            generation if generation < Generation::Gfx1100 => export::NULL,
+            // The later ones have no target for nothing, and take one that the shader has.
+            _ if self.abi.colors.is_empty() && self.abi.depth.exists() => export::DEPTH,
+            _ => export::COLOR,
         };
         self.push(Inst { flags: self.last_export_flags(), ..export_of(target, [Arg::None; 4]) });
     }

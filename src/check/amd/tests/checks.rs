@@ -54,6 +54,13 @@ fn results_must_be_waited_for() {
     ] {
         check(Gfx1030, Wait, text);
     }
+    for text in [
+        "s_buffer_load_b32 s4, s[0:3], 0; {s_wait_dscnt|s_wait_kmcnt} 0; s_mov_b32 s5, s4",
+        "buffer_load_b32 v2, off, s[0:3], null; {s_wait_samplecnt|s_wait_loadcnt} 0; v_mov_b32 v3, v2",
+        "buffer_load_b32 v2, off, s[0:3], null; {|s_wait_loadcnt 0}; buffer_load_b32 v2, off, s[0:3], null",
+    ] {
+        check(Gfx1201, Wait, text);
+    }
     check(Gfx600, Wait, "buffer_store_dword v0, off, s[0:3], 0; {|s_waitcnt expcnt(0)}; v_mov_b32 v0, 0");
 }
 
@@ -98,6 +105,9 @@ fn hazards_must_be_separated() {
             Gfx1100,
             &format!("v_rcp_f32 v2, v0; {} {{|v_mov_b32 v4, 0}}; v_mov_b32 v3, v2", "v_mov_b32 v4, 0;".repeat(5)),
         ),
+        (Gfx1150, "exp mrt0 v0, off, off, off done; {|s_setprio 0}"),
+        (Gfx1201, "v_mov_b32 v2, s0; s_mov_b32 s1, 0; {|s_wait_alu 0xfffe}; v_mov_b32 v3, s1"),
+        (Gfx1201, "v_mov_b32 v2, s0; v_readfirstlane_b32 s0, v0; {|s_wait_alu 0xf1ff}; v_mov_b32 v3, s0"),
         (Gfx1100, "{|s_nop 0}; s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)"),
         (Gfx1100, "v_rcp_f32 v2, v0; {|s_waitcnt_depctr 0xfff}; v_mov_b32 v3, v2"),
         (Gfx1100, "s_mov_b32 m0, 0; v_mov_b32 v3, v2; v_mov_b32 v4, 0; lds_param_load v2, attr0.x wait_vdst:{2|1}"),

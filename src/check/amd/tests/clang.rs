@@ -55,8 +55,9 @@ fn bypass_the_cache(code: &mut MachineCode) {
 fn compiled_c_gives_what_it_gives_on_the_host() {
     let inputs = inputs();
     let Some(expected) = on_host(&inputs) else { return };
-    // In wave64 the emulator keeps to ACO's rule for gfx1100's lane masks, and clang 19 has a weaker one.
-    for machine in machines().filter(|machine| machine.generation < Gfx1100 || machine.wave_size == 32) {
+    // clang 19 has a weaker rule than ACO for the lane masks of a wave64 from gfx1100 on, and none for gfx1201's SGPRs.
+    let is_safe = |machine: &Machine| machine.generation < if machine.wave_size == 64 { Gfx1100 } else { Gfx1201 };
+    for machine in machines().filter(is_safe) {
         let Some(program) = compile(machine) else { return };
         let mut emulator = Emulator::new(&program, 10_000_000);
         for (which, expected) in (0..).zip(expected.chunks(16 * CASES)) {

@@ -66,7 +66,7 @@ fn modifiers_and_halves() {
 
 #[test]
 fn buffers_check_ranges_and_convert() {
-    for generation in Generation::ALL {
+    for generation in with_one_syntax() {
         let text = "v_lshlrev_b32 v3, 3, v0; buffer_load_dword v2, v3, s[0:3], 0 offen offset:4";
         check(generation, text, |lane| if lane < 32 { 101 + 2 * lane } else { 0 });
 
@@ -148,7 +148,7 @@ fn images_get_the_parts_of_their_address() {
         offset: [0; 3],
         compare: None,
     };
-    for generation in Generation::ALL {
+    for generation in with_one_syntax() {
         check(generation, "image_sample_b_o v[1:2], v[4:7], s[8:15], s[16:19] dmask:0xa dim:2D", &|lane| {
             let level = Level::implicit([0, 1, 2].map(|corner| place(lane & !3 | corner)), 0.5);
             image.sample(&Sample { offset: [1, -1, 0], ..at(lane, level) })[3]
@@ -173,9 +173,15 @@ fn every_arithmetic_opcode_is_known() {
     let precision = float::HALF;
     for &opcode in Opcode::ALL.iter().filter(|opcode| matches!(opcode.format(), Format::Valu | Format::Vop3p)) {
         let elsewhere = lanes::moves_lanes(opcode)
+            || scalar_float::twin(opcode).is_some()
             || opcode.outcomes() != 0
             || matches!(opcode, v_nop | v_div_fmas_f32 | v_div_fmas_f64);
         let known = work.integers(opcode).or(work.sums(opcode, false)).or(work.floats(opcode, precision, precision));
         assert_eq!(known.is_some() || elsewhere, opcode != v_trig_preop_f64, "{}", opcode.name());
     }
+}
+
+/// gfx1201 spells memory accesses and waits in its own way. RADV's code vouches for those.
+fn with_one_syntax() -> impl Iterator<Item = Generation> {
+    Generation::ALL.into_iter().filter(|&generation| generation < Gfx1201)
 }

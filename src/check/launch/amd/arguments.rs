@@ -58,11 +58,17 @@ impl Emulated<'_> {
             (Counts, _) => group().counts_of_wave(start, self.machine.wave_size),
             // The bits above the offset are other fields.
             (RingOffset, _) => 0xffff_8000 | RING_OFFSET,
-            (Connectivity(part), _) => group().connectivity(start, lane, self.abi.is_passthrough)[usize::from(part)],
+            (Connectivity(part), _) => {
+                group().connectivity(start, lane, self.abi.is_passthrough, self.machine.generation)[usize::from(part)]
+            }
             (PrimitiveId, _) if self.is_ngg() => Group::primitive_id(start, lane),
             (PrimitiveId, _) => (start.first + lane) as u32 / 3,
             (WorkgroupCount(axis), Work::Dispatch(count)) => count[usize::from(axis)],
             (WorkgroupCountAddress(half), _) => half_of(tables.workgroup_counts, half),
+            (WorkgroupId(1 | 2), _) if self.machine.generation >= Generation::Gfx1201 => {
+                let z = if self.abi.register(WorkgroupId(2)).is_some() { start.workgroup[2] } else { 0 };
+                z << 16 | start.workgroup[1]
+            }
             (WorkgroupId(axis), _) => start.workgroup[usize::from(axis)],
             (WaveInfo, _) => self.wave_info(start),
             (LocalId(_), _) if self.machine.generation.limits().packed_local_ids => {
@@ -81,6 +87,10 @@ impl Emulated<'_> {
         let wave_size = u32::from(self.machine.wave_size);
         let index = start.first as u32 / wave_size;
         let waves = self.shader.workgroup_invocations().div_ceil(wave_size);
+        if self.machine.generation >= Generation::Gfx1201 {
+            // The other bits are the trap handler's. Mesa 25.0 still reads the number of waves from an SGPR.
+            return 0xc1ff_ffc0 | index << 25 | waves;
+        }
         let own_field = if self.machine.generation >= Generation::Gfx1030 { index << 20 } else { 0 };
         own_field | index << 6 | waves
     }

@@ -56,8 +56,17 @@ impl Group {
         waves << 28 | index << 24 | self.primitives_of_wave(start) << 8 | start.lanes as u32
     }
 
-    pub fn connectivity(self, start: &WaveStart, lane: usize, is_passthrough: bool) -> [u32; 2] {
+    pub fn connectivity(
+        self,
+        start: &WaveStart,
+        lane: usize,
+        is_passthrough: bool,
+        generation: Generation,
+    ) -> [u32; 2] {
         let [a, b, c] = [0, 1, 2].map(|corner| self.index(start, lane) + corner);
+        if generation >= Generation::Gfx1201 {
+            return [a | b << 9 | c << 18, 0];
+        }
         if is_passthrough { [a | b << 10 | c << 20, 0] } else { [a | b << 16, c] }
     }
 }
@@ -132,7 +141,7 @@ impl Emulated<'_> {
 
     fn check_order(&self, wave: &Wave) -> Result<(), Fault> {
         let finals = || wave.exports.iter().filter(|export| export.flags.contains(Flags::DONE));
-        if finals().any(|export| export.passes_ring_stores) {
+        if self.machine.generation < Generation::Gfx1201 && finals().any(|export| export.passes_ring_stores) {
             return refuse("it finishes an export before its varyings are in the ring");
         }
         let passes_stores = finals().any(|export| export.target != export::PRIMITIVE && export.passes_stores);
@@ -149,7 +158,8 @@ impl Emulated<'_> {
             export.flags.contains(Flags::DONE)
                 && export.lanes == lanes
                 && export.channels[0].is_some_and(|given| {
-                    lanes_of(lanes).all(|lane| given[lane] == group.connectivity(start, lane, true)[0])
+                    lanes_of(lanes)
+                        .all(|lane| given[lane] == group.connectivity(start, lane, true, self.machine.generation)[0])
                 })
         };
         if sent.len() != usize::from(lanes != 0) || !sent.iter().all(is_as_given) {

@@ -1,7 +1,7 @@
 //! Memory behind a buffer descriptor.
 
 macro_rules! buffer { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! { [$($later)*] $($rows)*
-    //                                  600  700  803  900 1010 1030 1100
+    //                                  600  700  803  900 1010 1030 1100 1150 1201
     Mubuf (B32 = Variable B128 B32) {
         buffer_load_dword             [  12   12   20   20   12   12   20] is LOAD, Gfx1100 "buffer_load_b32";
         buffer_load_ubyte             [   8    8   16   16    8    8   16] is LOAD | BYTE, Gfx1100 "buffer_load_u8";
@@ -132,8 +132,8 @@ macro_rules! buffer { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
             Gfx1100 "buffer_atomic_cmpswap_b64";
     }
     Mubuf (=) {
-        buffer_gl0_inv                [  __   __   __   __  113  113   43];
-        buffer_gl1_inv                [  __   __   __   __  114  114   44];
+        buffer_gl0_inv                [  __   __   __   __  113  113   43   43   __];
+        buffer_gl1_inv                [  __   __   __   __  114  114   44   44   __];
         buffer_wbinvl1                [ 113  113   62   62   __   __   __];
         buffer_wbinvl1_vol            [  __  112   63   63   __   __   __];
     }

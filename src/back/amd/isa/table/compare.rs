@@ -1,7 +1,7 @@
 //! Comparisons. `when` holds the outcomes that give true: 1 less, 2 equal, 4 greater, 8 unordered.
 
 macro_rules! compare { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! { [$($later)*] $($rows)*
-    //                     600  700  803  900 1010 1030 1100
+    //                     600  700  803  900 1010 1030 1100 1150 1201
     Sopc (= I32 I32) {
         s_cmp_lt_i32     [   4    4    4    4    4    4    4] is WRITES_SCC when 1;
         s_cmp_eq_i32     [   0    0    0    0    0    0    0] is WRITES_SCC when 2;
@@ -11,12 +11,12 @@ macro_rules! compare { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next!
         s_cmp_ge_i32     [   3    3    3    3    3    3    3] is WRITES_SCC when 6;
     }
     Sopk (= I32) {
-        s_cmpk_lt_i32    [   7    7    6    6    7    7    7] is WRITES_SCC when 1;
-        s_cmpk_eq_i32    [   3    3    2    2    3    3    3] is WRITES_SCC when 2;
-        s_cmpk_le_i32    [   8    8    7    7    8    8    8] is WRITES_SCC when 3;
-        s_cmpk_gt_i32    [   5    5    4    4    5    5    5] is WRITES_SCC when 4;
-        s_cmpk_lg_i32    [   4    4    3    3    4    4    4] is WRITES_SCC when 5;
-        s_cmpk_ge_i32    [   6    6    5    5    6    6    6] is WRITES_SCC when 6;
+        s_cmpk_lt_i32    [   7    7    6    6    7    7    7    7   __] is WRITES_SCC when 1;
+        s_cmpk_eq_i32    [   3    3    2    2    3    3    3    3   __] is WRITES_SCC when 2;
+        s_cmpk_le_i32    [   8    8    7    7    8    8    8    8   __] is WRITES_SCC when 3;
+        s_cmpk_gt_i32    [   5    5    4    4    5    5    5    5   __] is WRITES_SCC when 4;
+        s_cmpk_lg_i32    [   4    4    3    3    4    4    4    4   __] is WRITES_SCC when 5;
+        s_cmpk_ge_i32    [   6    6    5    5    6    6    6    6   __] is WRITES_SCC when 6;
     }
     Sopc (= B32 B32) {
         s_cmp_lt_u32     [  10   10   10   10   10   10   10] is WRITES_SCC when 1;
@@ -29,12 +29,12 @@ macro_rules! compare { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next!
         s_bitcmp1_b32    [  13   13   13   13   13   13   13] is WRITES_SCC;
     }
     Sopk (= B32) {
-        s_cmpk_lt_u32    [  13   13   12   12   13   13   13] is WRITES_SCC when 1;
-        s_cmpk_eq_u32    [   9    9    8    8    9    9    9] is WRITES_SCC when 2;
-        s_cmpk_le_u32    [  14   14   13   13   14   14   14] is WRITES_SCC when 3;
-        s_cmpk_gt_u32    [  11   11   10   10   11   11   11] is WRITES_SCC when 4;
-        s_cmpk_lg_u32    [  10   10    9    9   10   10   10] is WRITES_SCC when 5;
-        s_cmpk_ge_u32    [  12   12   11   11   12   12   12] is WRITES_SCC when 6;
+        s_cmpk_lt_u32    [  13   13   12   12   13   13   13   13   __] is WRITES_SCC when 1;
+        s_cmpk_eq_u32    [   9    9    8    8    9    9    9    9   __] is WRITES_SCC when 2;
+        s_cmpk_le_u32    [  14   14   13   13   14   14   14   14   __] is WRITES_SCC when 3;
+        s_cmpk_gt_u32    [  11   11   10   10   11   11   11   11   __] is WRITES_SCC when 4;
+        s_cmpk_lg_u32    [  10   10    9    9   10   10   10   10   __] is WRITES_SCC when 5;
+        s_cmpk_ge_u32    [  12   12   11   11   12   12   12   12   __] is WRITES_SCC when 6;
     }
     Sopc (= B64 B64) {
         s_cmp_eq_u64     [  __   __   18   18   18   18   16] is WRITES_SCC when 2;

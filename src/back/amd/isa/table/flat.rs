@@ -1,7 +1,7 @@
 //! Memory behind a plain address.
 
 macro_rules! flat { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! { [$($later)*] $($rows)*
-    //                               600  700  803  900 1010 1030 1100
+    //                               600  700  803  900 1010 1030 1100 1150 1201
     Global (B32 = Variable B64) {
         global_load_dword          [  __   __   __   20   12   12   20] is LOAD, Gfx1100 "global_load_b32";
         global_load_ubyte          [  __   __   __   16    8    8   16] is LOAD | BYTE, Gfx1100 "global_load_u8";
@@ -22,6 +22,9 @@ macro_rules! flat { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! { 
             Gfx1100 "global_load_d16_b16";
         global_load_short_d16_hi   [  __   __   __   37   37   37   35] is LOAD | SHORT | HIGH_HALF,
             Gfx1100 "global_load_d16_hi_b16";
+    }
+    Global (=) {
+        global_inv                 [  __   __   __   __   __   __   __   __   43];
     }
     Global (B64 = Variable B64) {
         global_load_dwordx2        [  __   __   __   21   13   13   21] is LOAD, Gfx1100 "global_load_b64";

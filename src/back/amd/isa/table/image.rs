@@ -1,7 +1,7 @@
 //! Images.
 
 macro_rules! image { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! { [$($later)*] $($rows)*
-    //                           600  700  803  900 1010 1030 1100
+    //                           600  700  803  900 1010 1030 1100 1150 1201
     Mimg (Variable = Variable B256) {
         image_load             [   0    0    0    0    0    0    0] is LOAD;
         image_load_mip         [   1    1    1    1    1    1    1] is LOAD | LOD;
@@ -23,8 +23,10 @@ macro_rules! image { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! {
         image_atomic_xor       [  26   26   26   26   26   26   20] does Xor;
         image_atomic_inc       [  27   27   27   27   27   27   21] does Increment;
         image_atomic_dec       [  28   28   28   28   28   28   22] does Decrement;
-        image_atomic_fmin      [  30   30   __   __   30   30   __] does MinFloat;
-        image_atomic_fmax      [  31   31   __   __   31   31   __] does MaxFloat;
+        image_atomic_fmin      [  30   30   __   __   30   30   __   __  132] does MinFloat,
+            Gfx1201 "image_atomic_min_flt";
+        image_atomic_fmax      [  31   31   __   __   31   31   __   __  133] does MaxFloat,
+            Gfx1201 "image_atomic_max_flt";
         image_atomic_and       [  24   24   24   24   24   24   18] does And;
         image_atomic_or        [  25   25   25   25   25   25   19] does Or;
     }

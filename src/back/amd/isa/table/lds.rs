@@ -1,7 +1,7 @@
 //! The local data share.
 
 macro_rules! lds { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! { [$($later)*] $($rows)*
-    //                        600  700  803  900 1010 1030 1100
+    //                        600  700  803  900 1010 1030 1100 1150 1201
     Ds (B32 = B32) {
         ds_read_b32         [  54   54   54   54   54   54   54] is LOAD, Gfx1100 "ds_load_b32";
         ds_read_u8          [  58   58   58   58   58   58   58] is LOAD | BYTE, Gfx1100 "ds_load_u8";

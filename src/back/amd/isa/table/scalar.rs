@@ -1,17 +1,19 @@
 //! Scalar arithmetic, program control and scalar memory.
 
 macro_rules! scalar { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! { [$($later)*] $($rows)*
-    //                           600  700  803  900 1010 1030 1100
+    //                           600  700  803  900 1010 1030 1100 1150 1201
     Sop2 (B32 = B32 B32) {
-        s_add_u32              [   0    0    0    0    0    0    0] is COMMUTATIVE | WRITES_SCC;
-        s_add_i32              [   2    2    2    2    2    2    2] is COMMUTATIVE | WRITES_SCC;
+        s_add_u32              [   0    0    0    0    0    0    0] is COMMUTATIVE | WRITES_SCC,
+            Gfx1201 "s_add_co_u32";
+        s_add_i32              [   2    2    2    2    2    2    2] is COMMUTATIVE | WRITES_SCC,
+            Gfx1201 "s_add_co_i32";
         s_min_i32              [   6    6    6    6    6    6   18] is COMMUTATIVE | WRITES_SCC;
         s_min_u32              [   7    7    7    7    7    7   19] is COMMUTATIVE | WRITES_SCC;
         s_max_i32              [   8    8    8    8    8    8   20] is COMMUTATIVE | WRITES_SCC;
         s_max_u32              [   9    9    9    9    9    9   21] is COMMUTATIVE | WRITES_SCC;
         s_absdiff_i32          [  44   44   42   42   44   44    6] is COMMUTATIVE | WRITES_SCC;
-        s_sub_u32              [   1    1    1    1    1    1    1] is WRITES_SCC;
-        s_sub_i32              [   3    3    3    3    3    3    3] is WRITES_SCC;
+        s_sub_u32              [   1    1    1    1    1    1    1] is WRITES_SCC, Gfx1201 "s_sub_co_u32";
+        s_sub_i32              [   3    3    3    3    3    3    3] is WRITES_SCC, Gfx1201 "s_sub_co_i32";
         s_lshl1_add_u32        [  __   __   __   46   46   46   14] is WRITES_SCC;
         s_lshl2_add_u32        [  __   __   __   47   47   47   15] is WRITES_SCC;
         s_lshl3_add_u32        [  __   __   __   48   48   48   16] is WRITES_SCC;
@@ -21,8 +23,10 @@ macro_rules! scalar { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         s_ashr_i32             [  34   34   32   32   34   34   12] is WRITES_SCC;
         s_bfe_u32              [  39   39   37   37   39   39   38] is WRITES_SCC;
         s_bfe_i32              [  40   40   38   38   40   40   39] is WRITES_SCC;
-        s_addc_u32             [   4    4    4    4    4    4    4] is COMMUTATIVE | READS_SCC | WRITES_SCC;
-        s_subb_u32             [   5    5    5    5    5    5    5] is READS_SCC | WRITES_SCC;
+        s_addc_u32             [   4    4    4    4    4    4    4] is COMMUTATIVE | READS_SCC | WRITES_SCC,
+            Gfx1201 "s_add_co_ci_u32";
+        s_subb_u32             [   5    5    5    5    5    5    5] is READS_SCC | WRITES_SCC,
+            Gfx1201 "s_sub_co_ci_u32";
         s_mul_i32              [  38   38   36   36   38   38   44] is COMMUTATIVE;
         s_mul_hi_u32           [  __   __   __   44   53   53   45] is COMMUTATIVE;
         s_mul_hi_i32           [  __   __   __   45   54   54   46] is COMMUTATIVE;
@@ -163,30 +167,30 @@ macro_rules! scalar { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
     }
     Sopk (B32 = B32) {
         s_cmovk_i32            [   2    2    1    1    2    2    2] is READS_SCC | TIED;
-        s_addk_i32             [  15   15   14   14   15   15   15] is WRITES_SCC | TIED;
+        s_addk_i32             [  15   15   14   14   15   15   15] is WRITES_SCC | TIED, Gfx1201 "s_addk_co_i32";
         s_mulk_i32             [  16   16   15   15   16   16   16] is TIED;
     }
     Sopk (= B32) {
         s_setreg_b32           [  19   19   18   18   19   19   18];
-        s_waitcnt_vscnt        [  __   __   __   __   23   23   24];
-        s_waitcnt_vmcnt        [  __   __   __   __   24   24   25];
-        s_waitcnt_expcnt       [  __   __   __   __   25   25   26];
-        s_waitcnt_lgkmcnt      [  __   __   __   __   26   26   27];
+        s_waitcnt_vscnt        [  __   __   __   __   23   23   24   24   __];
+        s_waitcnt_vmcnt        [  __   __   __   __   24   24   25   25   __];
+        s_waitcnt_expcnt       [  __   __   __   __   25   25   26   26   __];
+        s_waitcnt_lgkmcnt      [  __   __   __   __   26   26   27   27   __];
         s_setreg_imm32_b32     [  21   21   20   20   21   21   19] is LITERAL;
     }
     Sopp (=) {
         s_nop                  [   0    0    0    0    0    0    0];
         s_endpgm               [   1    1    1    1    1    1   48];
-        s_barrier              [  10   10   10   10   10   10   61];
-        s_waitcnt              [  12   12   12   12   12   12    9];
+        s_barrier              [  10   10   10   10   10   10   61   61   __];
+        s_waitcnt              [  12   12   12   12   12   12    9    9   __];
         s_sleep                [  14   14   14   14   14   14    3];
         s_setprio              [  15   15   15   15   15   15   53];
         s_trap                 [  18   18   18   18   18   18   16];
         s_icache_inv           [  19   19   19   19   19   19   60];
         s_code_end             [  __   __   __   __   31   31   31];
-        s_inst_prefetch        [  __   __   __   __   32   32    4], Gfx1100 "s_set_inst_prefetch_distance";
+        s_inst_prefetch        [  __   __   __   __   32   32    4    4   __], Gfx1100 "s_set_inst_prefetch_distance";
         s_clause               [  __   __   __   __   33   33    5];
-        s_waitcnt_depctr       [  __   __   __   __   35   35    8];
+        s_waitcnt_depctr       [  __   __   __   __   35   35    8], Gfx1201 "s_wait_alu";
         s_round_mode           [  __   __   __   __   36   36   17];
         s_denorm_mode          [  __   __   __   __   37   37   18];
         s_delay_alu            [  __   __   __   __   __   __    7];
@@ -198,6 +202,20 @@ macro_rules! scalar { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         s_cbranch_vccnz        [   7    7    7    7    7    7   36] is BRANCH | READS_VCC;
         s_cbranch_execz        [   8    8    8    8    8    8   37] is BRANCH | READS_EXEC;
         s_cbranch_execnz       [   9    9    9    9    9    9   38] is BRANCH | READS_EXEC;
+    }
+    Sopp (=) {
+        s_barrier_wait         [  __   __   __   __   __   __   __   __   20];
+        s_wait_loadcnt         [  __   __   __   __   __   __   __   __   64];
+        s_wait_storecnt        [  __   __   __   __   __   __   __   __   65];
+        s_wait_samplecnt       [  __   __   __   __   __   __   __   __   66];
+        s_wait_expcnt          [  __   __   __   __   __   __   __   __   68];
+        s_wait_dscnt           [  __   __   __   __   __   __   __   __   70];
+        s_wait_kmcnt           [  __   __   __   __   __   __   __   __   71];
+        s_wait_loadcnt_dscnt   [  __   __   __   __   __   __   __   __   72];
+        s_wait_storecnt_dscnt  [  __   __   __   __   __   __   __   __   73];
+    }
+    Sop1 (= B32) {
+        s_barrier_signal       [  __   __   __   __   __   __   __   __   78];
     }
     Smem (B32 = B64 B32) {
         s_load_dword           [   0    0    0    0    0    0    0] is LOAD, Gfx1100 "s_load_b32";
@@ -215,23 +233,29 @@ macro_rules! scalar { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         s_load_dwordx16        [   4    4    4    4    4    4    4] is LOAD, Gfx1100 "s_load_b512";
     }
     Smem (B32 = B128 B32) {
-        s_buffer_load_dword    [   8    8    8    8    8    8    8] is LOAD, Gfx1100 "s_buffer_load_b32";
+        s_buffer_load_dword    [   8    8    8    8    8    8    8    8   16] is LOAD, Gfx1100 "s_buffer_load_b32";
     }
     Smem (B64 = B128 B32) {
-        s_buffer_load_dwordx2  [   9    9    9    9    9    9    9] is LOAD, Gfx1100 "s_buffer_load_b64";
+        s_buffer_load_dwordx2  [   9    9    9    9    9    9    9    9   17] is LOAD, Gfx1100 "s_buffer_load_b64";
     }
     Smem (B128 = B128 B32) {
-        s_buffer_load_dwordx4  [  10   10   10   10   10   10   10] is LOAD, Gfx1100 "s_buffer_load_b128";
+        s_buffer_load_dwordx4  [  10   10   10   10   10   10   10   10   18] is LOAD, Gfx1100 "s_buffer_load_b128";
     }
     Smem (B256 = B128 B32) {
-        s_buffer_load_dwordx8  [  11   11   11   11   11   11   11] is LOAD, Gfx1100 "s_buffer_load_b256";
+        s_buffer_load_dwordx8  [  11   11   11   11   11   11   11   11   19] is LOAD, Gfx1100 "s_buffer_load_b256";
     }
     Smem (B512 = B128 B32) {
-        s_buffer_load_dwordx16 [  12   12   12   12   12   12   12] is LOAD, Gfx1100 "s_buffer_load_b512";
+        s_buffer_load_dwordx16 [  12   12   12   12   12   12   12   12   20] is LOAD, Gfx1100 "s_buffer_load_b512";
+    }
+    Smem (B96 = B64 B32) {
+        s_load_b96             [  __   __   __   __   __   __   __   __    5] is LOAD;
+    }
+    Smem (B96 = B128 B32) {
+        s_buffer_load_b96      [  __   __   __   __   __   __   __   __   21] is LOAD;
     }
     Smem (=) {
         s_dcache_inv           [  31   31   32   32   32   32   33];
-        s_gl1_inv              [  __   __   __   __   31   31   32];
+        s_gl1_inv              [  __   __   __   __   31   31   32   32   __];
     }
     Smem (B64 =) {
         s_memtime              [  30   30   36   36   36   36   __];

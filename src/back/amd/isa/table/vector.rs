@@ -1,7 +1,7 @@
 //! Vector arithmetic, interpolation and export. `Valu` numbers are those of the VOP3 encoding.
 
 macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! { [$($later)*] $($rows)*
-    //                          600  700  803  900 1010 1030 1100
+    //                          600  700  803  900 1010 1030 1100 1150 1201
     Valu (=) {
         v_nop                 [ 384  384  320  320  384  384  384];
     }
@@ -118,8 +118,8 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
     Valu (F32 = F32 F32) {
         v_add_f32             [ 259  259  257  257  259  259  259] is COMMUTATIVE;
         v_mul_f32             [ 264  264  261  261  264  264  264] is COMMUTATIVE;
-        v_min_f32             [ 271  271  266  266  271  271  271] is COMMUTATIVE;
-        v_max_f32             [ 272  272  267  267  272  272  272] is COMMUTATIVE;
+        v_min_f32             [ 271  271  266  266  271  271  271  271  277] is COMMUTATIVE, Gfx1201 "v_min_num_f32";
+        v_max_f32             [ 272  272  267  267  272  272  272  272  278] is COMMUTATIVE, Gfx1201 "v_max_num_f32";
         v_sub_f32             [ 260  260  258  258  260  260  260] swap v_subrev_f32;
         v_subrev_f32          [ 261  261  259  259  261  261  261] swap v_sub_f32;
         v_mul_legacy_f32      [ 263  263  260  260  263  263  263] is COMMUTATIVE, Gfx1100 "v_mul_dx9_zero_f32";
@@ -128,11 +128,13 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_fma_f32             [ 331  331  459  459  331  331  531] is COMMUTATIVE;
         v_div_fixup_f32       [ 351  351  478  478  351  351  551];
         v_mad_f32             [ 321  321  449  449  321   __   __] is COMMUTATIVE;
-        v_min3_f32            [ 337  337  464  464  337  337  537] is COMMUTATIVE;
-        v_max3_f32            [ 340  340  467  467  340  340  540] is COMMUTATIVE;
-        v_med3_f32            [ 343  343  470  470  343  343  543] is COMMUTATIVE;
-        v_minmax_f32          [  __   __   __   __   __   __  607] is COMMUTATIVE;
-        v_maxmin_f32          [  __   __   __   __   __   __  606] is COMMUTATIVE;
+        v_min3_f32            [ 337  337  464  464  337  337  537  537  553] is COMMUTATIVE, Gfx1201 "v_min3_num_f32";
+        v_max3_f32            [ 340  340  467  467  340  340  540  540  554] is COMMUTATIVE, Gfx1201 "v_max3_num_f32";
+        v_med3_f32            [ 343  343  470  470  343  343  543  543  561] is COMMUTATIVE, Gfx1201 "v_med3_num_f32";
+        v_minmax_f32          [  __   __   __   __   __   __  607  607  616] is COMMUTATIVE,
+            Gfx1201 "v_minmax_num_f32";
+        v_maxmin_f32          [  __   __   __   __   __   __  606  606  617] is COMMUTATIVE,
+            Gfx1201 "v_maxmin_num_f32";
         v_mac_f32             [ 287  287  278  278  287   __   __] is COMMUTATIVE | TIED;
         v_fmac_f32            [  __   __   __   __  299  299  299] is COMMUTATIVE | TIED;
         v_madak_f32           [ 289  289  280  280  289   __   __] is COMMUTATIVE | LITERAL | SHORT_ONLY;
@@ -143,7 +145,8 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_mad_legacy_f32      [ 320  320  448  448  320   __   __] is COMMUTATIVE;
         v_fma_legacy_f32      [  __   __   __   __   __  320  521] is COMMUTATIVE, Gfx1100 "v_fma_dx9_zero_f32";
         v_mac_legacy_f32      [ 262  262   __   __  262   __   __] is COMMUTATIVE | TIED;
-        v_fmac_legacy_f32     [  __   __   __   __   __  262  262] is COMMUTATIVE | TIED, Gfx1100 "v_fmac_dx9_zero_f32";
+        v_fmac_legacy_f32     [  __   __   __   __   __  262  262  262   __] is COMMUTATIVE | TIED,
+            Gfx1100 "v_fmac_dx9_zero_f32";
         v_cubeid_f32          [ 324  324  452  452  324  324  524];
         v_cubesc_f32          [ 325  325  453  453  325  325  525];
         v_cubetc_f32          [ 326  326  454  454  326  326  526];
@@ -173,8 +176,8 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
     Valu (F16 = F16 F16) {
         v_add_f16             [  __   __  287  287  306  306  306] is COMMUTATIVE;
         v_mul_f16             [  __   __  290  290  309  309  309] is COMMUTATIVE;
-        v_min_f16             [  __   __  302  302  314  314  314] is COMMUTATIVE;
-        v_max_f16             [  __   __  301  301  313  313  313] is COMMUTATIVE;
+        v_min_f16             [  __   __  302  302  314  314  314  314  304] is COMMUTATIVE, Gfx1201 "v_min_num_f16";
+        v_max_f16             [  __   __  301  301  313  313  313  313  305] is COMMUTATIVE, Gfx1201 "v_max_num_f16";
         v_sub_f16             [  __   __  288  288  307  307  307] swap v_subrev_f16;
         v_subrev_f16          [  __   __  289  289  308  308  308] swap v_sub_f16;
     }
@@ -182,11 +185,13 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_fma_f16             [  __   __  494  518  843  843  584] is COMMUTATIVE;
         v_div_fixup_f16       [  __   __  495  519  863  863  596];
         v_mad_f16             [  __   __  490  515   __   __   __] is COMMUTATIVE;
-        v_min3_f16            [  __   __   __  500  849  849  585] is COMMUTATIVE;
-        v_max3_f16            [  __   __   __  503  852  852  588] is COMMUTATIVE;
-        v_med3_f16            [  __   __   __  506  855  855  591] is COMMUTATIVE;
-        v_minmax_f16          [  __   __   __   __   __   __  609] is COMMUTATIVE;
-        v_maxmin_f16          [  __   __   __   __   __   __  608] is COMMUTATIVE;
+        v_min3_f16            [  __   __   __  500  849  849  585  585  555] is COMMUTATIVE, Gfx1201 "v_min3_num_f16";
+        v_max3_f16            [  __   __   __  503  852  852  588  588  556] is COMMUTATIVE, Gfx1201 "v_max3_num_f16";
+        v_med3_f16            [  __   __   __  506  855  855  591  591  562] is COMMUTATIVE, Gfx1201 "v_med3_num_f16";
+        v_minmax_f16          [  __   __   __   __   __   __  609  609  618] is COMMUTATIVE,
+            Gfx1201 "v_minmax_num_f16";
+        v_maxmin_f16          [  __   __   __   __   __   __  608  608  619] is COMMUTATIVE,
+            Gfx1201 "v_maxmin_num_f16";
         v_mac_f16             [  __   __  291  291   __   __   __] is COMMUTATIVE | TIED;
         v_fmac_f16            [  __   __   __   __  310  310  310] is COMMUTATIVE | TIED;
         v_madak_f16           [  __   __  293  293   __   __   __] is COMMUTATIVE | LITERAL | SHORT_ONLY;
@@ -209,10 +214,10 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_sqrt_f64            [ 436  436  360  360  436  436  436] is TRANSCENDENTAL;
     }
     Valu (F64 = F64 F64) {
-        v_add_f64             [ 356  356  640  640  356  356  807] is COMMUTATIVE;
-        v_mul_f64             [ 357  357  641  641  357  357  808] is COMMUTATIVE;
-        v_min_f64             [ 358  358  642  642  358  358  809] is COMMUTATIVE;
-        v_max_f64             [ 359  359  643  643  359  359  810] is COMMUTATIVE;
+        v_add_f64             [ 356  356  640  640  356  356  807  807  258] is COMMUTATIVE;
+        v_mul_f64             [ 357  357  641  641  357  357  808  808  262] is COMMUTATIVE;
+        v_min_f64             [ 358  358  642  642  358  358  809  809  269] is COMMUTATIVE, Gfx1201 "v_min_num_f64";
+        v_max_f64             [ 359  359  643  643  359  359  810  810  270] is COMMUTATIVE, Gfx1201 "v_max_num_f64";
     }
     Valu (F64 = F64 F64 F64) {
         v_fma_f64             [ 332  332  460  460  332  332  532] is COMMUTATIVE;
@@ -314,7 +319,7 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_mad_i32_i16         [  __   __   __  498  885  885  602] is COMMUTATIVE | SATURATES;
     }
     Valu (B64 = B32 B64) {
-        v_lshlrev_b64         [  __   __  655  655  767  767  828];
+        v_lshlrev_b64         [  __   __  655  655  767  767  828  828  287];
         v_lshrrev_b64         [  __   __  656  656  768  768  829];
     }
     Valu (B64 = B32 I64) {
@@ -328,10 +333,12 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_ashr_i64            [ 355  355   __   __   __   __   __];
     }
     Valu (B64 Mask = B32 B32 B64) {
-        v_mad_u64_u32         [  __  374  488  488  374  374  766] is COMMUTATIVE | SATURATES;
+        v_mad_u64_u32         [  __  374  488  488  374  374  766] is COMMUTATIVE | SATURATES,
+            Gfx1201 "v_mad_co_u64_u32";
     }
     Valu (B64 Mask = B32 B32 I64) {
-        v_mad_i64_i32         [  __  375  489  489  375  375  767] is COMMUTATIVE | SATURATES;
+        v_mad_i64_i32         [  __  375  489  489  375  375  767] is COMMUTATIVE | SATURATES,
+            Gfx1201 "v_mad_co_i64_i32";
     }
     Valu (B16 = B16 B16) {
         v_add_nc_u16          [  __   __  294  294  771  771  771] is COMMUTATIVE | SATURATES,
@@ -364,7 +371,7 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_med3_i16            [  __   __   __  507  856  856  592] is COMMUTATIVE;
     }
     Valu (F32 = PackedF16 PackedF16 F32) {
-        v_dot2c_f32_f16       [  __   __   __   __   __  258  258] is COMMUTATIVE | TIED | SHORT_ONLY,
+        v_dot2c_f32_f16       [  __   __   __   __   __  258  258  258   __] is COMMUTATIVE | TIED | SHORT_ONLY,
             Gfx1100 "v_dot2acc_f32_f16";
     }
     Valu (PackedF16 = PackedF16 PackedF16 PackedF16) {
@@ -391,8 +398,10 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
     Vop3p (PackedF16 = PackedF16 PackedF16) {
         v_pk_add_f16          [  __   __   __   15   15   15   15] is COMMUTATIVE;
         v_pk_mul_f16          [  __   __   __   16   16   16   16] is COMMUTATIVE;
-        v_pk_min_f16          [  __   __   __   17   17   17   17] is COMMUTATIVE;
-        v_pk_max_f16          [  __   __   __   18   18   18   18] is COMMUTATIVE;
+        v_pk_min_f16          [  __   __   __   17   17   17   17   17   27] is COMMUTATIVE,
+            Gfx1201 "v_pk_min_num_f16";
+        v_pk_max_f16          [  __   __   __   18   18   18   18   18   28] is COMMUTATIVE,
+            Gfx1201 "v_pk_max_num_f16";
     }
     Vop3p (PackedF16 = PackedF16 PackedF16 PackedF16) {
         v_pk_fma_f16          [  __   __   __   14   14   14   14] is COMMUTATIVE;
@@ -431,14 +440,14 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         v_interp_mov_f32      [   2    2    2    2    2    2   __] is READS_M0;
     }
     Ldsdir (F32 =) {
-        lds_param_load        [  __   __   __   __   __   __    0] is READS_M0;
+        lds_param_load        [  __   __   __   __   __   __    0] is READS_M0, Gfx1201 "ds_param_load";
     }
     Vinterp (F32 = F32 F32 F32) {
         v_interp_p10_f32      [  __   __   __   __   __   __    0];
         v_interp_p2_f32_inreg [  __   __   __   __   __   __    1], Gfx1100 "v_interp_p2_f32";
     }
     Exp (= B32 B32 B32 B32) {
-        exp                   [   0    0    0    0    0    0    0];
+        exp                   [   0    0    0    0    0    0    0], Gfx1201 "export";
     }
 } } }
 pub(super) use vector;
