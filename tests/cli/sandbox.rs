@@ -188,13 +188,20 @@ impl Sandbox {
     }
 
     pub fn has_radv_for(&self, generation: &str) -> bool {
-        let outcome = self
-            .write("probe/a.comp", store("1"))
-            .run(&format!("compile probe -t radv-{generation} -o probe-run --force"));
-        let is_absent = outcome.stderr.contains("no RADV driver");
+        self.radv_can(&format!("compile probe -t radv-{generation} -o probe-run --force"))
+    }
+
+    /// Whether the installed RADV is also one whose code `verify` can launch.
+    pub fn has_witness_for(&self, generation: &str) -> bool {
+        self.radv_can(&format!("verify probe -t {generation} --against radv --effort 1"))
+    }
+
+    fn radv_can(&self, command: &str) -> bool {
+        let outcome = self.write("probe/a.comp", store("1")).run(command);
+        let is_absent = ["no RADV driver", "cannot tell how this RADV"].iter().any(|it| outcome.stderr.contains(it));
         if is_absent {
             assert!(std::env::var_os("CI").is_none(), "{}", outcome.stderr);
-            eprintln!("skipped: there is no RADV for {generation}");
+            eprintln!("skipped: no RADV here can do `{command}`");
         }
         !is_absent
     }

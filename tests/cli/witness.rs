@@ -13,7 +13,7 @@ fn tally(stdout: &str, what: &str) -> u32 {
 #[test]
 fn acos_code_passes_the_emulator_and_agrees_with_ours() {
     let sandbox = with_shaders();
-    for target in GENERATIONS.into_iter().filter(|target| sandbox.has_radv_for(target)) {
+    for target in GENERATIONS.into_iter().filter(|target| sandbox.has_witness_for(target)) {
         let stdout =
             sandbox.run(&format!("verify $SAMPLES rules --against radv -t {target} --effort 1")).exits(0).stdout;
         // Before gfx803 RADV has no floats of 16 bits, which two samples use.
@@ -26,7 +26,7 @@ fn acos_code_passes_the_emulator_and_agrees_with_ours() {
 #[test]
 fn the_ratio_of_executed_instructions_is_printed() {
     let sandbox = Sandbox::new();
-    if !sandbox.has_radv() {
+    if !sandbox.has_witness_for("gfx1030") {
         return;
     }
     sandbox.write(

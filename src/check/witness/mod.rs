@@ -60,7 +60,7 @@ impl Radv {
             let mut radv = Self::new(None);
             let fields = Fields::find(&mut |order| radv.compile(generation, order));
             let unknown = |error| {
-                let advice = "Mesa 22.3 and 25.0 are known to work, and VK_ICD_FILENAMES picks a build";
+                let advice = "Mesa 25.0 is known to work, and VK_ICD_FILENAMES picks a build";
                 Error::unsupported(format!("cannot tell how this RADV launches its code: {error}. {advice}"))
             };
             fields.map(Arc::new).map_err(unknown)
