@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use bevy_ecs::component::Component;
 
 use super::{Dependents, Uses};
-use crate::ir::{Access, Builtin, Code, Column, Op, Reduction, Scan, Space, SystemValue, Value};
+use crate::ir::{Access, Builtin, Code, Column, Op, Passed, Reduction, Scan, Space, SystemValue, Value};
 use crate::support::Functions;
 use crate::support::work;
 
@@ -121,7 +121,9 @@ impl Divergent {
                     | Builtin::SubgroupId
                     | Builtin::SubgroupSize
             ),
-            Op::Input | Op::Interpolate | Op::Atomic | Op::ImageWrite | Op::IsHelper => true,
+            Op::Input | Op::Interpolate | Op::Corner | Op::Atomic | Op::ImageWrite | Op::IsHelper => true,
+            Op::FirstLanes | Op::LanesBelow => true,
+            Op::Argument => function.fields::<Passed>(value).varies,
             Op::Load => function.fields::<Access>(value).space == Space::Private || inherits(),
             Op::Ballot | Op::ReadFirst | Op::ReadLane => false,
             Op::Reduce => !matches!(function.fields(value), Reduction { scan: Scan::Total, cluster: 0, .. }),

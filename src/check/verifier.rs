@@ -38,7 +38,8 @@ pub struct Verifier<'a> {
 
 fn program(snapshot: &Snapshot) -> Option<(&'static str, Program<'_>)> {
     let pipeline::Program::Ir(shader, function) = &snapshot.program else { return None };
-    Some((snapshot.pass, Program { shader, function }))
+    // What that pass makes has a meaning only on the hardware, and is checked as machine code.
+    (snapshot.pass != crate::back::amd::WRAP).then_some((snapshot.pass, Program { shader, function }))
 }
 
 fn build(is_exact: bool, compiled: &Compiled) -> Result<Build<'_>> {

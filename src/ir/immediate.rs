@@ -51,10 +51,13 @@ packed! {
     /// `base + (place + offset)` bytes, the inner sum wrapping at 32 bits. In the vector form the
     /// place is a typed access path, one operand for each step, and `offset` is the SPIR-V target's.
     ///
+    /// In the spaces of inputs and outputs the base is the index of a vertex or a primitive, and 0 for a patch. Each
+    /// location has 16 bytes, and all accesses are of whole dwords.
+    ///
     /// A private variable is always accessed a whole scalar or vector at a time, each with one type.
     pub struct Access {
         offset: u32 = 32,
-        space: Space = 4,
+        space: Space = 5,
         /// `place + offset`, and a global address, is a multiple of two to this power.
         align_log2: u8 = 3,
         /// Nothing writes these bytes while the shader runs.
@@ -64,6 +67,10 @@ packed! {
         atomic: AtomicOp = 4,
         /// The place may be negative, so that `place + offset` does wrap. Without this it may be assumed not to.
         wraps: bool = 1,
+        /// Among inputs or outputs, the last dword that an access can reach if its place is not constant.
+        reach: u8 = 8,
+        /// Fixed-function hardware reads what is stored.
+        for_hardware: bool = 1,
     }
 }
 
@@ -95,6 +102,8 @@ packed! {
         shared: bool = 1,
         /// Buffers and images.
         buffers: bool = 1,
+        /// It releases, and does not acquire.
+        only_releases: bool = 1,
     }
 }
 
@@ -245,6 +254,17 @@ named! {
         SubgroupId "subgroup_id",
         SubgroupLane "subgroup_lane",
         SubgroupSize "subgroup_size",
+        /// Of the patch or the primitive, before the rasterizer. A fragment shader has it as an input.
+        PrimitiveId "primitive_id",
+        InvocationId "invocation_id",
+        /// The vertices of the patch that the stage reads.
+        PatchVertices "patch_vertices",
+        /// Two components.
+        TessCoord "tess_coord",
+        /// As SPIR-V has it: 4 for two pixels across, plus 1 for two pixels down.
+        ShadingRate "shading_rate",
+        /// How far the triangle's first vertex is from the one that the barycentric coordinates start at: 0 to 2.
+        Rotation "rotation",
     }
 }
 
@@ -253,6 +273,16 @@ packed! {
     pub struct SystemValue {
         name: Builtin = 8,
         component: u8 = 2,
+    }
+}
+
+packed! {
+    /// The immediate of `argument`.
+    pub struct Passed {
+        /// Its place among those that the back end has listed.
+        index: u8 = 8,
+        /// Whether each lane has its own.
+        varies: bool = 1,
     }
 }
 
@@ -283,7 +313,22 @@ impl Slot {
     pub const SECOND_COLOR: u8 = 43;
     /// Eight locations: the colours once more, each as two pairs of halves.
     pub const HALF_COLORS: u8 = 44;
-    pub const LOCATIONS: usize = 52;
+    /// The levels of tessellation.
+    pub const OUTER_LEVELS: u8 = 52;
+    pub const INNER_LEVELS: u8 = 53;
+    /// The vertices of a mesh's primitive, and whether it is culled.
+    pub const INDICES: u8 = 54;
+    pub const CULLED: u8 = 55;
+    /// Has only the bits of `Builtin::ShadingRate`.
+    pub const SHADING_RATE: u8 = 56;
+    pub const LOCATIONS: usize = 57;
+    /// Those that a location takes in the spaces of inputs and outputs.
+    pub const BYTES: u32 = 16;
+
+    /// The one at a byte of those spaces.
+    pub fn at(offset: u32) -> Slot {
+        Slot { location: (offset / Self::BYTES) as u8, component: (offset / 4 % 4) as u8 }
+    }
 }
 
 named! {

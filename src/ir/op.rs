@@ -26,6 +26,8 @@ bitflags! {
         const PURE = 1 << 8;
         /// Works on each lane of a vector alone.
         const LANEWISE = 1 << 9;
+        /// Exists only in a shader that the AMD back end has wrapped for its hardware stage.
+        const WRAPPED = 1 << 14;
         /// Exists in the module form alone.
         const MODULE = 1 << 15;
     }
@@ -67,6 +69,7 @@ const FLOATING: u16 = Properties::FLOATING.bits() | PURE;
 const EFFECT: u16 = Properties::EFFECT.bits();
 const CONVERGENT: u16 = Properties::CONVERGENT.bits();
 const MODULE: u16 = Properties::MODULE.bits();
+const WRAPPED: u16 = Properties::WRAPPED.bits();
 const CONTROL: u16 = Properties::CONTROL.bits();
 const DERIVATIVE: u16 = CONVERGENT | LANEWISE | Properties::FLOAT_OPERANDS.bits() | Properties::FLOAT_RESULT.bits();
 
@@ -298,6 +301,8 @@ ops! {
     Input "input": PURE;
     /// A varying at barycentric coordinates i, j: `fma(j, p2 - p0, fma(i, p1 - p0, p0))`.
     Interpolate "interpolate": PURE;
+    /// A varying at the vertex of the triangle that a constant names. The immediate is a `Slot`.
+    Corner "corner": PURE;
     /// Writes a `Slot`: once, outside all constructs and after all other effects.
     Output "output": EFFECT;
     /// Ends the invocations where the operand is true. For derivatives they go on as helpers, but round a loop only
@@ -306,6 +311,16 @@ ops! {
     /// Makes helpers of the invocations where the operand is true: they run on and write nothing.
     Demote "demote": EFFECT;
     IsHelper "is_helper": CONVERGENT;
+    /// 64 bits that count time, in the `Scope` that the immediate is.
+    Clock "clock": EFFECT;
+    /// A geometry shader has stored a vertex. The operands count those before it: in all, and in its strip.
+    EmitVertex "emit_vertex": EFFECT;
+    EndPrimitive "end_primitive": EFFECT;
+    /// The vertices and the primitives of a mesh. A geometry shader ends with one, whose first operand counts its
+    /// vertices up to the last that completes a primitive.
+    OutputCounts "output_counts": EFFECT;
+    /// The mesh workgroups that a task asks for, along each axis.
+    LaunchMeshes "launch_meshes": EFFECT;
 
     // Across the lanes of a wave.
     DdxCoarse "ddx_coarse": DERIVATIVE;
@@ -330,6 +345,20 @@ ops! {
     OpaqueConvergent "opaque_convergent": CONVERGENT;
     /// May read and write any memory.
     OpaqueEffect "opaque_effect": EFFECT;
+
+    // What the hardware's stages are made of.
+    /// What a register holds when the wave starts. The immediate is a `Passed`.
+    Argument "argument": PURE | WRAPPED;
+    /// A base in the ring space, from the four dwords of a buffer's descriptor.
+    Ring "ring": PURE | WRAPPED;
+    /// True in as many lanes as the operand says, from the first on.
+    FirstLanes "first_lanes": PURE | WRAPPED;
+    /// The ones in the two halves of a lane mask that are below each lane's bit, plus the third operand.
+    LanesBelow "lanes_below": PURE | WRAPPED;
+    /// Sends the message that the immediate names, with the operand.
+    Message "message": EFFECT | WRAPPED;
+    /// The vertices and the primitives that the wave exports, and the word for each lane's primitive.
+    Export "export": EFFECT | WRAPPED;
 
     // Modules. `super::module` has the immediates. All that can trap is an effect, and so keeps its order.
     Parameter "parameter": PURE | MODULE;

@@ -2,8 +2,9 @@
 
 use bevy_ecs::component::Component;
 
-use super::packed::named;
+use super::packed::{named, packed};
 use super::{Carried, Location, Type};
+use crate::support::error::{Error, Result, require};
 
 named! {
     pub enum Stage {
@@ -21,6 +22,79 @@ named! {
         ClosestHit "closest_hit",
         Miss "miss",
         Callable "callable",
+    }
+}
+
+impl Stage {
+    pub fn has_workgroups(self) -> bool {
+        matches!(self, Stage::Compute | Stage::Task | Stage::Mesh)
+    }
+
+    /// Whether each invocation makes one vertex.
+    pub fn shades_vertices(self) -> bool {
+        matches!(self, Stage::Vertex | Stage::TessellationEvaluation)
+    }
+}
+
+named! {
+    /// A kind of primitive, or the domain of a patch.
+    pub enum Shape {
+        Unknown "unknown",
+        Points "points",
+        Lines "lines",
+        LinesWithAdjacency "lines_with_adjacency",
+        Triangles "triangles",
+        TrianglesWithAdjacency "triangles_with_adjacency",
+        Quads "quads",
+    }
+}
+
+impl Shape {
+    pub fn vertices(self) -> u32 {
+        match self {
+            Shape::Unknown => 0,
+            Shape::Points => 1,
+            Shape::Lines => 2,
+            Shape::Triangles => 3,
+            Shape::LinesWithAdjacency | Shape::Quads => 4,
+            Shape::TrianglesWithAdjacency => 6,
+        }
+    }
+
+    /// The outer and the inner levels that a domain has.
+    pub fn levels(self) -> [u8; 2] {
+        match self {
+            Shape::Lines => [2, 0],
+            Shape::Triangles => [3, 1],
+            _ => [4, 2],
+        }
+    }
+}
+
+named! {
+    /// How a tessellator divides an edge.
+    pub enum Spacing {
+        Unknown "unknown",
+        Equal "equal",
+        FractionalEven "fractional_even",
+        FractionalOdd "fractional_odd",
+    }
+}
+
+packed! {
+    /// What a shader of geometry, tessellation or meshes says about its primitives.
+    pub struct Primitives {
+        /// Those that a geometry shader takes, or the domain of tessellation.
+        input: Shape = 3,
+        output: Shape = 3,
+        /// The vertices of a patch that is made, or else the most that can be.
+        vertices: u16 = 9,
+        /// The most primitives of a mesh.
+        count: u16 = 9,
+        /// How often a geometry shader runs for each primitive.
+        invocations: u8 = 8,
+        spacing: Spacing = 2,
+        clockwise: bool = 1,
     }
 }
 
@@ -58,12 +132,28 @@ named! {
         TexelBuffer "texel_buffer",
         /// The vector form's inputs, outputs and other storage classes.
         Interface "interface",
+        /// What the stage before has written for each vertex of a primitive or a patch, and for a patch as a whole.
+        VertexInput "vertex_input",
+        PatchInput "patch_input",
+        /// What a shader of geometry, tessellation control or meshes writes for each vertex, and for each primitive or
+        /// for the patch.
+        VertexOutput "vertex_output",
+        PrimitiveOutput "primitive_output",
+        /// What a task hands to its meshes.
+        Payload "payload",
+        /// A buffer through which the hardware's stages hand data on.
+        Ring "ring",
     }
 }
 
 impl Space {
     pub fn has_descriptor(self) -> bool {
-        !matches!(self, Self::Private | Self::Shared | Self::Constant | Self::Push | Self::Global | Self::Interface)
+        (Self::Uniform..=Self::TexelBuffer).contains(&self) && self != Self::Global
+    }
+
+    /// Whether it is one of inputs or outputs, which have locations.
+    pub fn has_locations(self) -> bool {
+        (Self::VertexInput..=Self::PrimitiveOutput).contains(&self)
     }
 }
 
@@ -104,6 +194,7 @@ pub struct Shader {
     pub stage: Stage,
     pub form: Form,
     pub workgroup_size: [u32; 3],
+    pub primitives: Primitives,
     pub denormals: Denormals,
     /// Every descriptor of the module is here, used or not, since each takes room in its set.
     pub variables: Vec<Variable>,
@@ -116,6 +207,24 @@ pub struct Shader {
 impl Shader {
     pub fn workgroup_invocations(&self) -> u32 {
         self.workgroup_size.iter().fold(1, |product, &size| product.saturating_mul(size))
+    }
+
+    /// Fails unless `primitives` says all that the stage needs, within what Vulkan's devices have.
+    pub fn check_primitives(&self) -> Result<()> {
+        let Primitives { input, output, vertices, count, invocations, .. } = self.primitives;
+        let has_output = matches!(output, Shape::Points | Shape::Lines | Shape::Triangles);
+        let (is_whole, is_within) = match self.stage {
+            Stage::Geometry => {
+                (has_output && input != Shape::Unknown && invocations > 0, vertices <= 256 && invocations <= 32)
+            }
+            Stage::Mesh => (has_output, vertices <= 256 && count <= 256 && self.workgroup_invocations() <= 256),
+            Stage::TessellationControl => (vertices > 0, vertices <= 32),
+            _ => (true, true),
+        };
+        require(is_whole, "the shader does not say which primitives it takes and makes")?;
+        let limits = "a patch has 32 vertices, a geometry shader 256 vertices and 32 invocations, \
+                      and a mesh 256 vertices, primitives and invocations";
+        if is_within { Ok(()) } else { Err(Error::limit(limits)) }
     }
 
     /// `file:line`, if the location is known.

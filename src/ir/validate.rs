@@ -3,7 +3,7 @@
 use super::module::{Linear, Simd, V128};
 use super::{
     Access, AtomicOp, Binding, Code, Form, ImageAccess, ImageOp, ImageOperand, Op, Properties, Reduction, Scan, Shader,
-    Space, Type, Value,
+    Space, Stage, Type, Value,
 };
 
 type Check = Result<(), String>;
@@ -155,7 +155,7 @@ fn check_types(shader: &Shader, function: &Code, value: Value) -> Check {
         Op::Image | Op::ImageWrite => 1 + usize::from(function.fields::<ImageAccess>(value).has(ImageOperand::Sampler)),
         _ => 0,
     };
-    let is_handle = |&operand: &Value| matches!(function.op(operand), Op::Descriptor | Op::Variable);
+    let is_handle = |&operand: &Value| matches!(function.op(operand), Op::Descriptor | Op::Variable | Op::Ring);
     let takes_handle = operands.iter().skip(handles).any(is_handle);
     require(shader.form == Form::Vector || !takes_handle, "takes a descriptor or a variable")?;
     require(shader.form == Form::Module || !op.is(Properties::MODULE), "exists in the module form alone")?;
@@ -215,6 +215,14 @@ fn check_types(shader: &Shader, function: &Code, value: Value) -> Check {
         Op::Input => signature(Type::B32, &[]),
         Op::Interpolate => signature(Type::B32, &[Type::B32; 2]),
         Op::Output => signature(Type::VOID, &[Type::B32]),
+        Op::Corner => {
+            signature(Type::B32, &[Type::B32])?;
+            require(function.constant(operands[0]).is_some_and(|vertex| vertex < 3), "names no vertex")
+        }
+        Op::Clock => signature(Type::B64, &[]),
+        Op::EmitVertex | Op::OutputCounts => signature(Type::VOID, &[Type::B32; 2]),
+        Op::EndPrimitive => signature(Type::VOID, &[]),
+        Op::LaunchMeshes => signature(Type::VOID, &[Type::B32; 3]),
         Op::IsHelper => signature(Type::BOOL, &[]),
         Op::Ballot => signature(Type::B64, &[Type::BOOL]),
         Op::ReadLane | Op::Shuffle => signature(ty, &[ty, Type::B32]),
@@ -299,7 +307,16 @@ fn check_access(shader: &Shader, function: &Code, value: Value) -> Check {
         op => (op == Op::Store) == (ty == Type::VOID),
     };
     require(fits, "has the wrong data or result")?;
+    if access.space.has_locations() {
+        let data = if ty == Type::VOID { function.ty(operands[2]) } else { ty };
+
+        let is_plain = function.op(value) != Op::Atomic && data.bits == 32 && function.ty(base) == Type::B32;
+        return require(is_plain && access.offset.is_multiple_of(4), "is not of whole dwords");
+    }
     let space = match function.op(base) {
+        Op::Ring => Some(Space::Ring),
+        // A wrapped shader has the start of LDS to itself.
+        Op::Const if function.ty(base) == Type::B32 => Some(Space::Shared).filter(|_| shader.stage != Stage::Compute),
         Op::Variable | Op::Descriptor => {
             let variable = shader.variables.get(function.fields::<Binding>(base).variable as usize);
             variable

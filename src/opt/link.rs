@@ -34,8 +34,9 @@ pub fn constant_outputs(function: &Code) -> Vec<(Slot, u32)> {
 /// The inputs that an optimized fragment shader reads.
 pub fn live_inputs(function: &Code) -> Vec<Slot> {
     let liveness = Uses::of(function);
-    let is_input =
-        |&value: &Value| liveness.is_live(value) && matches!(function.op(value), Op::Input | Op::Interpolate);
+    let is_input = |&value: &Value| {
+        liveness.is_live(value) && matches!(function.op(value), Op::Input | Op::Interpolate | Op::Corner)
+    };
     function.values().filter(is_input).map(|value| function.fields(value)).collect()
 }
 

@@ -54,6 +54,7 @@ pub fn back() -> Vec<Step> {
     let for_amd = [
         rewrite("lower", amd::lower),
         analysis("liveness", liveness),
+        only(amd::needs_wrapping, [rewrite(amd::WRAP, amd::wrap), analysis("liveness", liveness)]),
         analysis("divergence", divergence),
         emit("select", amd::select),
         emit("dead_code", amd::dead_code),

@@ -3,6 +3,7 @@
 use bevy_ecs::component::Component;
 
 use super::isa::{Generation, Reg, Scratch};
+use super::stage::HardwareStage;
 use crate::ir::{Builtin, Denormals, Shader, Slot, Space, Stage};
 use crate::support::error::{Error, Result};
 
@@ -37,8 +38,11 @@ pub enum Argument {
     Counts,
     /// The low 15 bits are the group's offset in the attribute ring, in units of 512 bytes.
     RingOffset,
-
+    /// From gfx1100 on, a mesh's workgroup: x and y in its halves. The high half of `RingOffset` is z.
+    MeshId,
     // User SGPRs, which follow those.
+    /// One half of the address of a task's table of rings.
+    TaskRings(u8),
     /// The address of one vertex buffer descriptor.
     VertexBuffers,
     BaseVertex,
@@ -56,6 +60,14 @@ pub enum Argument {
     WorkgroupCount(u8),
     /// One half of the address of the three counts.
     WorkgroupCountAddress(u8),
+    /// How patches are laid out. [`super::rings::TessLayout`] has its fields.
+    TessLayout,
+    /// The dwords from one input vertex of a geometry shader to the next, in LDS.
+    VertexStride,
+    /// Where in LDS a geometry shader has its outputs, in the low half, and eight bytes for its own use.
+    LdsLayout,
+    /// The entry of the task rings that a mesh reads, or that the first workgroup of tasks writes.
+    RingEntry,
     /// A setting that only the driver's code has, such as that of culling. Zero turns it off.
     Setting,
 
@@ -65,7 +77,18 @@ pub enum Argument {
     WaveInfo,
     /// Goes to m0 for interpolation.
     PrimitiveMask,
-    /// The wave's offset from the scratch base. It is there only if scratch is used: in `s5` with NGG, or else last.
+    /// Two bits for each quad: its `Builtin::Rotation`.
+    Rotations,
+    /// The state of transform feedback, which tessellation evaluation gets even without that.
+    Streamout,
+    /// The group's offsets in the ring of patches and in that of levels.
+    PatchOffset,
+    LevelOffset,
+    /// A geometry shader's offset in the ring of its outputs, and the id that its messages carry.
+    GeometryOffset,
+    GeometryWave,
+    /// The wave's offset from the scratch base. It is there only if scratch is used: in `s5` if the stage is merged,
+    /// or else last.
     ScratchOffset,
 
     // VGPRs.
@@ -76,6 +99,12 @@ pub enum Argument {
     /// The vertices of the lane's primitive. In pass-through mode the first has all three as they are exported, ten
     /// bits apart, or on gfx1201 nine. Otherwise it has two of 16 bits, and the second has the third.
     Connectivity(u8),
+    /// Which run of a geometry shader this is, in the low five bits. gfx1201 has that in `Connectivity(0)`.
+    InvocationId,
+    /// The patch's index in its group. In tessellation control, bits 8 to 12 are the invocation.
+    PatchIndex,
+    TessCoord(u8),
+    PatchId,
     /// Without the base instance.
     InstanceId,
     /// Where `Limits::packed_local_ids` holds, the first has all three.
@@ -109,7 +138,7 @@ impl Argument {
 
     /// Whether the driver sets it, and not the hardware.
     pub fn is_user_sgpr(self) -> bool {
-        (Argument::VertexBuffers..=Argument::Setting).contains(&self)
+        (Argument::TaskRings(0)..=Argument::Setting).contains(&self)
     }
 
     /// The bit of `SPI_PS_INPUT_ENA` that makes the hardware give it to a fragment shader.
@@ -160,6 +189,21 @@ pub struct Abi {
     pub positions: Vec<u8>,
     /// A bit for each parameter that a fragment shader reads without interpolation.
     pub flat: u64,
+    /// A bit for each parameter that it reads at the vertices, as they are.
+    pub explicit: u64,
+    /// A bit for each location whose parameter belongs to a primitive, and not to a vertex.
+    pub per_primitive: u64,
+    /// What `argument` names in a wrapped shader.
+    pub passed: Vec<Argument>,
+    /// The bytes at the start of LDS that the wrapping takes.
+    pub reserved_lds: u32,
+    /// The slots that a control shader writes for each vertex, and the bytes of LDS that it needs for each patch.
+    pub vertex_slots: u32,
+    pub patch_lds: u32,
+    /// The lanes that a mesh is launched with.
+    pub group_size: u32,
+    /// What a geometry shader stores for each vertex, in order.
+    pub emitted: Vec<Slot>,
     /// The location of each colour target. Those that are not written take none.
     pub colors: Vec<u8>,
     /// A bit for each location whose colour is exported as two pairs of halves.
@@ -242,11 +286,6 @@ fn set_entry(shader: &Shader, aliases: &[usize]) -> SetEntry {
     entry
 }
 
-/// The first user SGPR that is not the scratch base or the table of rings.
-pub fn first_user_sgpr(generation: Generation, stage: Stage) -> u16 {
-    if generation.limits().ngg && stage == Stage::Vertex { 8 } else { 2 }
-}
-
 /// Where gfx1201 has an argument that is no SGPR. The workgroup's y and z are the halves of one register.
 pub fn trap_register(argument: Argument, generation: Generation) -> Option<Reg> {
     let index = match argument {
@@ -258,11 +297,6 @@ pub fn trap_register(argument: Argument, generation: Generation) -> Option<Reg> 
     generation.limits().ids_in_trap_registers.then_some(Reg::trap(index))
 }
 
-/// The user SGPRs that a stage can have.
-pub fn user_sgprs(generation: Generation, stage: Stage) -> usize {
-    if generation >= Generation::Gfx900 && stage != Stage::Compute { 32 } else { 16 }
-}
-
 /// The offset of a variable that has not been placed.
 pub const UNPLACED: u32 = u32::MAX;
 
@@ -270,9 +304,13 @@ pub const UNPLACED: u32 = u32::MAX;
 pub const SPARE_PARAMETER: u8 = Slot::POINT_COORD;
 
 impl Abi {
-    /// Moves the id of a primitive off the first place in the attribute ring.
+    pub fn is_per_primitive(&self, location: u8) -> bool {
+        self.per_primitive >> location & 1 != 0
+    }
+
+    /// Moves the parameters of primitives off the first place in the attribute ring.
     pub fn keep_first_parameter_for_vertices(&mut self) {
-        if self.parameters == [Slot::PRIMITIVE_ID] {
+        if self.parameters.first().is_some_and(|&first| self.is_per_primitive(first)) {
             self.parameters.insert(0, SPARE_PARAMETER);
         }
     }
@@ -282,6 +320,11 @@ impl Abi {
         self.parameters.clear();
         self.positions.clear();
         self.flat = 0;
+        self.explicit = 0;
+        self.per_primitive = 0;
+        self.passed.clear();
+        self.reserved_lds = 0;
+        self.emitted.clear();
         self.colors.clear();
         self.depth = DepthExport::default();
         self.discards = false;
@@ -327,7 +370,9 @@ impl Abi {
 
     /// Gives a register to each argument in `used`, and to those that the hardware passes with them.
     pub fn assign_registers(&mut self, generation: Generation, stage: Stage, used: impl Iterator<Item = Argument>) {
+        let hardware = HardwareStage::of(generation, stage);
         let mut all: smallvec::SmallVec<[Argument; 32]> = used.collect();
+        all.extend_from_slice(hardware.system_sgprs(stage));
         for index in 0..all.len() {
             match all[index] {
                 Argument::Barycentric(kind, component) => all.push(Argument::Barycentric(kind, 1 - component)),
@@ -348,40 +393,28 @@ impl Abi {
         }
         let limits = generation.limits();
         if limits.scratch != Scratch::Given {
-            let base = if stage == Stage::Compute { Argument::ScratchBase } else { Argument::Rings };
+            let base = if hardware == HardwareStage::Compute { Argument::ScratchBase } else { Argument::Rings };
             all.extend([base(0), base(1), Argument::ScratchOffset]);
         }
-        if limits.ids_in_trap_registers && stage == Stage::Compute {
+        if limits.ids_in_trap_registers && hardware == HardwareStage::Compute {
             all.extend([0, 1, 2].map(Argument::WorkgroupId).into_iter().chain([Argument::WaveInfo]));
         }
         all.sort_unstable();
         all.dedup();
-        let is_ngg = limits.ngg && stage == Stage::Vertex;
-        let mut sgprs = first_user_sgpr(generation, stage)..;
+        let mut sgprs = hardware.first_user_sgpr(stage)..;
         let mut vgprs = 0..;
         self.arguments.extend(all.into_iter().map(|argument| {
-            let reg = match argument {
-                Argument::ScratchBase(half) | Argument::Rings(half) => Reg::sgpr(half.into()),
-                Argument::GroupCounts => Reg::sgpr(2),
-                Argument::Counts => Reg::sgpr(3),
-                Argument::RingOffset => Reg::sgpr(5),
-                Argument::ScratchOffset if is_ngg => Reg::sgpr(5),
-                Argument::Connectivity(part) => Reg::vgpr(part.into()),
-                Argument::VertexId => Reg::vgpr(limits.vertex_ids[0]),
-                Argument::PrimitiveId => Reg::vgpr(limits.primitive_id),
-                Argument::InstanceId => Reg::vgpr(limits.vertex_ids[1]),
-                Argument::LocalId(axis) => Reg::vgpr(axis.into()),
-                _ if argument.is_vector() => Reg::vgpr(vgprs.next().expect("the range has no end")),
-                _ => trap_register(argument, generation)
-                    .unwrap_or_else(|| Reg::sgpr(sgprs.next().expect("the range has no end"))),
-            };
+            let reg = hardware.fixed_register(generation, argument).unwrap_or_else(|| match argument.is_vector() {
+                true => Reg::vgpr(vgprs.next().expect("the range has no end")),
+                false => Reg::sgpr(sgprs.next().expect("the range has no end")),
+            });
             (argument, reg)
         }));
     }
 
     /// Forgets the arguments that only code with scratch memory reads.
     pub fn drop_scratch_arguments(&mut self, generation: Generation) {
-        let has_ring = generation.limits().attribute_ring;
+        let has_ring = generation.limits().attribute_ring || self.passed.contains(&Argument::Rings(0));
         self.arguments.retain(|(argument, _)| match argument {
             Argument::Rings(_) => has_ring,
             Argument::ScratchBase(_) | Argument::ScratchOffset => false,

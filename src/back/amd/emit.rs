@@ -57,6 +57,21 @@ pub fn emit(program: &MachineProgram, abi: &Abi, has_lines: bool) -> Result<Mach
     emitter.assembler.finish(program.data)
 }
 
+/// A program of real instructions on real registers, without branches or scratch memory.
+pub fn emit_straight(machine: Machine, instructions: &[Inst]) -> Result<MachineCode> {
+    let mut emitter = Emitter {
+        machine,
+        assembler: SafeAssembler::new(machine),
+        unfinished: Some(Unfinished::default()),
+        labels: Vec::new(),
+        told: None,
+        has_scratch: false,
+        frees_vgprs: false,
+    };
+    instructions.iter().try_for_each(|inst| emitter.emit(inst))?;
+    emitter.assembler.finish(&[])
+}
+
 fn physical(inst: &Inst, machine: Machine) -> Instruction {
     let register = |arg| if let Arg::Fixed(reg) = arg { Some(reg) } else { None };
     let source = |index: usize| match inst.sources[index] {

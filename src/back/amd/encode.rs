@@ -8,7 +8,8 @@ use super::abi::Abi;
 use super::assemble::MachineCode;
 use super::mir::Bank;
 use super::program::MachineProgram;
-use super::{elf, emit, launch, occupancy};
+use super::stage::HardwareStage;
+use super::{copy_shader, elf, emit, launch, occupancy};
 use crate::back::{Output, Statistics, Wanted};
 use crate::ir::Shader;
 use crate::support::Functions;
@@ -16,12 +17,15 @@ use crate::support::error::Result;
 
 /// The symbol of a shader's code.
 const SYMBOL: &str = "main";
+const COPY_SYMBOL: &str = "copy";
 
 /// All that it takes to run a compiled shader.
 #[derive(Clone, Debug)]
 pub struct Executable {
     pub code: MachineCode,
     pub abi: Abi,
+    /// Without NGG, what exports the vertices of a geometry shader.
+    pub copy: Option<Box<Executable>>,
 }
 
 impl Executable {
@@ -46,6 +50,10 @@ fn output_of(shader: &Shader, program: &MachineProgram, abi: &Abi, wanted: Wante
         occupancy::allocated_vgprs(machine, vgprs + u16::from(abi.shared_vgprs).next_multiple_of(8) / 2);
     let sgprs = occupancy::allocated_sgprs(machine, abi.sgprs, program.counts.scratch > 0);
     let lds = abi.lds;
+    let hardware = HardwareStage::of(machine.generation, shader.stage);
+    let copy = hardware.has_copy_shader().then(|| copy_shader::build(machine, shader, &abi.emitted)).transpose()?;
+    let copy = copy.map(|(code, abi)| Box::new(Executable { code, abi, copy: None }));
+    let programs = Vec::from_iter([(&code, SYMBOL)].into_iter().chain(copy.as_ref().map(|it| (&it.code, COPY_SYMBOL))));
     let statistics = Statistics {
         instructions: code.instructions,
         code_size: code.code_size,
@@ -64,17 +72,25 @@ fn output_of(shader: &Shader, program: &MachineProgram, abi: &Abi, wanted: Wante
         reported: None,
     };
     let is_emitted = wanted.assembly || wanted.binary;
-    let launch = if is_emitted { launch::describe(shader, machine, abi, &statistics) } else { Vec::new() };
+    let mut launch = if is_emitted { launch::describe(shader, machine, abi, &statistics) } else { Vec::new() };
+    if let Some(copy) = copy.as_ref().filter(|_| is_emitted) {
+        launch.extend(launch::describe_copy(machine, &copy.abi));
+    }
     Ok(Output {
         header: None,
         statistics,
-        assembly: wanted.assembly.then(|| code.text(SYMBOL)).transpose()?,
-        binary: wanted.binary.then(|| elf::object(&code, SYMBOL, &launch)).transpose()?,
+        assembly: wanted
+            .assembly
+            .then(|| programs.iter().map(|(code, symbol)| code.text(symbol)).collect::<Result<String>>())
+            .transpose()?,
+        binary: wanted.binary.then(|| elf::object(&programs, &launch)).transpose()?,
         launch,
-        executable: wanted.executable.then(|| Arc::new(Executable { code: code.clone(), abi: abi.clone() }) as _),
+        executable: wanted
+            .executable
+            .then(|| Arc::new(Executable { code: code.clone(), abi: abi.clone(), copy: copy.clone() }) as _),
         files: shader.files.clone(),
         lines: code.lines,
         peaks: Vec::new(),
-        code: code.words,
+        code: copy.into_iter().fold(code.words, |words, copy| [words, copy.code.words].concat()),
     })
 }

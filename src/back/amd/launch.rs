@@ -2,6 +2,7 @@
 
 use super::abi::{self, Abi, Argument};
 use super::isa::Machine;
+use super::stage::HardwareStage;
 use crate::back::Statistics;
 use crate::back::output::LaunchItem;
 use crate::ir::{Shader, Slot, Stage};
@@ -16,6 +17,22 @@ fn argument_name(argument: Argument) -> String {
         GroupCounts => "group_counts".into(),
         Counts => "wave_counts".into(),
         RingOffset => "ring_offset".into(),
+        MeshId => "mesh_id".into(),
+        TaskRings(part) => format!("ring_table {}", half(part)),
+        TessLayout => "tess_layout".into(),
+        VertexStride => "vertex_stride".into(),
+        LdsLayout => "lds_layout".into(),
+        RingEntry => "ring_entry".into(),
+        Rotations => "rotations".into(),
+        Streamout => "streamout".into(),
+        PatchOffset => "patch_offset".into(),
+        LevelOffset => "level_offset".into(),
+        GeometryOffset => "geometry_offset".into(),
+        GeometryWave => "geometry_wave".into(),
+        InvocationId => "invocation_id".into(),
+        PatchIndex => "patch_index".into(),
+        TessCoord(part) => format!("tess_coord {}", axis(part)),
+        PatchId => "patch_id".into(),
         VertexBuffers => "vertex_buffers".into(),
         BaseVertex => "base_vertex".into(),
         DrawIndex => "draw_index".into(),
@@ -65,20 +82,31 @@ fn location_name(location: u8) -> String {
 fn resources(shader: &Shader, machine: Machine, abi: &Abi, statistics: &Statistics) -> Vec<(&'static str, u32)> {
     let users = abi.arguments.iter().filter(|(argument, _)| argument.is_user_sgpr()).count() as u32;
     // The two before them count, unless the hardware has put its own between.
-    let is_ngg = abi::first_user_sgpr(machine.generation, shader.stage) > 2;
+    let hardware = HardwareStage::of(machine.generation, shader.stage);
+    let before = u32::from(hardware.first_user_sgpr(shader.stage)) - if hardware.is_merged() { 8 } else { 0 };
     let kept = |bits| if abi.denormals.flushes(bits) { 0 } else { 3 };
     let mut resources = vec![
         ("wave_size", machine.wave_size.into()),
         ("vgprs", statistics.vgprs.unwrap_or(0)),
         ("shared_vgprs", u32::from(abi.shared_vgprs).next_multiple_of(8)),
         ("sgprs", statistics.sgprs.unwrap_or(0)),
-        ("user_sgprs", if is_ngg { users } else { 2 + users }),
+        ("user_sgprs", before + users),
         ("lds", abi.lds),
         ("scratch", statistics.scratch.unwrap_or(0)),
         ("float_mode", kept(32) << 4 | kept(16) << 6),
     ];
     match shader.stage {
-        Stage::Compute => {
+        Stage::TessellationControl => {
+            resources.extend([("vertex_slots", abi.vertex_slots), ("patch_lds", abi.patch_lds)])
+        }
+        Stage::Geometry => {
+            resources.extend([
+                ("ngg", (hardware == HardwareStage::Ngg).into()),
+                ("vertex_dwords", abi.emitted.len() as u32),
+            ]);
+        }
+        Stage::Mesh => resources.push(("group_size", abi.group_size)),
+        Stage::Compute | Stage::Task => {
             let names = ["workgroup_size_x", "workgroup_size_y", "workgroup_size_z"];
             resources.extend(names.into_iter().zip(shader.workgroup_size));
         }
@@ -93,18 +121,36 @@ fn resources(shader: &Shader, machine: Machine, abi: &Abi, statistics: &Statisti
                 ("half_colors", abi.half_colors.into()),
             ]);
         }
-        _ => resources.extend([("ngg", is_ngg.into()), ("passthrough", abi.is_passthrough.into())]),
+        _ => resources.extend([("ngg", hardware.is_merged().into()), ("passthrough", abi.is_passthrough.into())]),
     }
     resources
 }
 
-pub fn describe(shader: &Shader, machine: Machine, abi: &Abi, statistics: &Statistics) -> Vec<LaunchItem> {
-    let mut items = Vec::from_iter(abi.arguments.iter().map(|&(argument, reg)| LaunchItem {
+fn arguments(machine: Machine, abi: &Abi) -> Vec<LaunchItem> {
+    Vec::from_iter(abi.arguments.iter().map(|&(argument, reg)| LaunchItem {
         kind: "argument".into(),
         name: argument_name(argument),
         register: Some(reg.display(1, machine.generation).to_string()),
         value: None,
-    }));
+    }))
+}
+
+/// The items of a geometry shader's second program. Its exports are the unit's.
+pub fn describe_copy(machine: Machine, abi: &Abi) -> Vec<LaunchItem> {
+    let item =
+        |kind: &str, name: String, value| LaunchItem { kind: kind.into(), name, register: None, value: Some(value) };
+    let mut items = arguments(machine, abi);
+    items.iter_mut().for_each(|item| item.name.insert_str(0, "copy "));
+    items.push(item("resource", "copy vgprs".into(), abi.vgprs.into()));
+    items.push(item("resource", "copy sgprs".into(), abi.sgprs.into()));
+    for (kind, locations) in [("parameter", &abi.parameters), ("position", &abi.positions)] {
+        items.extend((0..).zip(locations).map(|(index, &location)| item(kind, location_name(location), index)));
+    }
+    items
+}
+
+pub fn describe(shader: &Shader, machine: Machine, abi: &Abi, statistics: &Statistics) -> Vec<LaunchItem> {
+    let mut items = arguments(machine, abi);
     let mut add = |kind: &str, name: String, value: u32| {
         items.push(LaunchItem { kind: kind.into(), name, register: None, value: Some(value) });
     };
@@ -116,9 +162,15 @@ pub fn describe(shader: &Shader, machine: Machine, abi: &Abi, statistics: &Stati
     for ((set, binding), offset) in bindings {
         add("descriptor", format!("set {set} binding {binding}"), offset);
     }
-    let is_used = |location| shader.stage != Stage::Vertex || location != abi::SPARE_PARAMETER;
+    let is_used = |location| shader.stage == Stage::Fragment || location != abi::SPARE_PARAMETER;
     for (index, &location) in (0..).zip(&abi.parameters).filter(|&(_, &location)| is_used(location)) {
-        add(if abi.flat >> index & 1 != 0 { "flat_parameter" } else { "parameter" }, location_name(location), index);
+        let kind = match (abi.explicit >> index & 1, abi.flat >> index & 1) {
+            _ if shader.stage == Stage::Mesh && abi.is_per_primitive(location) => "primitive_parameter",
+            (1, _) => "per_vertex_parameter",
+            (_, 1) => "flat_parameter",
+            _ => "parameter",
+        };
+        add(kind, location_name(location), index);
     }
     for (kind, locations) in [("position", &abi.positions), ("color", &abi.colors)] {
         (0..).zip(locations).for_each(|(index, &location)| add(kind, location_name(location), index));

@@ -6,6 +6,7 @@ pub mod assemble;
 mod branches;
 mod clauses;
 mod combine;
+mod copy_shader;
 mod cost;
 mod dead;
 pub mod elf;
@@ -23,11 +24,14 @@ mod pressure;
 mod program;
 mod registers;
 mod resolve;
+pub mod rings;
 mod schedule;
 mod scratch;
 mod select;
+pub mod stage;
 mod text;
 mod waits;
+mod wrap;
 
 pub use combine::{COMBINE_NAMES, Combines, combine};
 pub use dead::dead_code;
@@ -41,6 +45,7 @@ pub use registers::allocate;
 pub use schedule::schedule;
 pub use select::select;
 pub use text::text;
+pub use wrap::{WRAP, needs_wrapping, wrap};
 
 /// What the passes hand on to each other.
 #[derive(bevy_ecs::bundle::Bundle)]

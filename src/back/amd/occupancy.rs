@@ -1,6 +1,7 @@
 //! How registers and LDS limit the waves that a SIMD holds.
 
 use super::isa::{Generation, Machine, Scratch};
+use super::stage::group_invocations;
 use crate::ir::{Shader, Stage};
 
 /// A workgroup's waves spread over the four SIMDs of a compute unit, or from gfx1010 on, of a pair of them.
@@ -8,19 +9,12 @@ const SIMDS: u32 = 4;
 
 /// The wave size that RADV would choose.
 pub fn wave_size(generation: Generation, shader: &Shader) -> u8 {
-    if generation.limits().wave32 && shader.stage == Stage::Compute && shader.workgroup_invocations() <= 32 {
-        32
-    } else {
-        64
-    }
+    let is_compute = matches!(shader.stage, Stage::Compute | Stage::Task);
+    if generation.limits().wave32 && is_compute && shader.workgroup_invocations() <= 32 { 32 } else { 64 }
 }
 
 fn waves_per_workgroup(machine: Machine, shader: &Shader) -> u32 {
-    if shader.stage == Stage::Compute {
-        shader.workgroup_invocations().div_ceil(machine.wave_size.into()).max(1)
-    } else {
-        1
-    }
+    group_invocations(machine.generation, shader).div_ceil(machine.wave_size.into()).max(1)
 }
 
 /// The VGPRs of a SIMD, and their unit of allocation.

@@ -157,7 +157,7 @@ impl Unfinished {
             _ if counters.is_empty() || instruction.opcode == Opcode::s_sendmsg => return,
             _ if counters == Counters::KM => Queue::ScalarAlone,
             _ if counters == Counters::SAMPLE => Queue::Sample,
-            Format::Smem => Queue::Scalar,
+            Format::Smem | Format::Sop1 => Queue::Scalar,
             Format::Ds => Queue::Lds,
             Format::Exp => Queue::Export,
             Format::Ldsdir => Queue::Parameter,

@@ -103,6 +103,7 @@ impl Execution<'_> {
                 (true, _) => (own & ones(32), own >> 32),
                 (false, has_offset) => (0, if has_offset { own } else { 0 }),
             };
+            let index = index + if buffer.adds_lane { lane as u64 } else { 0 };
             let offset = (offset + self.instruction.immediate as u64) & ones(32);
             let address =
                 Address { index, offset, scalar_offset, pointer: flags.contains(Flags::ADDR64).then_some(own) };

@@ -81,6 +81,13 @@ const RING_GROUP: u32 = 32;
 const RING_PIECE: u32 = 16;
 
 /// The attribute ring of gfx1100. The shader fills in the stride.
+/// The ring that a geometry shader emits to, with the dwords of 16 lanes interleaved. The shader adds its size.
+pub fn geometry_ring(generation: Generation, address: u64) -> [u32; 4] {
+    let [low, high, records, fields] = dwords(generation, address, 0, 0, DWORDS, RangeCheck::None);
+    let piece = if generation < Generation::Gfx900 { 1 << 19 } else { 0 };
+    [low, high | 1 << 31, records, fields | ADD_LANE | piece | 1 << 21]
+}
+
 pub fn attribute_ring(address: u64) -> [u32; 4] {
     let [low, high, records, fields] = dwords(Generation::Gfx1100, address, 0, !0, DWORDS, RangeCheck::None);
     [low, high | (RING_PIECE.ilog2() - 1) << 30, records, fields | (RING_GROUP.ilog2() - 3) << 21]
@@ -165,6 +172,8 @@ pub(super) struct Buffer {
     pub format: u8,
     pub check: RangeCheck,
     pub private: bool,
+    /// Whether each lane's number is added to the index.
+    pub adds_lane: bool,
     /// If elements are interleaved: the bytes of each piece, and the indices in each group.
     pub interleave: Option<(u64, u64)>,
 }
@@ -190,7 +199,8 @@ impl Buffer {
                 fields >> 15 & 15 | fields >> 8 & 0x70
             } as u8,
             check: [IndexAndOffset, Index, None, Bytes][fields as usize >> 28 & 3],
-            private: fields & ADD_LANE != 0,
+            private: fields & ADD_LANE != 0 && high >> 16 & 0x3fff == 0,
+            adds_lane: fields & ADD_LANE != 0,
             interleave: piece.map(|piece| (piece, 8 << (fields >> 21 & 3))),
         }
     }

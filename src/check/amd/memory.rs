@@ -237,7 +237,9 @@ impl Execution<'_> {
     pub(super) fn scalar_load(&mut self) -> Outcome {
         let opcode = self.opcode();
         if !opcode.is(Traits::LOAD) {
-            return if opcode.results().is_empty() { Ok(()) } else { self.unsupported() };
+            // The others that have a result are clocks.
+            opcode.results().iter().for_each(|_| self.read_clock(2));
+            return Ok(());
         }
         let offset =
             self.scalar_source(1).defined("the offset")?.wrapping_add_signed(self.instruction.immediate.into());

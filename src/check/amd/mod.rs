@@ -31,7 +31,7 @@ use std::fmt;
 
 pub use graphics::{Attributes, Export};
 pub use program::{DecodedProgram, Resources};
-pub use wave::Wave;
+pub use wave::{Message, Wave};
 
 use super::memory::Memory;
 use super::{lanes_of, whole_quads};
@@ -83,6 +83,8 @@ pub struct Emulator<'a> {
     /// Lets undefined values be stored and exported, for a source program that does so.
     pub allow_undefined_output: bool,
     pub coherent: Coherent,
+    /// What the stage before has left in LDS for the next workgroup. It is as long as all that the group is given.
+    pub lds: Option<Vec<u8>>,
 }
 
 /// What other workgroups see or change while the shader runs. No cache near the wave may keep it.
@@ -110,12 +112,14 @@ struct Execution<'a> {
 impl<'a> Emulator<'a> {
     pub fn new(program: &'a DecodedProgram, budget: u64) -> Self {
         let executed = vec![false; program.steps.len()];
-        Self { program, budget, executed, allow_undefined_output: false, coherent: Coherent::default() }
+        Self { program, budget, executed, allow_undefined_output: false, coherent: Coherent::default(), lds: None }
     }
 
     /// Runs the waves to their end, with fresh shared memory. A fragment wave is a workgroup by itself.
     pub fn run_workgroup(&mut self, waves: &mut [Wave], memory: &mut Memory) -> Outcome {
-        memory.begin_workgroup(self.program.resources.lds);
+        let given = self.lds.take();
+        memory.begin_workgroup(given.as_ref().map_or(self.program.resources.lds, |bytes| bytes.len() as u32));
+        given.inspect(|bytes| memory.shared.bytes_mut(0).copy_from_slice(bytes));
         let mut work = Box::new(vector::Work::new());
         while waves.iter().any(|wave| wave.state != State::Ended) {
             for (accessor, wave) in (0..).zip(&mut *waves).filter(|(_, wave)| wave.state != State::Ended) {

@@ -133,6 +133,12 @@ fn arithmetic(opcode: Opcode, a: u64, b: u64, carry: u64, width: u32) -> Option<
 }
 
 impl Execution<'_> {
+    /// Each reading is later than the one before.
+    pub(super) fn read_clock(&mut self, dwords: u8) {
+        self.wave.time += 1000;
+        self.wave.write_scalar(self.result_reg(), dwords, Scalar::known(self.wave.time));
+    }
+
     pub(super) fn scalar(&mut self) -> Outcome {
         let opcode = self.opcode();
         let dwords = opcode.results().first().map_or(1, |ty| ty.dwords());
@@ -196,6 +202,8 @@ impl Execution<'_> {
                 self.wave.write_scalar(self.result_reg(), 1, value);
             }
             s_movreld_b32 => self.wave.write_scalar(self.indexed(self.result_reg())?, 1, source),
+            s_getreg_b32 if matches!(register, 29 | 30) => self.read_clock(1),
+            s_sendmsg_rtn_b64 => self.read_clock(2),
             s_getreg_b32 if register == MODE_REGISTER => {
                 self.wave.write_scalar(self.result_reg(), 1, Scalar::known(self.mode() >> shift & mask));
             }
@@ -257,6 +265,8 @@ impl Execution<'_> {
                 m0: self.wave.scalar(Reg::M0, 1).bits as u32,
                 is_after_barrier: self.wave.has_passed_barrier,
                 is_after_export: !self.wave.exports.is_empty(),
+                lanes: self.exec,
+                passes_stores: self.wave.waits.is_writing_global(),
             }),
             s_cbranch_vccz | s_cbranch_vccnz
                 if self.machine.generation <= Generation::Gfx700 && self.wave.waits.is_loading_scalars() =>

@@ -152,7 +152,9 @@ impl Waits {
                 return fault(pending, reads, program);
             }
         }
-        if !opcode.format().is_scalar_alu() && !opcode.format().is_vector_alu() {
+        if !opcode.format().is_scalar_alu() && !opcode.format().is_vector_alu()
+            || opcode == crate::back::amd::isa::Opcode::s_sendmsg_rtn_b64
+        {
             queues(step, generation).for_each(|queue| self.enqueue(queue, step, at, lanes, generation));
         }
         Ok(())

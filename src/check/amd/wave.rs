@@ -82,6 +82,7 @@ pub struct Wave {
     pub exports: Vec<Export>,
     pub messages: Vec<Message>,
     pub(super) has_passed_barrier: bool,
+    pub(super) time: u64,
     /// Whether it has said that it is at a barrier, and not yet waited there.
     pub(super) has_signalled: bool,
     /// The address of its scratch memory, if it must find that as on hardware.
@@ -96,6 +97,9 @@ pub struct Message {
     pub m0: u32,
     pub is_after_barrier: bool,
     pub is_after_export: bool,
+    /// Exec at the time, and whether a store was still under way.
+    pub lanes: u64,
+    pub passes_stores: bool,
 }
 
 impl Wave {
@@ -118,6 +122,7 @@ impl Wave {
             exports: Vec::new(),
             messages: Vec::new(),
             has_passed_barrier: false,
+            time: 0,
             has_signalled: false,
             scratch_base: None,
             flat_scratch: [None; 2],

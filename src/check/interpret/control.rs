@@ -121,11 +121,12 @@ impl Execution<'_> {
     }
 
     pub(super) fn barrier(&mut self, barrier: Barrier) {
+        let stage = self.program.shader.stage;
         if barrier.memory >= Scope::Workgroup {
             self.wave.unreleased[0] &= !barrier.shared;
             self.wave.unreleased[1] &= !barrier.buffers;
         }
-        if barrier.execution >= Scope::Workgroup && self.program.shader.stage == Stage::Compute {
+        if barrier.execution >= Scope::Workgroup && (stage.has_workgroups() || stage == Stage::TessellationControl) {
             self.wave.state = State::AtBarrier;
             if self.wave.active != self.wave.live {
                 self.doubt("only some lanes of a wave reach a barrier");

@@ -3,7 +3,7 @@
 use super::Execution;
 use super::registers::Lane;
 use crate::check::lanes_of;
-use crate::check::launch::{Word, Work};
+use crate::check::launch::{Word, Work, lanes_for_each};
 use crate::ir::{Builtin, Op, Slot, SystemValue, Value, evaluate};
 
 impl Execution<'_> {
@@ -13,6 +13,11 @@ impl Execution<'_> {
         match function.op(value) {
             Op::Builtin => self.define(value, |this, lane| known(this.builtin(function.fields(value), lane))),
             Op::IsHelper => self.define(value, |this, lane| Lane::exact(!this.wave.live >> lane & 1)),
+            Op::Corner => self.define(value, |this, lane| {
+                let corner = function.immediate(function.operand(value, 0)) as usize;
+                let shaded = this.launch.work.fragment(this.wave.start.first + lane);
+                known(shaded.map(|(_, triangle)| triangle.corners(function.fields(value))[corner]))
+            }),
             Op::Input => {
                 self.define(value, |this, lane| known(this.plane(function.fields(value), lane).map(|it| it[0])))
             }
@@ -48,6 +53,15 @@ impl Execution<'_> {
         Some(match (name, &self.launch.work, self.launch.work.fragment(invocation)) {
             (Builtin::ViewIndex, ..) => self.launch.view_index,
             (Builtin::SubgroupLane, ..) => lane as u32,
+            (Builtin::PrimitiveId, work, _) => work.primitive(self.program.shader, start, lane)?.id,
+            (Builtin::PatchVertices, work, _) => {
+                work.primitive(self.program.shader, start, lane)?.vertices.len() as u32
+            }
+            (Builtin::InvocationId, ..) => ((start.earlier + invocation) % lanes_for_each(self.program.shader)) as u32,
+            (Builtin::TessCoord, Work::Points { points, .. }, _) => points[invocation].1.get(axis)?.to_bits(),
+            (Builtin::DrawIndex, Work::Dispatch(_), _) => Work::DRAW_OF_MESHES,
+            (Builtin::Rotation, _, Some((_, triangle))) => triangle.rotation,
+            (Builtin::ShadingRate, _, Some((_, triangle))) => triangle.shading_rate,
             (Builtin::SubgroupSize, ..) => wave_size,
             (Builtin::SubgroupId, Work::Dispatch(_), _) => start.first as u32 / wave_size,
             (Builtin::LocalId, Work::Dispatch(_), _) if axis < 3 => {

@@ -76,6 +76,10 @@ impl<'a> Execution<'a> {
             Space::Shared => {
                 memory(self.program.offsets[index].into(), self.program.shader.variables[index].size.into())
             }
+            Space::Payload => memory(
+                self.program.payload(self.launch, &self.wave.start),
+                self.program.shader.variables[index].size.into(),
+            ),
             Space::Global => memory(self.register(base, 0).bits(lane), u64::MAX),
             _ => {
                 let buffer = self.descriptor(base, lane).buffer;
@@ -175,7 +179,7 @@ impl<'a> Execution<'a> {
     }
 
     /// Without `is_access` it only looks, which cannot race.
-    fn read(&mut self, space: Space, at: u64, size: u8, lane: usize, is_access: bool) -> Lane {
+    pub(super) fn read(&mut self, space: Space, at: u64, size: u8, lane: usize, is_access: bool) -> Lane {
         let bytes = usize::from(size / 8);
         let accessor = self.accessor(lane);
         let memory = &mut self.outcome.memory;
@@ -194,7 +198,7 @@ impl<'a> Execution<'a> {
         }
     }
 
-    fn write(&mut self, space: Space, at: u64, size: u8, lane: usize, data: Lane, is_atomic: bool) {
+    pub(super) fn write(&mut self, space: Space, at: u64, size: u8, lane: usize, data: Lane, is_atomic: bool) {
         let certainty = self.written(data, lane).certainty(size);
         let bytes = usize::from(size / 8);
         let accessor = self.accessor(lane);

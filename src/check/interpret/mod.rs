@@ -17,14 +17,16 @@ mod noise;
 mod private;
 mod registers;
 mod subgroup;
+mod varyings;
 
 use super::lanes_of;
 use super::launch::{Certainty, Engine, Fault, Launch, Outcome, WaveStart};
-use crate::ir::{Access, Barrier, Code, Flags, ImageAccess, Op, Properties, Scope, Shader, Space, Stage, Value};
+use crate::ir::{Access, Barrier, Code, Flags, ImageAccess, Op, Properties, Scope, Shader, Space, Value};
 use control::Frame;
 pub use noise::Noise;
 use private::Cells;
 use registers::{Assignment, Lane, Register, split};
+use varyings::{Made, Outputs};
 
 /// The bits of `undef`. Unlike zeros, they make a wrong result likely.
 const GARBAGE: u64 = 0xbad5_eed5_0dd5_cafe;
@@ -40,6 +42,8 @@ pub struct Interpreter<'a> {
     /// Each shared variable's offset, and the bytes that they all take.
     offsets: Vec<u32>,
     shared_size: u32,
+    /// The outputs that invocations share, which follow those variables.
+    outputs: Outputs,
     /// Helper lanes stop after this instruction, since no later one looks at them.
     helpers_until: Value,
     /// The lanes of a wave synchronize with each other, so only waves can race.
@@ -79,6 +83,7 @@ struct Execution<'a> {
     noise: Option<&'a Noise>,
     outcome: &'a mut Outcome,
     shared: &'a mut [Certainty],
+    made: &'a mut Made,
     wave: &'a mut Wave,
 }
 
@@ -122,6 +127,7 @@ impl<'a> Interpreter<'a> {
             offsets,
             cells,
             shared_size,
+            outputs: Outputs::new(shader, function, shared_size),
             helpers_until,
             has_subgroup_barriers,
             stops_at_doubts: false,
@@ -167,12 +173,17 @@ impl<'a> Interpreter<'a> {
         starts: Vec<WaveStart>,
         outcome: &mut Outcome,
     ) -> Result<(), Fault> {
-        outcome.memory.begin_workgroup(self.shared_size);
-        let shared = &mut vec![Certainty::Undefined; self.shared_size as usize];
+        let invocations = starts.iter().map(|start| start.lanes).sum();
+        let size = self.outputs.end(self.shader, invocations);
+        outcome.memory.begin_workgroup(size);
+        let shared = &mut vec![Certainty::Undefined; size as usize];
+        let made = &mut Made::default();
+        self.forget_payload(launch, &starts[0], outcome);
         let mut waves: Vec<Wave> = starts.into_iter().map(|start| self.start_wave(launch, start)).collect();
         while waves.iter().any(|wave| wave.state != State::Ended) {
             for wave in waves.iter_mut().filter(|wave| wave.state != State::Ended) {
-                Execution { program: self, function: self.function, launch, noise, outcome, shared, wave }.run()?;
+                Execution { program: self, function: self.function, launch, noise, outcome, shared, made, wave }
+                    .run()?;
             }
             for (kind, space) in [&mut outcome.memory.shared, &mut outcome.memory.global].into_iter().enumerate() {
                 if !waves.iter().any(|wave| wave.state == State::AtBarrier && wave.unreleased[kind]) {
@@ -180,7 +191,8 @@ impl<'a> Interpreter<'a> {
                 }
             }
         }
-        for wave in waves.iter().filter(|_| self.shader.stage != Stage::Compute) {
+        self.collect(made, invocations, shared, outcome);
+        for wave in waves.iter().filter(|_| launch.work.invocations() > 0) {
             lanes_of(wave.live).for_each(|lane| outcome.alive[wave.start.first + lane] = true);
         }
         Ok(())
@@ -192,7 +204,7 @@ impl<'a> Interpreter<'a> {
         let result = if self.cells.count.max(self.shared_size as usize) > MAX_VARIABLE_BYTES || invocations > 1024 {
             Err(Fault::Error("it has over 128 KiB of private or shared memory, or over 1024 invocations".to_owned()))
         } else {
-            let mut workgroups = launch.work.workgroups(invocations, self.wave_size);
+            let mut workgroups = launch.work.workgroups(self.shader, self.wave_size);
             workgroups.try_for_each(|starts| self.run_workgroup(launch, noise, starts, &mut outcome))
         };
         Outcome { fault: result.err(), ..outcome }
@@ -249,11 +261,14 @@ impl Execution<'_> {
             Op::Atomic if self.function.fields::<Access>(value).space == Space::Private => {
                 return Err(Fault::Error("an atomic is on private memory".to_owned()));
             }
+            Op::Load | Op::Store if self.function.fields::<Access>(value).space.has_locations() => self.varying(value),
             Op::Load | Op::Store | Op::Atomic => self.access(value),
+            Op::EmitVertex | Op::EndPrimitive | Op::OutputCounts | Op::LaunchMeshes => self.make(value),
+            Op::Clock => self.define(value, |_, _| Lane::POISON),
             Op::BufferSize => self.buffer_size(value),
             Op::Barrier => self.barrier(self.function.fields(value)),
             Op::Image | Op::ImageWrite => self.image(value),
-            Op::Builtin | Op::Input | Op::Interpolate | Op::IsHelper => self.input(value),
+            Op::Builtin | Op::Input | Op::Interpolate | Op::Corner | Op::IsHelper => self.input(value),
             Op::Output => self.output(value),
             Op::Terminate | Op::Demote => self.discard(value),
             Op::Opaque | Op::OpaqueConvergent | Op::OpaqueEffect => {

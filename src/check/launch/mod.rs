@@ -5,6 +5,7 @@
 //! order, so even the results of atomics agree.
 
 mod amd;
+mod primitives;
 
 use std::collections::BTreeMap;
 
@@ -12,10 +13,12 @@ use rustc_hash::FxHashMap;
 
 pub use amd::{Emulated, has_fixed_descriptors};
 
+pub use primitives::{Primitive, corners_of_strip, lanes_for_each, mesh_counts};
+
 use super::events::Events;
 use super::image::{Image, Place};
 use super::memory::Memory;
-use crate::ir::{Builtin, Slot};
+use crate::ir::{Builtin, Shader, Shape, Slot};
 
 /// Runs one compiled shader, any number of times.
 pub trait Engine {
@@ -44,6 +47,10 @@ pub struct Descriptor {
 /// Four components for each location. A location that is missing reads as zeros.
 pub type Vertex = BTreeMap<u8, [u32; 4]>;
 
+pub fn component(vertex: &Vertex, slot: Slot) -> u32 {
+    vertex.get(&slot.location).map_or(0, |all| all[usize::from(slot.component)])
+}
+
 /// Vertices of one instance. Invocation `n` has the index `base_vertex + n`.
 #[derive(Clone, Debug, Default)]
 pub struct Draw {
@@ -60,13 +67,19 @@ pub struct Triangle {
     /// The varyings. Flat ones come from the first vertex.
     pub vertices: [Vertex; 3],
     pub front_facing: bool,
+    /// What `Builtin::Rotation` and `Builtin::ShadingRate` are in it.
+    pub rotation: u32,
+    pub shading_rate: u32,
 }
 
 impl Triangle {
+    pub fn corners(&self, slot: Slot) -> [u32; 3] {
+        self.vertices.each_ref().map(|vertex| component(vertex, slot))
+    }
+
     /// The first vertex's value, and how far the others are from it as floats.
     pub fn plane(&self, slot: Slot) -> [u32; 3] {
-        let value = |vertex: &Vertex| vertex.get(&slot.location).map_or(0, |all| all[usize::from(slot.component)]);
-        let [first, second, third] = self.vertices.each_ref().map(value);
+        let [first, second, third] = self.corners(slot);
         let distance = |other| (f32::from_bits(other) - f32::from_bits(first)).to_bits();
         [first, distance(second), distance(third)]
     }
@@ -110,14 +123,26 @@ pub enum Work {
         triangles: Vec<Triangle>,
         quads: Vec<Quad>,
     },
+    /// For a geometry shader, or patches of one size for tessellation control.
+    Primitives {
+        primitives: Vec<Primitive>,
+        domain: Shape,
+    },
+    /// For tessellation evaluation. Each point is the index of one of at most 128 patches, and its coordinates.
+    Points {
+        patches: Vec<Primitive>,
+        points: Vec<(usize, [f32; 2])>,
+    },
 }
 
 /// What the hardware would start a wave with.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WaveStart {
     pub workgroup: [u32; 3],
-    /// The first lane's local index in a dispatch, else its invocation.
+    /// The first lane's index in its workgroup if it has one, else its invocation.
     pub first: usize,
+    /// Among primitives, the invocations of the groups before.
+    pub earlier: usize,
     pub lanes: usize,
 }
 
@@ -133,27 +158,63 @@ impl WaveStart {
 }
 
 impl Work {
-    /// The invocations that have outputs.
+    /// The index of the draw that a dispatch of tasks or meshes belongs to.
+    pub const DRAW_OF_MESHES: u32 = 2;
+
+    /// The invocations that have outputs of their own.
     pub fn invocations(&self) -> usize {
         match self {
-            Self::Dispatch(_) => 0,
+            Self::Dispatch(_) | Self::Primitives { .. } => 0,
+            Self::Points { points, .. } => points.len(),
             Self::Vertices(draw) => draw.vertices.len(),
             Self::Fragments { quads, .. } => 4 * quads.len(),
         }
     }
 
     /// The waves of each workgroup. A wave of vertices or fragments is a workgroup by itself.
-    pub fn workgroups(&self, invocations: u32, wave_size: u8) -> Box<dyn Iterator<Item = Vec<WaveStart>>> {
+    pub fn workgroups(&self, shader: &Shader, wave_size: u8) -> Box<dyn Iterator<Item = Vec<WaveStart>>> {
         let size = usize::from(wave_size);
-        let waves = move |workgroup, count: usize| {
-            (0..count).step_by(size).map(move |first| WaveStart { workgroup, first, lanes: size.min(count - first) })
+        let waves = move |workgroup, earlier, count: usize| {
+            (0..count).step_by(size).map(move |first| WaveStart {
+                workgroup,
+                first,
+                earlier,
+                lanes: size.min(count - first),
+            })
         };
-        let &Self::Dispatch([width, height, depth]) = self else {
-            return Box::new(waves([0; 3], self.invocations()).map(|wave| vec![wave]));
-        };
-        let rows = (0..depth).flat_map(move |z| (0..height).map(move |y| (y, z)));
-        let ids = rows.flat_map(move |(y, z)| (0..width).map(move |x| [x, y, z]));
-        Box::new(ids.map(move |id| waves(id, invocations as usize).collect()))
+        match self {
+            &Self::Dispatch([width, height, depth]) => {
+                let invocations = shader.workgroup_invocations() as usize;
+                let rows = (0..depth).flat_map(move |z| (0..height).map(move |y| (y, z)));
+                let ids = rows.flat_map(move |(y, z)| (0..width).map(move |x| [x, y, z]));
+                Box::new(ids.map(move |id| waves(id, 0, invocations).collect()))
+            }
+            Self::Primitives { primitives, .. } => {
+                let all = primitives.len() * lanes_for_each(shader);
+                let group = primitives::group_size(shader, primitives);
+                Box::new(
+                    (0..all)
+                        .step_by(group)
+                        .map(move |earlier| waves([0; 3], earlier, group.min(all - earlier)).collect()),
+                )
+            }
+            _ => Box::new(waves([0; 3], 0, self.invocations()).map(|wave| vec![wave])),
+        }
+    }
+
+    /// The index of a workgroup among all of a dispatch.
+    pub fn workgroup_index(&self, [x, y, z]: [u32; 3]) -> u32 {
+        if let Self::Dispatch([width, height, _]) = self { (z * height + y) * width + x } else { 0 }
+    }
+
+    /// The primitive or the patch that a lane reads.
+    pub fn primitive(&self, shader: &Shader, start: &WaveStart, lane: usize) -> Option<&Primitive> {
+        let invocation = start.earlier + start.first + lane;
+        match self {
+            Self::Primitives { primitives, .. } => primitives.get(invocation / lanes_for_each(shader)),
+            Self::Points { patches, points } => patches.get(points.get(invocation)?.0),
+            _ => None,
+        }
     }
 
     /// The fragment that an invocation shades, and its triangle.
@@ -176,6 +237,8 @@ pub struct Launch {
     pub bindings: BTreeMap<(u32, u32), Vec<Descriptor>>,
     pub push_constants: Vec<u8>,
     pub view_index: u32,
+    /// What a mesh is given, or room for what each workgroup of tasks gives: `PAYLOAD_BYTES` for each.
+    pub payload: Buffer,
     pub work: Work,
     /// The instructions that all waves together may run.
     pub budget: u64,
@@ -185,7 +248,7 @@ impl Launch {
     /// A launch with nothing bound.
     pub fn new(work: Work, budget: u64) -> Self {
         let (memory, bindings, push_constants) = Default::default();
-        Self { memory, bindings, push_constants, view_index: 0, work, budget }
+        Self { memory, bindings, push_constants, view_index: 0, payload: Buffer::default(), work, budget }
     }
 
     pub fn add_buffer(&mut self, bytes: Vec<u8>, writable: bool) -> Buffer {
@@ -235,6 +298,10 @@ pub struct Word {
 impl Word {
     /// What was never written. Its bits are unlikely to be right by chance.
     pub const UNDEFINED: Word = Word { bits: 0xbaad_f00d, certainty: Certainty::Undefined };
+
+    pub fn exact(bits: u32) -> Self {
+        Self { bits, certainty: Certainty::Exact }
+    }
 }
 
 /// Why a run stopped early.
@@ -260,7 +327,14 @@ impl std::fmt::Display for Fault {
 pub struct Outcome {
     /// To go on from here, make this the next launch's memory.
     pub memory: Memory,
-    /// By location and component, a word for each invocation.
+    /// By location and component, a word for each invocation. Where invocations have no outputs of their own, there
+    /// is one for each of these, in order:
+    ///
+    /// | Stage | Has |
+    /// |---|---|
+    /// | Tessellation control | For each patch its vertices, and then the patch itself |
+    /// | Geometry, mesh | The corners of each primitive that is drawn, with the outputs of their primitive |
+    /// | Task | Each workgroup, with its numbers of meshes at location 0 |
     pub outputs: BTreeMap<(u8, u8), Vec<Word>>,
     /// For each invocation, whether its outputs count: not if it is a helper or was discarded.
     pub alive: Vec<bool>,
@@ -294,8 +368,29 @@ impl Outcome {
         self.outputs.entry((location, component)).or_insert_with(|| vec![Word::UNDEFINED; self.alive.len()])
     }
 
+    /// All outputs of one invocation.
+    pub fn vertex(&self, invocation: usize) -> impl Iterator<Item = (Slot, Word)> {
+        let slots = self.outputs.keys().map(|&(location, component)| Slot { location, component });
+        slots.map(move |slot| (slot, self.output(slot.location, slot.component, invocation)))
+    }
+
+    /// Appends a vertex, a patch or a workgroup.
+    pub(super) fn add(&mut self, words: impl IntoIterator<Item = (Slot, Word)>) {
+        let index = self.alive.len();
+        self.alive.push(true);
+        for (slot, word) in words {
+            let all = self.outputs.entry((slot.location, slot.component)).or_default();
+            all.resize(index, Word::UNDEFINED);
+            all.push(word);
+        }
+    }
+
     /// What an invocation wrote to an output. One that the shader doesn't write is undefined.
     pub fn output(&self, location: u8, component: u8, invocation: usize) -> Word {
-        self.outputs.get(&(location, component)).map_or(Word::UNDEFINED, |words| words[invocation])
+        self.outputs
+            .get(&(location, component))
+            .and_then(|words| words.get(invocation))
+            .copied()
+            .unwrap_or(Word::UNDEFINED)
     }
 }

@@ -106,7 +106,13 @@ impl Pipeline<'_> {
                     // Counter-clockwise is the front, and Vulkan's y points down.
                     let front_facing = (primitive.area > 0) == (self.dialect == Dialect::Piglit);
                     let vertices = invocations.map(|invocation| varyings(stage, &shaded, invocation, number));
-                    self.shade(fragment, &primitive, Triangle { vertices, front_facing }, resources, window)?;
+                    self.shade(
+                        fragment,
+                        &primitive,
+                        Triangle { vertices, front_facing, ..Triangle::default() },
+                        resources,
+                        window,
+                    )?;
                 }
             }
         }

@@ -59,11 +59,12 @@ impl fmt::Display for Difference {
 impl Spot {
     /// What an outcome has here. `None` for an output of a discarded invocation, or a texel that it has not written.
     pub fn read(self, outcome: &Outcome) -> Option<Word> {
-        let exact = |bits: u32| Word { bits, certainty: Certainty::Exact };
+        let exact = Word::exact;
+        let is_alive = |invocation: usize| outcome.alive.get(invocation) == Some(&true);
         Some(match self {
-            Spot::Alive(invocation) => exact(outcome.alive[invocation].into()),
+            Spot::Alive(invocation) => exact(is_alive(invocation).into()),
             Spot::Output { location, component, invocation } => {
-                outcome.alive[invocation].then(|| outcome.output(location, component, invocation))?
+                is_alive(invocation).then(|| outcome.output(location, component, invocation))?
             }
             Spot::Dword { start, offset } => {
                 let certainty = |at: usize| outcome.doubts.bytes.get(&(start + at as u64)).copied();
@@ -88,13 +89,18 @@ impl Deviation {
     pub fn describe(&self, launch: &Launch) -> Difference {
         let Deviation { spot, right, found } = *self;
         let place = match spot {
+            Spot::Alive(corner) if launch.work.invocations() == 0 => {
+                let verb = if found != 0 { "is one too many" } else { "is missing" };
+                return Difference(format!("vertex {corner} of the primitives that it makes {verb}"));
+            }
             Spot::Alive(invocation) => {
                 let verb = if found != 0 { "is not discarded" } else { "is discarded" };
                 return Difference(format!("invocation {invocation} {verb}"));
             }
             Spot::Written { image, .. } => return Difference(format!("other texels of image {image} are written")),
             Spot::Output { location, component, invocation } => {
-                format!("output {location}.{} of invocation {invocation}", b"xyzw"[component as usize] as char)
+                let owner = if launch.work.invocations() == 0 { "vertex" } else { "invocation" };
+                format!("output {location}.{} of {owner} {invocation}", b"xyzw"[component as usize] as char)
             }
             Spot::Dword { start, offset } => {
                 let mut bindings = launch.bindings.iter();
@@ -131,7 +137,7 @@ pub fn deviations(expected: &Outcome, actual: &Outcome) -> Vec<Deviation> {
             deviations.push(Deviation { spot, right: right.bits, found: found.bits });
         }
     };
-    let invocations = 0..expected.alive.len();
+    let invocations = 0..expected.alive.len().max(actual.alive.len());
     invocations.clone().for_each(|invocation| visit(Spot::Alive(invocation)));
     for &(location, component) in expected.outputs.keys() {
         invocations.clone().for_each(|invocation| visit(Spot::Output { location, component, invocation }));

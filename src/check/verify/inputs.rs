@@ -1,10 +1,15 @@
 //! Makes launches for a shader that comes with none.
 
+use std::collections::BTreeMap;
+
 use super::usage::{Field, Layout, Resource, Usage, Use};
 use super::values::{Values, Wide};
+use crate::back::amd::rings::{PAYLOAD_BYTES, TessLayout};
 use crate::check::image::Image;
-use crate::check::launch::{Buffer, Descriptor, Draw, Fragment, Launch, Quad, Triangle, Vertex, Work};
-use crate::ir::{Code, Shader, Slot, Space, Stage};
+use crate::check::launch::{
+    Buffer, Descriptor, Draw, Fragment, Launch, Primitive, Quad, Triangle, Vertex, Work, lanes_for_each,
+};
+use crate::ir::{Code, Primitives, Shader, Shape, Slot, Space, Stage};
 
 /// The bytes that a buffer with an array is given, beyond those that it declares.
 const UNIFORM_ROOM: u32 = 16 << 10;
@@ -161,6 +166,12 @@ impl<'a> Inputs<'a> {
                     candidate.launch.push_constants = vec![0; size_of(layout) as usize];
                     candidate.fill(None, layout, values);
                 }
+                Resource::Payload => {
+                    // No dispatch has more than two workgroups.
+                    let bytes = vec![0; 2 * PAYLOAD_BYTES as usize];
+                    candidate.launch.payload = candidate.launch.add_buffer(bytes, layout.is_written);
+                    candidate.fill(Some(candidate.launch.payload), layout, values);
+                }
                 Resource::Bound(set, binding) => {
                     let count = if layout.count == 0 { MAX_ELEMENTS } else { layout.count.min(MAX_ELEMENTS) };
                     let distinct: Vec<_> =
@@ -215,8 +226,26 @@ impl<'a> Inputs<'a> {
     }
 
     fn vertex(&self, values: &mut Values) -> Vertex {
-        let inputs = self.usage.inputs.iter();
-        inputs.map(|(&location, uses)| (location, uses.map(|uses| values.element(32, uses) as u32))).collect()
+        drawn(&self.usage.inputs, values)
+    }
+
+    fn primitives(&self, count: usize, vertices: u32, values: &mut Values) -> Vec<Primitive> {
+        let first_id = values.rng.u32(..4);
+        let primitive = |id| Primitive {
+            id,
+            vertices: (0..vertices).map(|_| self.vertex(values)).collect(),
+            own: drawn(&self.usage.patch_inputs, values),
+        };
+        (first_id..).take(count).map(primitive).collect()
+    }
+
+    /// Patches that mostly have the size that the shader suggests.
+    fn patches(&self, count: usize, values: &mut Values) -> Vec<Primitive> {
+        let Primitives { input, vertices, .. } = self.shader.primitives;
+        let usual = if vertices == 0 { input.vertices() } else { vertices.into() }.max(self.usage.last_vertex + 1);
+        let is_fixed = vertices != 0 && self.shader.stage == Stage::TessellationEvaluation;
+        let size = if !is_fixed && values.one_in(3) { values.rng.u32(usual..=32) } else { usual };
+        self.primitives(count, size, values)
     }
 
     /// Each view is drawn to the layer of its number.
@@ -239,13 +268,40 @@ impl<'a> Inputs<'a> {
                 let triangle = |index| Triangle {
                     vertices: [0; 3].map(|_| self.varyings(values, view_index)),
                     front_facing: index % 2 == 0,
+                    rotation: index as u32 % 3,
+                    shading_rate: [0, 1, 4, 5, 0][index % 5],
                 };
                 let triangles = (0..invocations / 4).map(triangle).collect();
                 Work::Fragments { triangles, quads: (0..invocations / 4).map(|index| quad(index, values)).collect() }
             }
+            Stage::Geometry => {
+                let count = (invocations / 2usize).div_ceil(lanes_for_each(self.shader));
+                let primitives = self.primitives(count, self.shader.primitives.input.vertices(), values);
+                Work::Primitives { primitives, domain: Shape::Unknown }
+            }
+            Stage::TessellationControl => {
+                let named = Some(self.shader.primitives.input).filter(|&domain| domain != Shape::Unknown);
+                let domain = named.unwrap_or_else(|| values.pick(&TessLayout::DOMAINS));
+                Work::Primitives {
+                    primitives: self.patches(invocations.div_ceil(lanes_for_each(self.shader)), values),
+                    domain,
+                }
+            }
+            Stage::TessellationEvaluation => {
+                let patches = self.patches(5, values);
+                let point = |index: usize| {
+                    let u = if values.one_in(4) { values.pick(&[0.0, 0.5, 1.0]) } else { values.rng.f32() };
+                    (index * 5 / invocations, [u, (1.0 - u) * values.rng.f32()])
+                };
+                Work::Points { patches, points: (1..invocations).map(point).collect() }
+            }
             _ => Work::Dispatch(values.pick(&[[1, 1, 1], [1, 1, 1], [1, 1, 1], [2, 1, 1], [1, 2, 1], [1, 1, 2]])),
         }
     }
+}
+
+fn drawn(inputs: &BTreeMap<u8, [Use; 4]>, values: &mut Values) -> Vertex {
+    inputs.iter().map(|(&location, uses)| (location, uses.map(|uses| values.element(32, uses) as u32))).collect()
 }
 
 fn quad(triangle: usize, values: &mut Values) -> Quad {

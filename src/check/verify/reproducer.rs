@@ -27,6 +27,14 @@ pub fn describe(launch: &Launch) -> String {
             ));
             lines.extend(draw.vertices.iter().enumerate().map(|(index, it)| format!("vertex {index}:{}", vertex(it))));
         }
+        Work::Primitives { primitives, domain } => {
+            lines.push(format!("domain {}", domain.name()));
+            lines.extend(primitives.iter().map(|primitive| format!("{primitive:x?}")));
+        }
+        Work::Points { patches, points } => {
+            lines.extend(patches.iter().map(|patch| format!("{patch:x?}")));
+            lines.push(format!("points: {points:?}"));
+        }
         Work::Fragments { triangles, quads } => {
             for (index, quad) in quads.iter().enumerate() {
                 let triangle = &triangles[quad.triangle];

@@ -43,6 +43,7 @@ pub enum Resource {
     /// All that is reached by address.
     Heap,
     Push,
+    Payload,
     /// A set and a binding.
     Bound(u32, u32),
 }
@@ -70,6 +71,10 @@ pub struct Usage {
     pub resources: BTreeMap<Resource, Layout>,
     /// By location and component.
     pub inputs: BTreeMap<u8, [Use; 4]>,
+    /// The same for what belongs to a whole patch.
+    pub patch_inputs: BTreeMap<u8, [Use; 4]>,
+    /// The last vertex of a patch that a constant names.
+    pub last_vertex: u32,
     /// Those of the constants that are used as floats, but for zeros and infinities.
     pub magnitudes: Vec<f64>,
 }
@@ -131,6 +136,13 @@ impl Flow<'_> {
             Op::Vec => operands.iter().zip(own).for_each(|(&operand, uses)| self.add(operand, uses)),
             Op::If | Op::Terminate | Op::Demote => self.add(operands[0], Use::BRANCH),
             Op::Descriptor => self.add(operands[0], Use::INTEGER | Use::INDEX),
+            Op::OutputCounts => operands.iter().for_each(|&count| self.add(count, Use::INTEGER | Use::STEERS)),
+            Op::Load | Op::Store if function.fields::<Access>(value).space.has_locations() => {
+                let is_index =
+                    op == Op::Store && Slot::at(function.fields::<Access>(value).offset).location == Slot::INDICES;
+                let indices = &operands[..2 + usize::from(is_index)];
+                indices.iter().for_each(|&index| self.add(index, Use::INTEGER | Use::INDEX));
+            }
             Op::Load | Op::Store | Op::Atomic => {
                 self.add(operands[1], Use::INTEGER | Use::INDEX);
                 match (function.op(operands[0]), function.immediate(operands[0]) as usize) {
@@ -212,9 +224,11 @@ impl Usage {
             let op = function.op(value);
             let operands = function.operands(value);
             match op {
-                Op::Input | Op::Interpolate => {
+                Op::Load if function.fields::<Access>(value).space.has_locations() => usage.add_varying(&flow, value),
+                Op::Store if function.fields::<Access>(value).space.has_locations() => {}
+                Op::Input | Op::Interpolate | Op::Corner => {
                     let slot: Slot = function.fields(value);
-                    let kind = if op == Op::Input { flow.all(value) } else { Use::FLOAT };
+                    let kind = if op == Op::Interpolate { Use::FLOAT } else { flow.all(value) };
                     usage.inputs.entry(slot.location).or_default()[usize::from(slot.component)] |= kind;
                 }
                 Op::Const if flow.all(value).contains(Use::FLOAT) && function.ty(value).bits >= 16 => {
@@ -266,6 +280,23 @@ impl Usage {
         usage
     }
 
+    fn add_varying(&mut self, flow: &Flow, load: Value) {
+        let function = flow.function;
+        let access: Access = function.fields(load);
+        let inputs = match access.space {
+            Space::VertexInput => &mut self.inputs,
+            Space::PatchInput => &mut self.patch_inputs,
+            _ => return,
+        };
+        let first = access.offset / 4;
+        let last = (first + u32::from(function.ty(load).lanes) - 1).max(access.reach.into());
+        for slot in (first..=last.min(4 * Slot::LOCATIONS as u32 - 1)).map(|dword| Slot::at(4 * dword)) {
+            inputs.entry(slot.location).or_default()[usize::from(slot.component)] |= flow.all(load);
+        }
+        let vertex = function.constant(function.operand(load, 0)).unwrap_or(0).min(31);
+        self.last_vertex = self.last_vertex.max(vertex as u32);
+    }
+
     /// The layout of what a base leads to.
     fn layout(&mut self, shader: &Shader, function: &Code, base: Value) -> &mut Layout {
         let is_named = matches!(function.op(base), Op::Descriptor | Op::Variable);
@@ -276,8 +307,11 @@ impl Usage {
                 .entry(Resource::Heap)
                 .or_insert(Layout { space: Space::Global, ..Layout::default() });
         };
-        let is_push = variable.space == Space::Push;
-        let resource = if is_push { Resource::Push } else { Resource::Bound(variable.set, variable.binding) };
+        let resource = match variable.space {
+            Space::Push => Resource::Push,
+            Space::Payload => Resource::Payload,
+            _ => Resource::Bound(variable.set, variable.binding),
+        };
         let layout = self.resources.entry(resource).or_default();
         layout.space = variable.space;
         layout.size = layout.size.max(variable.size);

@@ -85,6 +85,9 @@ impl<'a> Staging<'a> {
             &Work::Dispatch(groups) => Command::Dispatch(groups),
             Work::Vertices(draw) => staging.vertices(&mut job, draw),
             Work::Fragments { triangles, quads } => staging.fragments(&mut job, triangles, quads),
+            Work::Primitives { .. } | Work::Points { .. } => {
+                unreachable!("a module of such a stage has no interface here")
+            }
         };
         (job, staging)
     }

@@ -203,6 +203,7 @@ impl Reader<'_> {
             Vec::from_iter(generic.chain(BUILT_IN_OUTPUTS).map(parameter).filter(|&(index, _)| index < 64));
         parameters.sort_unstable();
         self.abi.parameters = parameters.into_iter().map(|(_, location)| location).collect();
+        self.abi.per_primitive = self.ours.per_primitive;
         if limits.attribute_ring {
             self.abi.keep_first_parameter_for_vertices();
         }
@@ -219,7 +220,8 @@ impl Reader<'_> {
 
     fn for_fragments(&mut self, first_free: u16) -> Result<()> {
         let Self { fields, stored, ours, .. } = *self;
-        self.system_sgprs(first_free, [Argument::PrimitiveMask].into_iter());
+        let rotations = ours.register(Argument::Rotations).map(|_| Argument::Rotations);
+        self.system_sgprs(first_free, [Argument::PrimitiveMask].into_iter().chain(rotations));
         let pairs = (0..6).flat_map(|kind| [0, 1].map(|part| Argument::Barycentric(kind, part)));
         let others = [Argument::FrontFace, Argument::Ancillary, Argument::SampleCoverage, Argument::Pixel];
         let all = Vec::from_iter(pairs.chain((0..4).map(Argument::FragCoord)).chain(others));
@@ -248,6 +250,10 @@ impl Reader<'_> {
         let generic = bits_of(stored.word(fields.inputs).into()).collect();
         self.abi.parameters = [built_in(&fields.inputs_before), generic, built_in(&fields.inputs_after)].concat();
 
+        let is_explicit = |location: &u8| {
+            ours.parameters.iter().position(|it| it == location).is_some_and(|it| ours.explicit >> it & 1 != 0)
+        };
+        self.abi.explicit = self.abi.parameters.iter().rev().fold(0, |mask, it| mask << 1 | u64::from(is_explicit(it)));
         let written = stored.word(fields.colors);
         self.abi.colors =
             (0..8).filter(|location| written >> (4 * location) & 15 != 0 || !fields.compacts_colors).collect();

@@ -86,7 +86,7 @@ impl Radv {
         }
         let abi = convention::abi(&fields, &stored, order, shader, &ours.abi)?;
         let back_face = if fields.has_float_face { (-1f32).to_bits() } else { 0 };
-        let executable = Executable { code: stored.code, abi };
+        let executable = Executable { code: stored.code, abi, copy: None };
         let has_memory_model = order.declares(spirv::Capability::VulkanMemoryModel);
         Ok(Witness { executable, back_face, has_loose_function: has_loose_function(&order.words), has_memory_model })
     }

@@ -6,7 +6,7 @@ use super::emitter::Emitter;
 use super::item::Item;
 use super::translator::Translator;
 use super::types::TypeRef;
-use crate::ir::{Flags, Form, Op, Stage, Type, Value, float};
+use crate::ir::{Flags, Form, Op, Type, Value, float};
 use crate::support::error::require;
 use crate::support::error::{Error, Result};
 
@@ -189,7 +189,7 @@ impl Translator<'_> {
     }
 
     fn derivative(&mut self, op: Spv, w: &[u32]) -> Result<Value> {
-        require(self.shader.stage == Stage::Fragment, "only a fragment shader has derivatives")?;
+        require(self.modes.has_derivatives, "the stage has no derivatives")?;
         // They come in threes of x, y and width: of any kind, fine and coarse.
         let position = op as usize - Spv::DPdx as usize;
         let value = self.leaf(w[0])?;

@@ -50,6 +50,8 @@ bitflags! {
         const INVARIANT = 1 << 11;
         const NON_UNIFORM = 1 << 12;
         const ALIASED = 1 << 13;
+        const PATCH = 1 << 14;
+        const PER_PRIMITIVE = 1 << 15;
     }
 }
 
@@ -107,6 +109,8 @@ fn qualifier(decoration: Decoration) -> Qualifiers {
         Decoration::BufferBlock => Qualifiers::BUFFER_BLOCK,
         Decoration::RowMajor => Qualifiers::ROW_MAJOR,
         Decoration::Flat => Qualifiers::FLAT,
+        Decoration::Patch => Qualifiers::PATCH,
+        Decoration::PerPrimitiveEXT => Qualifiers::PER_PRIMITIVE,
         Decoration::NoPerspective => Qualifiers::NO_PERSPECTIVE,
         Decoration::Centroid => Qualifiers::CENTROID,
         Decoration::Sample => Qualifiers::SAMPLE,

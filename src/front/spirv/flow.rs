@@ -13,7 +13,7 @@ use super::private::Role;
 use super::switch::Cases;
 use super::translator::Translator;
 use super::types::{Kind, TypeRef};
-use crate::ir::{Flags, Hint, Label, Location, Op, Stage, Type, Value};
+use crate::ir::{Flags, Form, Hint, Label, Location, Op, Stage, Type, Value};
 use crate::support::error::require;
 use crate::support::error::{Error, Result};
 use crate::support::spirv::instruction_at;
@@ -161,6 +161,15 @@ impl<'a> Translator<'a> {
                     self.shader.carried.terminates |= row.op == Spv::TerminateInvocation;
                     return self.discard(Op::Terminate).map(|()| Step::Close);
                 }
+                Spv::EmitMeshTasksEXT if self.form() == Form::Scalar => {
+                    self.instruction(row, w)?;
+                    // The first frame is that of the entry point.
+                    return if self.flow.call == 0 {
+                        self.leave_function(None)
+                    } else {
+                        self.discard(Op::Terminate).map(|()| Step::Close)
+                    };
+                }
                 Spv::Unreachable => return Ok(Step::Close),
                 Spv::Label | Spv::FunctionEnd => return Err(Error::invalid("the block before it has no end")),
                 _ => self.instruction(row, w)?,
@@ -173,7 +182,7 @@ impl<'a> Translator<'a> {
     }
 
     pub fn discard(&mut self, op: Op) -> Result<()> {
-        require(self.shader.stage == Stage::Fragment, "only a fragment can be discarded")?;
+        require(matches!(self.shader.stage, Stage::Fragment | Stage::Task), "only a fragment can be discarded")?;
         let always = self.e.constant(Type::BOOL, 1);
         self.e.emit(op, Type::VOID, &[always], 0);
         Ok(())

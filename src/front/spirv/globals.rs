@@ -1,6 +1,6 @@
 //! What stands outside functions: execution modes, constants and variables.
 
-use spirv::{BuiltIn, Dim, ExecutionMode, Op as Spv, StorageClass};
+use spirv::{BuiltIn, Capability, Dim, ExecutionMode, Op as Spv, StorageClass};
 
 use super::decoration::Qualifiers;
 use super::item::{InstructionSet, Item, is_not};
@@ -8,7 +8,7 @@ use super::module::Marks;
 use super::pointer::{Pointer, Root};
 use super::translator::{Translator, fast_math_flags};
 use super::types::{Kind, Number, TypeInfo, TypeRef};
-use crate::ir::{Denormals, Flags, Form, Space, Stage, Variable, float};
+use crate::ir::{Denormals, Flags, Form, Primitives, Space, Stage, Variable, float};
 use crate::support::error::require;
 use crate::support::error::{Error, Result};
 use crate::support::spirv::grammar;
@@ -23,6 +23,10 @@ pub struct Modes {
     pub float_flags: Flags,
     pub integer_pixel_centers: bool,
     pub rounds_to_zero: bool,
+    /// Whether a workgroup takes derivatives, and whether in squares of invocations and not in rows.
+    pub has_derivatives: bool,
+    pub has_square_quads: bool,
+    pub has_payload: bool,
     /// Whether the vector form may drop a zero from a sum, and take a product with zero to be zero.
     pub folds_zeros: bool,
     /// The float types that have an `FPFastMathDefault`.
@@ -39,9 +43,13 @@ impl<'a> Translator<'a> {
     /// Starts the shader and the builder, and reads all that the entry point's function can name.
     pub fn read_globals(&mut self, entry: &[u32]) -> Result<()> {
         let stage = super::stage(entry[1])?;
-        if self.form() == Form::Scalar && !matches!(stage, Stage::Vertex | Stage::Fragment | Stage::Compute) {
+        if self.form() == Form::Scalar && stage >= Stage::RayGeneration {
             return Err(Error::unsupported(format!("this target has no {} shaders", stage.name().replace('_', " "))));
+        } else if self.form() == Form::Scalar && self.module.declares(Capability::MeshShadingNV) {
+            return Err(Error::unsupported("NVIDIA's own task and mesh shaders"));
         }
+        self.shader.primitives = Primitives { invocations: (stage == Stage::Geometry).into(), ..Primitives::default() };
+        self.modes.has_derivatives = stage == Stage::Fragment;
         self.shader.variables.clear();
         self.shader.files.clear();
         self.shader.carried.clear();
@@ -61,6 +69,10 @@ impl<'a> Translator<'a> {
                 workgroup_size = Some(&w[3..]);
             }
         }
+        if self.form() == Form::Scalar && !matches!(stage, Stage::Vertex | Stage::Fragment | Stage::Compute) {
+            self.each_mode(entry[2], Self::primitive_mode)?;
+            self.count_clip_distances(interface)?;
+        }
         // After the constants, since the one that a variable always holds may be declared later than it is.
         for index in 0..self.module.variables.len() {
             let (_, w) = self.fetch(self.module.variables[index] as usize)?;
@@ -72,6 +84,8 @@ impl<'a> Translator<'a> {
         }
         require(!self.shader.workgroup_size.contains(&0), "the workgroup is empty")?;
         if self.form() == Form::Scalar {
+            self.shader.check_primitives()?;
+            self.begin_primitives();
             return self.zero_shared_memory();
         }
         self.limit_float_flags();
@@ -129,12 +143,10 @@ impl<'a> Translator<'a> {
             ExecutionMode::RoundingModeRTZ if self.form() == Form::Vector => {
                 (self.modes.float_flags, self.modes.rounds_to_zero) = (Flags::empty(), true)
             }
-            ExecutionMode::RoundingModeRTZ
-            | ExecutionMode::DerivativeGroupQuadsKHR
-            | ExecutionMode::DerivativeGroupLinearKHR
-                if self.form() == Form::Scalar =>
-            {
-                return Err(Error::unsupported(format!("the execution mode {mode:?}")));
+            ExecutionMode::RoundingModeRTZ => return Err(Error::unsupported("rounding toward zero as a mode")),
+            ExecutionMode::DerivativeGroupQuadsKHR | ExecutionMode::DerivativeGroupLinearKHR => {
+                self.modes.has_derivatives = true;
+                self.modes.has_square_quads = mode == ExecutionMode::DerivativeGroupQuadsKHR;
             }
             _ => {}
         }
@@ -286,7 +298,16 @@ impl<'a> Translator<'a> {
                 self.declare_private(ty, id, w)
             }
             _ if self.form() == Form::Vector => Ok(Item::None),
-            StorageClass::Input | StorageClass::Output if interface.contains(&id) => self.declare_interface(ty, id, w),
+            StorageClass::Input | StorageClass::Output if interface.contains(&id) => {
+                match self.varying_space(ty, id, class)? {
+                    Some(space) => self.declare_varyings(ty, id, space, w.get(1).copied()),
+                    None => self.declare_interface(ty, id, w),
+                }
+            }
+            StorageClass::TaskPayloadWorkgroupEXT => {
+                self.modes.has_payload = true;
+                Ok(Item::None)
+            }
             StorageClass::UniformConstant | StorageClass::Uniform | StorageClass::StorageBuffer => {
                 self.declare_resource(ty, id, class)
             }
@@ -315,6 +336,7 @@ impl<'a> Translator<'a> {
             Some(Spv::Variable) => match StorageClass::from_u32(w[3]) {
                 Some(StorageClass::Workgroup) => self.declare_memory(ty, id, Space::Shared)?,
                 Some(StorageClass::PushConstant) => self.declare_memory(ty, id, Space::Push)?,
+                Some(StorageClass::TaskPayloadWorkgroupEXT) => self.declare_memory(ty, id, Space::Payload)?,
                 Some(StorageClass::Input | StorageClass::Output) => {
                     return Err(is_not(id, "in the entry point's interface"));
                 }

@@ -9,8 +9,7 @@ use super::pointer::{Pointer, Root};
 use super::translator::Translator;
 use super::types::{ImageType, Kind, Number, TypeRef};
 use crate::ir::{
-    AtomicOp, Builtin, Dimension, ImageAccess, ImageOp, ImageOperand, Op, Packed, Slot, Space, Stage, Type, Value,
-    Values,
+    AtomicOp, Builtin, Dimension, ImageAccess, ImageOp, ImageOperand, Op, Packed, Slot, Space, Type, Value, Values,
 };
 use crate::support::error::require;
 use crate::support::error::{Error, Result};
@@ -273,7 +272,7 @@ impl Translator<'_> {
         let offsets = self.image_operands(&mut request, &w[2 + usize::from(compares || op == Spv::ImageGather)..])?;
         let has_level = request.get(ImageOperand::Lod).or(request.get(ImageOperand::GradientX)).is_some();
         let needs_derivatives = !has_level && request.access.op != ImageOp::Gather;
-        require(!needs_derivatives || self.shader.stage == Stage::Fragment, "only a fragment shader has derivatives")?;
+        require(!needs_derivatives || self.modes.has_derivatives, "the stage has no derivatives")?;
         let given = self.as_words(w[1])?;
         self.e.set_sampled_coordinates(&mut request, given, is_projective);
         let Some(offsets) = offsets else {

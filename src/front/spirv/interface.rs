@@ -1,16 +1,20 @@
 //! A stage's inputs and outputs in the scalar form.
 //!
 //! Both are private variables whose leaves are tied to *ports*. Reading an input's leaf reads its
-//! port on the spot; outputs are copied to theirs when the entry point ends.
+//! port on the spot; outputs are copied to theirs when the entry point ends, or emits a vertex. Those that several
+//! invocations share are memory: see [`super::varyings`].
 
+use smallvec::smallvec;
 use spirv::{BuiltIn, GlslStd450Op, StorageClass};
 
 use super::decoration::{Decorations, Qualifiers};
+use super::emitter::Emitter;
 use super::item::{Item, is_not};
+use super::primitives::Counters;
 use super::private::{Place, Role};
 use super::translator::Translator;
 use super::types::{Kind, Number, TypeRef};
-use crate::ir::{Builtin, Flags, Op, Packed, Slot, Stage, SystemValue, Type, Value};
+use crate::ir::{Builtin, Flags, Op, Packed, Shape, Slot, Stage, SystemValue, Type, Value, Values};
 use crate::support::error::require;
 use crate::support::error::{Error, Result};
 
@@ -22,6 +26,8 @@ struct Port {
     /// In components from the start of location 0, or of the built-in array.
     component: u32,
     qualifiers: Qualifiers,
+    /// The vertex that a fragment's input is read at, if it is one of an array of those.
+    corner: u32,
 }
 
 #[derive(Default)]
@@ -32,6 +38,11 @@ pub struct Interface {
     clip_inputs: u32,
     /// While an `interpolateAt` function reads an input: where, and at what offset from there.
     interpolation: Option<(Qualifiers, Value)>,
+    /// For each output of a geometry shader, the lanes that it emits. A walk keeps what the one before has found.
+    pub emitted: Vec<u16>,
+    /// The clip distances among the varyings that are read, and among those that are written.
+    pub clip_varyings: [u32; 2],
+    pub counters: Counters,
 }
 
 impl Interface {
@@ -43,24 +54,72 @@ impl Interface {
     }
 }
 
-/// The first slot of a port, counted in components, unless the port is a system value.
-fn first_slot(port: &Port, clip_distances: u32) -> Option<u32> {
-    let (location, before) = match port.builtin {
-        None => (0, 0),
-        Some(BuiltIn::Position) => (Slot::POSITION, 0),
-        Some(BuiltIn::PointSize) => (Slot::POINT_SIZE, 0),
-        Some(BuiltIn::ClipDistance) => (Slot::DISTANCES, 0),
-        Some(BuiltIn::CullDistance) => (Slot::DISTANCES, clip_distances),
-        Some(BuiltIn::Layer) => (Slot::LAYER, 0),
-        Some(BuiltIn::ViewportIndex) => (Slot::VIEWPORT, 0),
-        Some(BuiltIn::PrimitiveId) => (Slot::PRIMITIVE_ID, 0),
-        Some(BuiltIn::PointCoord) => (Slot::POINT_COORD, 0),
-        Some(BuiltIn::FragDepth) => (Slot::DEPTH, 0),
-        Some(BuiltIn::FragStencilRefEXT) => (Slot::STENCIL, 0),
-        Some(BuiltIn::SampleMask) => (Slot::SAMPLE_MASK, 0),
+/// The first slot of a built-in variable, counted in components, unless it is a system value.
+pub fn first_built_in_slot(builtin: BuiltIn, clip_distances: u32) -> Option<u32> {
+    let location = match builtin {
+        BuiltIn::Position => Slot::POSITION,
+        BuiltIn::PointSize => Slot::POINT_SIZE,
+        BuiltIn::ClipDistance | BuiltIn::CullDistance => Slot::DISTANCES,
+        BuiltIn::Layer => Slot::LAYER,
+        BuiltIn::ViewportIndex => Slot::VIEWPORT,
+        BuiltIn::PrimitiveId => Slot::PRIMITIVE_ID,
+        BuiltIn::PointCoord => Slot::POINT_COORD,
+        BuiltIn::FragDepth => Slot::DEPTH,
+        BuiltIn::FragStencilRefEXT => Slot::STENCIL,
+        BuiltIn::SampleMask => Slot::SAMPLE_MASK,
+        BuiltIn::TessLevelOuter => Slot::OUTER_LEVELS,
+        BuiltIn::TessLevelInner => Slot::INNER_LEVELS,
+        BuiltIn::PrimitivePointIndicesEXT | BuiltIn::PrimitiveLineIndicesEXT | BuiltIn::PrimitiveTriangleIndicesEXT => {
+            Slot::INDICES
+        }
+        BuiltIn::CullPrimitiveEXT => Slot::CULLED,
+        BuiltIn::PrimitiveShadingRateKHR => Slot::SHADING_RATE,
         _ => return None,
     };
-    Some(4 * u32::from(location) + before + port.component)
+    Some(4 * u32::from(location) + if builtin == BuiltIn::CullDistance { clip_distances } else { 0 })
+}
+
+fn first_slot(port: &Port, clip_distances: u32) -> Option<u32> {
+    Some(port.builtin.map_or(Some(0), |builtin| first_built_in_slot(builtin, clip_distances))? + port.component)
+}
+
+impl Emitter<'_> {
+    /// A leaf from the dwords that carry it between stages. `word` gives each by its number.
+    pub fn leaf_from_words(
+        &mut self,
+        ty: Type,
+        number: Number,
+        mut word: impl FnMut(&mut Self, u32) -> Value,
+    ) -> Value {
+        self.vector_of(ty.lanes, |e, lane| {
+            let low = word(e, if ty.bits == 64 { 2 * lane } else { lane });
+            match ty.bits {
+                1 => e.op_constant(Op::Ine, low, 0),
+                32 => low,
+                64 => {
+                    let high = word(e, 2 * lane + 1);
+                    e.op(Op::Pack, &[low, high])
+                }
+                bits => e.convert(if number == Number::Float { Op::F2f } else { Op::U2u }, bits, low),
+            }
+        })
+    }
+
+    /// The dwords that carry a scalar to the next stage, at a location.
+    pub fn words_of(&mut self, scalar: Value, number: Number, location: u8) -> Values {
+        let mut words = match self.ty(scalar).bits {
+            1 => smallvec![self.bool_to_word(scalar)],
+            64 => smallvec![self.convert(Op::U2u, 32, scalar), self.op(Op::HighHalf, &[scalar])],
+            _ => smallvec![self.convert([Op::U2u, Op::U2u, Op::I2i, Op::F2f][number as usize], 32, scalar)],
+        };
+        if location == Slot::SHADING_RATE {
+            // Four pixels along an axis become two, which is the most that the hardware has.
+            let halved = self.op_constant(Op::Ushr, words[0], 1);
+            let either = self.ior(words[0], halved);
+            words[0] = self.op_constant(Op::Iand, either, 0b101);
+        }
+        words
+    }
 }
 
 fn slot(component: u32) -> u64 {
@@ -74,7 +133,17 @@ impl Translator<'_> {
         let pointer = self.allocate(ty, role, id)?;
         let decorations = self.module.decorations_of(self.words, id);
         let first_port = self.interface.ports.len() as u32;
-        self.add_ports(ty, &decorations, &mut decorations.location.unwrap_or(0))?;
+        let info = self.types[ty];
+        let inner = self.types.members(info.element).iter().map(|member| member.decorations.qualifiers);
+        let has_corners = inner.chain([decorations.qualifiers]).any(|it| it.contains(Qualifiers::PER_VERTEX));
+        let (corners, each) =
+            if has_corners && info.kind == Kind::Array { (info.length, info.element) } else { (1, ty) };
+        require(corners <= 3, "a triangle has three vertices")?;
+        for corner in 0..corners {
+            let first = self.interface.ports.len();
+            self.add_ports(each, &decorations, &mut decorations.location.unwrap_or(0))?;
+            self.interface.ports[first..].iter_mut().for_each(|port| port.corner = corner);
+        }
         for (index, place) in (first_port..).zip(self.places_of(&pointer)?) {
             self.privates.cell_mut(place).port = index;
             let port = &mut self.interface.ports[index as usize];
@@ -129,7 +198,7 @@ impl Translator<'_> {
                 let ty = info.leaf;
                 let number = info.number;
                 let qualifiers = decorations.qualifiers;
-                self.interface.ports.push(Port { ty, number, builtin, component, qualifiers });
+                self.interface.ports.push(Port { ty, number, builtin, component, qualifiers, corner: 0 });
                 *next += taken;
                 Ok(())
             }
@@ -138,39 +207,47 @@ impl Translator<'_> {
 
     pub fn read_port(&mut self, port: u32) -> Result<Value> {
         let port = self.interface.ports[port as usize];
-        if port.qualifiers.contains(Qualifiers::PER_VERTEX) {
-            return Err(Error::unsupported("per-vertex fragment inputs"));
-        }
+        let is_fragment = self.shader.stage == Stage::Fragment;
         let first = match (first_slot(&port, self.interface.clip_inputs), port.builtin) {
+            (_, Some(BuiltIn::PrimitiveId)) if !is_fragment => return Ok(self.system_value(Builtin::PrimitiveId, 0)),
+            (_, Some(BuiltIn::BaryCoordKHR)) => return self.weights_of_vertices(port.qualifiers),
+            (_, Some(BuiltIn::BaryCoordNoPerspKHR)) => {
+                return self.weights_of_vertices(port.qualifiers | Qualifiers::NO_PERSPECTIVE);
+            }
             (None, Some(builtin)) | (_, Some(builtin @ BuiltIn::SampleMask)) => {
                 let value = self.builtin(builtin, port.ty)?;
                 return Ok(self.e.expect(value, port.ty));
             }
             (first, _) => first.unwrap_or(0),
         };
-        let is_smooth = self.shader.stage == Stage::Fragment
-            && port.number == Number::Float
-            && port.ty.bits < 64
-            && !port.qualifiers.contains(Qualifiers::FLAT);
+        let unsmoothed = Qualifiers::FLAT | Qualifiers::PER_VERTEX | Qualifiers::PER_PRIMITIVE;
+        let is_smooth =
+            is_fragment && port.number == Number::Float && port.ty.bits < 64 && !port.qualifiers.intersects(unsmoothed);
         let barycentrics = is_smooth.then(|| self.barycentrics(port.qualifiers));
-        let value = self.e.vector_of(port.ty.lanes, |e, lane| {
-            let mut word = |component| match barycentrics {
-                Some(at) => e.emit(Op::Interpolate, Type::B32, &at, slot(first + component)),
-                None => e.emit(Op::Input, Type::B32, &[], slot(first + component)),
-            };
-            match port.ty.bits {
-                32 => word(lane),
-                64 => {
-                    let halves = [word(2 * lane), word(2 * lane + 1)];
-                    e.op(Op::Pack, &halves)
-                }
-                bits => {
-                    let word = word(lane);
-                    e.convert(if port.number == Number::Float { Op::F2f } else { Op::U2u }, bits, word)
-                }
-            }
+        let corner = port.qualifiers.contains(Qualifiers::PER_VERTEX).then(|| self.e.u32(port.corner));
+        let value = self.e.leaf_from_words(port.ty, port.number, |e, word| match (barycentrics, corner) {
+            (Some(at), _) => e.emit(Op::Interpolate, Type::B32, &at, slot(first + word)),
+            (_, Some(corner)) => e.emit(Op::Corner, Type::B32, &[corner], slot(first + word)),
+            _ => e.emit(Op::Input, Type::B32, &[], slot(first + word)),
         });
         Ok(self.e.expect(value, port.ty))
+    }
+
+    /// Three barycentric coordinates, in the order in which the application gave the vertices.
+    fn weights_of_vertices(&mut self, qualifiers: Qualifiers) -> Result<Value> {
+        require(self.shader.stage == Stage::Fragment, "the built-in input belongs to another stage")?;
+        let [second, third] = self.barycentrics(qualifiers);
+        let weights = [self.rest_of_one(second, third), second, third];
+        let rotation = self.system_value(Builtin::Rotation, 0);
+        Ok(self
+            .e
+            .vector_of(3, |e, lane| e.choose(&[0, 1, 2].map(|turns| weights[(lane + turns) as usize % 3]), rotation)))
+    }
+
+    fn rest_of_one(&mut self, a: Value, b: Value) -> Value {
+        let one = self.e.float(Type::B32, 1.0);
+        let rest = self.e.fsub(one, b);
+        self.e.fsub(rest, a)
     }
 
     fn barycentrics(&mut self, declared: Qualifiers) -> [Value; 2] {
@@ -227,16 +304,33 @@ impl Translator<'_> {
     pub fn local_index(&mut self) -> Value {
         let size = self.shader.workgroup_size;
         let index = (0..3).rev().filter(|&axis| size[axis as usize] > 1).fold(Value::NONE, |index, axis| {
-            let id = self.system_value(Builtin::LocalId, axis);
+            let id = self.local_id(axis);
             self.e.scaled_sum(index, size[axis as usize], id)
         });
         self.e.or_zero(index)
+    }
+
+    /// Where derivatives are taken in squares, each four lanes in a row are given one.
+    fn local_id(&mut self, axis: u32) -> Value {
+        if !self.modes.has_square_quads || axis == 2 {
+            return self.system_value(Builtin::LocalId, axis);
+        }
+        let [x, y] = [0, 1].map(|axis| self.system_value(Builtin::LocalId, axis));
+        let width = self.shader.workgroup_size[0];
+        // The place among the lanes of two rows, which hold one row of squares.
+        let odd_row = self.e.op_constant(Op::Iand, y, 1);
+        let place = self.e.scaled_sum(odd_row, width, x);
+        let half = self.e.op_constant(Op::Ushr, place, 1);
+        let (upper, lowest) = if axis == 0 { (half, place) } else { (y, half) };
+        let one = self.e.u32(1);
+        self.e.op(Op::BitSelect, &[one, lowest, upper])
     }
 
     fn builtin(&mut self, builtin: BuiltIn, ty: Type) -> Result<Value> {
         let lanes = match builtin {
             BuiltIn::FragCoord => 4,
             BuiltIn::SamplePosition => 2,
+            BuiltIn::TessCoord => 3,
             BuiltIn::NumWorkgroups | BuiltIn::WorkgroupSize | BuiltIn::WorkgroupId => 3,
             BuiltIn::LocalInvocationId | BuiltIn::GlobalInvocationId => 3,
             _ if (BuiltIn::SubgroupEqMask..=BuiltIn::SubgroupLtMask).contains(&builtin) => {
@@ -250,23 +344,34 @@ impl Translator<'_> {
     }
 
     fn builtin_lane(&mut self, builtin: BuiltIn, lane: u32) -> Result<Value> {
-        let (stage, name) = match builtin {
-            BuiltIn::VertexIndex | BuiltIn::VertexId => (Stage::Vertex, Builtin::VertexIndex),
-            BuiltIn::InstanceIndex | BuiltIn::InstanceId => (Stage::Vertex, Builtin::InstanceIndex),
-            BuiltIn::BaseVertex => (Stage::Vertex, Builtin::BaseVertex),
-            BuiltIn::BaseInstance => (Stage::Vertex, Builtin::BaseInstance),
-            BuiltIn::DrawIndex => (Stage::Vertex, Builtin::DrawIndex),
-            BuiltIn::FragCoord => (Stage::Fragment, Builtin::FragCoord),
-            BuiltIn::FrontFacing => (Stage::Fragment, Builtin::FrontFacing),
-            BuiltIn::SampleId => (Stage::Fragment, Builtin::SampleId),
-            BuiltIn::SampleMask => (Stage::Fragment, Builtin::SampleMask),
-            BuiltIn::NumWorkgroups => (Stage::Compute, Builtin::WorkgroupCount),
-            BuiltIn::WorkgroupId | BuiltIn::GlobalInvocationId => (Stage::Compute, Builtin::WorkgroupId),
-            BuiltIn::LocalInvocationId => (Stage::Compute, Builtin::LocalId),
-            BuiltIn::SubgroupId => (Stage::Compute, Builtin::SubgroupId),
-            BuiltIn::ViewIndex => (self.shader.stage, Builtin::ViewIndex),
-            BuiltIn::SubgroupSize | BuiltIn::NumSubgroups => (self.shader.stage, Builtin::SubgroupSize),
-            BuiltIn::SubgroupLocalInvocationId => (self.shader.stage, Builtin::SubgroupLane),
+        let stage = self.shader.stage;
+        let is_vertex = stage == Stage::Vertex;
+        let is_fragment = stage == Stage::Fragment;
+        let is_evaluation = stage == Stage::TessellationEvaluation;
+        let is_control = stage == Stage::TessellationControl;
+        let (is_known, name) = match builtin {
+            BuiltIn::VertexIndex | BuiltIn::VertexId => (is_vertex, Builtin::VertexIndex),
+            BuiltIn::InstanceIndex | BuiltIn::InstanceId => (is_vertex, Builtin::InstanceIndex),
+            BuiltIn::BaseVertex => (is_vertex, Builtin::BaseVertex),
+            BuiltIn::BaseInstance => (is_vertex, Builtin::BaseInstance),
+            BuiltIn::DrawIndex => (matches!(stage, Stage::Vertex | Stage::Task | Stage::Mesh), Builtin::DrawIndex),
+            BuiltIn::FragCoord => (is_fragment, Builtin::FragCoord),
+            BuiltIn::FrontFacing => (is_fragment, Builtin::FrontFacing),
+            BuiltIn::SampleId => (is_fragment, Builtin::SampleId),
+            BuiltIn::SampleMask => (is_fragment, Builtin::SampleMask),
+            BuiltIn::ShadingRateKHR => (is_fragment, Builtin::ShadingRate),
+            BuiltIn::InvocationId => (is_control || stage == Stage::Geometry, Builtin::InvocationId),
+            BuiltIn::PatchVertices => (is_control || is_evaluation, Builtin::PatchVertices),
+            BuiltIn::TessCoord if is_evaluation && lane == 2 => return self.third_tess_coord(),
+            BuiltIn::TessCoord => (is_evaluation, Builtin::TessCoord),
+            BuiltIn::NumWorkgroups => (stage.has_workgroups(), Builtin::WorkgroupCount),
+            BuiltIn::WorkgroupId | BuiltIn::GlobalInvocationId => (stage.has_workgroups(), Builtin::WorkgroupId),
+            BuiltIn::LocalInvocationId if stage.has_workgroups() => return Ok(self.local_id(lane)),
+            BuiltIn::LocalInvocationId => (false, Builtin::LocalId),
+            BuiltIn::SubgroupId => (stage.has_workgroups(), Builtin::SubgroupId),
+            BuiltIn::ViewIndex => (true, Builtin::ViewIndex),
+            BuiltIn::SubgroupSize | BuiltIn::NumSubgroups => (true, Builtin::SubgroupSize),
+            BuiltIn::SubgroupLocalInvocationId => (true, Builtin::SubgroupLane),
             BuiltIn::LocalInvocationIndex => return Ok(self.local_index()),
             BuiltIn::WorkgroupSize => return Ok(self.e.u32(self.shader.workgroup_size[lane as usize])),
             BuiltIn::SamplePosition => return Ok(self.e.float(Type::B32, 0.5)),
@@ -274,7 +379,7 @@ impl Translator<'_> {
             BuiltIn::HelperInvocation => return Ok(self.e.emit(Op::IsHelper, Type::BOOL, &[], 0)),
             _ => return Err(Error::unsupported(format!("the built-in input {builtin:?}"))),
         };
-        require(stage == self.shader.stage, "the built-in input belongs to another stage")?;
+        require(is_known, "the built-in input belongs to another stage")?;
         let value = self.system_value(name, lane);
         Ok(match builtin {
             BuiltIn::FragCoord if lane == 3 => self.e.op(Op::Frcp, &[value]),
@@ -287,7 +392,7 @@ impl Translator<'_> {
             }
             BuiltIn::GlobalInvocationId => {
                 let size = self.shader.workgroup_size[lane as usize];
-                let local = self.system_value(Builtin::LocalId, lane);
+                let local = self.local_id(lane);
                 self.e.scaled_sum(value, size, if size == 1 { Value::NONE } else { local })
             }
             BuiltIn::NumSubgroups => {
@@ -300,38 +405,70 @@ impl Translator<'_> {
         })
     }
 
-    pub fn write_outputs(&mut self) {
-        if !self.e.is_reachable() {
+    fn third_tess_coord(&mut self) -> Result<Value> {
+        let [u, v] = [0, 1].map(|axis| self.system_value(Builtin::TessCoord, axis));
+        match self.shader.primitives.input {
+            // Both patches at an edge must get the same vertices there, so nothing may be reordered.
+            Shape::Triangles => {
+                let flags = std::mem::take(&mut self.e.flags);
+                let rest = self.rest_of_one(u, v);
+                self.e.flags = flags;
+                Ok(rest)
+            }
+            Shape::Unknown => {
+                Err(Error::unsupported("tessellation coordinates in a domain that only another stage names"))
+            }
+            _ => Ok(self.e.u32(0)),
+        }
+    }
+
+    /// Ends the entry point.
+    pub fn end_interface(&mut self) {
+        if !self.e.is_reachable() || self.form() != crate::ir::Form::Scalar {
             return;
         }
         self.e.flags = Flags::empty();
-        let mut clip_distances = 0;
-        for &(place, port) in &self.interface.outputs {
-            let port = &self.interface.ports[port as usize];
-            if port.builtin == Some(BuiltIn::ClipDistance) && self.privates.cell_mut(place).written != 0 {
-                clip_distances = port.component + 1;
-            }
+        let written = self.written_lanes();
+        if self.shader.stage == Stage::Geometry {
+            self.must_repeat |= written != self.interface.emitted;
+            self.interface.emitted = written;
+            return self.end_geometry();
         }
-        let mut taken = [false; 256];
-        for index in 0..self.interface.outputs.len() {
+        for (component, word) in self.output_words(&written) {
+            self.e.emit(Op::Output, Type::VOID, &[word], slot(component));
+        }
+        if self.shader.stage == Stage::TessellationEvaluation {
+            // A fragment shader that is not known may read it.
+            let id = self.system_value(Builtin::PrimitiveId, 0);
+            self.e.emit(Op::Output, Type::VOID, &[id], slot(4 * u32::from(Slot::PRIMITIVE_ID)));
+        }
+    }
+
+    /// For each output, the lanes that have been stored to so far.
+    pub fn written_lanes(&mut self) -> Vec<u16> {
+        self.interface.outputs.iter().map(|&(place, _)| self.privates.cell_mut(place).written).collect()
+    }
+
+    /// The dwords that these lanes of each output have now, each after its slot, which is counted in components.
+    pub fn output_words(&mut self, written: &[u16]) -> Vec<(u32, Value)> {
+        let ports = self.interface.outputs.iter().map(|&(_, port)| &self.interface.ports[port as usize]);
+        let last_clip =
+            ports.zip(written).rfind(|&(port, &lanes)| port.builtin == Some(BuiltIn::ClipDistance) && lanes != 0);
+        let clip_distances = last_clip.map_or(0, |(port, _)| port.component + 1);
+        let mut taken = [false; 4 * Slot::LOCATIONS];
+        let mut words = Vec::with_capacity(4 * written.len());
+        for (index, &written) in written.iter().enumerate().filter(|&(_, &lanes)| lanes != 0) {
             let (place, port) = self.interface.outputs[index];
             let port = self.interface.ports[port as usize];
-            let written = self.privates.cell_mut(place).written;
-            let Some(first) = first_slot(&port, clip_distances).filter(|_| written != 0) else { continue };
+            let Some(first) = first_slot(&port, clip_distances) else { continue };
             let value = self.read_own(place);
             for lane in (0..port.ty.lanes.into()).filter(|lane| written >> lane & 1 != 0) {
-                let value = self.e.extract(value, lane);
-                let widen =
-                    [Op::U2u, Op::U2u, Op::I2i, Op::F2f][if port.ty.bits == 64 { 0 } else { port.number as usize }];
-                let low = self.e.convert(widen, 32, value);
-                let high = (port.ty.bits == 64).then(|| self.e.op(Op::HighHalf, &[value]));
-                let first = first + lane * (1 + u32::from(high.is_some()));
-                for (component, word) in (first..4 * Slot::LOCATIONS as u32).zip([low].into_iter().chain(high)) {
-                    if !std::mem::replace(&mut taken[component as usize], true) {
-                        self.e.emit(Op::Output, Type::VOID, &[word], slot(component));
-                    }
-                }
+                let scalar = self.e.extract(value, lane);
+                let own = self.e.words_of(scalar, port.number, (first / 4) as u8);
+                let components = first + lane * own.len() as u32..taken.len() as u32;
+                words.extend(components.zip(own).filter(|&(at, _)| !std::mem::replace(&mut taken[at as usize], true)));
             }
         }
+        words
     }
 }

@@ -8,7 +8,9 @@ use super::pointer::{Index, Pointer, Root};
 use super::private::Role;
 use super::translator::Translator;
 use super::types::Kind;
-use crate::ir::{Access, AtomicOp, Barrier, Binding, Flags, Hint, Op, Packed, Scope, Space, Type, Value, Values};
+use crate::ir::{
+    Access, AtomicOp, Barrier, Binding, Flags, Hint, Op, Packed, Scope, Space, Stage, Type, Value, Values,
+};
 use crate::support::error::require;
 use crate::support::error::{Error, Result};
 use crate::support::spirv::instruction_at;
@@ -42,6 +44,10 @@ impl Translator<'_> {
         let mut leaves = Values::new();
         self.charge_leaves(pointer.ty)?;
         self.each_stored_leaf(pointer, &mut |this, leaf| {
+            if let Root::Varyings(space) = leaf.root {
+                leaves.push(this.load_varying(leaf, space)?);
+                return Ok(());
+            }
             let mut lanes = Values::new();
             for piece in &this.pieces(leaf)? {
                 let (base, place, access) = this.address(piece)?;
@@ -82,9 +88,12 @@ impl Translator<'_> {
         let mut next = 0;
         self.each_stored_leaf(pointer, &mut |this, leaf| {
             let value = this.e.expect(leaves[next], this.types[leaf.ty].leaf);
+            next += 1;
+            if let Root::Varyings(space) = leaf.root {
+                return this.store_varying(leaf, space, value);
+            }
             let pieces = this.pieces(leaf)?;
             let value = if this.e.ty(value).bits == 1 { this.e.bool_to_word(value) } else { value };
-            next += 1;
             for (lane, piece) in (0..).zip(&pieces) {
                 let data = if pieces.len() == 1 { value } else { this.e.extract(value, lane) };
                 let (base, place, access) = this.address_to_write(piece)?;
@@ -160,8 +169,12 @@ impl Translator<'_> {
         // Another address may lead to the same memory.
         let unwritten = space != Space::Global && pointer.qualifiers.is_unwritten()
             || !(self.module.writes_buffers || self.module.writes_images);
-        let read_only =
-            matches!(space, Space::Uniform | Space::Push) || space != Space::Shared && unwritten && !coherent;
+        let read_only = match space {
+            Space::Uniform | Space::Push => true,
+            Space::Shared => false,
+            Space::Payload => self.shader.stage == Stage::Mesh && !coherent,
+            _ => unwritten && !coherent,
+        };
         let access = Access { offset: pointer.offset, space, align_log2, read_only, coherent, ..Access::default() };
         Ok((base, self.e.or_zero(pointer.dynamic), access))
     }
@@ -233,18 +246,26 @@ impl Translator<'_> {
     pub fn barrier(&mut self, execution: Option<u32>, memory: u32, semantics: u32) -> Result<()> {
         let execution = execution.map_or(Ok(Scope::Invocation), |id| self.scope(id))?;
         let semantics = MemorySemantics::from_bits_truncate(self.literal(semantics)?);
-        let buffers = semantics.intersects(MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY);
+        let mut buffers = semantics.intersects(MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY);
         // Old versions of glslang wrote no semantics for `barrier()`, which orders shared memory.
         let implied = execution == Scope::Workgroup && semantics.is_empty();
-        let shared = implied || semantics.contains(MemorySemantics::WORKGROUP_MEMORY);
+        let shared =
+            implied || semantics.intersects(MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::OUTPUT_MEMORY);
+        // A payload counts as a workgroup's memory, and is kept in a buffer.
+        buffers |= shared && self.modes.has_payload && self.shader.stage == Stage::Task;
         let memory = if implied { Scope::Workgroup } else { self.scope(memory)? };
         if execution != Scope::Invocation || shared || buffers {
-            self.e.emit(Op::Barrier, Type::VOID, &[], Barrier { execution, memory, shared, buffers }.pack());
+            self.e.emit(
+                Op::Barrier,
+                Type::VOID,
+                &[],
+                Barrier { execution, memory, shared, buffers, only_releases: false }.pack(),
+            );
         }
         Ok(())
     }
 
-    fn scope(&mut self, id: u32) -> Result<Scope> {
+    pub fn scope(&mut self, id: u32) -> Result<Scope> {
         Ok(match spirv::Scope::from_u32(self.literal(id)?).ok_or_else(|| is_not(id, "a scope"))? {
             spirv::Scope::Invocation => Scope::Invocation,
             spirv::Scope::Subgroup => Scope::Subgroup,
@@ -266,7 +287,7 @@ impl Translator<'_> {
         }
         if any {
             let barrier =
-                Barrier { execution: Scope::Workgroup, memory: Scope::Workgroup, shared: true, buffers: false };
+                Barrier { execution: Scope::Workgroup, memory: Scope::Workgroup, shared: true, ..Barrier::default() };
             self.e.emit(Op::Barrier, Type::VOID, &[], barrier.pack());
         }
         Ok(())

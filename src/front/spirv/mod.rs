@@ -30,6 +30,7 @@ mod matrix;
 mod memory;
 mod module;
 mod pointer;
+mod primitives;
 mod private;
 mod repair;
 mod sources;
@@ -39,6 +40,7 @@ mod switch;
 mod translator;
 mod types;
 mod validate;
+mod varyings;
 mod vendor;
 
 pub use sources::embedded_sources;
@@ -155,6 +157,7 @@ impl Reader {
         }
         let at = *self.module.entry_points.get(entry).ok_or_else(|| Error::invalid("no such entry point"))?;
         let mut work = 0;
+        self.interface.emitted.clear();
         loop {
             let mut translator = translator::Translator::new(self, words, options, builder, shader, work);
             translator.entry_point(at as usize)?;

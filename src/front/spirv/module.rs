@@ -82,6 +82,10 @@ pub struct Module {
 }
 
 impl Module {
+    pub fn declares(&self, capability: Capability) -> bool {
+        self.capabilities.contains(&(capability as u32))
+    }
+
     pub fn id_count(&self) -> usize {
         self.ids.len()
     }
@@ -189,9 +193,9 @@ impl Module {
             "the module exports or imports symbols".into()
         } else if self.has_late_instruction {
             "a NonSemantic instruction stands between functions".into()
-        } else if self.capabilities.contains(&(Capability::BindlessTextureNV as u32)) {
+        } else if self.declares(Capability::BindlessTextureNV) {
             "images and samplers in memory, of SPV_NV_bindless_texture".into()
-        } else if self.capabilities.contains(&(Capability::GraphARM as u32)) {
+        } else if self.declares(Capability::GraphARM) {
             "the graphs of SPV_ARM_graph".into()
         } else {
             return Ok(());
@@ -314,9 +318,10 @@ impl Module {
 
     #[inline]
     fn note_buffer_write(&mut self, words: &[u32], pointer: u32) {
-        use StorageClass::{Function, Output, Private, Workgroup};
+        use StorageClass::{Function, Output, Private, TaskPayloadWorkgroupEXT, Workgroup};
         let class = self.definition(words, self.id(pointer).ty, Spv::TypePointer).map(|ty| ty[2]);
-        self.writes_buffers |= ![Function, Output, Private, Workgroup].iter().any(|&own| class == Some(own as u32));
+        let own = [Function, Output, Private, Workgroup, TaskPayloadWorkgroupEXT];
+        self.writes_buffers |= !own.iter().any(|&own| class == Some(own as u32));
     }
 }
 

@@ -20,6 +20,9 @@ pub enum Root {
     Resource(Space),
     /// Within a variable, or within the buffer of the descriptor `base`. `offset` and `dynamic` are bytes.
     Memory(Space),
+    /// Among inputs or outputs. `base` is the vertex or the primitive, or `NONE` while it is still to be named. `offset`
+    /// and `dynamic` are bytes, and `variable` is the last dword that `dynamic` can lead to.
+    Varyings(Space),
     /// At the address `base + offset`.
     Global,
     /// In the image `variable` with the index `base`, at the coordinates `dynamic` and the sample `lane`. `ty` is the image's.
@@ -159,6 +162,7 @@ impl Translator<'_> {
         let length = info.length;
         let declared_stride = info.stride;
         match (kind, pointer.root, index) {
+            (_, Root::Varyings(_), _) => return self.step_among_varyings(pointer, index),
             (Kind::Struct, _, Index::Constant(member)) => return self.step_to_member(pointer, member),
             (Kind::Array, Root::Resource(_), _) => {
                 let index = self.index_value(index);
@@ -225,7 +229,7 @@ impl Translator<'_> {
         }
     }
 
-    fn index_value(&mut self, index: Index) -> Value {
+    pub fn index_value(&mut self, index: Index) -> Value {
         match index {
             Index::Constant(index) => self.e.u32(index),
             Index::Dynamic(index) if self.e.ty(index) == Type::B32 => index,

@@ -306,6 +306,11 @@ impl Translator<'_> {
     pub fn spill(&mut self, value: Value) {
         let field = self.next_field();
         self.privates.add_field(self.e.ty(value), 1, Role::Plain, 0);
+        self.assign(field, value);
+    }
+
+    /// Gives another value to a field that `spill` has made.
+    pub fn assign(&mut self, field: u32, value: Value) {
         self.write(Place { field, index: 0, scale: 1 }, Value::NONE, value, u16::MAX);
     }
 

@@ -12,7 +12,7 @@ use super::module::{Marks, Module};
 use super::private::Privates;
 use super::types::{Number, TypeRef, Types};
 use super::{Options, Reader};
-use crate::ir::{Builder, Flags, Form, Location, Shader};
+use crate::ir::{Builder, Flags, Form, Location, Op, Shader, Type, Value};
 use crate::support::error::require;
 use crate::support::error::{Error, Result};
 use crate::support::spirv::debug_info::{DEBUG_FUNCTION_DEFINITION, DEBUG_LINE, DEBUG_NO_LINE, DEBUG_SOURCE};
@@ -114,7 +114,7 @@ impl<'a> Translator<'a> {
             self.at = at;
             self.shader.carried.entry_point = at;
             self.read_function(entry[2])?;
-            self.write_outputs();
+            self.end_interface();
             require(!self.e.mistyped, "operands do not fit each other")
         };
         translate().map_err(|error| {
@@ -248,6 +248,7 @@ impl<'a> Translator<'a> {
             Spv::Select => self.select(ty, w),
             Spv::Undef => self.filled(ty, |e, leaf| e.undef(leaf)),
             Spv::Phi => self.phi(ty, id),
+            Spv::ReadClockKHR => self.read_clock(ty, w[0]).map(Item::Leaf),
             Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR => self.extended(ty, w),
             Spv::ArrayLength => self.runtime_array_length(w[0], w[1]).map(Item::Leaf),
             Spv::Transpose | Spv::OuterProduct => self.matrix(op, ty, w),
@@ -276,10 +277,24 @@ impl<'a> Translator<'a> {
             Spv::ImageWrite => self.image(op, TypeRef::VOID, 0, w).map(drop),
             Spv::ControlBarrier => self.barrier(Some(w[0]), w[1], w[2]),
             Spv::MemoryBarrier => self.barrier(None, w[0], w[1]),
-            Spv::DemoteToHelperInvocation => self.discard(crate::ir::Op::Demote),
+            Spv::DemoteToHelperInvocation => self.discard(Op::Demote),
+            Spv::EmitVertex | Spv::EndPrimitive | Spv::EmitStreamVertex | Spv::EndStreamPrimitive => {
+                self.emit_geometry(op, w)
+            }
+            Spv::SetMeshOutputsEXT | Spv::EmitMeshTasksEXT => self.emit_mesh(op, w),
             Spv::Nop | Spv::AssumeTrueKHR | Spv::LifetimeStart | Spv::LifetimeStop => Ok(()),
             _ => Err(Error::unsupported("this target lacks the instruction")),
         }
+    }
+
+    fn read_clock(&mut self, ty: TypeRef, scope: u32) -> Result<Value> {
+        let scope = self.scope(scope)?;
+        let time = self.e.emit(Op::Clock, Type::B64, &[], scope as u64);
+        if self.types[ty].leaf == Type::B64 {
+            return Ok(time);
+        }
+        let halves = [self.e.convert(Op::U2u, 32, time), self.e.op(Op::HighHalf, &[time])];
+        Ok(self.e.vector(&halves))
     }
 
     fn extended(&mut self, ty: TypeRef, w: &'a [u32]) -> Result<Item> {

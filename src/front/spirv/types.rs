@@ -325,7 +325,7 @@ impl Translator<'_> {
 
     /// Whether a type is of numbers that the module may only load, store and convert, or that the IR lacks.
     fn is_foreign(&self, op: Spv, w: &[u32]) -> bool {
-        let lacks = |capability: Capability| !self.module.capabilities.contains(&(capability as u32));
+        let lacks = |capability: Capability| !self.module.declares(capability);
         match (op, w) {
             (Spv::TypeInt, [8, _]) => lacks(Capability::Int8),
             (Spv::TypeInt, [16, _]) => lacks(Capability::Int16),

@@ -63,7 +63,7 @@ impl Space {
     pub fn class(self) -> usize {
         match self {
             Space::Private => 0,
-            Space::Shared => 1,
+            Space::Shared | Space::VertexOutput | Space::PrimitiveOutput => 1,
             _ => 2,
         }
     }
@@ -418,7 +418,7 @@ impl Builder {
                 self.unchanged_since[Access::unpack(instruction.immediate).space.class()] = value.next()
             }
             Op::ImageWrite => self.unchanged_since[Space::StorageImage.class()] = value.next(),
-            Op::Output => {}
+            Op::Output | Op::Clock => {}
             Op::Terminate | Op::Demote => self.diverge(),
             // Tracing a ray may deal the invocations out to new subgroups.
             Op::OpaqueEffect => {

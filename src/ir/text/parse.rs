@@ -31,6 +31,7 @@ pub fn parse(text: &str) -> Result<(Shader, Function)> {
         let undefined = || fault(line_of_value[user.index()], format!("{name} is not defined"));
         function.set_operand(user, index, *names.get(name).ok_or_else(undefined)?);
     }
+    shader.check_primitives()?;
     validate(&shader, &function).map_err(|(value, message)| fault(line_of_value[value.index()], message))?;
     Ok((shader, function))
 }
@@ -93,6 +94,7 @@ impl<'a> Parser<'a> {
         let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
         match words.next().unwrap_or_default() {
             "shader" => settings(words, |name, text| set_shader(&mut self.shader, name, text)),
+            "primitives" => settings(words, |name, text| self.shader.primitives.set(name, text)),
             "file" => {
                 self.shader.files.push(serde_json::from_str(&line[4..]).map_err(|_| unreadable(line))?);
                 Ok(())
@@ -115,6 +117,9 @@ impl<'a> Parser<'a> {
 
     fn instruction(&mut self, name: &str, ty: Type, words: impl Iterator<Item = &'a str>) -> Result<Value, String> {
         let op = Op::from_name(name).ok_or_else(|| format!("`{name}` is not an op"))?;
+        if op.is(Properties::WRAPPED) {
+            return Err(format!("`{name}` is the back end's own, and cannot be read"));
+        }
         let mut operands = Values::new();
         let mut named = Vec::new();
         let mut flags = Flags::empty();

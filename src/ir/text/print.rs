@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::{MAGIC, Syntax, VERSION};
 use crate::ir::packed::print_field;
-use crate::ir::{Code, Column, Flags, Op, Properties, Shader, Type, Value, Variable};
+use crate::ir::{Code, Column, Flags, Op, Packed, Primitives, Properties, Shader, Type, Value, Variable};
 
 #[cfg(test)]
 pub fn print(shader: &Shader, function: &Code) -> String {
@@ -20,6 +20,11 @@ pub fn print_part(shader: &Shader, function: &Code, is_shown: impl Fn(Value) -> 
         shader.form.name(),
         shader.denormals.0
     );
+    if shader.primitives != Primitives::default() {
+        out += "primitives";
+        shader.primitives.print(&mut out);
+        out.push('\n');
+    }
     for file in &shader.files {
         let _ = writeln!(out, "file {}", serde_json::Value::from(file.as_str()));
     }

@@ -62,8 +62,33 @@ impl Sweep {
         self.carry_out(shader, function, liveness, PlanColumns::default().read(), builder, rewrite)
     }
 
-    /// The same, with the changes of a plan too.
+    /// The same, after what the builder has emitted already.
+    pub fn append(
+        &mut self,
+        shader: &Shader,
+        function: &Code,
+        liveness: &Uses,
+        builder: &mut Builder,
+        rewrite: &mut impl Rewrite,
+    ) -> Result<()> {
+        self.copy_all(shader, function, liveness, PlanColumns::default().read(), builder, rewrite)
+    }
+
+    /// The same as `run`, with the changes of a plan too.
     pub(super) fn carry_out(
+        &mut self,
+        shader: &Shader,
+        function: &Code,
+        liveness: &Uses,
+        plan: Plan,
+        builder: &mut Builder,
+        rewrite: &mut impl Rewrite,
+    ) -> Result<()> {
+        builder.start(shader, function.len());
+        self.copy_all(shader, function, liveness, plan, builder, rewrite)
+    }
+
+    fn copy_all(
         &mut self,
         shader: &Shader,
         function: &Code,
@@ -78,7 +103,6 @@ impl Sweep {
         self.cells.resize(plan.promotion.cell_count(), Value::NONE);
         self.frames.clear();
         self.replaced.clear();
-        builder.start(shader, function.len());
         // Uses that go through a variable are not counted.
         builder.knows_uses = plan.promotion.is_empty();
         let mut copier = Copier { sweep: self, shader, old: function, liveness, plan, builder, cursor: Value(0) };

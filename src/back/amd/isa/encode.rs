@@ -248,7 +248,7 @@ impl Encoder<'_> {
         let format = instruction.opcode.format();
         let (result_slot, slots) = layout::slots(opcode, machine.generation);
         let result = instruction.results[0];
-        let mut word = 0;
+        let mut word = if opcode == Opcode::s_sendmsg_rtn_b64 { super::message::REAL_TIME as u64 } else { 0 };
         let optional_result = opcode.atomic().is_some() && format != Format::Ds;
         if !opcode.results().is_empty() && (result.is_some() || !optional_result) {
             word |= self.register(result_slot, result, instruction.result_dwords(0, machine))?;

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use super::Format::{self, Flat, Global, Mubuf};
 use super::Wait;
+use crate::support::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Generation {
@@ -293,6 +294,16 @@ impl Generation {
         static NAMES: LazyLock<[String; Generation::ALL.len()]> =
             LazyLock::new(|| Generation::ALL.map(|generation| format!("radv-{}", generation.name())));
         &NAMES[self as usize]
+    }
+
+    /// Fails on the generations before gfx1030, which lack `what`.
+    pub fn require_rdna2(self, what: &str) -> Result<()> {
+        match self >= Self::Gfx1030 {
+            true => Ok(()),
+            false => {
+                Err(Error::unsupported(format!("{what}, which {} lacks; gfx1030 is the first with them", self.name())))
+            }
+        }
     }
 
     pub fn name(self) -> &'static str {

@@ -191,6 +191,14 @@ pub mod export {
 pub mod message {
     /// From gfx1100 on: the wave needs its VGPRs and its scratch memory no more.
     pub const FREE_VGPRS: i32 = 3;
+    /// Up to gfx1030, a geometry shader's active lanes have ended a strip or emitted a vertex, or its wave is done.
+    pub const CUT: i32 = 0x12;
+    pub const EMIT: i32 = 0x22;
+    pub const GEOMETRY_DONE: i32 = 3;
+    /// From gfx1100 on: all levels of tessellation in the group are 0 or are 1, as m0 says, and none is stored.
+    pub const SAME_LEVELS: i32 = 2;
+    /// The one that `s_sendmsg_rtn_b64` sends.
+    pub const REAL_TIME: i32 = 0x83;
     /// Asks for room for the vertices and the primitives that m0 counts.
     pub const ALLOCATE: i32 = 9;
 }
@@ -370,7 +378,7 @@ impl Instruction {
     /// The counters that stay raised until the instruction completes.
     #[inline]
     pub fn counters(&self, generation: Generation) -> Counters {
-        let format = self.opcode.format();
+        let format = if self.opcode == Opcode::s_sendmsg_rtn_b64 { Format::Smem } else { self.opcode.format() };
         match format {
             Format::Sopp if self.opcode != Opcode::s_sendmsg => Counters::empty(),
             Format::Smem | Format::Sopp if generation.limits().split_counters => Counters::KM,

@@ -131,6 +131,7 @@ impl Printer<'_, '_> {
 
         let immediate = instruction.immediate;
         match format {
+            Format::Sop1 if opcode == Opcode::s_sendmsg_rtn_b64 => self.operand("sendmsg(MSG_RTN_GET_REALTIME)")?,
             Format::Sopk if opcode == Opcode::s_getreg_b32 => self.hardware_register()?,
             Format::Sopk if !sets_register => self.operand(format_args!("{:#x}", immediate as u16))?,
             Format::Valu | Format::Vop3p => return self.modifiers(),

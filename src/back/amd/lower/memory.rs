@@ -84,6 +84,11 @@ fn address(builder: &mut Builder, access: Access, operands: &[Value]) -> ([Value
     ([operands[0], if place == Value::NONE { builder.u32(0) } else { place }], access)
 }
 
+/// Whether the scalar unit can make a load, if all lanes agree on its place.
+fn may_be_scalar(access: Access) -> bool {
+    access.read_only && access.space <= Space::Global
+}
+
 /// The alignment of what is `distance` bytes from something with this alignment.
 fn align_at(align_log2: u8, distance: u32) -> u8 {
     align_log2.min(distance.trailing_zeros() as u8)
@@ -139,7 +144,7 @@ impl Windows {
         self.members.sort_unstable_by_key(|member| (member.key, member.window.start, member.access));
         let mut rest = self.members.as_slice();
         while !rest.is_empty() {
-            let is_scalar = rest[0].key.2 == Value::NONE && Access::unpack(rest[0].key.3).read_only;
+            let is_scalar = rest[0].key.2 == Value::NONE && may_be_scalar(Access::unpack(rest[0].key.3));
             let (window, count) = if is_scalar { merge(rest, 64, MAX_SCALAR_GAP) } else { merge(rest, 16, 0) };
             for member in rest.split_off(..count).expect("it counted these") {
                 self.windows[member.access.index()] = window;
@@ -203,6 +208,7 @@ impl Windows {
         // Buffers start at multiples of 4, and variables at multiples of 16. Only LDS gains from more than 4.
         let mut place_align_log2 = match access.space {
             Space::Shared => 4,
+            _ if access.space.has_locations() => 4,
             Space::Global => 0,
             _ if access.align_log2 >= 2 => 0,
             _ => 2,
@@ -261,7 +267,7 @@ impl Windows {
         let shift = new_access.offset.wrapping_sub(access.offset);
         let place = if new_place == Value::NONE { builder.u32(0) } else { new_place };
         let is_scalar =
-            old_place == Value::NONE && access.read_only || matches!(access.space, Space::Push | Space::Constant);
+            old_place == Value::NONE && may_be_scalar(access) || matches!(access.space, Space::Push | Space::Constant);
         let mut length = window.end.wrapping_sub(window.start);
         if is_scalar && window.align_at(0) >= 2 {
             length = length.next_multiple_of(4);

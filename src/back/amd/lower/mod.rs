@@ -4,7 +4,7 @@
 //! accessed in whole dwords or as one byte or word.
 
 mod convert;
-mod divide;
+pub(super) mod divide;
 mod doubles;
 mod float;
 mod memory;

@@ -99,7 +99,7 @@ impl Banks {
             Op::Image => true,
             // Integers feed addresses and loop counters, which are worth a move to the scalar unit.
             Op::F2u | Op::F2i => false,
-            Op::Ballot | Op::ReadFirst | Op::ReadLane | Op::Reduce | Op::BufferSize => false,
+            Op::Ballot | Op::ReadFirst | Op::ReadLane | Op::Reduce | Op::BufferSize | Op::Ring => false,
             Op::Ieq | Op::Ine if !compares_pairs() && function.ty(function.operand(value, 0)).bits == 64 => true,
             op if op.is(Properties::ARITHMETIC) => !has_scalar_form(function, value, generation) || inherits(),
             _ => inherits(),

@@ -101,7 +101,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn discard(&mut self, value: Value) -> Result<()> {
-        if self.shader.stage != Stage::Fragment {
+        if !matches!(self.shader.stage, Stage::Fragment | Stage::Task) {
             return Err(self.unsupported(value));
         }
         self.abi.discards = true;

@@ -8,6 +8,7 @@ use crate::back::amd::abi::Argument;
 use crate::back::amd::isa::Opcode::*;
 use crate::back::amd::isa::{Extra, Flags, Reg};
 use crate::back::amd::mir::{Arg, Bank, Inst, Kind};
+use crate::back::amd::stage::HardwareStage;
 use crate::ir::{Access, Binding, Builtin, Op, Properties, Slot, Space, Stage, SystemValue, Value};
 use crate::support::error::{Error, Result};
 
@@ -30,6 +31,8 @@ pub struct Interface {
     pub ring: Option<super::ngg::Ring>,
     /// A bit for each location that is written, but for position and point size.
     varyings: u64,
+    /// What a wrapped shader has made, if it does not pass its primitives through.
+    pub made: Option<super::ngg::Made>,
 }
 
 impl Selector<'_> {
@@ -37,14 +40,15 @@ impl Selector<'_> {
     pub(super) fn begin_interface(&mut self) -> Result<()> {
         let function = self.function;
         let stage = self.shader.stage;
-        if !matches!(stage, Stage::Vertex | Stage::Fragment | Stage::Compute) {
+        let hardware = self.hardware_stage();
+        if stage >= Stage::RayGeneration {
             return Err(Error::unsupported(format!(
                 "a {} shader for {}",
                 stage.name(),
                 self.machine.generation.name()
             )));
         }
-        if stage == Stage::Compute && self.shader.workgroup_invocations() > 1024 {
+        if self.shader.workgroup_invocations() > 1024 {
             return Err(Error::limit("a workgroup has more than 1024 invocations"));
         }
         let mut sets = 0u32;
@@ -52,7 +56,7 @@ impl Selector<'_> {
         let mut needs_push_pointer = false;
         let mut inputs = [0u8; 64];
         let mut has_lds = false;
-        let mut passes_id = true;
+        let mut passes_id = stage == Stage::Vertex;
         for value in function.values().filter(|&value| self.liveness.is_live(value)) {
             match function.op(value) {
                 Op::Descriptor => {
@@ -64,7 +68,7 @@ impl Selector<'_> {
                         None => needs_push_pointer = true,
                     }
                 }
-                Op::Input | Op::Interpolate => {
+                Op::Input | Op::Interpolate | Op::Corner => {
                     let slot: Slot = function.fields(value);
                     // The layer is an argument.
                     inputs[usize::from(slot.location)] |= u8::from(slot.location != Slot::LAYER) << slot.component;
@@ -73,18 +77,21 @@ impl Selector<'_> {
                 Op::Output if function.op(function.operand(value, 0)) != Op::Undef => {
                     let location = function.fields::<Slot>(value).location;
                     self.interface.varyings |=
-                        u64::from(!matches!(location, Slot::POSITION | Slot::POINT_SIZE)) << location;
+                        u64::from(!matches!(location, Slot::POSITION | Slot::POINT_SIZE | Slot::SHADING_RATE))
+                            << location;
                 }
                 Op::Output => passes_id &= function.fields::<Slot>(value).location != Slot::PRIMITIVE_ID,
                 _ => {}
             }
         }
+        if stage == Stage::TessellationEvaluation && self.interface.varyings.count_ones() > Slot::GENERIC.into() {
+            // As from a vertex shader, the id is passed on only if there is room.
+            self.interface.varyings &= !(1 << Slot::PRIMITIVE_ID);
+        }
         if self.interface.varyings.count_ones() > Slot::GENERIC.into() {
             return Err(Error::limit("the shader writes more than 32 varyings"));
         }
-        // The scratch base takes two, and each stage has up to this many other arguments.
-        let others = if stage == Stage::Vertex { 5 } else { 3 };
-        let mut free = (abi::user_sgprs(self.machine.generation, stage) - 2 - others) as u32;
+        let mut free = hardware.free_user_sgprs(self.machine.generation, stage);
         self.interface.has_set_table = sets.count_ones() >= free;
         free -= if self.interface.has_set_table { 1 } else { sets.count_ones() };
         if needs_push_pointer || push_dwords.count_ones() > free {
@@ -98,17 +105,21 @@ impl Selector<'_> {
         if has_lds && self.limits().lds_limit_in_m0 {
             self.push(Inst::copy(Arg::Fixed(Reg::M0), Arg::ONES));
         }
-        if stage == Stage::Vertex {
-            // A fragment shader that is not known may read the primitive's id, which goes last if there is room.
-            let written = self.interface.varyings | u64::from(passes_id) << Slot::PRIMITIVE_ID;
-            self.abi
-                .parameters
-                .extend((0..64).filter(|location| written >> location & 1 != 0).take(Slot::GENERIC.into()));
+        if hardware.is_merged() && !stage.shades_vertices() {
+            // It starts with no meaning in exec.
+            self.push(Inst::copy(Arg::EXEC, Arg::ONES));
+        }
+        if matches!(hardware, HardwareStage::Vertex | HardwareStage::Ngg) {
+            self.list_parameters(passes_id);
+        }
+        if stage.shades_vertices() {
             // A wave that has its vertices sooner lets the fragment shader start sooner.
             self.set(Arg::None, s_setprio, &[]).immediate = 3;
             if self.limits().ngg {
                 self.begin_ngg();
             }
+        }
+        if stage == Stage::Vertex {
             locations.for_each(|(location, components)| self.fetch_attribute(location, components));
         } else if inputs != [0; 64] {
             self.abi.parameters.extend(locations.map(|(location, _)| location));
@@ -116,6 +127,19 @@ impl Selector<'_> {
             self.push(Inst::copy(Arg::Fixed(Reg::M0), primitives));
         }
         Ok(())
+    }
+
+    /// A fragment shader that is not known may read the primitive's id, which goes last if there is room.
+    fn list_parameters(&mut self, passes_id: bool) {
+        let written = self.interface.varyings | u64::from(passes_id) << Slot::PRIMITIVE_ID;
+        self.abi.per_primitive |= u64::from(passes_id && self.limits().primitive_parameters) << Slot::PRIMITIVE_ID;
+        for group in [!self.abi.per_primitive, self.abi.per_primitive] {
+            self.abi.parameters.extend((0..64).filter(|location| (written & group) >> location & 1 != 0));
+        }
+        self.abi.parameters.truncate(Slot::GENERIC.into());
+        if self.limits().attribute_ring {
+            self.abi.keep_first_parameter_for_vertices();
+        }
     }
 
     /// A bit for each dword that a load of push constants uses, if they are known and among the first 64.
@@ -200,27 +224,54 @@ impl Selector<'_> {
         self.scalar_load(address, Arg::ZERO, 4 * u32::from(axis), 1)
     }
 
+    /// Fails on the generations before gfx1030.
+    pub(super) fn require_rdna2(&self, what: &str) -> Result<()> {
+        self.machine.generation.require_rdna2(what)
+    }
+
+    /// Each axis has two bits, which are 1 for two pixels.
+    fn shading_rate(&mut self) -> Result<Arg> {
+        self.require_rdna2("shading rates")?;
+        let ancillary = self.argument(Argument::Ancillary);
+        let across = self.op(v_and_b32, &[Arg::Constant(1 << 2), ancillary]);
+        let down = self.field(Argument::Ancillary, [4, 1]);
+        Ok(self.op(v_or_b32, &[across, down]))
+    }
+
+    fn rotation(&mut self) -> Result<Arg> {
+        self.require_rdna2("barycentric coordinates")?;
+        let all = self.argument(Argument::Rotations);
+        let lane = self.lane_index(Arg::ZERO);
+        let half = self.op(v_lshrrev_b32, &[Arg::Constant(1), lane]);
+        let first_bit = self.op(v_and_b32, &[Arg::Constant(!1), half]);
+        Ok(self.op(v_bfe_u32, &[all, first_bit, Arg::Constant(2)]))
+    }
+
     pub(super) fn builtin(&mut self, value: Value) -> Result<()> {
         let SystemValue { name, component } = self.function.fields(value);
         let stage = self.shader.stage;
         let [_, rows @ ..] = self.shader.workgroup_size;
         let is_packed = self.limits().packed_local_ids && (rows != [1, 1] || component > 0);
         let result = match (stage, name) {
-            (Stage::Compute, Builtin::SubgroupId) => self.field(Argument::WaveInfo, self.limits().wave_index),
-            (Stage::Compute, Builtin::LocalId) if is_packed => {
+            (Stage::Compute | Stage::Task, Builtin::SubgroupId) => {
+                self.field(Argument::WaveInfo, self.limits().wave_index)
+            }
+            (Stage::Compute | Stage::Task, Builtin::LocalId) if is_packed => {
                 self.field(Argument::LocalId(0), [10 * u32::from(component), 10])
             }
             (Stage::Fragment, Builtin::SampleId) => self.field(Argument::Ancillary, [8, 4]),
             (_, Builtin::SubgroupLane) => self.lane_index(Arg::ZERO),
-            (Stage::Vertex | Stage::Fragment, Builtin::ViewIndex) => self.argument(Argument::ViewIndex),
+            (Stage::Fragment, Builtin::ShadingRate) => self.shading_rate()?,
+            (Stage::Fragment, Builtin::Rotation) => self.rotation()?,
+            (_, Builtin::ViewIndex) if stage != Stage::Compute => self.argument(Argument::ViewIndex),
             (Stage::Vertex, Builtin::VertexIndex) => self.sum_of(Argument::BaseVertex, Argument::VertexId),
             (Stage::Vertex, Builtin::InstanceIndex) => self.sum_of(Argument::BaseInstance, Argument::InstanceId),
             (Stage::Vertex, Builtin::BaseVertex) => self.argument(Argument::BaseVertex),
             (Stage::Vertex, Builtin::BaseInstance) => self.argument(Argument::BaseInstance),
-            (Stage::Vertex, Builtin::DrawIndex) => self.argument(Argument::DrawIndex),
-            (Stage::Compute, Builtin::LocalId) => self.argument(Argument::LocalId(component)),
-            (Stage::Compute, Builtin::WorkgroupId) => self.workgroup_id(component),
-            (Stage::Compute, Builtin::WorkgroupCount) => self.workgroup_count(component),
+            (Stage::Vertex | Stage::Task | Stage::Mesh, Builtin::DrawIndex) => self.argument(Argument::DrawIndex),
+            (Stage::Compute | Stage::Task, Builtin::LocalId) => self.argument(Argument::LocalId(component)),
+            (Stage::Compute | Stage::Task, Builtin::WorkgroupId) => self.workgroup_id(component),
+            (Stage::Compute | Stage::Task | Stage::Mesh, Builtin::WorkgroupCount) => self.workgroup_count(component),
             (Stage::Fragment, Builtin::FragCoord) => self.argument(Argument::FragCoord(component)),
             (Stage::Fragment, Builtin::SampleMask) => self.argument(Argument::SampleCoverage),
             (Stage::Fragment, Builtin::FrontFacing) => {
@@ -258,11 +309,19 @@ impl Selector<'_> {
                 if index >= Slot::GENERIC {
                     return Err(Error::limit("the shader reads more than 32 varyings"));
                 }
-                self.abi.flat |= u64::from(operands.is_empty()) << index;
+                let (weights, corner) = match self.function.op(value) {
+                    Op::Corner => (&[][..], self.function.immediate(operands[0]) as u16),
+                    _ => (operands, 0),
+                };
+                if self.function.op(value) == Op::Corner {
+                    self.require_rdna2("inputs at a triangle's vertices")?;
+                    self.abi.explicit |= 1 << index;
+                }
+                self.abi.flat |= u64::from(weights.is_empty()) << index;
                 if self.has(lds_param_load) {
-                    self.interpolate_in_registers(value)
+                    self.interpolate_in_registers(value, weights, corner)
                 } else {
-                    self.interpolate_from_lds(Extra::Attribute { index, channel: slot.component }, operands)
+                    self.interpolate_from_lds(Extra::Attribute { index, channel: slot.component }, weights, corner)
                 }
             }
             _ => return Err(self.unsupported(value)),
@@ -271,8 +330,8 @@ impl Selector<'_> {
         Ok(())
     }
 
-    /// Without barycentric coordinates, it gives the value of the first vertex.
-    fn interpolate_from_lds(&mut self, attribute: Extra, barycentrics: &[Value]) -> Arg {
+    /// Without barycentric coordinates, it gives the value at one vertex.
+    fn interpolate_from_lds(&mut self, attribute: Extra, barycentrics: &[Value], corner: u16) -> Arg {
         let result = self.program.group(Bank::Vector, 1);
         if let [i, j] = *barycentrics {
             let i = self.vgprs(i);
@@ -280,7 +339,7 @@ impl Selector<'_> {
             self.set(result, v_interp_p1_f32, &[i]).extra = attribute;
             self.set(result, v_interp_p2_f32, &[j, result]).extra = attribute;
         } else {
-            self.set(result, v_interp_mov_f32, &[Arg::Constant(2)]).extra = attribute;
+            self.set(result, v_interp_mov_f32, &[Arg::Constant((u32::from(corner) + 2) % 3)]).extra = attribute;
         }
         result
     }
@@ -309,19 +368,19 @@ impl Selector<'_> {
         let straight = near.take_while(|&value| !function.op(value).is(Properties::CONTROL | Properties::EFFECT));
         let is_input = |&value: &Value| {
             liveness.is_live(value)
-                && matches!(function.op(value), Op::Input | Op::Interpolate)
+                && matches!(function.op(value), Op::Input | Op::Interpolate | Op::Corner)
                 && function.fields::<Slot>(value).location != Slot::LAYER
         };
         self.interface.planes = straight.filter(is_input).take(most).map(|input| self.load_plane(input)).collect();
     }
 
-    fn interpolate_in_registers(&mut self, input: Value) -> Arg {
-        let weights: Args = self.function.operands(input).iter().map(|&weight| self.vgprs(weight)).collect();
+    fn interpolate_in_registers(&mut self, input: Value, weights: &[Value], corner: u16) -> Arg {
+        let weights: Args = weights.iter().map(|&weight| self.vgprs(weight)).collect();
         if self.interface.planes.is_empty() {
             self.load_planes_ahead(input);
         }
         let plane = self.interface.planes.remove(0);
-        let [i, j] = weights[..] else { return self.move_lanes(plane, Move::Quad(0)) };
+        let [i, j] = weights[..] else { return self.move_lanes(plane, Move::Quad(corner * 0b0101_0101)) };
         let partial = self.op(v_interp_p10_f32, &[plane, i, plane]);
         self.op(v_interp_p2_f32_inreg, &[plane, j, partial])
     }

@@ -10,7 +10,8 @@ use crate::back::amd::legalize::is_available;
 use crate::back::amd::mir::{Arg, Bank, Fence, Inst, Kind, Notes};
 use crate::back::amd::scratch;
 use crate::back::amd::scratch::MAX_BUFFER_OFFSET;
-use crate::ir::{Access, AtomicOp, Barrier, Op, Scope, Space, Stage, Type, Value};
+use crate::back::amd::stage::group_invocations;
+use crate::ir::{Access, AtomicOp, Barrier, Op, Scope, Space, Type, Value};
 use crate::support::error::{Error, Result};
 
 /// The bytes of private memory that one lane may have.
@@ -31,7 +32,7 @@ pub enum Unit {
 impl Unit {
     fn of(space: Space) -> Unit {
         match space {
-            Space::Uniform | Space::Storage => Unit::Buffer,
+            Space::Uniform | Space::Storage | Space::Payload | Space::Ring => Unit::Buffer,
             Space::Shared => Unit::Lds,
             Space::Private => Unit::Scratch,
             _ => Unit::Global,
@@ -215,7 +216,10 @@ impl Selector<'_> {
         let (vector, scalar) = match unit {
             Unit::Buffer if place.is_vector() => (place, Arg::ZERO),
             Unit::Buffer if place == Arg::ZERO => (Arg::None, place),
-            Unit::Buffer if !limits.checks_scalar_offset => (self.run(Bank::Vector, &[place]), Arg::ZERO),
+            // A ring may interleave its lanes, which a scalar offset would miss.
+            Unit::Buffer if !limits.checks_scalar_offset || access.space == Space::Ring => {
+                (self.run(Bank::Vector, &[place]), Arg::ZERO)
+            }
             Unit::Scratch if place == Arg::ZERO => (Arg::None, Arg::None),
             Unit::Scratch if limits.scratch == Scratch::Buffer => (self.run(Bank::Vector, &[place]), Arg::None),
             Unit::Buffer | Unit::Scratch if !place.is_vector() => (Arg::None, self.run(Bank::Scalar, &[place])),
@@ -282,6 +286,10 @@ impl Selector<'_> {
             inst.flags.set(Flags::OFFEN, is_buffer && matches!(vector, Arg::Temp(_, 1)));
             inst.flags.set(Flags::ADDR64, is_buffer && matches!(vector, Arg::Temp(_, 2)));
             inst.flags |= selector.cache_flags(opcode, is_coherent);
+            if selector.limits().has_scopes && selector.function.fields::<Access>(value).for_hardware {
+                // Both bits together name the whole system.
+                inst.flags |= Flags::DLC;
+            }
             if data.is_empty() || unit == Unit::Scratch {
                 selector.push(inst);
             } else {
@@ -433,15 +441,16 @@ impl Selector<'_> {
     }
 
     pub(super) fn barrier(&mut self, barrier: Barrier) {
-        let is_one_wave =
-            self.shader.stage == Stage::Compute && self.shader.workgroup_invocations() <= self.machine.wave_size.into();
+        let group = group_invocations(self.machine.generation, self.shader);
+        let is_one_wave = self.shader.stage.has_workgroups() && group <= self.machine.wave_size.into();
         // One wave's accesses to LDS, and to the cache that it has to itself, are in order already.
         let is_shared = |scope| scope == Scope::Device || scope == Scope::Workgroup && !is_one_wave;
         let mut fence = Fence::empty();
         fence.set(Fence::LDS, barrier.shared && is_shared(barrier.memory.min(Scope::Workgroup)));
-        fence.set(Fence::LOADS | Fence::STORES, barrier.buffers && is_shared(barrier.memory));
+        fence.set(Fence::STORES, barrier.buffers && is_shared(barrier.memory));
+        fence.set(Fence::LOADS, fence.contains(Fence::STORES) && !barrier.only_releases);
         self.fence(fence);
-        if self.shader.stage == Stage::Compute && is_shared(barrier.execution.min(Scope::Workgroup)) {
+        if group > 1 && is_shared(barrier.execution.min(Scope::Workgroup)) {
             self.op(s_barrier, &[]);
         }
         if fence.contains(Fence::LOADS) && self.has(global_inv) {

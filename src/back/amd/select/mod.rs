@@ -21,6 +21,7 @@ mod phis;
 mod reduce;
 mod scalar_float;
 mod subgroup;
+mod wrapped;
 
 use smallvec::SmallVec;
 
@@ -29,6 +30,7 @@ use super::combine::Combine;
 use super::isa::{self, Limits, Machine, Opcode, Traits};
 use super::mir::{Arg, Bank, Inst, Kind, Row, Temp};
 use super::program::MachineProgram;
+use super::stage::HardwareStage;
 use crate::analysis::{Divergent, Uses};
 use crate::ir::{Code, Location, Op, Properties, Shader, Value};
 use crate::support::error::{Error, Result};
@@ -99,7 +101,10 @@ impl Selection {
         let Source { shader, function, liveness, divergence } = source;
         let machine = program.machine;
         program.reset();
-        abi.reset(shader)?;
+        if !super::stage::is_wrapped(shader.stage) {
+            abi.reset(shader)?;
+        }
+        program.counts.lds = abi.reserved_lds;
         self.banks.compute(source, machine.generation);
         self.starts.resize(function.len().max(self.starts.len()), 0);
         self.dwords.clear();
@@ -176,7 +181,9 @@ impl Selector<'_> {
             Op::Barrier => self.barrier(function.fields(value)),
             Op::Image | Op::ImageWrite => return self.image(value),
             Op::Builtin => return self.builtin(value),
-            Op::Input | Op::Interpolate => return self.input(value),
+            Op::Input | Op::Interpolate | Op::Corner => return self.input(value),
+            Op::Clock => return self.clock(value),
+            op if op.is(Properties::WRAPPED) => self.wrapped(value),
             Op::Output => return self.output(value),
             Op::Terminate | Op::Demote => return self.discard(value),
             Op::IsHelper => self.is_helper(value),
@@ -202,6 +209,10 @@ impl Selector<'_> {
 
     fn limits(&self) -> &'static Limits {
         self.machine.generation.limits()
+    }
+
+    fn hardware_stage(&self) -> HardwareStage {
+        HardwareStage::of(self.machine.generation, self.shader.stage)
     }
 
     fn has(&self, opcode: Opcode) -> bool {

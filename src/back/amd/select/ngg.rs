@@ -1,8 +1,10 @@
-//! Vertex shaders as the hardware runs them from gfx1010 on.
+//! The last stage before the rasterizer, as the hardware runs it from gfx1010 on.
 //!
 //! A wave has some vertices and some primitives, each from its first lane on, and starts with no meaning in exec. It
 //! passes its primitives on as they came, without culling any. Up to gfx1030 it does so first, once its group has asked
 //! for room. From gfx1100 on the varyings go to a ring in memory, which comes before any export, so it does so last.
+//!
+//! A geometry or mesh shader says itself what it has made, and all of that is sent at its end.
 
 use super::Selector;
 use super::outputs::export_of;
@@ -11,7 +13,7 @@ use crate::back::amd::abi::Argument;
 use crate::back::amd::isa::Opcode::*;
 use crate::back::amd::isa::{Flags, Generation, Reg, export, message};
 use crate::back::amd::mir::{Arg, Bank, Fence, Inst, Kind};
-use crate::ir::Slot;
+use crate::ir::{Slot, Stage};
 
 /// The ring is written fastest in whole cache lines: all four components, for this many lanes.
 const LANES_IN_LINE: u32 = 8;
@@ -32,13 +34,20 @@ pub struct Ring {
     after_vertices: u32,
 }
 
+/// The operands of `export`.
+#[derive(Clone, Copy)]
+pub struct Made {
+    /// By `Lanes`.
+    pub counts: [Arg; 2],
+    /// Each lane's primitive, as it is exported.
+    pub vertices: Arg,
+}
+
 impl Selector<'_> {
     /// Leaves the lanes of the vertices switched on.
     pub(super) fn begin_ngg(&mut self) {
-        if self.limits().attribute_ring {
-            self.abi.keep_first_parameter_for_vertices();
-        }
         let id_parameter = self.abi.parameters.iter().position(|&location| location == Slot::PRIMITIVE_ID);
+        let id_parameter = id_parameter.filter(|_| self.shader.stage == Stage::Vertex);
         self.abi.is_passthrough = id_parameter.is_none() || self.limits().primitive_parameters;
         if self.limits().attribute_ring {
             return self.begin_with_ring(id_parameter);
@@ -79,7 +88,58 @@ impl Selector<'_> {
         self.bind(Kind::Label, asked);
     }
 
+    /// The second word of a mesh's primitive.
+    fn routing(&mut self) -> Arg {
+        let [layer, viewport, rate] = [Slot::LAYER, Slot::VIEWPORT, Slot::SHADING_RATE]
+            .map(|location| if self.abi.is_per_primitive(location) { self.written(location)[0] } else { Arg::None });
+        let rate = if rate == Arg::None { rate } else { self.hardware_rate(rate) };
+        let layer_shift = if self.machine.generation >= Generation::Gfx1100 { 0 } else { 17 };
+        let fields = [(layer, layer_shift), (viewport, 20), (rate, 26)].into_iter().filter(|&(it, _)| it != Arg::None);
+        let word =
+            fields.fold(None, |word, (field, shift)| Some(self.shift_or(field, shift, word.unwrap_or(Arg::ZERO))));
+        word.map_or(Arg::None, |word| self.run(Bank::Vector, &[word]))
+    }
+
+    /// The index and the components of each parameter that is written, for primitives or else for vertices.
+    fn written_parameters(&self, of_primitives: bool) -> Vec<(usize, [Arg; 4])> {
+        let own =
+            self.abi.parameters.iter().enumerate().filter(|&(_, &it)| self.abi.is_per_primitive(it) == of_primitives);
+        own.map(|(index, &location)| (index, self.written(location))).filter(|(_, it)| *it != [Arg::None; 4]).collect()
+    }
+
+    /// Sends the primitives of a geometry or mesh shader, and leaves the lanes of its vertices switched on.
+    pub(super) fn send_what_was_made(&mut self) {
+        if self.limits().attribute_ring {
+            let ring = self.find_ring();
+            if self.store_parameters(ring, Lanes::Primitives) {
+                // The vertices' data is gathered in all lanes.
+                self.push(Inst::copy(Arg::EXEC, Arg::ONES));
+            }
+            return self.end_with_ring(ring);
+        }
+        self.send_primitives();
+    }
+
+    fn send_primitives(&mut self) {
+        let sent = self.program.label();
+        self.switch_on(Lanes::Primitives, sent);
+        self.export_primitive();
+        let exported = if self.interface.ring.is_none() { self.written_parameters(true) } else { Vec::new() };
+        for (index, components) in exported {
+            let components = components.map(|it| if it == Arg::None { it } else { self.run(Bank::Vector, &[it]) });
+            self.push(export_of(export::PARAMETER + index as i32, components));
+        }
+        self.bind(Kind::Label, sent);
+        let exit = self.exit_label();
+        self.switch_on(Lanes::Vertices, exit);
+    }
+
     fn export_primitive(&mut self) {
+        if let Some(Made { vertices, .. }) = self.interface.made {
+            let words = [self.run(Bank::Vector, &[vertices]), self.routing(), Arg::None, Arg::None];
+            self.push(Inst { flags: Flags::DONE, ..export_of(export::PRIMITIVE, words) });
+            return;
+        }
         let mut vertices = self.argument(Argument::Connectivity(0));
         if !self.abi.is_passthrough {
             let last = self.argument(Argument::Connectivity(1));
@@ -125,6 +185,9 @@ impl Selector<'_> {
 
     /// The operand of `s_bfe_u64` for a field of so many bits. Its width is bits 16 to 22, and its offset the low six.
     fn field_of(&mut self, lanes: Lanes) -> Arg {
+        if let Some(made) = self.interface.made {
+            return self.op(s_lshl_b32, &[made.counts[lanes as usize], Arg::Constant(16)]);
+        }
         let counts = self.argument(Argument::Counts);
         self.op(s_lshl_b32, &[counts, Arg::Constant(16 - 8 * lanes as u32)])
     }
@@ -143,7 +206,7 @@ impl Selector<'_> {
         self.set(Arg::EXEC, s_bfe_u64, &[Arg::ONES, rounded]);
     }
 
-    fn begin_with_ring(&mut self, id_parameter: Option<usize>) {
+    fn find_ring(&mut self) -> Ring {
         let halves = [0, 1].map(|half| self.argument(Argument::Rings(half)));
         let table = self.run(Bank::Scalar, &halves);
         let descriptor = self.scalar_load(table, Arg::ZERO, abi::ATTRIBUTE_RING_OFFSET, 4);
@@ -156,6 +219,11 @@ impl Selector<'_> {
         let descriptor = self.copy_of(Bank::Scalar, &dwords);
         let ring = Ring { descriptor, offset, after_vertices: self.program.label() };
         self.interface.ring = Some(ring);
+        ring
+    }
+
+    fn begin_with_ring(&mut self, id_parameter: Option<usize>) {
+        let ring = self.find_ring();
 
         if let Some(parameter) = id_parameter {
             self.switch_on_whole_lines(Lanes::Primitives);
@@ -169,29 +237,25 @@ impl Selector<'_> {
         self.switch_on(Lanes::Vertices, ring.after_vertices);
     }
 
-    /// Stores the varyings, sends the primitives, and leaves the lanes of the vertices switched on.
-    pub(super) fn end_with_ring(&mut self, ring: Ring) {
-        let mut stores = Vec::with_capacity(self.abi.parameters.len());
-        for parameter in 0..self.abi.parameters.len() {
-            let components = self.written(self.abi.parameters[parameter]);
-            if components != [Arg::None; 4] {
-                stores.push((parameter, self.whole_parameter(components)));
-            }
-        }
+    /// Says whether there are any.
+    fn store_parameters(&mut self, ring: Ring, lanes: Lanes) -> bool {
+        let written = self.written_parameters(matches!(lanes, Lanes::Primitives));
+        let stores = Vec::from_iter(written.into_iter().map(|(index, it)| (index, self.whole_parameter(it))));
         if !stores.is_empty() {
-            self.switch_on_whole_lines(Lanes::Vertices);
+            self.switch_on_whole_lines(lanes);
             self.store_to_ring(ring, &stores);
         }
+        !stores.is_empty()
+    }
+
+    /// Stores the varyings, sends the primitives, and leaves the lanes of the vertices switched on.
+    pub(super) fn end_with_ring(&mut self, ring: Ring) {
+        self.store_parameters(ring, Lanes::Vertices);
         self.bind(Kind::Label, ring.after_vertices);
         if self.limits().waits_for_ring {
             self.fence(Fence::STORES);
         }
-        let sent = self.program.label();
-        self.switch_on(Lanes::Primitives, sent);
-        self.export_primitive();
-        self.bind(Kind::Label, sent);
-        let exit = self.exit_label();
-        self.switch_on(Lanes::Vertices, exit);
+        self.send_primitives();
     }
 
     /// Four VGPRs. Those of the components that are not written hold anything.

@@ -7,6 +7,7 @@ use crate::back::amd::abi::DepthExport;
 use crate::back::amd::isa::Opcode::*;
 use crate::back::amd::isa::{Flags, Generation, export};
 use crate::back::amd::mir::{Arg, Bank, Fence, Inst};
+use crate::back::amd::stage::HardwareStage;
 use crate::ir::{Op, Slot, Stage, Value};
 use crate::support::error::{Error, Result};
 
@@ -15,7 +16,10 @@ impl Selector<'_> {
         let (slot, data): (Slot, _) = (self.function.fields(value), self.function.operand(value, 0));
         let is_half_color = (Slot::HALF_COLORS..Slot::HALF_COLORS + 8).contains(&slot.location) && slot.component < 2;
         let is_exported = match self.shader.stage {
-            Stage::Vertex => slot.location <= Slot::VIEWPORT || self.function.op(data) == Op::Undef,
+            _ if self.function.op(data) == Op::Undef && self.shader.stage != Stage::Fragment => true,
+            _ if slot.location == Slot::SHADING_RATE => self.require_rdna2("shading rates").map(|()| true)?,
+            Stage::Vertex => slot.location <= Slot::VIEWPORT,
+            Stage::TessellationEvaluation | Stage::Geometry | Stage::Mesh => slot.location <= Slot::PRIMITIVE_ID,
             Stage::Fragment => {
                 slot.location < 8 || (Slot::DEPTH..Slot::HALF_COLORS).contains(&slot.location) || is_half_color
             }
@@ -52,9 +56,12 @@ impl Selector<'_> {
     }
 
     pub(super) fn end_interface(&mut self) {
-        let mut exports = match self.shader.stage {
-            Stage::Vertex => self.vertex_exports(),
-            Stage::Fragment => self.fragment_exports(),
+        let hardware = self.hardware_stage();
+        let mut exports = match hardware {
+            // A shader that never ends has made nothing.
+            HardwareStage::Ngg if !self.shader.stage.shades_vertices() && self.interface.made.is_none() => return,
+            HardwareStage::Vertex | HardwareStage::Ngg => self.vertex_exports(),
+            HardwareStage::Fragment => self.fragment_exports(),
             _ => return,
         };
         // All copies come first: one after an export would have to wait if it reused a register.
@@ -68,9 +75,12 @@ impl Selector<'_> {
             let copy = known.unwrap_or_else(|| self.copy_of(Bank::Vector, &[*source]));
             copies.push((std::mem::replace(source, copy), copy));
         }
-        if let Some(ring) = self.interface.ring {
+        if self.interface.made.is_some() {
+            self.send_what_was_made();
+        } else if let Some(ring) = self.interface.ring {
             self.end_with_ring(ring);
-        } else if self.limits().ngg && self.shader.stage == Stage::Vertex && self.abi.parameters.is_empty() {
+        }
+        if hardware == HardwareStage::Ngg && !self.limits().attribute_ring && self.abi.parameters.is_empty() {
             // Without parameters, the last position lets the fragment shader start, which may read what was stored.
             self.fence(Fence::STORES);
         }
@@ -84,11 +94,12 @@ impl Selector<'_> {
     fn vertex_exports(&mut self) -> Vec<Inst> {
         let or = |given: Arg, default: f32| if given == Arg::None { Arg::Constant(default.to_bits()) } else { given };
         let [x, y, z, w] = self.written(Slot::POSITION);
-        let [size, layer, viewport] =
-            [Slot::POINT_SIZE, Slot::LAYER, Slot::VIEWPORT].map(|location| self.written(location)[0]);
+        let [size, layer, viewport, rate] = [Slot::POINT_SIZE, Slot::LAYER, Slot::VIEWPORT, Slot::SHADING_RATE]
+            .map(|location| if self.abi.is_per_primitive(location) { Arg::None } else { self.written(location)[0] });
+        let rate = if rate == Arg::None { rate } else { self.hardware_rate(rate) };
         let miscellany = match viewport != Arg::None && self.limits().viewport_with_layer {
-            true => [size, Arg::None, self.shift_or(viewport, 16, or(layer, 0.0)), Arg::None],
-            false => [size, Arg::None, layer, viewport],
+            true => [size, rate, self.shift_or(viewport, 16, or(layer, 0.0)), Arg::None],
+            false => [size, rate, layer, viewport],
         };
         let positions = [
             (Slot::POSITION, [or(x, 0.0), or(y, 0.0), or(z, 0.0), or(w, 1.0)]),
@@ -109,15 +120,26 @@ impl Selector<'_> {
         if self.limits().attribute_ring {
             return exports;
         }
-        if self.abi.parameters.contains(&Slot::PRIMITIVE_ID)
+        if self.shader.stage == Stage::Vertex
+            && self.abi.parameters.contains(&Slot::PRIMITIVE_ID)
             && let Some(id) = self.primitive_id_of_vertex()
         {
             self.interface.outputs.push((Slot { location: Slot::PRIMITIVE_ID, component: 0 }, id));
         }
         let parameters = (export::PARAMETER..).zip(&self.abi.parameters);
+        let parameters = parameters.filter(|&(_, &location)| !self.abi.is_per_primitive(location));
         let parameters = parameters.map(|(target, &location)| export_of(target, self.written(location)));
         exports.extend(parameters.filter(|export| export.sources != [Arg::None; 4]));
         exports
+    }
+
+    /// gfx1030 has the rate across in bit 2 and the one down in bit 4. Its successors have them the other way round.
+    pub(super) fn hardware_rate(&mut self, rate: Arg) -> Arg {
+        if self.machine.generation >= Generation::Gfx1100 {
+            return self.op(v_lshlrev_b32, &[Arg::Constant(2), rate]);
+        }
+        let both = self.shift_or(rate, 4, rate);
+        self.op(v_and_b32, &[Arg::Constant(0b1_0100), both])
     }
 
     fn depth_export(&mut self) -> Option<Inst> {

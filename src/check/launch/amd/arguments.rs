@@ -2,9 +2,11 @@
 
 use super::ngg::{Group, RING_OFFSET};
 use super::tables::{SCRATCH, scratch_base};
-use super::{Emulated, Run};
+use super::tessellation::{PATCH_OFFSET, evaluation_layout};
+use super::{Emulated, OwnArguments, Run};
 use crate::back::amd::abi::{self, Argument};
 use crate::back::amd::isa::Generation;
+use crate::back::amd::stage::HardwareStage;
 use crate::check::amd::Wave;
 use crate::check::launch::{Fragment, Launch, Triangle, WaveStart, Work};
 use crate::ir::Slot;
@@ -15,18 +17,22 @@ const PRIMITIVE_MASK: u32 = 0x7fff_0100;
 const SCRATCH_OFFSET: u32 = 0x2_0000;
 
 impl Emulated<'_> {
-    pub(super) fn start_wave(&self, run: &Run, start: &WaveStart) -> Wave {
+    pub(super) fn start_wave(&self, run: &Run, start: &WaveStart, own: OwnArguments) -> Wave {
         let work = &run.launch.work;
-        let mut wave = Wave::new(&self.program, if self.is_ngg() { 1 } else { work.covered(start) });
+        let mut wave =
+            Wave::new(&self.program, if self.hardware_stage().is_merged() { 1 } else { work.covered(start) });
         for &(argument, reg) in &self.abi.arguments {
-            let value = |lane| self.argument(argument, run, start, lane);
+            let value = |lane| own(argument, start, lane).unwrap_or_else(|| self.argument(argument, run, start, lane));
             if reg.is_vgpr() { wave.set_vgpr(reg.0 % 256, value) } else { wave.set_sgprs(reg.0, &[value(0)]) }
         }
         wave.scratch_base = Some(SCRATCH + u64::from(SCRATCH_OFFSET));
         wave.primitive_mask = PRIMITIVE_MASK;
         for (_, triangle) in (0..start.lanes).step_by(4).filter_map(|lane| work.fragment(start.first + lane)) {
-            let planes = |&location| [0, 1, 2, 3].map(|component| triangle.plane(Slot { location, component }));
-            wave.attributes.push(self.abi.parameters.iter().map(planes).collect());
+            let planes = |(index, &location): (usize, &u8)| {
+                let values = if self.abi.explicit >> index & 1 != 0 { Triangle::corners } else { Triangle::plane };
+                [0, 1, 2, 3].map(|component| values(triangle, Slot { location, component }))
+            };
+            wave.attributes.push(self.abi.parameters.iter().enumerate().map(planes).collect());
         }
         wave
     }
@@ -39,7 +45,7 @@ impl Emulated<'_> {
         match (argument, &launch.work) {
             (ScratchBase(half), _) => scratch_base()[usize::from(half)],
             (ScratchOffset, _) => SCRATCH_OFFSET,
-            (Rings(half), _) => half_of(tables.rings, half),
+            (Rings(half) | TaskRings(half), _) => half_of(tables.rings, half),
             (VertexBuffers, _) => tables.vertex_buffers,
             (SetTable, _) => tables.set_table,
             (Set(set), _) => tables.sets[usize::from(set)],
@@ -53,6 +59,18 @@ impl Emulated<'_> {
             (BaseInstance, Work::Vertices(draw)) => draw.base_instance,
             (DrawIndex, Work::Vertices(draw)) => draw.draw_index,
             (InstanceId, Work::Vertices(draw)) => draw.instance,
+            (DrawIndex, _) => Work::DRAW_OF_MESHES,
+            (PatchOffset, _) => PATCH_OFFSET,
+            (TessLayout, Work::Points { patches, .. }) => evaluation_layout(patches),
+            (TessCoord(axis), Work::Points { points, .. }) => {
+                points.get(start.first + lane).map_or(0, |it| it.1[usize::from(axis)].to_bits())
+            }
+            (PatchIndex, Work::Points { points, .. }) => points.get(start.first + lane).map_or(0, |it| it.0 as u32),
+            (PatchId, work) => work.primitive(self.shader, start, lane).map_or(0, |patch| patch.id),
+            (Rotations, work) => {
+                let quads = (0..16).filter_map(|quad| Some((quad, work.fragment(start.first + 4 * quad)?.1)));
+                quads.map(|(quad, triangle)| triangle.rotation << (2 * quad)).sum()
+            }
             (VertexId, _) => (start.first + lane) as u32,
             (GroupCounts, _) => group().counts(),
             (Counts, _) => group().counts_of_wave(start, self.machine.wave_size),
@@ -61,7 +79,7 @@ impl Emulated<'_> {
             (Connectivity(part), _) => {
                 group().connectivity(start, lane, self.abi.is_passthrough, self.machine.generation)[usize::from(part)]
             }
-            (PrimitiveId, _) if self.is_ngg() => Group::primitive_id(start, lane),
+            (PrimitiveId, _) if self.hardware_stage() == HardwareStage::Ngg => Group::primitive_id(start, lane),
             (PrimitiveId, _) => (start.first + lane) as u32 / 3,
             (WorkgroupCount(axis), Work::Dispatch(count)) => count[usize::from(axis)],
             (WorkgroupCountAddress(half), _) => half_of(tables.workgroup_counts, half),
@@ -106,7 +124,8 @@ impl Emulated<'_> {
             Argument::FrontFace => self.back_face,
             Argument::Ancillary => {
                 let layer = triangle.vertices[0].get(&Slot::LAYER).map_or(launch.view_index, |layer| layer[0]);
-                layer << 16 | fragment.sample << 8
+                let rate = triangle.shading_rate;
+                layer << 16 | fragment.sample << 8 | (rate & 1) << 4 | rate & 4
             }
             Argument::SampleCoverage => fragment.coverage,
             Argument::Pixel => (fragment.frag_coord[1] as u32) << 16 | fragment.frag_coord[0] as u32,

@@ -4,7 +4,7 @@ use super::{Emulated, Run, refuse};
 use crate::back::amd::isa::{Flags, Generation, export};
 use crate::check::amd::{Export, Wave};
 use crate::check::lanes_of;
-use crate::check::launch::{Certainty, Fault, Outcome, WaveStart, Word};
+use crate::check::launch::{Fault, Outcome, WaveStart, Word};
 use crate::ir::{Slot, Stage};
 
 /// The layers and the viewports that the hardware has.
@@ -40,8 +40,11 @@ impl Emulated<'_> {
                 };
                 let words = &mut run.outcome.output_mut(slot.location, slot.component)[start.first..];
                 for lane in lanes_of(export.lanes & !export.undefined[usize::from(channel)] & start.all_lanes()) {
-                    let kept = if slot.location == Slot::STENCIL { 0xff } else { u32::MAX };
-                    let word = Word { bits: values[lane] >> shift & kept, certainty: Certainty::Exact };
+                    let word = Word::exact(match slot.location {
+                        Slot::STENCIL => values[lane] >> shift & 0xff,
+                        Slot::SHADING_RATE => shading_rate(values[lane], self.machine.generation),
+                        _ => values[lane] >> shift,
+                    });
                     let earlier = std::mem::replace(&mut words[lane], word);
                     if earlier.bits != Word::UNDEFINED.bits && earlier != word {
                         return refuse(format!("it exports two values for location {}", slot.location));
@@ -90,11 +93,12 @@ impl Emulated<'_> {
             (Stage::Fragment, export::COLOR..export::DEPTH) => {
                 listed(&abi.colors, export::COLOR).is_some_and(|location| is_marked(self.has_halves(location)))
             }
-            (Stage::Vertex, export::PARAMETER..) => listed(&abi.parameters, export::PARAMETER).is_some(),
-            (Stage::Vertex, export::POSITION) if generation == Generation::Gfx1010 => {
+            (Stage::Fragment, _) => false,
+            (_, export::PARAMETER..) => listed(&abi.parameters, export::PARAMETER).is_some(),
+            (_, export::POSITION) if generation == Generation::Gfx1010 => {
                 export.flags.intersects(Flags::DONE | Flags::VALID_MASK)
             }
-            (Stage::Vertex, export::POSITION..) => listed(&abi.positions, export::POSITION).is_some(),
+            (_, export::POSITION..) => listed(&abi.positions, export::POSITION).is_some(),
             _ => false,
         };
         if fits {
@@ -115,6 +119,7 @@ impl Emulated<'_> {
         match export.target {
             export::PARAMETER.. => to(listed(&abi.parameters, export::PARAMETER)?, channel),
             export::POSITION.. => match listed(&abi.positions, export::POSITION)? {
+                Slot::POINT_SIZE if channel == 1 => to(Slot::SHADING_RATE, 0),
                 Slot::POINT_SIZE if channel != 0 => None,
                 location => to(location, channel),
             },
@@ -139,7 +144,9 @@ impl Emulated<'_> {
         let shares_channel = self.machine.generation >= Generation::Gfx900;
         for lane in 0..start.lanes {
             let [layer, viewport] = [Slot::LAYER, Slot::VIEWPORT].map(|location| {
-                let has_parameter = self.shader.stage == Stage::Vertex && self.abi.parameters.contains(&location);
+                let has_parameter = self.shader.stage != Stage::Fragment
+                    && self.abi.parameters.contains(&location)
+                    && !self.abi.is_per_primitive(location);
                 has_parameter.then(|| outcome.output(location, 0, start.first + lane).bits)
             });
             if layer.is_some_and(|layer| layer >= LAYERS) || viewport.is_some_and(|viewport| viewport >= VIEWPORTS) {
@@ -154,6 +161,12 @@ impl Emulated<'_> {
         }
         Ok(())
     }
+}
+
+/// The rate as SPIR-V has it. gfx1030 takes the logarithms of the width and the height in bits 2 and 4. Its successors
+/// take the same number as SPIR-V, from bit 2 on.
+pub fn shading_rate(bits: u32, generation: Generation) -> u32 {
+    if generation >= Generation::Gfx1100 { bits >> 2 & 15 } else { (bits >> 2 & 3) << 2 | bits >> 4 & 3 }
 }
 
 /// Turns gfx1100's exports for the even and the odd pixels into one for each colour.

@@ -1,20 +1,25 @@
 //! Plays the driver and the fixed-function hardware around the AMD emulator.
 //!
 //! [`tables`] writes what the driver would put into memory, [`arguments`] fills a wave's registers, and [`exports`]
-//! reads its results. [`ngg`] has what only vertex shaders from gfx1010 on need.
+//! reads its results. [`ngg`] has the groups that export from gfx1010 on. [`tessellation`], [`geometry`] and [`mesh`]
+//! also stand in for the stages before and after theirs.
 
 mod arguments;
 mod exports;
+mod geometry;
+mod mesh;
 mod ngg;
 mod tables;
+mod tessellation;
 
 pub use tables::has_fixed_descriptors;
 
 use super::{Engine, Fault, Launch, Outcome, WaveStart, Work};
 use crate::back::Output;
 use crate::back::amd::Executable;
-use crate::back::amd::abi::Abi;
-use crate::back::amd::isa::Machine;
+use crate::back::amd::abi::{Abi, Argument};
+use crate::back::amd::isa::{Generation, Machine};
+use crate::back::amd::stage::HardwareStage;
 use crate::check::amd::{self, Coherent, DecodedProgram, Emulator, FaultKind, Resources, Wave};
 use crate::ir::{Shader, Stage};
 use tables::Tables;
@@ -25,6 +30,7 @@ pub struct Emulated<'a> {
     abi: &'a Abi,
     machine: Machine,
     program: DecodedProgram,
+    copy: Option<Box<Emulated<'a>>>,
     /// What `Argument::FrontFace` holds on a back face.
     pub back_face: u32,
     /// Whether each access to coherent memory must go past the caches.
@@ -51,25 +57,56 @@ impl<'a> Emulated<'a> {
         Executable::of(output).map_or_else(|| refuse("it is not AMD code"), |it| Self::of_executable(shader, it))
     }
 
-    pub fn of_executable(shader: &'a Shader, Executable { code, abi }: &'a Executable) -> Result<Self, Fault> {
+    pub fn of_executable(shader: &'a Shader, Executable { code, abi, copy }: &'a Executable) -> Result<Self, Fault> {
         let &Abi { sgprs, vgprs, shared_vgprs, lds, scratch, denormals, .. } = abi;
         let program = DecodedProgram::new(code, Resources { sgprs, vgprs, shared_vgprs, lds, scratch, denormals })?;
-        Ok(Self { shader, abi, machine: code.machine, program, back_face: (-1f32).to_bits(), checks_coherence: true })
+        let copy = copy.as_ref().map(|copy| Self::of_executable(shader, copy).map(Box::new)).transpose()?;
+        Ok(Self {
+            shader,
+            abi,
+            machine: code.machine,
+            program,
+            copy,
+            back_face: (-1f32).to_bits(),
+            checks_coherence: true,
+        })
     }
 
-    fn is_ngg(&self) -> bool {
-        self.machine.generation.limits().ngg && self.shader.stage == Stage::Vertex
+    fn hardware_stage(&self) -> HardwareStage {
+        match self.copy {
+            Some(_) => HardwareStage::Geometry { is_merged: self.machine.generation >= Generation::Gfx900 },
+            // A copy shader exports, and has no mask for its lanes.
+            None if self.shader.stage == Stage::Geometry && self.abi.register(Argument::VertexId).is_some() => {
+                HardwareStage::Vertex
+            }
+            None => HardwareStage::of(self.machine.generation, self.shader.stage),
+        }
+    }
+
+    /// Runs a group. `own` gives the arguments that are particular to it.
+    fn run_waves(&self, run: &mut Run, starts: &[WaveStart], own: OwnArguments) -> Result<Vec<Wave>, Fault> {
+        let mut waves: Vec<Wave> = starts.iter().map(|start| self.start_wave(run, start, own)).collect();
+        run.emulator.run_workgroup(&mut waves, &mut run.outcome.memory)?;
+        Ok(waves)
     }
 
     fn run_workgroup(&self, run: &mut Run, starts: &[WaveStart]) -> Result<(), Fault> {
-        let mut waves: Vec<Wave> = starts.iter().map(|start| self.start_wave(run, start)).collect();
-        run.emulator.run_workgroup(&mut waves, &mut run.outcome.memory)?;
-        match run.launch.work {
-            Work::Dispatch(_) => Ok(()),
-            _ => self.collect(run, &mut waves[0], &starts[0]),
+        match self.shader.stage {
+            Stage::TessellationControl => self.run_control(run, starts),
+            Stage::Geometry => self.run_geometry(run, starts),
+            Stage::Task => self.run_task(run, starts),
+            Stage::Mesh => self.run_mesh(run, starts[0].workgroup),
+            Stage::Compute => self.run_waves(run, starts, &|_, _, _| None).map(drop),
+            _ => {
+                let mut waves = self.run_waves(run, starts, &|_, _, _| None)?;
+                self.collect(run, &mut waves[0], &starts[0])
+            }
         }
     }
 }
+
+/// The value of an argument in a lane of a wave.
+type OwnArguments<'a> = &'a dyn Fn(Argument, &WaveStart, usize) -> Option<u32>;
 
 /// One launch under way.
 struct Run<'a> {
@@ -77,6 +114,21 @@ struct Run<'a> {
     tables: Tables,
     emulator: Emulator<'a>,
     outcome: Outcome,
+}
+
+impl Run<'_> {
+    /// Gives the outputs of so many vertices as `gather` collects them, apart from those of the launch.
+    fn apart(&mut self, count: usize, gather: impl FnOnce(&mut Self) -> Result<(), Fault>) -> Result<Outcome, Fault> {
+        let mut vertices = Outcome { alive: vec![false; count], ..Outcome::default() };
+        let mut swap = |outcome: &mut Outcome| {
+            std::mem::swap(&mut outcome.outputs, &mut vertices.outputs);
+            std::mem::swap(&mut outcome.alive, &mut vertices.alive);
+        };
+        swap(&mut self.outcome);
+        let result = gather(self);
+        swap(&mut self.outcome);
+        result.map(|()| vertices)
+    }
 }
 
 fn coherent_memory(launch: &Launch) -> Coherent {
@@ -106,8 +158,11 @@ impl Emulated<'_> {
             emulator.coherent = coherent_memory(launch);
         }
         let mut run = Run { launch, tables, emulator, outcome };
-        let mut workgroups = launch.work.workgroups(self.shader.workgroup_invocations(), self.machine.wave_size);
-        let result = match self.is_ngg() {
+        if let Work::Points { patches, .. } = &launch.work {
+            run.write_patches(patches);
+        }
+        let mut workgroups = launch.work.workgroups(self.shader, self.machine.wave_size);
+        let result = match self.hardware_stage() == HardwareStage::Ngg && self.shader.stage.shades_vertices() {
             true => self.run_ngg(&mut run, &Vec::from_iter(workgroups.flatten())),
             false => workgroups.try_for_each(|starts| self.run_workgroup(&mut run, &starts)),
         };

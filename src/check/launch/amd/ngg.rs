@@ -1,18 +1,22 @@
-//! Runs vertices in groups of waves, as the hardware does from gfx1010 on, and checks what becomes of their primitives.
+//! Runs groups of waves that export vertices and primitives, as the hardware does from gfx1010 on.
 
-use super::tables::RING;
-use super::{Emulated, Run, refuse};
+use super::exports::shading_rate;
+use super::tables::{RING, garbage};
+use super::{Emulated, OwnArguments, Run, refuse};
 use crate::back::amd::abi::GROUP_VERTICES;
 use crate::back::amd::abi::SPARE_PARAMETER;
 use crate::back::amd::isa::{Flags, Generation, export, message};
+use crate::back::amd::rings::{NO_PRIMITIVE, corner_bits};
 use crate::check::amd::{Export, Wave, descriptor};
 use crate::check::lanes_of;
-use crate::check::launch::{Certainty, Fault, WaveStart, Word};
-use crate::ir::Slot;
+use crate::check::launch::{Fault, Outcome, WaveStart, Word};
+use crate::ir::{Slot, Stage};
 
 /// Each group's offset in the attribute ring, in units of 512 bytes.
 pub const RING_OFFSET: u32 = 5;
 const FIRST_PRIMITIVE_ID: u32 = 700;
+/// The most vertices and primitives that a group can export.
+const MAX_EXPORTS: u32 = 256;
 
 /// Vertices that form a strip: primitive `n` starts at vertex `n`, and so is in the same lane of the same wave.
 #[derive(Clone, Copy)]
@@ -90,52 +94,175 @@ impl Emulated<'_> {
         starts.chunks(waves_in_group).try_for_each(|starts| self.run_group(run, starts))
     }
 
-    fn run_group(&self, run: &mut Run, starts: &[WaveStart]) -> Result<(), Fault> {
-        let group = Group::of(&starts[0], run.launch.work.invocations());
-        let mut waves: Vec<Wave> = starts.iter().map(|start| self.start_wave(run, start)).collect();
+    /// Runs a group with room in the attribute ring for so many vertices.
+    fn run_with_ring(
+        &self,
+        run: &mut Run,
+        starts: &[WaveStart],
+        room: u32,
+        own: OwnArguments,
+    ) -> Result<(Vec<Wave>, Option<Ring>), Fault> {
         let address = run.tables.base + u64::from(RING + 512 * RING_OFFSET);
         let parameters = self.abi.parameters.len() as u32;
-        let size = descriptor::ring_offset(GROUP_VERTICES, 0, parameters) as usize;
+        let size = descriptor::ring_offset(room, 0, parameters);
         let has_ring = self.machine.generation.limits().attribute_ring && size > 0;
         if has_ring {
-            run.outcome.memory.global.map(address, Word::UNDEFINED.bits.to_le_bytes().repeat(size / 4), true);
+            run.outcome.memory.global.map(address, garbage(size), true);
         }
-        run.emulator.run_workgroup(&mut waves, &mut run.outcome.memory)?;
+        let waves = self.run_waves(run, starts, own)?;
         let ring = has_ring.then(|| Ring { bytes: run.outcome.memory.global.bytes(address).to_vec(), parameters });
         run.outcome.memory.global.unmap(address, 1);
+        if ring.is_some() && self.abi.is_per_primitive(self.abi.parameters[0]) {
+            return refuse("the first parameter in the ring is a primitive's");
+        }
+        Ok((waves, ring))
+    }
 
-        self.check_request_for_room(group, &waves)?;
+    fn run_group(&self, run: &mut Run, starts: &[WaveStart]) -> Result<(), Fault> {
+        let group = Group::of(&starts[0], run.launch.work.invocations());
+        let (mut waves, ring) = self.run_with_ring(run, starts, GROUP_VERTICES, &|_, _, _| None)?;
+        if self.requested_room(&waves)?.is_some_and(|room| room != [group.vertices, group.primitives()]) {
+            return refuse("it asks for room for other vertices or primitives than it has");
+        }
         for (wave, start) in waves.iter_mut().zip(starts) {
             self.check_order(wave)?;
             self.take_primitives(group, wave, start)?;
             self.take_primitive_ids(group, wave, start, ring.as_ref())?;
             if let Some(ring) = &ring {
-                self.read_varyings(run, ring, group, start);
+                self.read_varyings(&mut run.outcome, ring, group.index(start, 0), start);
             }
             self.collect(run, wave, start)?;
         }
         Ok(())
     }
 
-    /// gfx1100 makes room by itself for a group that passes its primitives through.
-    fn check_request_for_room(&self, group: Group, waves: &[Wave]) -> Result<(), Fault> {
+    /// Runs a group of a geometry or mesh shader, and adds the corners of the primitives that it draws to the outcome.
+    pub(super) fn run_makers(&self, run: &mut Run, starts: &[WaveStart], own: OwnArguments) -> Result<(), Fault> {
+        let (mut waves, ring) = self.run_with_ring(run, starts, MAX_EXPORTS, own)?;
+        let [vertex_count, primitive_count] = self.requested_room(&waves)?.unwrap_or_default();
+        let size = u32::from(self.machine.wave_size);
+        if vertex_count.max(primitive_count) > size * waves.len() as u32
+            || (vertex_count == 0) != (primitive_count == 0)
+        {
+            return refuse(format!("it asks for room for {vertex_count} vertices and {primitive_count} primitives"));
+        } else if vertex_count == 0 && self.machine.generation == Generation::Gfx1010 {
+            return refuse("hazard: a group that exports nothing hangs");
+        }
+
+        let mut primitives = Vec::new();
+        let vertices = run.apart(vertex_count as usize, |run| {
+            for (wave, first) in waves.iter_mut().zip((0..).step_by(size as usize)) {
+                let [own_vertices, own_primitives] =
+                    [vertex_count, primitive_count].map(|all| all.saturating_sub(first).min(size));
+                self.check_order(wave)?;
+                primitives.extend(self.take_made(wave, first, own_primitives, ring.as_ref())?);
+                let start = WaveStart { first: first as usize, lanes: own_vertices as usize, ..WaveStart::default() };
+                if wave.exports.iter().any(|export| export.lanes != lanes_below(own_vertices)) {
+                    return refuse("it exports other vertices than it has room for");
+                } else if own_vertices > 0 {
+                    ring.iter().for_each(|ring| self.read_varyings(&mut run.outcome, ring, first, &start));
+                    self.collect(run, wave, &start)?;
+                }
+            }
+            Ok(())
+        })?;
+
+        // gfx1010's group that has nothing to draw sends one vertex that is nowhere.
+        let is_stand_in = vertex_count == 1
+            && vertices.output(Slot::POSITION, 0, 0).bits == u32::MAX
+            && self.machine.generation == Generation::Gfx1010;
+        let bits = corner_bits(self.machine.generation);
+        for (word, outputs) in primitives.into_iter().filter(|&(word, _)| word & NO_PRIMITIVE == 0 && !is_stand_in) {
+            for corner in 0..self.shader.primitives.output.vertices() {
+                let index = word >> (bits * corner) & ((1 << (bits - 1)) - 1);
+                if index >= vertex_count {
+                    return refuse("it exports a primitive with a vertex that it does not have");
+                }
+                run.outcome.add(vertices.vertex(index as usize).chain(outputs.iter().copied()));
+            }
+        }
+        Ok(())
+    }
+
+    /// The word and the outputs of each of a wave's primitives.
+    fn take_made(
+        &self,
+        wave: &mut Wave,
+        first: u32,
+        count: u32,
+        ring: Option<&Ring>,
+    ) -> Result<Vec<(u32, Vec<(Slot, Word)>)>, Fault> {
+        let location_of = |export: &Export| {
+            self.abi.parameters.get(usize::try_from(export.target - export::PARAMETER).ok()?).copied()
+        };
+        let is_own = |export: &mut Export| {
+            export.target == export::PRIMITIVE || location_of(export).is_some_and(|it| self.abi.is_per_primitive(it))
+        };
+        let sent = Vec::from_iter(wave.exports.extract_if(.., is_own));
+        let words = Vec::from_iter(sent.iter().filter(|it| it.target == export::PRIMITIVE));
+        let is_whole = |export: &&Export| export.flags.contains(Flags::DONE) && export.channels[0].is_some();
+        if words.len() != usize::from(count > 0)
+            || !words.iter().all(is_whole)
+            || sent.iter().any(|it| it.lanes != lanes_below(count))
+        {
+            return refuse("it exports other primitives than it has room for");
+        }
+        let primitive = |lane: usize| {
+            let mut outputs = Vec::new();
+            for (index, &location) in (0..).zip(&self.abi.parameters).filter(|&(_, &it)| self.abi.is_per_primitive(it))
+            {
+                let exported = sent.iter().find(|it| location_of(it) == Some(location));
+                for component in 0..4 {
+                    let stored = ring.map(|ring| ring.read(index, first + lane as u32, component));
+                    let bits = stored.or_else(|| Some(exported?.channels[usize::from(component)]?[lane]));
+                    outputs.extend(bits.map(|bits| (Slot { location, component }, Word::exact(bits))));
+                }
+            }
+            self.add_routing(words[0].channels[1].map(|routing| routing[lane]), &mut outputs)?;
+            Ok((words[0].channels[0].map_or(0, |all| all[lane]), outputs))
+        };
+        (0..count as usize).map(primitive).collect()
+    }
+
+    /// The second word of a primitive tells the rasterizer its layer, its viewport and its shading rate.
+    fn add_routing(&self, routing: Option<u32>, outputs: &mut Vec<(Slot, Word)>) -> Result<(), Fault> {
+        let generation = self.machine.generation;
+        let layer = if generation >= Generation::Gfx1100 { [0, 13] } else { [17, 3] };
+        let written = |location| {
+            outputs.iter().find(|(slot, _)| *slot == Slot { location, component: 0 }).map(|(_, word)| word.bits)
+        };
+        let fields = [(written(Slot::LAYER), layer), (written(Slot::VIEWPORT), [20, 4])];
+        // A number that is too large for its field spoils the others.
+        if fields.iter().any(|&(written, [_, width])| written.is_some_and(|bits| bits >> width != 0)) {
+            return Ok(());
+        }
+        if fields.iter().any(|&(written, [first, width])| {
+            written.is_some() && written != routing.map(|bits| bits >> first & ((1 << width) - 1))
+        }) {
+            return refuse("the rasterizer gets another layer or viewport than the shader wrote");
+        }
+        let rate = routing.map(|bits| Word::exact(shading_rate(bits >> 26, generation)));
+        outputs.extend(rate.map(|rate| (Slot { location: Slot::SHADING_RATE, component: 0 }, rate)));
+        Ok(())
+    }
+
+    /// The vertices and the primitives. gfx1100 makes room by itself for a group that passes its primitives through.
+    fn requested_room(&self, waves: &[Wave]) -> Result<Option<[u32; 2]>, Fault> {
         let generation = self.machine.generation;
         let requests = |wave: &'_ Wave| wave.messages.iter().filter(|it| it.id == message::ALLOCATE).count();
         let sent: usize = waves.iter().map(requests).sum();
         if sent == 0 && generation >= Generation::Gfx1100 && self.abi.is_passthrough {
-            return Ok(());
+            return Ok(None);
         }
         let request = waves[0].messages.iter().find(|it| it.id == message::ALLOCATE).filter(|_| sent == 1);
         match request {
             None => refuse("a group's first wave, and no other, must ask for room once"),
-            Some(request) if request.m0 != group.primitives() << 12 | group.vertices => {
-                refuse("it asks for room for other vertices or primitives than it has")
-            }
+
             Some(request) if request.is_after_export => refuse("it exports before it has asked for room"),
             Some(request) if !request.is_after_barrier && generation == Generation::Gfx1010 => {
                 refuse("it asks for room before all waves of its group have started")
             }
-            Some(_) => Ok(()),
+            Some(request) => Ok(Some([request.m0 & 0xfff, request.m0 >> 12])),
         }
     }
 
@@ -176,12 +303,8 @@ impl Emulated<'_> {
         start: &WaveStart,
         ring: Option<&Ring>,
     ) -> Result<(), Fault> {
-        let Some(parameter) = self.abi.parameters.iter().position(|&it| it == Slot::PRIMITIVE_ID) else {
-            return Ok(());
-        };
-        if ring.is_some() && parameter == 0 {
-            return refuse("the first parameter in the ring is a primitive's");
-        }
+        let parameter = self.abi.parameters.iter().position(|&it| it == Slot::PRIMITIVE_ID);
+        let Some(parameter) = parameter.filter(|_| self.shader.stage == Stage::Vertex) else { return Ok(()) };
         let target = export::PARAMETER + parameter as i32;
         let exported = wave.exports.extract_if(.., |export| export.target == target).last();
         let given = |lane: usize| match (ring, &exported) {
@@ -196,16 +319,14 @@ impl Emulated<'_> {
         Ok(())
     }
 
-    fn read_varyings(&self, run: &mut Run, ring: &Ring, group: Group, start: &WaveStart) {
-        let varyings = (0..)
-            .zip(&self.abi.parameters)
-            .filter(|(_, location)| ![Slot::PRIMITIVE_ID, SPARE_PARAMETER].contains(location));
-        for (parameter, &location) in varyings {
+    /// `first` is the index in the ring of the wave's first vertex.
+    fn read_varyings(&self, outcome: &mut Outcome, ring: &Ring, first: u32, start: &WaveStart) {
+        let is_varying = |location| location != SPARE_PARAMETER && !self.abi.is_per_primitive(location);
+        for (parameter, &location) in (0..).zip(&self.abi.parameters).filter(|&(_, &location)| is_varying(location)) {
             for component in 0..4 {
-                let words = &mut run.outcome.output_mut(location, component)[start.first..][..start.lanes];
-                for (lane, word) in words.iter_mut().enumerate() {
-                    let bits = ring.read(parameter, group.index(start, lane), component);
-                    *word = Word { bits, certainty: Certainty::Exact };
+                let words = &mut outcome.output_mut(location, component)[start.first..][..start.lanes];
+                for (index, word) in (first..).zip(words) {
+                    *word = Word::exact(ring.read(parameter, index, component));
                 }
             }
         }

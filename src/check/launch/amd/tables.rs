@@ -2,16 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use super::Emulated;
+use super::{Emulated, Run};
 use crate::back::amd::abi;
 use crate::back::amd::isa::{BufferFormat, Numeric};
+use crate::back::amd::rings::Ring;
+use crate::back::amd::stage::is_wrapped;
 use crate::check::amd::descriptor::{self, Form};
-use crate::check::launch::{Descriptor, Launch, Work};
+use crate::check::launch::{Descriptor, Launch, Word, Work};
 use crate::check::memory::Memory;
 use crate::ir::{Binding, Code, Dimension, Op, Shader, Slot, Space};
 
 /// Where the attribute ring is among the tables.
 pub const RING: u32 = 0xf000_0000;
+/// Where each other ring is, which leaves 16 MiB for it.
+pub fn ring_start(ring: Ring) -> u32 {
+    // Both of these are the same memory.
+    let index = if ring == Ring::GeometryOutputs { Ring::EmittedVertices } else { ring } as u32;
+    0xd000_0000 + (index << 24)
+}
+
 /// The address of all waves' scratch memory. Its low half is such that a wave's offset carries into the high one.
 pub const SCRATCH: u64 = 0xffff_9abc_ffff_0000;
 
@@ -46,6 +55,34 @@ impl Tables {
 /// The scratch base as a driver gives it: the first two dwords of a descriptor.
 pub fn scratch_base() -> [u32; 2] {
     [SCRATCH as u32, (SCRATCH >> 32) as u32 & 0xffff | abi::SCRATCH_INTERLEAVES]
+}
+
+/// Memory that nothing has written.
+pub fn garbage(bytes: u32) -> Vec<u8> {
+    Word::UNDEFINED.bits.to_le_bytes().repeat(bytes.div_ceil(4) as usize)
+}
+
+pub fn put_dword(bytes: &mut [u8], at: u32, bits: u32) {
+    bytes[at as usize..][..4].copy_from_slice(&bits.to_le_bytes());
+}
+
+pub fn dword_at(bytes: &[u8], at: u32) -> u32 {
+    bytemuck::pod_read_unaligned(&bytes[at as usize..][..4])
+}
+
+impl Run<'_> {
+    /// Gives a ring memory from `offset` on.
+    pub(super) fn map_ring(&mut self, ring: Ring, offset: u32, bytes: Vec<u8>) {
+        self.outcome.memory.global.map(self.tables.base + u64::from(ring_start(ring) + offset), bytes, true);
+    }
+
+    /// Takes that memory away again.
+    pub(super) fn take_ring(&mut self, ring: Ring, offset: u32) -> Vec<u8> {
+        let address = self.tables.base + u64::from(ring_start(ring) + offset);
+        let bytes = self.outcome.memory.global.bytes(address).to_vec();
+        self.outcome.memory.global.unmap(address, 1);
+        bytes
+    }
 }
 
 impl Emulated<'_> {
@@ -130,6 +167,25 @@ impl Emulated<'_> {
         }
         let mut rings = scratch_base().to_vec();
         rings.resize(abi::ATTRIBUTE_RING_OFFSET as usize / 4, 0);
+        let generation = self.machine.generation;
+        let all = [
+            Ring::GeometryInputs,
+            Ring::EmittedVertices,
+            Ring::GeometryOutputs,
+            Ring::Levels,
+            Ring::Patches,
+            Ring::MeshCounts,
+            Ring::Payloads,
+        ];
+        for ring in all.into_iter().filter(|_| is_wrapped(self.shader.stage)) {
+            let address = tables.base + u64::from(ring_start(ring));
+            let dwords = match ring {
+                Ring::GeometryOutputs => descriptor::geometry_ring(generation, address),
+                Ring::Payloads => descriptor::buffer(generation, super::mesh::payload_ring(launch.payload), u32::MAX),
+                _ => descriptor::buffer(generation, address, u32::MAX),
+            };
+            rings[ring.offset() as usize / 4..][..4].copy_from_slice(&dwords);
+        }
         rings.extend(descriptor::attribute_ring(tables.base + u64::from(RING)));
         tables.rings = tables.add(memory, bytemuck::cast_slice(&rings));
         tables

@@ -157,6 +157,8 @@ macro_rules! scalar { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
     }
     Sop1 (B64 =) {
         s_getpc_b64            [  31   31   28   28   31   31   71];
+        // Only with the message that asks for the time.
+        s_sendmsg_rtn_b64      [  __   __   __   __   __   __   77];
     }
     Sop1 (= B64) {
         s_setpc_b64            [  32   32   29   29   32   32   72];
