@@ -122,7 +122,7 @@ impl Divergent {
                     | Builtin::SubgroupSize
             ),
             Op::Input | Op::Interpolate | Op::Corner | Op::Atomic | Op::ImageWrite | Op::IsHelper => true,
-            Op::FirstLanes | Op::LanesBelow => true,
+            Op::FirstLanes | Op::LanesBelow | Op::MatrixMultiply => true,
             Op::Argument => function.fields::<Passed>(value).varies,
             Op::Load => function.fields::<Access>(value).space == Space::Private || inherits(),
             Op::Ballot | Op::ReadFirst | Op::ReadLane => false,

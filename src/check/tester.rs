@@ -181,10 +181,7 @@ impl<'t> Tester<'t> {
         if kinds.is_empty() {
             return Err(Error::unsupported("it has no shader"));
         }
-        let runs = [ShaderKind::Vertex, ShaderKind::Fragment, ShaderKind::Compute];
-        if let Some(kind) = kinds.iter().find(|kind| !runs.contains(kind)) {
-            return Err(Error::unsupported(format!("{} shaders are not supported", kind.name())));
-        }
+
         for (kind, text) in FIXED_FUNCTION {
             if plan.dialect == Dialect::Piglit && plan.draws() && !kinds.contains(&kind) {
                 script.sections.push(Section { content: Content::Glsl(kind), first_line: 1, text });

@@ -42,6 +42,7 @@ pub mod float;
 mod formats;
 mod immediate;
 mod instruction;
+pub mod matrix;
 pub mod module;
 mod op;
 mod packed;

@@ -340,6 +340,9 @@ ops! {
     /// The immediate is a `Reduction`, which defines the order of the operations.
     Reduce "reduce": CONVERGENT | LANEWISE;
 
+    /// `a * b + c`, of matrices of 16 by 16 that the lanes of a whole wave hold. The immediate is a `Matrices`.
+    MatrixMultiply "matrix_multiply": CONVERGENT;
+
     // Instructions that the vector form carries for the SPIR-V target, which alone reads their immediate.
     Opaque "opaque": PURE;
     OpaqueConvergent "opaque_convergent": CONVERGENT;

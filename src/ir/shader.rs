@@ -82,7 +82,7 @@ named! {
 }
 
 packed! {
-    /// What a shader of geometry, tessellation or meshes says about its primitives.
+    /// What a stage before the rasterizer says about its primitives.
     pub struct Primitives {
         /// Those that a geometry shader takes, or the domain of tessellation.
         input: Shape = 3,
@@ -95,6 +95,9 @@ packed! {
         invocations: u8 = 8,
         spacing: Spacing = 2,
         clockwise: bool = 1,
+        /// How many of the distances that a vertex is given clip, and how many after those cull.
+        clip_distances: u8 = 4,
+        cull_distances: u8 = 4,
     }
 }
 
@@ -200,6 +203,8 @@ pub struct Shader {
     pub variables: Vec<Variable>,
     /// The source files that locations name.
     pub files: Vec<String>,
+    /// Whether it was read for one generation's cooperative matrices, and suits no other.
+    pub has_matrices: bool,
     /// Empty in the scalar form.
     pub carried: Carried,
 }

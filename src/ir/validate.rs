@@ -223,6 +223,10 @@ fn check_types(shader: &Shader, function: &Code, value: Value) -> Check {
         Op::EmitVertex | Op::OutputCounts => signature(Type::VOID, &[Type::B32; 2]),
         Op::EndPrimitive => signature(Type::VOID, &[]),
         Op::LaunchMeshes => signature(Type::VOID, &[Type::B32; 3]),
+        Op::MatrixMultiply => {
+            let [factor, sum] = function.fields::<super::matrix::Matrices>(value).types();
+            signature(sum, &[factor, factor, sum])
+        }
         Op::IsHelper => signature(Type::BOOL, &[]),
         Op::Ballot => signature(Type::B64, &[Type::BOOL]),
         Op::ReadLane | Op::Shuffle => signature(ty, &[ty, Type::B32]),

@@ -45,7 +45,13 @@ pub fn read_shader(
     for (&seat, job, mut code, shader, uses, rules, rounds, machine) in functions {
         let Source::Shader(input) = sources.of(seat) else { unreachable!("it is a shader") };
         check_subgroup_size(job, options)?;
+        let generation = machine.as_ref().map(|machine| machine.generation);
+        let matrices = |shader: &Shader| {
+            let generation = generation.ok_or_else(|| Error::unsupported("cooperative matrices"))?;
+            options.machine(generation, shader, job.subgroup_size).matrix_layout()
+        };
         let reading = spirv::Options {
+            matrices: &matrices,
             form: job.target.form(),
             specialization: &options.specialization,
             exact_float: options.exact_float,

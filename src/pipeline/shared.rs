@@ -70,7 +70,8 @@ impl Shared {
             return None;
         }
         self.kept.iter().find(|kept| {
-            options.machine(generation, &kept.shader, job.subgroup_size).wave_size == kept.wave_size
+            !kept.shader.has_matrices
+                && options.machine(generation, &kept.shader, job.subgroup_size).wave_size == kept.wave_size
                 && traits(job.target, Phase::Main) & asked == traits(kept.target, Phase::Main) & asked
         })
     }

@@ -304,6 +304,11 @@ pub const UNPLACED: u32 = u32::MAX;
 pub const SPARE_PARAMETER: u8 = Slot::POINT_COORD;
 
 impl Abi {
+    /// Whether a wrapped shader has a use for the table of rings.
+    pub fn reads_rings(&self) -> bool {
+        self.passed.contains(&Argument::Rings(0))
+    }
+
     pub fn is_per_primitive(&self, location: u8) -> bool {
         self.per_primitive >> location & 1 != 0
     }
@@ -414,7 +419,7 @@ impl Abi {
 
     /// Forgets the arguments that only code with scratch memory reads.
     pub fn drop_scratch_arguments(&mut self, generation: Generation) {
-        let has_ring = generation.limits().attribute_ring || self.passed.contains(&Argument::Rings(0));
+        let has_ring = generation.limits().attribute_ring || self.reads_rings();
         self.arguments.retain(|(argument, _)| match argument {
             Argument::Rings(_) => has_ring,
             Argument::ScratchBase(_) | Argument::ScratchOffset => false,

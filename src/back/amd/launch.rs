@@ -95,6 +95,9 @@ fn resources(shader: &Shader, machine: Machine, abi: &Abi, statistics: &Statisti
         ("scratch", statistics.scratch.unwrap_or(0)),
         ("float_mode", kept(32) << 4 | kept(16) << 6),
     ];
+    if matches!(hardware, HardwareStage::Vertex | HardwareStage::Ngg | HardwareStage::Geometry { .. }) {
+        resources.push(("clip_distances", shader.primitives.clip_distances.into()));
+    }
     match shader.stage {
         Stage::TessellationControl => {
             resources.extend([("vertex_slots", abi.vertex_slots), ("patch_lds", abi.patch_lds)])

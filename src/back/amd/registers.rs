@@ -46,7 +46,7 @@ fn give_registers(
     let max_vgprs = occupancy::max_vgprs(machine, shader) - shared;
     allocation.run(program, [max_sgprs, max_vgprs])?;
     // Only spilling tells whether there is scratch memory, which may need SGPRs of its own.
-    let reserved = if program.counts.scratch > 0 { scratch::reserved_sgprs(machine.generation) } else { 0 };
+    let reserved = if program.counts.scratch > 0 { scratch::reserved_sgprs(machine.generation, abi) } else { 0 };
     if reserved > 0 && allocation.used(Bank::Scalar).next_multiple_of(reserved) + reserved > max_sgprs {
         let spilled = allocation.spilled;
         allocation.run(program, [(max_sgprs / reserved - 1) * reserved, max_vgprs])?;

@@ -13,9 +13,11 @@ use super::program::MachineProgram;
 pub const MAX_BUFFER_OFFSET: u32 = 4095;
 
 /// The SGPRs that a program with scratch memory sets aside: a descriptor, or an address of zero.
-pub fn reserved_sgprs(generation: Generation) -> u16 {
+pub fn reserved_sgprs(generation: Generation, abi: &Abi) -> u16 {
     match generation.limits().scratch {
         Scratch::Buffer => 4,
+        // The prologue must leave the address of the table as it is.
+        Scratch::Sgprs | Scratch::Setreg { .. } if abi.reads_rings() => 2,
         Scratch::Sgprs | Scratch::Setreg { needs_address: true } => 1,
         _ => 0,
     }
@@ -64,16 +66,18 @@ pub fn prologue(generation: Generation, abi: &Abi) -> Vec<Instruction> {
 
     let Some(wave_offset) = abi.register(Argument::ScratchOffset) else { return Vec::new() };
     let kind = generation.limits().scratch;
-    let given = Reg::sgpr(0);
+    let table = Reg::sgpr(0);
+    let given = abi.scratch_sgprs.filter(|_| abi.reads_rings()).unwrap_or(table);
     let base = match (kind, abi.scratch_sgprs) {
-        (Scratch::Buffer, Some(descriptor)) => descriptor,
         (Scratch::Sgprs, _) => Reg::FLAT_SCRATCH,
+        (Scratch::Buffer, Some(descriptor)) => descriptor,
+        (_, Some(pair)) if abi.reads_rings() => pair,
         _ => given,
     };
     let set = |reg: Reg, bits| Instruction::new(s_mov_b32, &[reg], &[Operand::Constant(bits)]);
     let mut code = Vec::new();
     if abi.register(Argument::Rings(0)).is_some() {
-        code.push(Instruction::new(s_load_dwordx2, &[given], &[given.into()]));
+        code.push(Instruction::new(s_load_dwordx2, &[given], &[table.into()]));
         code.extend(Wait { lgkm: 0, ..Wait::NONE }.instructions(generation));
     }
     // An address has 48 bits and is extended by its sign, and scratch memory is in the upper half.

@@ -287,6 +287,8 @@ impl Rdna1 {
 /// gfx1100. Times count vector arithmetic instructions.
 #[derive(Default)]
 pub(super) struct Rdna3 {
+    /// The result of the last vector instruction, if that multiplied matrices.
+    product: Option<Span>,
     sgprs: StaleSgprs,
     /// The vector instructions so far that finish in order, and how many they were when each VGPR was last used.
     in_order: u64,
@@ -313,6 +315,12 @@ impl Rdna3 {
         let opcode = step.instruction.opcode;
         let format = step.instruction.opcode.format();
         let waited = Dependencies::of(step);
+        if format.is_vector_alu() {
+            let is_product = opcode.is(Traits::MATRIX);
+            let is_factor = |product: Span| is_product && step.reads[..2].iter().any(|factor| factor.overlaps(product));
+            forbid(self.product.is_some_and(is_factor), "a product of matrices is a factor of the very next")?;
+            self.product = step.writes.first().copied().filter(|_| is_product);
+        }
         check_permlane(&mut self.after_cmpx, step)?;
         if machine.generation >= Gfx1201 {
             self.sgprs.check(step, &waited)?;

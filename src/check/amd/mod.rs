@@ -16,6 +16,7 @@ mod image;
 mod integer;
 mod lanes;
 mod lds;
+mod matrix;
 mod memory;
 mod program;
 mod scalar;
@@ -35,7 +36,7 @@ pub use wave::{Message, Wave};
 
 use super::memory::Memory;
 use super::{lanes_of, whole_quads};
-use crate::back::amd::isa::{Format, Instruction, Machine, Opcode};
+use crate::back::amd::isa::{Format, Instruction, Machine, Opcode, Traits};
 use wave::State;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -187,6 +188,7 @@ impl<'a> Emulator<'a> {
             Format::Sopp => execution.control(step),
             Format::Smem => execution.scalar_load(),
             Format::Valu if lanes::moves_lanes(instruction.opcode) => execution.move_lanes(),
+            Format::Vop3p if instruction.opcode.is(Traits::MATRIX) => execution.multiply_matrices(),
             Format::Valu | Format::Vop3p => execution.vector(work),
             Format::Vintrp | Format::Vinterp | Format::Ldsdir => execution.interpolate(),
             Format::Ds => execution.lds(),

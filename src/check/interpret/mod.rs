@@ -12,6 +12,7 @@ mod arithmetic;
 mod control;
 mod image;
 mod interface;
+mod matrix;
 mod memory;
 mod noise;
 mod private;
@@ -264,6 +265,7 @@ impl Execution<'_> {
             Op::Load | Op::Store if self.function.fields::<Access>(value).space.has_locations() => self.varying(value),
             Op::Load | Op::Store | Op::Atomic => self.access(value),
             Op::EmitVertex | Op::EndPrimitive | Op::OutputCounts | Op::LaunchMeshes => self.make(value),
+            Op::MatrixMultiply => self.multiply_matrices(value),
             Op::Clock => self.define(value, |_, _| Lane::POISON),
             Op::BufferSize => self.buffer_size(value),
             Op::Barrier => self.barrier(self.function.fields(value)),

@@ -1,6 +1,7 @@
 //! The lines of a `[test]` section.
 
-use super::draw::{Draw, Topology, VertexSource};
+use super::assembly::Topology;
+use super::draw::{Draw, State, VertexSource};
 use super::resources::{BufferName, Setting};
 use super::surface::{Color, Format, PixelProbe};
 use super::value::{
@@ -8,7 +9,7 @@ use super::value::{
 };
 use super::{Dialect, parse_size};
 use crate::front::glsl::reflect::{Scalar, Shape};
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, Result, require};
 
 /// The first words of commands for what the runner lacks. Any other unknown word is taken for a mistake.
 const LACKING: &str = "active atomic blit block calllist clip deletelist disable enable endlist fb fbo frustum hint \
@@ -38,6 +39,8 @@ pub struct Parser {
     uniform: Packing,
     storage: Packing,
     block_element: u32,
+    patch_vertices: u32,
+    state: State,
 }
 
 fn floats<const N: usize>(words: &[&str]) -> Result<[f32; N]> {
@@ -79,6 +82,8 @@ impl Parser {
             uniform: Packing { std140: true, row_major: false },
             storage: Packing::default(),
             block_element: 0,
+            patch_vertices: 3,
+            state: State::new(dialect),
         }
     }
 
@@ -122,6 +127,20 @@ impl Parser {
                 *self.packing(kind) = packing;
             }
             ["ubo", "array", "index", element] => self.block_element = parse_count(element)?,
+            ["patch", "parameter", "vertices", count] | ["patchControlPoints", count] => {
+                self.patch_vertices = parse_count(count)?;
+                require((1..=32).contains(&self.patch_vertices), "a patch has from 1 to 32 vertices")?;
+            }
+            ["patch", "parameter", "default", "level", "outer", ref levels @ ..] => {
+                self.state.levels.0 = floats(levels)?
+            }
+            ["patch", "parameter", "default", "level", "inner", ref levels @ ..] => {
+                self.state.levels.1 = floats(levels)?
+            }
+            [verb @ ("enable" | "disable"), "GL_PROGRAM_POINT_SIZE"] => self.state.has_point_size = verb == "enable",
+            [verb @ ("enable" | "disable"), name] if let Some(plane @ 0..8) = clip_plane(name) => {
+                self.state.clip_planes = self.state.clip_planes & !(1 << plane) | u8::from(verb == "enable") << plane;
+            }
             ["link", "error"] => self.expects_link_error = true,
             // Every command runs to its end before the next, and nothing can turn a depth or stencil test on.
             ["link", "success"] | ["memory", "barrier", _] | ["clear", "depth" | "stencil", _] => {}
@@ -135,7 +154,7 @@ impl Parser {
             ["clear"] => Command::Clear(self.clear_color),
             ["compute", "group", ..] => return Err(lacking(&["compute group size"])),
             ["compute", x, y, z] => Command::Compute([parse_count(x)?, parse_count(y)?, parse_count(z)?]),
-            ["draw", ref rest @ ..] => Command::Draw(parse_draw(rest)?),
+            ["draw", ref rest @ ..] => Command::Draw(parse_draw(rest, self.patch_vertices, self.state)?),
             ["uniform", "ubo", buffer, type_name, offset, ref values @ ..] => {
                 Command::Write(parse_buffer("ubo", buffer)?, parse_patch(self.uniform, type_name, offset, values)?)
             }
@@ -217,19 +236,40 @@ impl Parser {
     }
 }
 
-fn parse_draw(mut words: &[&str]) -> Result<Draw> {
+fn clip_plane(name: &str) -> Option<u8> {
+    name.strip_prefix("GL_CLIP_PLANE").or(name.strip_prefix("GL_CLIP_DISTANCE"))?.parse().ok()
+}
+
+fn parse_topology(name: &str, patch_vertices: u32) -> Result<Topology> {
+    use crate::ir::Shape::*;
+    Ok(match name.trim_start_matches("GL_").replace("_WITH_", "_").as_str() {
+        "POINTS" | "POINT_LIST" => Topology::List(Points),
+        "LINES" | "LINE_LIST" => Topology::List(Lines),
+        "LINE_STRIP" => Topology::Strip(Lines),
+        "TRIANGLES" | "TRIANGLE_LIST" => Topology::List(Triangles),
+        "TRIANGLE_STRIP" => Topology::Strip(Triangles),
+        "TRIANGLE_FAN" => Topology::Fan,
+        "LINES_ADJACENCY" | "LINE_LIST_ADJACENCY" => Topology::List(LinesWithAdjacency),
+        "LINE_STRIP_ADJACENCY" => Topology::Strip(LinesWithAdjacency),
+        "TRIANGLES_ADJACENCY" | "TRIANGLE_LIST_ADJACENCY" => Topology::List(TrianglesWithAdjacency),
+        "TRIANGLE_STRIP_ADJACENCY" => Topology::Strip(TrianglesWithAdjacency),
+        "PATCHES" | "PATCH_LIST" => Topology::Patches(patch_vertices),
+        _ => return Err(Error::unsupported(format!("it draws {name}"))),
+    })
+}
+
+fn parse_draw(mut words: &[&str], patch_vertices: u32, state: State) -> Result<Draw> {
     let is_instanced = take(&mut words, "instanced");
-    if words.contains(&"patch") {
-        return Err(Error::unsupported("it draws patches"));
-    }
     if take(&mut words, "rect") {
         let in_pixels = take(&mut words, "ortho");
+        let topology =
+            if take(&mut words, "patch") { Topology::Patches(4) } else { Topology::Strip(crate::ir::Shape::Triangles) };
         let is_textured = take(&mut words, "tex");
         let instances = if is_instanced { parse_count(words.split_off_first().unwrap_or(&""))? } else { 1 };
         let (place, texture) = words.split_at(if is_textured { words.len() / 2 } else { words.len() });
         let texture = is_textured.then(|| floats(texture)).transpose()?;
         let source = VertexSource::Rectangle { place: floats(place)?, in_pixels, texture };
-        return Ok(Draw { source, topology: Topology::Strip, first: 0, count: 4, instances });
+        return Ok(Draw { source, topology, first: 0, count: 4, instances, state });
     }
     let is_arrays = take(&mut words, "arrays");
     let is_indexed = take(&mut words, "indexed");
@@ -241,12 +281,7 @@ fn parse_draw(mut words: &[&str]) -> Result<Draw> {
         ["elements", ..] => return Err(lacking(&["draw elements"])),
         _ => return Err(Error::invalid("expected `draw rect X Y WIDTH HEIGHT` or `draw arrays TOPOLOGY FIRST COUNT`")),
     };
-    let topology = match topology.trim_start_matches("GL_") {
-        "TRIANGLES" | "TRIANGLE_LIST" => Topology::List,
-        "TRIANGLE_STRIP" => Topology::Strip,
-        "TRIANGLE_FAN" => Topology::Fan,
-        _ => return Err(Error::unsupported(format!("it draws {topology}"))),
-    };
+    let topology = parse_topology(topology, patch_vertices)?;
     let first = parse_count(first)?;
     let count = parse_count(count)?;
     let instances = parse_count(instances)?;
@@ -256,5 +291,6 @@ fn parse_draw(mut words: &[&str]) -> Result<Draw> {
         first,
         count,
         instances,
+        state,
     })
 }

@@ -3,6 +3,7 @@
 //! Only the quads that some probe looks at are shaded, unless the fragment shader writes memory. Where all fragments of
 //! a triangle get the same inputs, one quad stands for them all.
 
+use super::assembly::{Between, Levels, Topology, vertex_of};
 use super::raster::{Primitive, Region};
 use super::resources::Resources;
 use super::surface::{Color, Surface};
@@ -11,16 +12,32 @@ use super::{Dialect, Stage};
 use crate::check::launch;
 use crate::check::launch::{Outcome, Quad, Triangle, Vertex, Work};
 use crate::ir::Slot;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, Result, require};
 
 /// Of all instances together.
 const MAX_VERTICES: u64 = 1 << 16;
 
+/// What the script has set for a draw.
 #[derive(Clone, Copy)]
-pub enum Topology {
-    List,
-    Strip,
-    Fan,
+pub struct State {
+    /// Those of a patch without a control shader.
+    pub levels: Levels,
+    /// A bit for each distance that clips.
+    pub clip_planes: u8,
+    /// Whether a point has the size that the shader gives it, and not 1.
+    pub has_point_size: bool,
+}
+
+impl State {
+    /// OpenGL has switches for what Vulkan always does.
+    pub fn new(dialect: Dialect) -> Self {
+        let is_vulkan = dialect == Dialect::VkRunner;
+        Self {
+            levels: ([1.0; 4], [1.0; 2]),
+            clip_planes: if is_vulkan { u8::MAX } else { 0 },
+            has_point_size: is_vulkan,
+        }
+    }
 }
 
 pub enum VertexSource {
@@ -40,30 +57,41 @@ pub struct Draw {
     pub first: u32,
     pub count: u32,
     pub instances: u32,
+    pub state: State,
 }
 
 pub struct Pipeline<'a> {
     pub dialect: Dialect,
     pub vertex: Option<&'a Stage<'a>>,
+    pub between: Between<'a>,
     pub fragment: Option<&'a Stage<'a>>,
     pub data: &'a VertexData<'a>,
     pub probed: Region,
 }
 
-impl Topology {
-    /// Each triangle's vertices, in their winding and starting with the one that flat varyings come from.
-    fn triangles(self, count: usize, dialect: Dialect) -> impl Iterator<Item = [usize; 3]> {
-        let triangles = if let Self::List = self { count / 3 } else { count.saturating_sub(2) };
-        (0..triangles).map(move |index| {
-            let (mut vertices, last) = match self {
-                Self::List => ([0, 1, 2].map(|corner| 3 * index + corner), 2),
-                Self::Strip => ([index, index + 1 + index % 2, index + 2 - index % 2], 2 - index % 2),
-                Self::Fan => ([index + 1, index + 2, 0], 1),
-            };
-            vertices.rotate_left(if dialect == Dialect::Piglit { last } else { 0 });
-            vertices
-        })
-    }
+fn floats(vertex: &Vertex, location: u8) -> Color {
+    vertex.get(&location).copied().unwrap_or_default().map(f32::from_bits)
+}
+
+/// Two triangles for a point or a line, which is a rectangle of `width` pixels.
+fn widened(ends: [&Vertex; 2], width: f32, size: [u32; 2]) -> Vec<[Vertex; 3]> {
+    let halves = size.map(|side| side as f32 / 2.0);
+    let [from, to] = ends.map(|end| floats(end, Slot::POSITION));
+    let [x, y] = [0, 1].map(|axis| (to[axis] / to[3] - from[axis] / from[3]) * halves[axis]);
+    let length = x.hypot(y);
+    let (along, across) =
+        if std::ptr::eq(ends[0], ends[1]) { ([1.0, 0.0], [0.0, 1.0]) } else { ([0.0; 2], [-y / length, x / length]) };
+    let corner = |(end, side): (usize, f32)| {
+        let mut position = floats(ends[end], Slot::POSITION);
+        for axis in 0..2 {
+            let pixels = width / 2.0 * (across[axis] * side + along[axis] * (2.0 * end as f32 - 1.0));
+            position[axis] += pixels / halves[axis] * position[3];
+        }
+        let mut vertex = ends[end].clone();
+        vertex.insert(Slot::POSITION, position.map(f32::to_bits));
+        vertex
+    };
+    vec![[(0, -1.0), (1, -1.0), (1, 1.0)].map(corner), [(0, -1.0), (1, 1.0), (0, 1.0)].map(corner)]
 }
 
 fn output(outcome: &Outcome, location: u8, invocation: usize) -> Color {
@@ -93,28 +121,81 @@ impl Pipeline<'_> {
         for instance in 0..draw.instances {
             let work = launch::Draw { vertices: vertices.clone(), base_vertex, instance, ..launch::Draw::default() };
             let shaded = resources.launch(stage, Work::Vertices(work))?;
-            if shaded.outputs.keys().any(|&(location, _)| (Slot::DISTANCES..Slot::LAYER).contains(&location)) {
-                return Err(Error::unsupported("it writes clip or cull distances"));
+            let assemble = |(id, corners): (u32, Vec<usize>)| {
+                let vertices =
+                    corners.into_iter().map(|corner| vertex_of(&shaded, (indices[corner] - base_vertex) as usize));
+                launch::Primitive { id, vertices: vertices.collect(), own: Vertex::new() }
+            };
+            let mut primitives = Vec::from_iter((0..).zip(draw.topology.primitives(count, self.dialect)).map(assemble));
+            if self.between.evaluation.is_some() || matches!(draw.topology, Topology::Patches(_)) {
+                require(matches!(draw.topology, Topology::Patches(_)), "tessellation needs a draw of patches")?;
+                primitives = self.between.tessellate(primitives, draw.state.levels, resources)?;
             }
-            for (number, corners) in (0..).zip(draw.topology.triangles(count, self.dialect)) {
-                let invocations = corners.map(|corner| (indices[corner] - base_vertex) as usize);
-                let positions = invocations.map(|invocation| output(&shaded, Slot::POSITION, invocation));
-                let near = if self.dialect == Dialect::Piglit { -1.0 } else { 0.0 };
-                if let (Some(primitive), Some(fragment)) =
-                    (Primitive::new(positions, window.size, near)?, self.fragment)
-                {
-                    // Counter-clockwise is the front, and Vulkan's y points down.
-                    let front_facing = (primitive.area > 0) == (self.dialect == Dialect::Piglit);
-                    let vertices = invocations.map(|invocation| varyings(stage, &shaded, invocation, number));
-                    self.shade(
-                        fragment,
-                        &primitive,
-                        Triangle { vertices, front_facing, ..Triangle::default() },
-                        resources,
-                        window,
-                    )?;
-                }
+            let drawn = match self.between.geometry {
+                Some(geometry) => self.between.run_geometry(geometry, primitives, resources)?,
+                None => primitives.into_iter().map(|primitive| self.corners(primitive)).collect(),
+            };
+            let last = self.between.geometry.or(self.between.evaluation).unwrap_or(stage);
+            drawn.into_iter().try_for_each(|corners| self.rasterize(last, corners, draw.state, resources, window))?;
+        }
+        Ok(())
+    }
+
+    /// The corners of a primitive that no geometry shader has seen, from the one that flat varyings come from.
+    fn corners(&self, launch::Primitive { id, mut vertices, .. }: launch::Primitive) -> Vec<Vertex> {
+        match vertices.len() {
+            4 => vertices = vertices[1..3].to_vec(),
+            6 => vertices = vertices.into_iter().step_by(2).collect(),
+            _ => {}
+        }
+        vertices.rotate_right(usize::from(self.dialect == Dialect::Piglit));
+        vertices.iter_mut().for_each(|vertex| _ = vertex.insert(Slot::PRIMITIVE_ID, [id, 0, 0, 0]));
+        vertices
+    }
+
+    /// `last` has made the corners.
+    fn rasterize(
+        &self,
+        last: &Stage,
+        mut corners: Vec<Vertex>,
+        state: State,
+        resources: &mut Resources,
+        window: &mut Surface,
+    ) -> Result<()> {
+        let Some(fragment) = self.fragment else { return Ok(()) };
+        let crate::ir::Primitives { clip_distances: clipping, cull_distances: culling, .. } = last.shader.primitives;
+        let distance = |vertex: &Vertex, index: u8| floats(vertex, Slot::DISTANCES + index / 4)[usize::from(index % 4)];
+        if (clipping..clipping + culling).any(|index| corners.iter().all(|corner| distance(corner, index) < 0.0)) {
+            return Ok(());
+        }
+        corners.iter_mut().for_each(|corner| clamp_colors(last, corner));
+        let triangles = match &corners[..] {
+            [point] => {
+                let given = point.get(&Slot::POINT_SIZE).filter(|_| state.has_point_size);
+                widened([point; 2], given.map_or(1.0, |size| f32::from_bits(size[0])), window.size)
             }
+            [from, to] => widened([from, to], 1.0, window.size),
+            _ => vec![[0, 1, 2].map(|corner| corners[corner].clone())],
+        };
+        for mut vertices in triangles {
+            let positions = vertices.each_ref().map(|vertex| floats(vertex, Slot::POSITION));
+            let near = if self.dialect == Dialect::Piglit { -1.0 } else { 0.0 };
+            let Some(mut primitive) = Primitive::new(positions, window.size, near)? else { continue };
+            let planes = (0..clipping).filter(|index| state.clip_planes >> index & 1 != 0);
+            primitive.distances =
+                planes.map(|index| vertices.each_ref().map(|vertex| distance(vertex, index).into())).collect();
+            // Counter-clockwise is the front, and Vulkan's y points down.
+            let front_facing = corners.len() < 3 || (primitive.area > 0) == (self.dialect == Dialect::Piglit);
+            vertices.iter_mut().for_each(|vertex| {
+                vertex.retain(|&location, _| !matches!(location, Slot::POSITION | Slot::POINT_SIZE))
+            });
+            self.shade(
+                fragment,
+                &primitive,
+                Triangle { vertices, front_facing, ..Triangle::default() },
+                resources,
+                window,
+            )?;
         }
         Ok(())
     }
@@ -164,7 +245,7 @@ impl Pipeline<'_> {
     ) -> Result<()> {
         let writes_memory = stage.writes_memory();
         let is_even = triangle.vertices.iter().all(|vertex| *vertex == triangle.vertices[0])
-            && primitive.is_within_depth_range()
+            && primitive.is_unclipped()
             && !writes_memory
             && !stage.knows_its_place();
         let is_flipped = self.dialect == Dialect::Piglit && stage.reflection.origin_upper_left;
@@ -210,13 +291,9 @@ impl Pipeline<'_> {
 }
 
 /// OpenGL clamps its own colours between the stages.
-fn varyings(stage: &Stage, outcome: &Outcome, invocation: usize, primitive: u32) -> Vertex {
-    let colors = stage.reflection.outputs.iter().filter(|it| it.name.starts_with("gl_") && it.name.ends_with("Color"));
-    let locations = outcome.outputs.keys().map(|&(location, _)| location).filter(|&location| location < Slot::GENERIC);
-    let varying = |location: u8| {
-        let is_color = colors.clone().any(|it| it.location == u32::from(location));
-        let value = output(outcome, location, invocation);
-        (location, value.map(|component| if is_color { component.clamp(0.0, 1.0) } else { component }.to_bits()))
-    };
-    locations.map(varying).chain([(Slot::PRIMITIVE_ID, [primitive, 0, 0, 0])]).collect()
+fn clamp_colors(stage: &Stage, vertex: &mut Vertex) {
+    for color in stage.reflection.outputs.iter().filter(|it| it.name.starts_with("gl_") && it.name.ends_with("Color")) {
+        let clamp = |bits: &mut [u32; 4]| *bits = bits.map(|it| f32::from_bits(it).clamp(0.0, 1.0).to_bits());
+        vertex.entry(color.location as u8).and_modify(clamp);
+    }
 }

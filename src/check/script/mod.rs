@@ -4,11 +4,13 @@
 //! the runner lacks costs next to nothing. [`Plan::run`] then plays driver and fixed-function hardware around the
 //! engines of [`super::launch`]. An `unsupported` error means that the script is skipped, and any other that it failed.
 
+mod assembly;
 mod command;
 mod draw;
 mod raster;
 mod resources;
 mod surface;
+mod tessellator;
 mod value;
 mod vertices;
 
@@ -135,6 +137,9 @@ impl<'a> Plan<'a> {
     /// Stops at the first probe that fails. Gives the number of probes, which is never 0.
     pub fn run(&self, stages: &[Stage]) -> Result<usize> {
         let find = |kind| stages.iter().find(|stage| stage.shader.stage == kind);
+        if let Some(stage) = stages.iter().map(|it| it.shader.stage).find(|&stage| stage >= ir::Stage::Task) {
+            return Err(Error::unsupported(format!("no command runs its {} shader", stage.name().replace('_', " "))));
+        }
         let mut resources = Resources::new(self.dialect, stages)?;
         // VkRunner makes each buffer large enough for all that the script ever puts in it.
         for (line, command) in self.commands.iter().filter(|_| self.dialect == Dialect::VkRunner) {
@@ -146,6 +151,12 @@ impl<'a> Plan<'a> {
         let pipeline = Pipeline {
             dialect: self.dialect,
             vertex: find(ir::Stage::Vertex),
+            between: assembly::Between {
+                control: find(ir::Stage::TessellationControl),
+                evaluation: find(ir::Stage::TessellationEvaluation),
+                geometry: find(ir::Stage::Geometry),
+                dialect: self.dialect,
+            },
             fragment: find(ir::Stage::Fragment),
             data: &self.vertices,
             probed: raster::Region::of(self.size, self.pixel_probes().filter_map(|it| it.area(self.size).ok())),

@@ -43,6 +43,8 @@ pub struct Primitive {
     inverse_w: [f64; 3],
     /// Twice the area, positive if the corners turn from x towards y.
     pub area: i64,
+    /// For each plane that clips it, how far inside each corner is.
+    pub distances: Vec<[f64; 3]>,
 }
 
 impl Primitive {
@@ -62,7 +64,8 @@ impl Primitive {
         }
         let corners = pixels.map(|corner| corner.map(|pixels| (pixels * SUBPIXELS as f64).round() as i64));
         let depths = positions.map(|[_, _, z, w]| (z / w - near) / (1.0 - near));
-        let mut primitive = Self { size, corners, depths, inverse_w: positions.map(|it| 1.0 / it[3]), area: 0 };
+        let mut primitive =
+            Self { size, corners, depths, inverse_w: positions.map(|it| 1.0 / it[3]), area: 0, distances: Vec::new() };
         let [a, b, c] = corners;
         primitive.area = (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0]);
         Ok((primitive.area != 0).then_some(primitive))
@@ -75,8 +78,9 @@ impl Primitive {
         [a * SUBPIXELS, b * SUBPIXELS, a * (SUBPIXELS / 2 - from[0]) + b * (SUBPIXELS / 2 - from[1])]
     }
 
-    pub fn is_within_depth_range(&self) -> bool {
-        self.depths.iter().all(|depth| (0.0..=1.0).contains(depth))
+    pub fn is_unclipped(&self) -> bool {
+        let is_inside = self.distances.as_flattened().iter().all(|&distance| distance >= 0.0);
+        is_inside && self.depths.iter().all(|depth| (0.0..=1.0).contains(depth))
     }
 
     /// The rows that it may cover.
@@ -110,8 +114,10 @@ impl Primitive {
             |[first, second, third]: [f64; 3]| first + linear[1] * (second - first) + linear[2] * (third - first);
         let depth = blend(self.depths);
         let w = 1.0 / blend(self.inverse_w);
+        let is_kept =
+            self.distances.iter().all(|it| blend([0, 1, 2].map(|corner| it[corner] * self.inverse_w[corner])) >= 0.0);
         Fragment {
-            coverage: u32::from(is_inside && (0.0..=1.0).contains(&depth)),
+            coverage: u32::from(is_inside && is_kept && (0.0..=1.0).contains(&depth)),
             sample: 0,
             frag_coord: [x as f32 + 0.5, y as f32 + 0.5, depth as f32, w as f32],
             perspective: [[1, 2].map(|corner| (linear[corner] * self.inverse_w[corner] * w) as f32); 3],

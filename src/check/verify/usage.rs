@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bitflags::bitflags;
 
+use crate::ir::matrix::{Elements, Matrices};
 use crate::ir::{
     Access, Binding, Code, Dimension, ImageAccess, ImageOp, ImageOperand, Op, Properties, Reduction, Shader, Slot,
     Space, Value, evaluate, float,
@@ -171,6 +172,13 @@ impl Flow<'_> {
                     self.add(operand, if is_offset(operand) { Use::INTEGER | Use::INDEX } else { pointer });
                 }
             }
+            Op::MatrixMultiply => {
+                let elements = function.fields::<Matrices>(value).elements;
+                let [factor, sum] =
+                    if elements == Elements::Integer { [Use::INTEGER; 2] } else { [Use::HALVES, Use::FLOAT] };
+                operands.iter().zip([factor, factor, sum]).for_each(|(&operand, uses)| self.add(operand, uses));
+            }
+            Op::Pack if own[0].contains(Use::HALVES) => operands.iter().for_each(|&half| self.add(half, Use::FLOAT)),
             Op::Bcsel => {
                 self.add(operands[0], steers);
                 operands[1..].iter().for_each(|&operand| self.add(operand, own[0]));

@@ -18,6 +18,10 @@ impl Translator<'_> {
     }
 
     pub fn composite_construct(&mut self, ty: TypeRef, parts: &[u32]) -> Result<Item> {
+        if let (Some(_), &[element]) = (self.types[ty].matrix, parts) {
+            let element = self.leaf(element)?;
+            return Ok(Item::Leaf(self.e.splat(element, self.types[ty].leaf.lanes)));
+        }
         let mut all = Values::new();
         if self.types[ty].kind != Kind::Vector {
             for &part in parts {

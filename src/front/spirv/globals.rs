@@ -53,6 +53,7 @@ impl<'a> Translator<'a> {
         self.shader.variables.clear();
         self.shader.files.clear();
         self.shader.carried.clear();
+        self.shader.has_matrices = false;
         (self.shader.stage, self.shader.form, self.shader.workgroup_size) = (stage, self.form(), [1; 3]);
         self.shader.denormals = Denormals::FLUSH_32;
         self.modes.float_flags = Flags::FAST_FLOAT;
@@ -86,6 +87,7 @@ impl<'a> Translator<'a> {
         if self.form() == Form::Scalar {
             self.shader.check_primitives()?;
             self.begin_primitives();
+            self.settle_matrix_layout()?;
             return self.zero_shared_memory();
         }
         self.limit_float_flags();
@@ -267,7 +269,8 @@ impl<'a> Translator<'a> {
 
     fn specialized_operation(&mut self, ty: TypeRef, id: u32, w: &'a [u32]) -> Result<Item> {
         let is_constant_operation = |row: &&Row| {
-            let computes = (Spv::VectorShuffle..=Spv::CompositeInsert).contains(&row.op)
+            let computes = row.op == Spv::CooperativeMatrixLengthKHR
+                || (Spv::VectorShuffle..=Spv::CompositeInsert).contains(&row.op)
                 || (Spv::ConvertFToU..=Spv::Not).contains(&row.op);
             computes && w.len() + 2 >= row.least_words.into()
         };

@@ -451,10 +451,13 @@ impl Translator<'_> {
 
     /// The dwords that these lanes of each output have now, each after its slot, which is counted in components.
     pub fn output_words(&mut self, written: &[u16]) -> Vec<(u32, Value)> {
-        let ports = self.interface.outputs.iter().map(|&(_, port)| &self.interface.ports[port as usize]);
-        let last_clip =
-            ports.zip(written).rfind(|&(port, &lanes)| port.builtin == Some(BuiltIn::ClipDistance) && lanes != 0);
-        let clip_distances = last_clip.map_or(0, |(port, _)| port.component + 1);
+        let [clip_distances, cull_distances] = [BuiltIn::ClipDistance, BuiltIn::CullDistance].map(|kind| {
+            let ports = self.interface.outputs.iter().map(|&(_, port)| &self.interface.ports[port as usize]);
+            let last = ports.zip(written).rfind(|&(port, &lanes)| port.builtin == Some(kind) && lanes != 0);
+            last.map_or(0, |(port, _)| port.component + 1)
+        });
+        self.shader.primitives.clip_distances = clip_distances as u8;
+        self.shader.primitives.cull_distances = cull_distances as u8;
         let mut taken = [false; 4 * Slot::LOCATIONS];
         let mut words = Vec::with_capacity(4 * written.len());
         for (index, &written) in written.iter().enumerate().filter(|&(_, &lanes)| lanes != 0) {

@@ -301,7 +301,7 @@ impl Translator<'_> {
     pub fn charge_leaves(&mut self, ty: TypeRef) -> Result<()> {
         let info = &self.types[ty];
         if !info.is_plain {
-            let kinds = "a logical pointer, an image, a cooperative matrix or an array of no fixed length";
+            let kinds = "a logical pointer, an image, a ray query or an array of no fixed length";
             return Err(Error::unsupported(format!("%{} holds {kinds}, and is used as a value", info.id)));
         }
         self.charge(info.leaves)

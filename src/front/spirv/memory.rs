@@ -334,7 +334,7 @@ fn atomic_op(op: Spv) -> AtomicOp {
 
 /// Applies one set of memory operands to the pointer that they are for, and gives the words after them.
 #[inline]
-fn apply_memory_operands<'a>(pointer: &mut Pointer, w: &'a [u32]) -> &'a [u32] {
+pub fn apply_memory_operands<'a>(pointer: &mut Pointer, w: &'a [u32]) -> &'a [u32] {
     let Some(&mask) = w.first() else { return w };
     let mask = MemoryAccess::from_bits_truncate(mask);
     let scoped = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;

@@ -15,6 +15,7 @@
 mod arithmetic;
 mod carry;
 mod composite;
+mod cooperative;
 mod decoration;
 mod emitter;
 mod flow;
@@ -51,6 +52,7 @@ use std::borrow::Cow;
 
 use spirv::{Capability, ExecutionModel, Op as Spv};
 
+use crate::ir::matrix::Layout;
 use crate::ir::{Builder, Form, Shader, Stage};
 use crate::support::error::{Error, Result};
 use crate::support::spirv::grammar;
@@ -116,6 +118,8 @@ pub struct Options<'a> {
     pub specialization: &'a [(u32, String)],
     /// Grants no float permissions.
     pub exact_float: bool,
+    /// How the target holds cooperative matrices in a shader with these declarations.
+    pub matrices: &'a dyn Fn(&Shader) -> Result<Layout>,
 }
 
 /// One worker's buffers.
@@ -158,6 +162,7 @@ impl Reader {
         let at = *self.module.entry_points.get(entry).ok_or_else(|| Error::invalid("no such entry point"))?;
         let mut work = 0;
         self.interface.emitted.clear();
+        self.types.matrix_layout = Layout { lanes: 64, repeats_factors: true };
         loop {
             let mut translator = translator::Translator::new(self, words, options, builder, shader, work);
             translator.entry_point(at as usize)?;

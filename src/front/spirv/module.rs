@@ -290,7 +290,7 @@ impl Module {
                 }
                 self.note_buffer_write(words, w[1]);
             }
-            Spv::CopyMemory | Spv::AtomicStore => self.note_write(words, w[1]),
+            Spv::CopyMemory | Spv::AtomicStore | Spv::CooperativeMatrixStoreKHR => self.note_write(words, w[1]),
             Spv::ImageWrite | Spv::ImageTexelPointer => self.writes_images = true,
             Spv::FunctionCall => w[4..].iter().for_each(|&id| _ = self.mark(self.id(id).root, Marks::WRITTEN)),
             Spv::ExtInst

@@ -208,7 +208,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn step_bytes(&mut self, pointer: &mut Pointer, index: Index, stride: u32) {
+    pub fn step_bytes(&mut self, pointer: &mut Pointer, index: Index, stride: u32) {
         if let Index::Constant(index) = index
             && let Some(offset) = index.checked_mul(stride).and_then(|bytes| bytes.checked_add(pointer.offset))
             && offset <= i32::MAX as u32

@@ -111,6 +111,9 @@ impl<'a> Translator<'a> {
         let entry = instruction_at(self.words, at);
         let mut translate = || {
             self.read_globals(entry)?;
+            if self.must_repeat {
+                return Ok(());
+            }
             self.at = at;
             self.shader.carried.entry_point = at;
             self.read_function(entry[2])?;
@@ -251,6 +254,16 @@ impl<'a> Translator<'a> {
             Spv::ReadClockKHR => self.read_clock(ty, w[0]).map(Item::Leaf),
             Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR => self.extended(ty, w),
             Spv::ArrayLength => self.runtime_array_length(w[0], w[1]).map(Item::Leaf),
+            Spv::CooperativeMatrixLoadKHR => self.load_matrix(ty, w).map(Item::Leaf),
+            Spv::CooperativeMatrixMulAddKHR => self.multiply_matrices(ty, w).map(Item::Leaf),
+            Spv::CooperativeMatrixLengthKHR => {
+                let length = self.types[self.type_named(w[0])?].length;
+                Ok(Item::Leaf(self.e.u32(length)))
+            }
+            Spv::MatrixTimesScalar if self.types[ty].matrix.is_some() => {
+                let op = if self.types[ty].number == Number::Float { Op::Fmul } else { Op::Imul };
+                self.operands::<2>(w).map(|factors| Item::Leaf(self.e.op(op, &factors)))
+            }
             Spv::Transpose | Spv::OuterProduct => self.matrix(op, ty, w),
             _ if within(Spv::MatrixTimesScalar, Spv::MatrixTimesMatrix) => self.matrix(op, ty, w),
             _ if within(Spv::IAddCarry, Spv::SMulExtended) => self.extended_arithmetic(op, w),
@@ -273,6 +286,7 @@ impl<'a> Translator<'a> {
                 Ok(())
             }
             Spv::CopyMemory => self.copy_memory(w),
+            Spv::CooperativeMatrixStoreKHR => self.store_matrix(w),
             Spv::AtomicStore => self.atomic(op, w).map(drop),
             Spv::ImageWrite => self.image(op, TypeRef::VOID, 0, w).map(drop),
             Spv::ControlBarrier => self.barrier(Some(w[0]), w[1], w[2]),

@@ -7,6 +7,7 @@ use spirv::{Capability, Dim, Op as Spv, StorageClass};
 use super::decoration::{Decorations, Qualifiers};
 use super::item::Item;
 use super::translator::Translator;
+use crate::ir::matrix::{Layout, Use};
 use crate::ir::{Form, Type};
 use crate::support::error::require;
 use crate::support::error::{Error, Result};
@@ -93,6 +94,8 @@ pub struct TypeInfo {
     pub is_plain: bool,
     /// Whether it is an image or a sampler, or has one in it.
     pub holds_image: bool,
+    /// Of a cooperative matrix, which is a vector of the elements that one lane holds.
+    pub matrix: Option<Use>,
     first_member: u32,
     depth: u8,
 }
@@ -113,11 +116,12 @@ impl TypeInfo {
         qualifiers: Qualifiers::empty(),
         is_plain: false,
         holds_image: false,
+        matrix: None,
         first_member: 0,
         depth: 0,
     };
 
-    fn of_leaf(kind: Kind, number: Number, leaf: Type) -> TypeInfo {
+    pub fn of_leaf(kind: Kind, number: Number, leaf: Type) -> TypeInfo {
         let size = leaf.bytes();
         let alignment = leaf.lane_bytes();
         let counted = TypeInfo { leaves: 1, fields: 1, length: leaf.lanes.into(), is_plain: true, ..Self::VOID };
@@ -157,6 +161,8 @@ pub struct Types {
     members: Vec<Member>,
     /// Whether any is that of a function variable with an image or a sampler in it.
     pub points_to_local_image: bool,
+    /// A walk keeps what the one before has found, since that depends on the size of the workgroup.
+    pub matrix_layout: Layout,
 }
 
 impl Index<TypeRef> for Types {
@@ -226,6 +232,7 @@ impl Types {
             stride,
             is_plain,
             depth: inner.depth + 1,
+            matrix: None,
             ..inner
         }
     }
@@ -305,6 +312,13 @@ impl Translator<'_> {
                 }
             }
             _ if self.form() == Form::Vector => TypeInfo { kind: Kind::Foreign, ..TypeInfo::VOID },
+            Spv::TypeCooperativeMatrixKHR => self.matrix_type(w)?,
+            Spv::TypeCooperativeMatrixNV
+            | Spv::TypeCooperativeVectorNV
+            | Spv::TypeTensorLayoutNV
+            | Spv::TypeTensorViewNV => {
+                return Err(Error::unsupported("NVIDIA's own cooperative matrices, vectors and tensors"));
+            }
             _ => return Err(Error::unsupported("this target has no such type")),
         };
         if info.depth > MAX_DEPTH {

@@ -46,6 +46,9 @@ impl Translator<'_> {
                 self.interface.clip_varyings[usize::from(class == StorageClass::Output as u32)] = length;
             }
         }
+        if self.shader.stage == Stage::Mesh {
+            self.shader.primitives.clip_distances = self.interface.clip_varyings[1].min(8) as u8;
+        }
         Ok(())
     }
 

@@ -28,6 +28,8 @@ pub struct Rdna3 {
     overwritten_by_scalar: u128,
     overwritten_by_vector: u128,
     is_after_cmpx: bool,
+    /// The result of the last vector instruction, if that multiplied matrices.
+    product: Vgprs,
 }
 
 /// Whether the second half of a wave64 can see other registers than the first did.
@@ -119,6 +121,10 @@ impl Tracker for Rdna3 {
             Some(Dependency::VectorResults.wait())
         } else if format == Format::Ldsdir && self.memory_operands.iter().any(|used| used.meets(next.writes.vgprs)) {
             Some(Dependency::MemorySources.wait())
+        } else if next.instruction.opcode.is(Traits::MATRIX)
+            && (0..2).any(|index| next.source(index, machine).vgprs.meets(self.product))
+        {
+            Some(Instruction::new(crate::back::amd::isa::Opcode::v_nop, &[], &[]))
         } else {
             next.move_before_permlane().filter(|_| self.is_after_cmpx)
         }
@@ -138,6 +144,8 @@ impl Tracker for Rdna3 {
         if format.is_vector_alu() {
             self.in_flight.add(step);
             self.is_after_cmpx = step.is_cmpx();
+            self.product =
+                if step.instruction.opcode.is(Traits::MATRIX) { step.writes.vgprs } else { Vgprs::default() };
         } else if format == Format::Ldsdir {
             step.instruction.immediate = self.in_flight.allowed_before_write(step.writes.vgprs) as i32;
             settles = step.instruction.immediate == 0;
@@ -163,6 +171,7 @@ impl Tracker for Rdna3 {
         ours.exec_writes |= theirs.exec_writes;
         merge_each(&mut self.memory_operands, &other.memory_operands);
         self.masks |= other.masks;
+        self.product |= other.product;
         self.overwritten_by_scalar |= other.overwritten_by_scalar;
         self.overwritten_by_vector |= other.overwritten_by_vector;
         self.is_after_cmpx |= other.is_after_cmpx;

@@ -163,6 +163,7 @@ impl Encoder<'_> {
                 require(!(is_exec && opcode.is(Traits::TRANSCENDENTAL)), "it can't write exec")?;
                 self.sgpr(first, 1)
             }
+            [Type::Variable] => self.matrix_result(),
             [ty] => self.vgpr(first, ty.dwords()),
             [ty, Type::Mask] => self.sgpr(second, machine.mask_dwords()).and(self.vgpr(first, ty.dwords())),
             _ => {
@@ -171,6 +172,23 @@ impl Encoder<'_> {
                 self.vgpr(second, 1).and(self.vgpr(first, 1))
             }
         }
+    }
+
+    /// It is written while the sources are still being read.
+    fn matrix_result(&self) -> Checked<u32> {
+        let instruction = self.instruction;
+        let dwords = instruction.result_dwords(0, self.machine);
+        let first = self.vgpr(instruction.results[0], dwords)?;
+        for (index, source) in instruction.sources[..3].iter().enumerate() {
+            if index == 2 && source.reg().is_none() {
+                return require(*source == Operand::Constant(0), "a matrix is in VGPRs or is zero").map(|()| first);
+            }
+            let length = instruction.source_dwords(index, self.machine);
+            let start = self.vgpr(source.reg(), length)?;
+            let is_apart = start + u32::from(length) <= first || first + u32::from(dwords) <= start;
+            require(is_apart || index == 2 && start == first, "the result overlaps a source")?;
+        }
+        Ok(first)
     }
 
     fn check_modifiers(&self) -> Checked {
@@ -182,7 +200,11 @@ impl Encoder<'_> {
         };
         let packed = opcode.format() == Format::Vop3p;
         // v_dot4_i32_iu8 says with neg which of its sources are signed.
-        let floats = if opcode == Opcode::v_dot4_i32_iu8 { 3 } else { mask(Type::is_float) };
+        let floats = if matches!(opcode, Opcode::v_dot4_i32_iu8 | Opcode::v_wmma_i32_16x16x16_iu8) {
+            3
+        } else {
+            mask(Type::is_float)
+        };
         require((modifiers.neg | modifiers.abs | modifiers.neg_hi) & !floats == 0, "only floats take neg and abs")?;
         let float_result = opcode.results().first().is_some_and(|ty| ty.is_float());
         require(modifiers.omod == Omod::None || float_result && !packed, "the opcode takes no omod")?;
@@ -275,7 +297,7 @@ impl Encoder<'_> {
     fn suffix(&self, codes: &mut [u32; 3], result: u32, short: Option<ShortForm>) -> Checked<u32> {
         let Instruction { opcode, modifiers, extra, .. } = *self.instruction;
         let generation = self.machine.generation;
-        let narrow = opcode.sources().iter().chain(opcode.results()).all(|ty| ty.dwords() < 2);
+        let narrow = opcode.sources().iter().chain(opcode.results()).all(|&ty| ty.dwords() < 2 && ty != Type::Variable);
         let special = opcode.is(Traits::SCALAR_RESULT | Traits::READS_M0)
             || opcode.sources().is_empty()
             || moves_one_lane(opcode)

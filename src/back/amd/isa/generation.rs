@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use super::Format::{self, Flat, Global, Mubuf};
 use super::Wait;
+use crate::ir::matrix::Layout;
 use crate::support::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -320,6 +321,17 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// How the instructions that multiply matrices want them spread over the lanes.
+    pub fn matrix_layout(self) -> Result<Layout> {
+        if self.generation < Generation::Gfx1100 {
+            let name = self.generation.name();
+            return Err(Error::unsupported(format!(
+                "cooperative matrices, which {name} lacks; gfx1100 is the first with them"
+            )));
+        }
+        Ok(Layout { lanes: self.wave_size, repeats_factors: self.generation < Generation::Gfx1201 })
+    }
+
     /// The SGPRs in a lane mask.
     #[inline]
     pub fn mask_dwords(self) -> u8 {

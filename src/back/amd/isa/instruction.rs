@@ -265,6 +265,7 @@ impl Instruction {
         let status = u8::from(self.flags.contains(Flags::TFE));
         match self.opcode.results()[index] {
             Type::Mask => machine.mask_dwords(),
+            Type::Variable if self.opcode.is(Traits::MATRIX) => self.matrix_dwords(2, machine),
             Type::Variable if self.opcode.atomic() == Some(super::Atomic::CompareSwap) => {
                 self.texel_dwords(machine) / 2
             }
@@ -286,6 +287,7 @@ impl Instruction {
         match self.opcode.sources()[index] {
             Type::Mask => machine.mask_dwords(),
             _ => match self.opcode.format() {
+                Format::Vop3p => self.matrix_dwords(index, machine),
                 Format::Mimg if index == self.address_index() => self.image_address_dwords(),
                 Format::Mimg => self.texel_dwords(machine),
                 Format::Global if self.sources[self.opcode.sources().len() - 1] == Operand::None => 2,
@@ -293,6 +295,21 @@ impl Instruction {
                 _ if self.flags.contains(Flags::ADDR64) => 2,
                 _ => u8::from(self.flags.contains(Flags::OFFEN)) + u8::from(self.flags.contains(Flags::IDXEN)),
             },
+        }
+    }
+
+    /// Before gfx1201 each lane has a whole row or column of a factor, and a sum has a dword for each element.
+    fn matrix_dwords(&self, source: usize, machine: Machine) -> u8 {
+        let shared_out = (256 / u32::from(machine.wave_size)) as u8;
+        let in_dword = match self.opcode {
+            Opcode::v_wmma_i32_16x16x16_iu8 if source < 2 => 4,
+            Opcode::v_wmma_f16_16x16x16_f16 => 2,
+            _ => 1 + u8::from(source < 2),
+        };
+        match (machine.generation < Generation::Gfx1201, source) {
+            (true, 2) => shared_out,
+            (true, _) => 16 / in_dword,
+            (false, _) => shared_out / in_dword,
         }
     }
 

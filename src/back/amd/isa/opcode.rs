@@ -138,6 +138,10 @@ bitflags::bitflags! {
         const MIXED = 1 << 13;
         /// An integer opcode that takes `CLAMP`, from gfx803 on.
         const SATURATES = 1 << 32;
+        /// It multiplies matrices that all lanes of the wave hold.
+        const MATRIX = 1 << 33;
+        /// It tests a ray against a node of an acceleration structure.
+        const RAY = 1 << 34;
 
         const LOAD = 1 << 14;
         const STORE = 1 << 15;

@@ -14,6 +14,7 @@ mod helpers;
 mod image;
 mod interface;
 mod lanes;
+mod matrix;
 mod memory;
 mod ngg;
 mod outputs;
@@ -190,6 +191,7 @@ impl Selector<'_> {
             Op::Ballot => self.ballot(value),
             Op::ReadFirst | Op::ReadLane | Op::Shuffle | Op::QuadSwizzle => self.move_across_lanes(value),
             Op::Reduce => self.reduce(value),
+            Op::MatrixMultiply => return self.multiply_matrices(value),
             _ => return Err(self.unsupported(value)),
         }
         Ok(())

@@ -70,7 +70,12 @@ fn assemble(decorations: &str, globals: &str, body: &str) -> Vec<u32> {
 fn read(words: &[u32]) -> Result<(Shader, Function)> {
     let mut builder = Builder::default();
     let mut shader = Shader::default();
-    let options = super::Options { form: Form::Scalar, specialization: &[], exact_float: false };
+    let options = super::Options {
+        matrices: &|_| unreachable!("no test has any"),
+        form: Form::Scalar,
+        specialization: &[],
+        exact_float: false,
+    };
     super::Reader::default().read(words, 0, &options, &mut builder, &mut shader)?;
     let function = builder.finish();
     validate(&shader, &function).unwrap();

@@ -409,6 +409,11 @@ macro_rules! vector { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
     Vop3p (F32 = PackedF16 PackedF16 F32) {
         v_dot2_f32_f16        [  __   __   __   __   __   19   19] is COMMUTATIVE;
     }
+    Vop3p (Variable = Variable Variable Variable) {
+        v_wmma_f32_16x16x16_f16 [ __  __   __   __   __   __   64] is MATRIX;
+        v_wmma_f16_16x16x16_f16 [ __  __   __   __   __   __   66] is MATRIX;
+        v_wmma_i32_16x16x16_iu8 [ __  __   __   __   __   __   68] is MATRIX | SATURATES;
+    }
     Vop3p (B32 = PackedB16 PackedB16 B32) {
         v_dot2_i32_i16        [  __   __   __   __   __   20   __] is COMMUTATIVE | SATURATES;
         v_dot2_u32_u16        [  __   __   __   __   __   21   __] is COMMUTATIVE | SATURATES;
