@@ -118,13 +118,15 @@ impl Divergent {
                     | Builtin::ViewIndex
                     | Builtin::WorkgroupId
                     | Builtin::WorkgroupCount
+                    | Builtin::LaunchSize
                     | Builtin::SubgroupId
                     | Builtin::SubgroupSize
             ),
             Op::Input | Op::Interpolate | Op::Corner | Op::Atomic | Op::ImageWrite | Op::IsHelper => true,
             Op::FirstLanes | Op::LanesBelow | Op::MatrixMultiply => true,
             Op::Argument => function.fields::<Passed>(value).varies,
-            Op::Load => function.fields::<Access>(value).space == Space::Private || inherits(),
+            Op::Load => matches!(function.fields::<Access>(value).space, Space::Private | Space::Stack) || inherits(),
+            Op::CallShader => true,
             Op::Ballot | Op::ReadFirst | Op::ReadLane => false,
             Op::Reduce => !matches!(function.fields(value), Reduction { scan: Scan::Total, cluster: 0, .. }),
             _ => inherits(),

@@ -64,6 +64,11 @@ pub struct Sample {
     pub compare: Option<f32>,
 }
 
+/// Whether a sparse access that would give this texel finds it in memory. About one in ten does not.
+pub fn is_resident(texel: [u32; 4], is_integer: bool) -> bool {
+    if is_integer { texel[0] >= 8 } else { f32::from_bits(texel[0]) >= 1.0 / 32.0 }
+}
+
 fn finite(value: f32) -> f64 {
     if value.is_finite() { value.into() } else { 0.0 }
 }
@@ -163,8 +168,15 @@ impl Image {
 
     /// One channel of the four texels around the place.
     pub fn gather(&self, sample: &Sample, channel: usize) -> [u32; 4] {
+        let mut corner = *sample;
+        (0..2).for_each(|axis| corner.coordinates[axis] -= 0.5 / self.extent[axis] as f32);
+        self.gather_from_corner(&corner, channel)
+    }
+
+    /// The same, where the place is that of the least of the four.
+    pub fn gather_from_corner(&self, sample: &Sample, channel: usize) -> [u32; 4] {
         let channel = if sample.compare.is_some() { 0 } else { channel };
-        [[-0.5, 0.5], [0.5, 0.5], [0.5, -0.5], [-0.5, -0.5]].map(|corner| {
+        [[0.0, 1.0], [1.0, 1.0], [1.0, 0.0], [0.0, 0.0]].map(|corner| {
             let mut inputs = self.inputs(sample);
             (0..2).for_each(|axis| inputs[axis] += corner[axis] / f64::from(self.extent[axis]));
             self.wave(sample.sampler, channel, inputs, self.integer && sample.compare.is_none())

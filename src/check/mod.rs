@@ -8,6 +8,7 @@ pub mod launch;
 pub mod memory;
 pub mod module;
 pub mod module_verifier;
+pub mod rays;
 pub mod script;
 pub mod tester;
 pub mod verifier;

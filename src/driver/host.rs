@@ -14,7 +14,7 @@ use super::description::Description;
 use super::device::{Device, Extension, Needs, Objects, text};
 use super::pipeline::{self, Making};
 use super::protocol::{About, Executable, Order, Purpose, Reply, Request};
-use super::{partner, stages};
+use super::{object, partner, stages};
 use crate::ir::Stage;
 use crate::support::error::{Error, Result};
 use crate::support::helper;
@@ -22,26 +22,31 @@ use crate::support::helper;
 /// The argument that makes this program the host of a driver that compiles.
 pub const HELPER_COMMAND: &str = "driver-helper";
 
-/// The last makes RADV add work to shaders that have no use for it. So those that do get a device of their own.
-const EXTENSIONS: [Extension; 4] = [
+const EXTENSIONS: [Extension; 3] = [
     (pipeline_executable_properties::NAME, Some(Features::PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR)),
     (pipeline_library::NAME, None),
     (ash::ext::graphics_pipeline_library::NAME, Some(Features::PHYSICAL_DEVICE_GRAPHICS_PIPELINE_LIBRARY_FEATURES_EXT)),
+];
+/// These make RADV add work to shaders that have no use for them. So those that do get a device of their own.
+const COSTLY: [Extension; 2] = [
     (ash::khr::fragment_shading_rate::NAME, Some(Features::PHYSICAL_DEVICE_FRAGMENT_SHADING_RATE_FEATURES_KHR)),
+    (ash::ext::shader_object::NAME, Some(Features::PHYSICAL_DEVICE_SHADER_OBJECT_FEATURES_EXT)),
 ];
 
 /// Answers requests until the parent hangs up.
 pub fn serve() -> io::Result<()> {
-    let hosts = [OnceCell::new(), OnceCell::new()];
-    let host = |has_shading_rates: bool| {
-        let open = || Host::open(has_shading_rates).map_err(|error| Error::unsupported(format!("{error:#}")));
-        hosts[usize::from(has_shading_rates)].get_or_init(open).as_ref().map_err(Clone::clone)
+    let hosts: [[OnceCell<_>; 2]; 2] = Default::default();
+    let host = |needs: [bool; 2]| {
+        let open = || Host::open(needs).map_err(|error| Error::unsupported(format!("{error:#}")));
+        hosts[usize::from(needs[0])][usize::from(needs[1])].get_or_init(open).as_ref().map_err(Clone::clone)
     };
     helper::serve(|request| -> Result<Reply> {
         match request {
-            Request::Describe => Ok(Reply::About(host(false)?.about.clone())),
+            Request::Describe => Ok(Reply::About(host([false; 2])?.about.clone())),
             Request::Compile { order, purpose } => {
-                host(order.declares(Capability::FragmentShadingRateKHR))?.compile(&order, purpose).map(Reply::Compiled)
+                host([order.declares(Capability::FragmentShadingRateKHR), order.wants_object])?
+                    .compile(&order, purpose)
+                    .map(Reply::Compiled)
             }
         }
     })
@@ -61,8 +66,10 @@ fn cpu_time() -> Duration {
 }
 
 impl Host {
-    fn open(has_shading_rates: bool) -> anyhow::Result<Self> {
-        let extensions = &EXTENSIONS[..EXTENSIONS.len() - usize::from(!has_shading_rates)];
+    /// `needs` says which of the costly extensions are wanted.
+    fn open(needs: [bool; 2]) -> anyhow::Result<Self> {
+        let costly = COSTLY.into_iter().zip(needs).filter_map(|(extension, is_wanted)| is_wanted.then_some(extension));
+        let extensions = &Vec::from_iter(EXTENSIONS.into_iter().chain(costly));
         let device = Device::open(&Needs { extensions, is_robust: false })?;
         let about = About {
             id: device.driver.driver_id.as_raw(),
@@ -97,7 +104,14 @@ impl Host {
         let layout =
             pipeline::layout(&self.device, objects, &description).map_err(|it| Error::limit(it.to_string()))?;
         let making = Making { layout: layout.handle, flags: Flags::empty(), cache: vk::PipelineCache::null() };
-        let result = self.build(&description, making, order, purpose, stages::flag(*stage));
+        let result = if !order.wants_object {
+            self.build(&description, making, order, purpose, stages::flag(*stage))
+        } else if self.device.has(ash::ext::shader_object::NAME) {
+            object::binary(&self.device, &description, &layout)
+                .map(|stored| Executable { stored, ..Executable::default() })
+        } else {
+            return Err(Error::unsupported("it has no shader objects"));
+        };
         result.map_err(|error| Error::internal(format!("the driver does not compile it: {error:#}")))
     }
 

@@ -10,6 +10,7 @@ pub mod device;
 mod figures;
 mod find;
 mod host;
+mod object;
 pub mod partner;
 pub mod pipeline;
 mod protocol;

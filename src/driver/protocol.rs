@@ -12,7 +12,7 @@ use crate::ir::Stage;
 pub enum Purpose {
     /// Statistics and a time, with every cache off.
     Figures,
-    /// The shader as the driver would store it in a pipeline cache.
+    /// The shader as the driver would store it: in a pipeline cache, or as a shader object if the order is for one.
     Code,
 }
 
@@ -26,6 +26,7 @@ pub struct Order {
     pub required_lanes: Option<u32>,
     pub preferred_lanes: Option<u32>,
     pub wants_listing: bool,
+    pub wants_object: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,7 +62,7 @@ pub struct Executable {
     pub wave_size: u32,
     pub listing: Option<String>,
     pub cpu_time: Duration,
-    /// With `Purpose::Code`, the pipeline cache that holds it.
+    /// With `Purpose::Code`, the pipeline cache or the object that holds it.
     pub stored: Vec<u8>,
 }
 
@@ -69,7 +70,15 @@ impl Order {
     pub fn new(words: Vec<u32>, entry: &str, stage: Stage) -> Self {
         let entry = entry.to_owned();
         let stage = stage.name().to_owned();
-        Self { words, entry, stage, required_lanes: None, preferred_lanes: None, wants_listing: false }
+        Self {
+            words,
+            entry,
+            stage,
+            required_lanes: None,
+            preferred_lanes: None,
+            wants_listing: false,
+            wants_object: false,
+        }
     }
 
     pub fn declares(&self, capability: Capability) -> bool {

@@ -104,6 +104,8 @@ packed! {
         buffers: bool = 1,
         /// It releases, and does not acquire.
         only_releases: bool = 1,
+/// It is an end of the section in which overlapping fragments take turns.
+interlocks: bool = 1,
     }
 }
 
@@ -193,6 +195,8 @@ packed! {
 }
 
 impl ImageAccess {
+    /// A sample, a gather or a fetch with this many lanes is sparse. The last is 0 if all its texels are in memory.
+    pub const SPARSE_LANES: u8 = 5;
     /// The channels that a store's image has.
     pub fn stored_channels(self) -> u8 {
         4 - self.channel
@@ -265,6 +269,11 @@ named! {
         ShadingRate "shading_rate",
         /// How far the triangle's first vertex is from the one that the barycentric coordinates start at: 0 to 2.
         Rotation "rotation",
+        /// Three components each.
+        LaunchId "launch_id",
+        LaunchSize "launch_size",
+        /// Its components are those of `ray::word`.
+        Ray "ray",
     }
 }
 
@@ -272,7 +281,7 @@ packed! {
     /// The immediate of `builtin`.
     pub struct SystemValue {
         name: Builtin = 8,
-        component: u8 = 2,
+        component: u8 = 5,
     }
 }
 

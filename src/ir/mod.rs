@@ -46,6 +46,7 @@ pub mod matrix;
 pub mod module;
 mod op;
 mod packed;
+pub mod ray;
 mod shader;
 pub mod simd;
 mod storage;

@@ -287,6 +287,8 @@ ops! {
     Atomic "atomic": EFFECT;
     /// The size in bytes of the buffer that a descriptor names.
     BufferSize "buffer_size": PURE;
+    /// That of the acceleration structure or the storage buffer that a descriptor names.
+    Address "address": PURE;
     /// The immediate is a `Barrier`.
     Barrier "barrier": EFFECT;
     /// Reads or queries an image. The immediate is an `ImageAccess`, which names the operands.
@@ -321,6 +323,12 @@ ops! {
     OutputCounts "output_counts": EFFECT;
     /// The mesh workgroups that a task asks for, along each axis.
     LaunchMeshes "launch_meshes": EFFECT;
+    /// Runs another part of a ray tracing pipeline, which may write any memory. The immediate is a `ray::Call`.
+    CallShader "call_shader": EFFECT;
+    /// A node's name, and a ray: how far it goes, its origin, its direction and the reciprocals of that. For a box it
+    /// gives the children that the ray enters, nearest first, and then `NONE`. For a triangle it gives the distance's
+    /// numerator, a denominator, and the numerators of two weights; a miss is at infinity.
+    Intersect "intersect": 0;
 
     // Across the lanes of a wave.
     DdxCoarse "ddx_coarse": DERIVATIVE;
@@ -362,6 +370,8 @@ ops! {
     Message "message": EFFECT | WRAPPED;
     /// The vertices and the primitives that the wave exports, and the word for each lane's primitive.
     Export "export": EFFECT | WRAPPED;
+    /// Ends a part of a ray tracing shader. The operands are what the arguments of the next shader hold.
+    HandOn "hand_on": EFFECT | WRAPPED;
 
     // Modules. `super::module` has the immediates. All that can trap is an effect, and so keeps its order.
     Parameter "parameter": PURE | MODULE;

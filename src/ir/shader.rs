@@ -30,6 +30,11 @@ impl Stage {
         matches!(self, Stage::Compute | Stage::Task | Stage::Mesh)
     }
 
+    /// Whether it is one of a ray tracing pipeline's.
+    pub fn traces_rays(self) -> bool {
+        self >= Stage::RayGeneration
+    }
+
     /// Whether each invocation makes one vertex.
     pub fn shades_vertices(self) -> bool {
         matches!(self, Stage::Vertex | Stage::TessellationEvaluation)
@@ -133,6 +138,7 @@ named! {
         CombinedSampler "combined_sampler",
         StorageImage "storage_image",
         TexelBuffer "texel_buffer",
+        Structure "acceleration_structure",
         /// The vector form's inputs, outputs and other storage classes.
         Interface "interface",
         /// What the stage before has written for each vertex of a primitive or a patch, and for a patch as a whole.
@@ -146,12 +152,14 @@ named! {
         Payload "payload",
         /// A buffer through which the hardware's stages hand data on.
         Ring "ring",
+        /// One invocation's own, which the shaders of a ray tracing pipeline hand to each other: see `ray::handed`.
+        Stack "stack",
     }
 }
 
 impl Space {
     pub fn has_descriptor(self) -> bool {
-        (Self::Uniform..=Self::TexelBuffer).contains(&self) && self != Self::Global
+        (Self::Uniform..=Self::Structure).contains(&self) && self != Self::Global
     }
 
     /// Whether it is one of inputs or outputs, which have locations.

@@ -2,8 +2,8 @@
 
 use super::module::{Linear, Simd, V128};
 use super::{
-    Access, AtomicOp, Binding, Code, Form, ImageAccess, ImageOp, ImageOperand, Op, Properties, Reduction, Scan, Shader,
-    Space, Stage, Type, Value,
+    Access, AtomicOp, Binding, Builtin, Code, Form, ImageAccess, ImageOp, ImageOperand, Op, Properties, Reduction,
+    Scan, Shader, Space, Stage, SystemValue, Type, Value, ray,
 };
 
 type Check = Result<(), String>;
@@ -151,7 +151,7 @@ fn check_types(shader: &Shader, function: &Code, value: Value) -> Check {
         require(ty.lanes == 1 || op != Op::Phi && !op.is(Properties::LANEWISE), "is a vector in the scalar form")?;
     }
     let handles = match op {
-        Op::Load | Op::Store | Op::Atomic | Op::BufferSize => 1,
+        Op::Load | Op::Store | Op::Atomic | Op::BufferSize | Op::Address => 1,
         Op::Image | Op::ImageWrite => 1 + usize::from(function.fields::<ImageAccess>(value).has(ImageOperand::Sampler)),
         _ => 0,
     };
@@ -189,12 +189,21 @@ fn check_types(shader: &Shader, function: &Code, value: Value) -> Check {
             require(operands.len() > usize::from(is_private && op == Op::Store), "has too few operands")?;
             require(!is_private || function.op(operands[0]) == Op::Variable, "has a base in another space")
         }
-        Op::BufferSize if shader.form == Form::Scalar => {
-            signature(Type::B32, &[Type::B32])?;
+        Op::BufferSize | Op::Address if shader.form == Form::Scalar => {
+            signature(if op == Op::Address { Type::B64 } else { Type::B32 }, &[Type::B32])?;
             require(function.op(operands[0]) == Op::Descriptor, "needs a descriptor")
         }
         Op::Image | Op::ImageWrite if shader.form == Form::Scalar => check_image(function, value),
-        Op::Undef | Op::Builtin | Op::Parameter => signature(ty, &[]),
+        Op::Builtin => {
+            let SystemValue { name, component } = function.fields(value);
+            let components = match name {
+                Builtin::Ray => ray::word::COUNT,
+                Builtin::LaunchId | Builtin::LaunchSize => 3,
+                _ => 4,
+            };
+            signature(ty, &[]).and(require(usize::from(component) < components, "has no such component"))
+        }
+        Op::Undef | Op::Parameter => signature(ty, &[]),
         Op::Progress => signature(Type::VOID, &[]),
         Op::Case => signature(Type::BOOL, &[Type::B32]),
         Op::Switch => {
@@ -223,6 +232,13 @@ fn check_types(shader: &Shader, function: &Code, value: Value) -> Check {
         Op::EmitVertex | Op::OutputCounts => signature(Type::VOID, &[Type::B32; 2]),
         Op::EndPrimitive => signature(Type::VOID, &[]),
         Op::LaunchMeshes => signature(Type::VOID, &[Type::B32; 3]),
+        Op::CallShader => {
+            signature(Type::B32, &[Type::B32; 12][..function.fields::<ray::Call>(value).callee.operands()])
+        }
+        Op::Intersect => {
+            let vector = Type::new(32, 3);
+            signature(Type::new(32, 4), &[Type::B64, Type::B32, vector, vector, vector])
+        }
         Op::MatrixMultiply => {
             let [factor, sum] = function.fields::<super::matrix::Matrices>(value).types();
             signature(sum, &[factor, factor, sum])
@@ -291,6 +307,7 @@ fn check_image(function: &Code, value: Value) -> Check {
         ImageOp::Store => ty == Type::VOID,
         ImageOp::Atomic | ImageOp::Levels | ImageOp::Samples => ty == Type::B32,
         ImageOp::Size => is_words(ty, access.size_lanes()),
+        ImageOp::Sample | ImageOp::Gather | ImageOp::Fetch => is_words(ty, ImageAccess::SPARSE_LANES),
         _ => is_words(ty, 4),
     };
     require(fits, "has the wrong result")
@@ -319,6 +336,7 @@ fn check_access(shader: &Shader, function: &Code, value: Value) -> Check {
     }
     let space = match function.op(base) {
         Op::Ring => Some(Space::Ring),
+        Op::Const if access.space == Space::Stack => Some(Space::Stack),
         // A wrapped shader has the start of LDS to itself.
         Op::Const if function.ty(base) == Type::B32 => Some(Space::Shared).filter(|_| shader.stage != Stage::Compute),
         Op::Variable | Op::Descriptor => {

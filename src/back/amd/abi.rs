@@ -71,12 +71,25 @@ pub enum Argument {
     /// A setting that only the driver's code has, such as that of culling. Zero turns it off.
     Setting,
 
+    // The SGPRs of a ray tracing shader. `super::tracing` says more.
+    /// One dword of the handle that is running.
+    CurrentHandle(u8),
+    /// One half of the mask of all lanes that have a ray. Exec has those that are running this handle.
+    Lanes(u8),
+    /// The two halves of the address of the table of callable shaders, and its stride.
+    Callables(u8),
+    /// The address of the code that traces rays and takes reports.
+    Traversal,
+    LaunchSize(u8),
+
     // System SGPRs.
     WorkgroupId(u8),
     /// Holds the wave's index in its workgroup, at `Limits::wave_index`.
     WaveInfo,
     /// Goes to m0 for interpolation.
     PrimitiveMask,
+    /// Up to gfx1030: the wave's id, the last wave that it overlaps, and their packer.
+    Collision,
     /// Two bits for each quad: its `Builtin::Rotation`.
     Rotations,
     /// The state of transform feedback, which tessellation evaluation gets even without that.
@@ -119,6 +132,15 @@ pub enum Argument {
     SampleCoverage,
     /// The pixel's column and row, in 16 bits each.
     Pixel,
+    LaunchId(u8),
+    /// The place in the lane's scratch memory of the handle to return to. All above that is free.
+    StackPointer,
+    /// One dword of the handle that the lane is to run.
+    Handle(u8),
+    /// The places there of the payload or the callable data, and of the hit's attributes.
+    Data,
+    Attributes,
+    RayWord(u8),
 }
 
 /// The hardware's order of barycentric coordinates.
@@ -202,6 +224,11 @@ pub struct Abi {
     pub patch_lds: u32,
     /// The lanes that a mesh is launched with.
     pub group_size: u32,
+    /// The bytes of stack that a ray tracing shader takes during a call, and whether it ends with a jump.
+    pub stack_frame: u32,
+    pub hands_on: bool,
+    /// Whether fragments that overlap take turns.
+    pub interlocks: bool,
     /// What a geometry shader stores for each vertex, in order.
     pub emitted: Vec<Slot>,
     /// The location of each colour target. Those that are not written take none.
@@ -329,6 +356,8 @@ impl Abi {
         self.per_primitive = 0;
         self.passed.clear();
         self.reserved_lds = 0;
+        self.hands_on = false;
+        self.interlocks = false;
         self.emitted.clear();
         self.colors.clear();
         self.depth = DepthExport::default();
@@ -397,7 +426,8 @@ impl Abi {
             }
         }
         let limits = generation.limits();
-        if limits.scratch != Scratch::Given {
+        // What starts a ray tracing pipeline has found its scratch memory.
+        if limits.scratch != Scratch::Given && !stage.traces_rays() {
             let base = if hardware == HardwareStage::Compute { Argument::ScratchBase } else { Argument::Rings };
             all.extend([base(0), base(1), Argument::ScratchOffset]);
         }

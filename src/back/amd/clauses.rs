@@ -3,7 +3,7 @@
 //! A clause may hold nothing but its loads, so this comes after all that adds waits and hints.
 
 use super::assemble::Assembler;
-use super::isa::{Format, Generation, Instruction, Machine, Opcode};
+use super::isa::{Format, Generation, Instruction, Machine, Opcode, Traits};
 use crate::ir::Location;
 use crate::support::error::Result;
 
@@ -22,7 +22,8 @@ fn kind(instruction: &Instruction, machine: Machine) -> Option<(Format, usize)> 
     let format = opcode.format();
     let is_load = (format == Format::Smem || format.is_vector_memory())
         && instruction.results[0].is_some()
-        && !opcode.writes_memory();
+        && !opcode.writes_memory()
+        && !opcode.is(Traits::RAY);
     let may_hang = || machine.generation == Generation::Gfx1010 && instruction.has_scattered_address();
     // Images that are sampled have one more source than those that are fetched from.
     (is_load && machine.generation.limits().clause > 0 && !may_hang()).then(|| (format, opcode.sources().len()))

@@ -100,6 +100,15 @@ impl Emitter {
         let Some(unfinished) = &mut self.unfinished else { return Ok(()) };
         match (inst.kind, inst.results[0]) {
             (Kind::Real, _) if inst.opcode == s_endpgm => self.end_wave(),
+            (Kind::Real, _) if inst.opcode == s_setpc_b64 => {
+                // The code there knows nothing of what is under way.
+                let wait = unfinished.wait_for_back_edge(&Unfinished::default());
+                self.wait(wait)?;
+                self.push(Instruction::new(s_waitcnt_depctr, &[], &[]))?;
+                self.push(physical(inst, self.machine))?;
+                self.unfinished = None;
+                Ok(())
+            }
             (Kind::Real, _) if inst.opcode == s_barrier && !s_barrier.exists_on(self.machine.generation) => {
                 // -1 names the workgroup's barrier.
                 self.push(Instruction::new(s_barrier_signal, &[], &[Operand::Constant(u32::MAX.into())]))?;

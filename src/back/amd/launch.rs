@@ -23,6 +23,7 @@ fn argument_name(argument: Argument) -> String {
         VertexStride => "vertex_stride".into(),
         LdsLayout => "lds_layout".into(),
         RingEntry => "ring_entry".into(),
+        Collision => "collision".into(),
         Rotations => "rotations".into(),
         Streamout => "streamout".into(),
         PatchOffset => "patch_offset".into(),
@@ -62,6 +63,17 @@ fn argument_name(argument: Argument) -> String {
         Ancillary => "ancillary".into(),
         SampleCoverage => "sample_coverage".into(),
         Pixel => "pixel".into(),
+        CurrentHandle(part) => format!("current_handle {}", ["address", "tag"][usize::from(part)]),
+        Handle(part) => format!("handle {}", ["address", "tag"][usize::from(part)]),
+        Lanes(part) => format!("lanes {}", half(part)),
+        Callables(part) => format!("callables {}", ["low", "high", "stride"][usize::from(part)]),
+        Traversal => "traversal".into(),
+        LaunchSize(part) => format!("launch_size {}", axis(part)),
+        LaunchId(part) => format!("launch_id {}", axis(part)),
+        StackPointer => "stack_pointer".into(),
+        Data => "data".into(),
+        Attributes => "attributes".into(),
+        RayWord(word) => format!("ray_word {word}"),
     }
 }
 
@@ -109,6 +121,10 @@ fn resources(shader: &Shader, machine: Machine, abi: &Abi, statistics: &Statisti
             ]);
         }
         Stage::Mesh => resources.push(("group_size", abi.group_size)),
+        _ if hardware == HardwareStage::Ray => {
+            resources.retain(|&(name, _)| name != "user_sgprs");
+            resources.push(("stack_frame", abi.stack_frame));
+        }
         Stage::Compute | Stage::Task => {
             let names = ["workgroup_size_x", "workgroup_size_y", "workgroup_size_z"];
             resources.extend(names.into_iter().zip(shader.workgroup_size));
@@ -118,6 +134,7 @@ fn resources(shader: &Shader, machine: Machine, abi: &Abi, statistics: &Statisti
             resources.extend([
                 ("input_enable", bits.fold(0, |all, bit| all | 1 << bit)),
                 ("discards", abi.discards.into()),
+                ("interlocks", abi.interlocks.into()),
                 ("exports_depth", abi.depth.depth.into()),
                 ("exports_stencil", abi.depth.stencil.into()),
                 ("exports_sample_mask", abi.depth.sample_mask.into()),

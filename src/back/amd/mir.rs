@@ -252,6 +252,10 @@ impl<O: Copy> Inst<O> {
     /// Calls `visit` with each temp that is read.
     #[inline(always)]
     pub fn for_each_use(&self, scattered: &[Temp], mut visit: impl FnMut(Temp)) {
+        // A sparse load may leave its result as it was.
+        if self.flags.contains(Flags::TFE) {
+            self.results[0].temps().for_each(&mut visit);
+        }
         for source in &self.sources {
             if let Arg::Temp(first, length) = *source {
                 for_each_in_run(first, length, &mut visit);

@@ -30,6 +30,7 @@ mod scratch;
 mod select;
 pub mod stage;
 mod text;
+pub mod tracing;
 mod waits;
 mod wrap;
 

@@ -2,7 +2,7 @@
 
 use super::isa::{Generation, Machine, Scratch};
 use super::stage::group_invocations;
-use crate::ir::{Shader, Stage};
+use crate::ir::{Shader, Space, Stage};
 
 /// A workgroup's waves spread over the four SIMDs of a compute unit, or from gfx1010 on, of a pair of them.
 const SIMDS: u32 = 4;
@@ -10,7 +10,11 @@ const SIMDS: u32 = 4;
 /// The wave size that RADV would choose.
 pub fn wave_size(generation: Generation, shader: &Shader) -> u8 {
     let is_compute = matches!(shader.stage, Stage::Compute | Stage::Task);
-    if generation.limits().wave32 && is_compute && shader.workgroup_invocations() <= 32 { 32 } else { 64 }
+    let is_small = is_compute && shader.workgroup_invocations() <= 32;
+    // Rays diverge, so fewer to a wave are better. From gfx1100 on a wave64 issues twice as fast, which outweighs that.
+    let has_queries = is_compute && shader.variables.iter().any(|variable| variable.space == Space::Structure);
+    let has_few_rays = (shader.stage.traces_rays() || has_queries) && generation < Generation::Gfx1100;
+    if generation.limits().wave32 && (is_small || has_few_rays) { 32 } else { 64 }
 }
 
 fn waves_per_workgroup(machine: Machine, shader: &Shader) -> u32 {

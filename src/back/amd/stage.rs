@@ -19,6 +19,8 @@ pub enum HardwareStage {
     Geometry {
         is_merged: bool,
     },
+    /// Code that a compute wave jumps to.
+    Ray,
 }
 
 /// Whether the shader needs `wrap` to run on the hardware.
@@ -52,6 +54,7 @@ impl HardwareStage {
             }
             Stage::Vertex | Stage::TessellationEvaluation => Self::Vertex,
             Stage::Geometry => Self::Geometry { is_merged },
+            _ if stage.traces_rays() => Self::Ray,
             _ => Self::Compute,
         }
     }
@@ -105,6 +108,7 @@ impl HardwareStage {
         use Argument::*;
         let is_control = matches!(self, Self::Control { .. });
         let sgpr = match argument {
+            _ if self == Self::Ray => return super::tracing::register(argument),
             ScratchBase(half) | Rings(half) => half.into(),
             _ if argument.is_vector() => return self.fixed_vgpr(generation, argument).map(Reg::vgpr),
             _ if !self.is_merged() => return trap_register(argument, generation),

@@ -14,6 +14,7 @@ enum Queue {
     /// Scalar loads and samples, where they have counters of their own.
     ScalarAlone,
     Sample,
+    Intersection,
     Export,
     /// Flat accesses raise two counters, and may pass others on both.
     Flat,
@@ -58,6 +59,7 @@ impl Pending {
             Queue::Scalar => wait.lgkm = 0,
             Queue::ScalarAlone => wait.km = 0,
             Queue::Sample => wait.sample = wait.sample.min(self.younger),
+            Queue::Intersection => wait.bvh = 0,
             Queue::Export => wait.exp = 0,
             Queue::Flat => (wait.vm, wait.lgkm) = (0, 0),
             Queue::StoreData | Queue::Parameter => wait.exp = wait.exp.min(self.younger),
@@ -67,7 +69,12 @@ impl Pending {
     fn survives(self, wait: Wait) -> bool {
         let mut own = Wait::NONE;
         self.add_to(&mut own);
-        wait.vm > own.vm || wait.lgkm > own.lgkm || wait.exp > own.exp || wait.sample > own.sample || wait.km > own.km
+        wait.vm > own.vm
+            || wait.lgkm > own.lgkm
+            || wait.exp > own.exp
+            || wait.sample > own.sample
+            || wait.km > own.km
+            || wait.bvh > own.bvh
     }
 
     fn same_registers(self, other: Pending) -> bool {
@@ -157,6 +164,7 @@ impl Unfinished {
             _ if counters.is_empty() || instruction.opcode == Opcode::s_sendmsg => return,
             _ if counters == Counters::KM => Queue::ScalarAlone,
             _ if counters == Counters::SAMPLE => Queue::Sample,
+            _ if counters == Counters::BVH => Queue::Intersection,
             Format::Smem | Format::Sop1 => Queue::Scalar,
             Format::Ds => Queue::Lds,
             Format::Exp => Queue::Export,

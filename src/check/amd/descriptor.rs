@@ -23,6 +23,8 @@ pub enum Form {
     Compressed,
     /// The FMASK, which gives that order.
     Mask,
+    /// A shader has changed the format of an image of integers, so that it reads as floats.
+    Scaled,
 }
 
 /// Where a compressed image keeps a sample. Doing this twice gives the sample back.
@@ -80,7 +82,6 @@ pub fn vertex_buffer(generation: Generation, address: u64, stride: u32, count: u
 const RING_GROUP: u32 = 32;
 const RING_PIECE: u32 = 16;
 
-/// The attribute ring of gfx1100. The shader fills in the stride.
 /// The ring that a geometry shader emits to, with the dwords of 16 lanes interleaved. The shader adds its size.
 pub fn geometry_ring(generation: Generation, address: u64) -> [u32; 4] {
     let [low, high, records, fields] = dwords(generation, address, 0, 0, DWORDS, RangeCheck::None);
@@ -88,6 +89,7 @@ pub fn geometry_ring(generation: Generation, address: u64) -> [u32; 4] {
     [low, high | 1 << 31, records, fields | ADD_LANE | piece | 1 << 21]
 }
 
+/// The attribute ring of gfx1100. The shader fills in the stride.
 pub fn attribute_ring(address: u64) -> [u32; 4] {
     let [low, high, records, fields] = dwords(Generation::Gfx1100, address, 0, !0, DWORDS, RangeCheck::None);
     [low, high | (RING_PIECE.ilog2() - 1) << 30, records, fields | (RING_GROUP.ilog2() - 3) << 21]
@@ -126,7 +128,9 @@ pub fn image(generation: Generation, index: usize, image: &Image, form: Form) ->
     } else {
         let last_array = if generation < Generation::Gfx900 { (image.layers - 1) << 13 } else { 0 };
         let numeric = if image.integer { Numeric::Uint } else { Numeric::Float };
-        [address, 14 << 20 | (numeric as u32) << 26, width | height << 14, shape, last_layer, last_array, form, !0]
+        // Half of the images of integers have bytes.
+        let format = if image.integer && image.seed % 2 == 0 { 10 } else { 14 };
+        [address, format << 20 | (numeric as u32) << 26, width | height << 14, shape, last_layer, last_array, form, !0]
     }
 }
 
@@ -159,7 +163,14 @@ pub(super) fn dim(generation: Generation, image: &Image) -> Dim {
 pub(super) fn find_image(generation: Generation, dwords: [u32; 8], images: &[Image]) -> Option<(usize, Form)> {
     let index = dwords[0].wrapping_sub(IMAGES) as usize;
     let form = *[Form::Plain, Form::Compressed, Form::Mask].get((dwords[6] >> FORM_SHIFT) as usize)?;
-    (image(generation, index, images.get(index)?, form) == dwords).then_some((index, form))
+    let mut expected = image(generation, index, images.get(index)?, form);
+    if expected == dwords {
+        return Some((index, form));
+    }
+    // Only channels of up to 16 bits have the scaled formats, whose numbers are 2 less.
+    let has_bytes = generation < Generation::Gfx1010 && expected[1] >> 20 & 63 == 10;
+    expected[1] = expected[1].wrapping_sub(2 << 26);
+    (has_bytes && expected == dwords).then_some((index, Form::Scaled))
 }
 
 /// The fields of a buffer descriptor.

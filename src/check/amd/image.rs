@@ -7,7 +7,8 @@ use super::float::HALF;
 use super::memory::combine;
 use super::{Execution, FaultKind, Outcome, descriptor, lanes_of, ones, signed, whole_quads};
 use crate::back::amd::isa::{Dim, Extra, Flags, Generation, Image, Opcode, Reg, Traits};
-use crate::check::image::{Level, Place, Sample};
+use crate::check::image::{Level, Place, Sample, is_resident};
+use crate::check::rays::intersect;
 use crate::ir::Dimension;
 
 /// One lane's address, part by part. The parts that the opcode lacks are zero.
@@ -31,6 +32,33 @@ struct Layout {
 }
 
 impl Execution<'_> {
+    fn intersect(&mut self, fields: Image) -> Outcome {
+        // The nodes start at 0 and have no end. Boxes sort their children, and triangles give their weights.
+        const NEEDED: [u32; 4] = [0, 1 << 31, u32::MAX, 0x8100_03ff];
+        // From gfx1100 on these choose another order of the children.
+        const ORDER: u32 = 3 << 21;
+        let mut dwords: [u32; 4] = self.descriptor(1)?;
+        dwords[1] &= !ORDER;
+        if dwords != NEEDED {
+            return FaultKind::Illegal.because(format!("{dwords:08x?} does not describe all nodes"));
+        }
+        let start = u32::from(self.source_reg(0).0 - 256);
+        let registers: [Reg; 12] = std::array::from_fn(|at| Reg::vgpr(fields.vgpr(start, at) as u16));
+        self.require_defined(
+            registers.iter().fold(0, |lanes, &reg| lanes | self.wave.vector(reg).undefined),
+            "the ray",
+        )?;
+        for lane in lanes_of(self.exec) {
+            let operands = registers.map(|reg| self.wave.vector(reg).lanes[lane]);
+            let answer =
+                intersect(&self.memory.global, operands).or_else(|reason| FaultKind::Illegal.because(reason))?;
+            for (dword, value) in (0..).zip(answer.unwrap_or_default()) {
+                self.wave.vector_mut(self.result_reg().plus(dword)).set(lane, value, answer.is_none());
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn image(&mut self) -> Outcome {
         let opcode = self.opcode();
         let generation = self.machine.generation;
@@ -40,8 +68,11 @@ impl Execution<'_> {
             return Ok(());
         }
         let narrow = self.instruction.flags.contains(Flags::D16);
-        if self.instruction.flags.contains(Flags::TFE) || narrow && generation < Generation::Gfx900 {
+        if narrow && generation < Generation::Gfx900 {
             return self.unsupported();
+        }
+        if opcode.is(Traits::RAY) {
+            return self.intersect(fields);
         }
         let dwords = self.descriptor(first + 1)?;
         if dwords == [0; 8] {
@@ -60,7 +91,7 @@ impl Execution<'_> {
         let layout = self.layout(fields, index, form)?;
         let undefined = layout.registers.iter().fold(0, |lanes, &reg| lanes | self.wave.vector(reg).undefined);
         if first == 0 && opcode.sources().len() == 3 {
-            return self.sample(index, &layout, fields.dmask, undefined);
+            return self.sample(index, form, &layout, fields.dmask, undefined);
         }
         self.require_defined(undefined, "the address")?;
         if opcode.writes_memory() {
@@ -159,7 +190,7 @@ impl Execution<'_> {
     }
 
     /// An undefined coordinate, in the lane or in those that give its derivatives, makes the result undefined.
-    fn sample(&mut self, index: usize, layout: &Layout, dmask: u8, mut undefined: u64) -> Outcome {
+    fn sample(&mut self, index: usize, form: Form, layout: &Layout, dmask: u8, mut undefined: u64) -> Outcome {
         let opcode = self.opcode();
         let dwords: [u32; 4] = self.descriptor(2)?;
         let gathers = opcode.is(Traits::GATHER);
@@ -206,7 +237,13 @@ impl Execution<'_> {
             let (texel, channels) = if opcode == Opcode::image_get_lod {
                 let [clamped, unclamped] = image.query_level(sample.level);
                 ([clamped, unclamped, 0, 0], dmask)
-            } else if opcode.is(Traits::GATHER) {
+            } else if gathers && form == Form::Scaled {
+                let texels = image.gather(&sample, dmask.trailing_zeros() as usize);
+                (texels.map(|texel| (texel as f32).to_bits()), 15)
+            } else if gathers && image.integer && self.machine.generation < Generation::Gfx900 {
+                // It takes the nearest texel for the first, as if there were no filter.
+                (image.gather_from_corner(&sample, dmask.trailing_zeros() as usize), 15)
+            } else if gathers {
                 (image.gather(&sample, dmask.trailing_zeros() as usize), 15)
             } else {
                 (image.sample(&sample), dmask)
@@ -277,6 +314,15 @@ impl Execution<'_> {
         integer: bool,
         undefined: bool,
     ) {
+        if self.instruction.flags.contains(Flags::TFE) {
+            let status = self.result_reg().plus(u16::from(self.instruction.result_dwords(0, self.machine)) - 1);
+            let is_missing = !is_resident(texel, integer);
+            self.wave.vector_mut(status).set(lane, is_missing.into(), undefined);
+            // The other registers then keep what they had.
+            if is_missing {
+                return;
+            }
+        }
         for (at, channel) in (0..).zip(lanes_of(channels.into())) {
             let register = self.wave.vector_mut(self.result_reg().plus(at >> u16::from(narrow)));
             let mut value = texel[channel];

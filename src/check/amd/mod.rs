@@ -121,6 +121,11 @@ impl<'a> Emulator<'a> {
         let given = self.lds.take();
         memory.begin_workgroup(given.as_ref().map_or(self.program.resources.lds, |bytes| bytes.len() as u32));
         given.inspect(|bytes| memory.shared.bytes_mut(0).copy_from_slice(bytes));
+        self.resume(waves, memory)
+    }
+
+    /// Runs waves to their end, as part of the workgroup that has run last.
+    pub fn resume(&mut self, waves: &mut [Wave], memory: &mut Memory) -> Outcome {
         let mut work = Box::new(vector::Work::new());
         while waves.iter().any(|wave| wave.state != State::Ended) {
             for (accessor, wave) in (0..).zip(&mut *waves).filter(|(_, wave)| wave.state != State::Ended) {

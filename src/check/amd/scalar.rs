@@ -8,6 +8,7 @@ use crate::back::amd::isa::{Format, Generation, Opcode, Reg, Traits, Type, messa
 use crate::ir::Denormals;
 
 const MODE_REGISTER: i32 = 1;
+const PACKER_REGISTER: i32 = 25;
 
 impl std::ops::Not for Scalar {
     type Output = Self;
@@ -193,7 +194,13 @@ impl Execution<'_> {
                 if let Some(reg) = self.instruction.results[0] {
                     self.wave.write_scalar(reg, 2, Scalar::known(self.program.address_after(self.wave.next - 1)));
                 }
-                if opcode != s_getpc_b64 {
+                if opcode == s_setpc_b64 && self.wave.may_leave {
+                    if self.wave.waits.has_pending() {
+                        return FaultKind::Wait.because("it leaves its code while a load is under way");
+                    }
+                    self.wave.jump = Some(source.defined("the address")?);
+                    self.wave.state = State::Ended;
+                } else if opcode != s_getpc_b64 {
                     self.wave.next = self.program.step_at(source.defined("the address")?)?;
                 }
             }
@@ -206,6 +213,9 @@ impl Execution<'_> {
             s_sendmsg_rtn_b64 => self.read_clock(2),
             s_getreg_b32 if register == MODE_REGISTER => {
                 self.wave.write_scalar(self.result_reg(), 1, Scalar::known(self.mode() >> shift & mask));
+            }
+            s_setreg_b32 if register == PACKER_REGISTER || (register, shift) == (MODE_REGISTER, 24) => {
+                self.wave.packer = Some((source.defined("the packer")? & mask) as u32);
             }
             s_setreg_b32 | s_setreg_imm32_b32 if register == MODE_REGISTER => {
                 self.set_mode(self.mode() & !(mask << shift) | (source.defined("the mode")? & mask) << shift)?;
@@ -272,6 +282,11 @@ impl Execution<'_> {
                 if self.machine.generation <= Generation::Gfx700 && self.wave.waits.is_loading_scalars() =>
             {
                 return FaultKind::Hazard.because("hazard: a scalar load under way corrupts vccz");
+            }
+            s_sleep => self.wave.set_sgprs(Reg::LEAVING_WAVE.0, &[self.wave.leaving_wave().wrapping_add(1) % 1024]),
+            s_wait_event => {
+                let is_gfx1201 = self.machine.generation >= Generation::Gfx1201;
+                self.wave.has_awaited_exports |= if is_gfx1201 { immediate & 2 != 0 } else { immediate & 1 == 0 };
             }
             s_trap | s_code_end => return FaultKind::Illegal.because("the wave trapped"),
             _ if opcode.is(Traits::BRANCH) => {

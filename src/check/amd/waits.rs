@@ -24,9 +24,10 @@ enum Queue {
     /// The same, and samples, on the counters that gfx1201 has for them.
     ScalarAlone,
     Sample,
+    Intersection,
 }
 
-const QUEUES: [(Queue, Counters); 11] = [
+const QUEUES: [(Queue, Counters); 12] = [
     (Queue::Vector, Counters::VM),
     (Queue::Store, Counters::VS),
     (Queue::Lds, Counters::LGKM),
@@ -38,6 +39,7 @@ const QUEUES: [(Queue, Counters); 11] = [
     (Queue::Scalar, Counters::LGKM),
     (Queue::ScalarAlone, Counters::KM),
     (Queue::Sample, Counters::SAMPLE),
+    (Queue::Intersection, Counters::BVH),
 ];
 
 impl Queue {
@@ -79,6 +81,7 @@ fn queues(step: &Step, generation: Generation) -> impl Iterator<Item = Queue> {
         (Counters::VS, _) => Queue::Store,
         (Counters::VM, _) => Queue::Vector,
         (Counters::SAMPLE, _) => Queue::Sample,
+        (Counters::BVH, _) => Queue::Intersection,
         (Counters::KM, _) => Queue::ScalarAlone,
         (Counters::LGKM, Format::Ds) => Queue::Lds,
         (Counters::LGKM, _) => Queue::Scalar,
@@ -91,6 +94,10 @@ fn queues(step: &Step, generation: Generation) -> impl Iterator<Item = Queue> {
 }
 
 impl Waits {
+    pub fn has_pending(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
     pub fn is_writing_shared(&self) -> bool {
         self.last_lds_write > self.completed[Queue::Lds as usize]
     }
@@ -197,11 +204,11 @@ impl Waits {
     }
 }
 
-/// Whether `step` will write its result after `pending` has. Samples and other loads take different paths.
+/// Whether `step` will write its result after `pending` has. Samples, intersections and other loads take different paths.
 fn follows_in_order(pending: &Pending, step: &Step, program: &DecodedProgram) -> bool {
     let same_queue = queues(step, program.machine.generation).any(|queue| queue == pending.queue);
-    let same_path =
-        step.instruction.opcode.has_sampler() == program.steps[pending.step].instruction.opcode.has_sampler();
+    let path = |step: &Step| (step.instruction.opcode.has_sampler(), step.instruction.opcode.is(Traits::RAY));
+    let same_path = path(step) == path(&program.steps[pending.step]);
     // On gfx1201 vector loads count down in order, but write their registers in any.
     let writes_in_order = program.machine.generation < Generation::Gfx1201 || pending.queue == Queue::Lds;
     pending.writes

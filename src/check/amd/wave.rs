@@ -69,7 +69,7 @@ pub struct Wave {
     vgprs: Vec<Vector>,
     all_lanes: u64,
     /// Lane by lane. `None` until written.
-    pub(super) scratch: Vec<Option<u8>>,
+    pub scratch: Vec<Option<u8>>,
     pub(super) denormals: Denormals,
     pub(super) next: usize,
     pub(super) state: State,
@@ -89,6 +89,12 @@ pub struct Wave {
     pub scratch_base: Option<u64>,
     /// What it has put into the hardware registers for that address.
     pub(super) flat_scratch: [Option<u32>; 2],
+    /// Whether it may end with a jump out of its code, and the address of that.
+    pub may_leave: bool,
+    pub jump: Option<u64>,
+    /// What it has set to choose a packer, and whether it has waited for the exports of the waves that it overlaps.
+    pub packer: Option<u32>,
+    pub has_awaited_exports: bool,
 }
 
 /// An `s_sendmsg`.
@@ -126,6 +132,10 @@ impl Wave {
             has_signalled: false,
             scratch_base: None,
             flat_scratch: [None; 2],
+            may_leave: false,
+            jump: None,
+            packer: None,
+            has_awaited_exports: false,
         };
         wave.sgprs[Reg::SCC.index()] = (0, 1);
         wave.write_scalar(Reg::EXEC, 2, Scalar::known(exec & wave.all_lanes));
@@ -145,8 +155,31 @@ impl Wave {
         }
     }
 
+    /// One more wave leaves each time that this one sleeps.
+    pub fn leaving_wave(&self) -> u32 {
+        self.sgprs[Reg::LEAVING_WAVE.index()].0
+    }
+
+    /// Defines one lane of a VGPR that is allocated, or an SGPR.
+    pub fn set(&mut self, reg: Reg, lane: usize, value: u32) {
+        if !reg.is_vgpr() {
+            self.set_sgprs(reg.0, &[value]);
+        } else if let Some(register) = self.vgprs.get_mut(reg.index() - 256) {
+            register.set(lane, value, false);
+        }
+    }
+
+    /// The same, if it is defined.
+    pub fn get(&self, reg: Reg, lane: usize) -> Option<u32> {
+        if !reg.is_vgpr() {
+            return self.scalar(reg, 1).defined("it").ok().map(|bits| bits as u32);
+        }
+        let register = self.vgprs.get(reg.index() - 256)?;
+        (!register.is_undefined(lane)).then_some(register.lanes[lane])
+    }
+
     #[inline]
-    pub(super) fn exec(&self) -> u64 {
+    pub fn exec(&self) -> u64 {
         self.scalar(Reg::EXEC, 2).bits & self.all_lanes
     }
 

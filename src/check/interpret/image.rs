@@ -3,7 +3,7 @@
 use super::Execution;
 use super::memory::update;
 use super::registers::Lane;
-use crate::check::image::{Level, Place, Sample};
+use crate::check::image::{Level, Place, Sample, is_resident};
 use crate::check::launch::Certainty;
 use crate::check::{lanes_of, whole_quads};
 use crate::ir::{ImageAccess, ImageOp, ImageOperand as Operand, Op, Value};
@@ -67,7 +67,15 @@ impl Execution<'_> {
                 self.doubt("an image is used as one of another kind");
                 continue;
             };
-            let channels = self.image_lane(value, access, image, lane);
+            let mut channels = self.image_lane(value, access, image, lane);
+            if ty.lanes == ImageAccess::SPARSE_LANES {
+                let texel = channels.map(|channel| channel.bits as u32);
+                let is_missing = !is_resident(texel, self.outcome.memory.images[image].integer);
+                let poison = channels[0].poison || unknown >> lane & 1 != 0;
+                self.register_mut(value, 4).set(lane, Lane { poison, ..Lane::exact(is_missing.into()) });
+                channels = channels
+                    .map(|channel| if is_missing || poison { Lane { poison, ..Lane::exact(0) } } else { channel });
+            }
             for (component, channel) in channels.into_iter().enumerate().take(ty.lanes.into()) {
                 let poison = channel.poison || unknown >> lane & 1 != 0;
                 self.register_mut(value, component).set(lane, Lane { poison, ..channel });

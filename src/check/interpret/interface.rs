@@ -59,6 +59,9 @@ impl Execution<'_> {
             }
             (Builtin::InvocationId, ..) => ((start.earlier + invocation) % lanes_for_each(self.program.shader)) as u32,
             (Builtin::TessCoord, Work::Points { points, .. }, _) => points[invocation].1.get(axis)?.to_bits(),
+            (Builtin::Ray, Work::Rays(rays), _) => rays.invocations[invocation].words[axis],
+            (Builtin::LaunchId, Work::Rays(rays), _) => rays.invocations[invocation].id[axis],
+            (Builtin::LaunchSize, Work::Rays(rays), _) => rays.size[axis],
             (Builtin::DrawIndex, Work::Dispatch(_), _) => Work::DRAW_OF_MESHES,
             (Builtin::Rotation, _, Some((_, triangle))) => triangle.rotation,
             (Builtin::ShadingRate, _, Some((_, triangle))) => triangle.shading_rate,

@@ -59,10 +59,11 @@ impl<'a> Execution<'a> {
         element.unwrap_or_default()
     }
 
-    pub(super) fn buffer_size(&mut self, value: Value) {
+    pub(super) fn describe_buffer(&mut self, value: Value) {
         for lane in lanes_of(self.wave.active) {
-            let size = self.descriptor(self.function.operand(value, 0), lane).buffer.size;
-            self.register_mut(value, 0).set(lane, Lane::exact(size.into()));
+            let buffer = self.descriptor(self.function.operand(value, 0), lane).buffer;
+            let answer = if self.function.op(value) == Op::Address { buffer.address } else { buffer.size.into() };
+            self.register_mut(value, 0).set(lane, Lane::exact(answer));
         }
     }
 
@@ -80,6 +81,10 @@ impl<'a> Execution<'a> {
                 self.program.payload(self.launch, &self.wave.start),
                 self.program.shader.variables[index].size.into(),
             ),
+            Space::Stack => {
+                let variable = &self.program.shader.variables[index];
+                memory(self.rays().place(variable.binding, self.wave.start.first + lane), variable.size.into())
+            }
             Space::Global => memory(self.register(base, 0).bits(lane), u64::MAX),
             _ => {
                 let buffer = self.descriptor(base, lane).buffer;
@@ -113,7 +118,7 @@ impl<'a> Execution<'a> {
         for lane in lanes_of(if is_broadcast { lanes & lanes.wrapping_neg() } else { lanes }) {
             let base = self.register(operands[0], 0).bits(lane);
             let region = match known {
-                Some((same, region)) if same == base => region,
+                Some((same, region)) if same == base && access.space != Space::Stack => region,
                 _ => known.insert((base, self.region(operands[0], access.space, lane))).1,
             };
             let sum = self.register(operands[1], 0).bits(lane) + u64::from(access.offset);

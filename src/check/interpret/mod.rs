@@ -16,6 +16,7 @@ mod matrix;
 mod memory;
 mod noise;
 mod private;
+mod rays;
 mod registers;
 mod subgroup;
 mod varyings;
@@ -74,6 +75,9 @@ struct Wave {
     private: Vec<Register>,
     /// Whether it has written shared memory and buffers since its last barrier for them.
     unreleased: [bool; 2],
+    /// How many shaders each lane has called, and whether some lanes have called without the others.
+    calls: [u32; 64],
+    is_scattered: bool,
 }
 
 /// One wave at work.
@@ -164,6 +168,8 @@ impl<'a> Interpreter<'a> {
             registers,
             private: vec![Register::uniform(Lane { bits: 1, ..Lane::POISON }); self.cells.count],
             unreleased: [false; 2],
+            calls: [0; 64],
+            is_scattered: false,
         }
     }
 
@@ -180,6 +186,7 @@ impl<'a> Interpreter<'a> {
         let shared = &mut vec![Certainty::Undefined; size as usize];
         let made = &mut Made::default();
         self.forget_payload(launch, &starts[0], outcome);
+        self.forget_outgoing(launch, outcome);
         let mut waves: Vec<Wave> = starts.into_iter().map(|start| self.start_wave(launch, start)).collect();
         while waves.iter().any(|wave| wave.state != State::Ended) {
             for wave in waves.iter_mut().filter(|wave| wave.state != State::Ended) {
@@ -193,6 +200,7 @@ impl<'a> Interpreter<'a> {
             }
         }
         self.collect(made, invocations, shared, outcome);
+        self.forget_outgoing(launch, outcome);
         for wave in waves.iter().filter(|_| launch.work.invocations() > 0) {
             lanes_of(wave.live).for_each(|lane| outcome.alive[wave.start.first + lane] = true);
         }
@@ -249,6 +257,9 @@ impl Execution<'_> {
     fn step(&mut self, value: Value) -> Result<(), Fault> {
         let op = self.function.op(value);
         let operands = self.function.operands(value);
+        if self.wave.is_scattered && (op == Op::Atomic || op.is(Properties::CONVERGENT)) {
+            self.doubt("lanes work together after a call that has parted them");
+        }
         match op {
             _ if op.is(Properties::ARITHMETIC) => self.arithmetic(value),
             _ if op.is(Properties::FLOATING) || op == Op::Phi => {}
@@ -267,7 +278,9 @@ impl Execution<'_> {
             Op::EmitVertex | Op::EndPrimitive | Op::OutputCounts | Op::LaunchMeshes => self.make(value),
             Op::MatrixMultiply => self.multiply_matrices(value),
             Op::Clock => self.define(value, |_, _| Lane::POISON),
-            Op::BufferSize => self.buffer_size(value),
+            Op::BufferSize | Op::Address => self.describe_buffer(value),
+            Op::Intersect => self.intersect(value),
+            Op::CallShader => self.call_shader(value),
             Op::Barrier => self.barrier(self.function.fields(value)),
             Op::Image | Op::ImageWrite => self.image(value),
             Op::Builtin | Op::Input | Op::Interpolate | Op::Corner | Op::IsHelper => self.input(value),

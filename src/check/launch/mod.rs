@@ -18,6 +18,7 @@ pub use primitives::{Primitive, corners_of_strip, lanes_for_each, mesh_counts};
 use super::events::Events;
 use super::image::{Image, Place};
 use super::memory::Memory;
+use super::rays::pipeline::Rays;
 use crate::ir::{Builtin, Shader, Shape, Slot};
 
 /// Runs one compiled shader, any number of times.
@@ -133,6 +134,7 @@ pub enum Work {
         patches: Vec<Primitive>,
         points: Vec<(usize, [f32; 2])>,
     },
+    Rays(Rays),
 }
 
 /// What the hardware would start a wave with.
@@ -167,6 +169,7 @@ impl Work {
             Self::Dispatch(_) | Self::Primitives { .. } => 0,
             Self::Points { points, .. } => points.len(),
             Self::Vertices(draw) => draw.vertices.len(),
+            Self::Rays(rays) => rays.invocations.len(),
             Self::Fragments { quads, .. } => 4 * quads.len(),
         }
     }

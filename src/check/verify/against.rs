@@ -6,7 +6,7 @@ use super::inputs::{Candidate, Kind};
 use super::{Program, Steps};
 use crate::check::launch::{Emulated, Fault, Outcome};
 use crate::check::witness::Witness;
-use crate::ir::{Properties, Slot};
+use crate::ir::{Properties, Slot, Stage};
 
 /// How many times as far as rounding an op may err in a shader with inverse trigonometry. With the rounds and the
 /// margin of [`drift`], that comes to about the 4,096 units in the last place that Vulkan allows.
@@ -28,6 +28,8 @@ impl<'a> Against<'a> {
         let mut machine = Emulated::of_executable(source.shader, &witness.executable)?;
         machine.back_face = witness.back_face;
         machine.checks_coherence = !witness.has_memory_model;
+        // Mesa 25.0 leaves that wait out of mesh shaders.
+        machine.checks_ring_order = source.shader.stage != Stage::Mesh;
         let function = source.function;
         let floats = Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT;
         Ok(Self {

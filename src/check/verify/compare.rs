@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::check::image::Place;
-use crate::check::launch::{Certainty, Launch, Outcome, Word};
+use crate::check::launch::{Certainty, Launch, Outcome, Word, Work};
 use crate::ir::float;
 
 /// One result of a launch.
@@ -101,6 +101,12 @@ impl Deviation {
             Spot::Output { location, component, invocation } => {
                 let owner = if launch.work.invocations() == 0 { "vertex" } else { "invocation" };
                 format!("output {location}.{} of {owner} {invocation}", b"xyzw"[component as usize] as char)
+            }
+            Spot::Dword { start, offset }
+                if let Work::Rays(rays) = &launch.work
+                    && let Some(place) = rays.describe(start, offset) =>
+            {
+                place
             }
             Spot::Dword { start, offset } => {
                 let mut bindings = launch.bindings.iter();

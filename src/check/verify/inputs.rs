@@ -1,7 +1,9 @@
 //! Makes launches for a shader that comes with none.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
+use super::rays;
 use super::usage::{Field, Layout, Resource, Usage, Use};
 use super::values::{Values, Wide};
 use crate::back::amd::rings::{PAYLOAD_BYTES, TessLayout};
@@ -9,6 +11,9 @@ use crate::check::image::Image;
 use crate::check::launch::{
     Buffer, Descriptor, Draw, Fragment, Launch, Primitive, Quad, Triangle, Vertex, Work, lanes_for_each,
 };
+use crate::check::rays::pipeline::{Rays, handed_sizes};
+use crate::check::rays::scene::{Scene, Structure};
+use crate::ir::ray::handed;
 use crate::ir::{Code, Primitives, Shader, Shape, Slot, Space, Stage};
 
 /// The bytes that a buffer with an array is given, beyond those that it declares.
@@ -46,6 +51,8 @@ pub struct Candidate<'a> {
     pub kind: Kind,
     parameters: Vec<Parameter<'a>>,
     heaps: Vec<u64>,
+    /// The scene that the rays of a pipeline have hit.
+    structure: Option<Rc<Structure>>,
 }
 
 pub struct Inputs<'a> {
@@ -89,7 +96,11 @@ impl<'a> Candidate<'a> {
         let bytes = bytes_of(&mut self.launch, buffer);
         values.rng.fill(bytes);
         let mut fields: Vec<_> = layout.fields.iter().filter(|(field, _)| field.bytes != 0).collect();
-        fields.sort_by_key(|(field, (uses, _))| (field.stride == 0, uses.contains(Use::FLOAT), !uses.is_empty()));
+        // Pointers of all types lead to the heaps. So half of those are made for indices.
+        let floats_win = layout.space != Space::Global || values.rng.bool();
+        fields.sort_by_key(|(field, (uses, _))| {
+            (field.stride == 0, uses.contains(Use::FLOAT) == floats_win, !uses.is_empty())
+        });
         for (&field, &(uses, ref constants)) in fields {
             let bits = 8 * field.bytes as u8;
             if field.stride == 0 {
@@ -122,15 +133,21 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    fn add_structure(&mut self, values: &mut Values) -> Structure {
+        Scene::random(&mut values.rng).build(&mut self.launch.memory.global)
+    }
+
     fn add_descriptor(&mut self, layout: &'a Layout, values: &mut Values) -> Descriptor {
         let mut descriptor =
             Descriptor { sampler: values.rng.u32(..), is_coherent: !layout.is_cached, ..Descriptor::default() };
         if matches!(layout.space, Space::Uniform | Space::Storage) {
             descriptor.buffer = self.launch.add_buffer(vec![0; size_of(layout) as usize], layout.is_written);
             self.fill(Some(descriptor.buffer), layout, values);
+        } else if layout.space == Space::Structure {
+            descriptor.buffer.address = self.add_structure(values).address;
         } else if !layout.shapes.is_empty() {
             let (dimension, arrayed, multisampled) = values.pick(&layout.shapes);
-            let integer = layout.texels & (Use::INTEGER | Use::FLOAT) == Use::INTEGER;
+            let integer = layout.has_integers.unwrap_or(layout.texels & (Use::INTEGER | Use::FLOAT) == Use::INTEGER);
             let image = Image {
                 integer,
                 channels: 4 - layout.lacking_channels,
@@ -153,7 +170,12 @@ impl<'a> Inputs<'a> {
 
     fn drawn(&self, values: &mut Values, kind: Kind) -> Candidate<'_> {
         let launch = Launch { view_index: values.rng.u32(..2), ..Launch::new(Work::Dispatch([1; 3]), 0) };
-        let mut candidate = Candidate { launch, kind, parameters: Vec::new(), heaps: Vec::new() };
+        let mut candidate = Candidate { launch, kind, parameters: Vec::new(), heaps: Vec::new(), structure: None };
+        let mut rays = Rays::default();
+        if self.shader.stage.traces_rays() {
+            rays = rays::add_buffers(&mut candidate.launch, handed_sizes(self.shader));
+            candidate.structure = Some(Rc::new(candidate.add_structure(values)));
+        }
         for (&resource, layout) in &self.usage.resources {
             match resource {
                 Resource::Heap => {
@@ -172,6 +194,8 @@ impl<'a> Inputs<'a> {
                     candidate.launch.payload = candidate.launch.add_buffer(bytes, layout.is_written);
                     candidate.fill(Some(candidate.launch.payload), layout, values);
                 }
+                Resource::Handed(handed::OUTGOING) => candidate.fill(Some(rays.answers), layout, values),
+                Resource::Handed(binding) => candidate.fill(Some(rays.handed[binding as usize]), layout, values),
                 Resource::Bound(set, binding) => {
                     let count = if layout.count == 0 { MAX_ELEMENTS } else { layout.count.min(MAX_ELEMENTS) };
                     let distinct: Vec<_> =
@@ -181,7 +205,8 @@ impl<'a> Inputs<'a> {
                 }
             }
         }
-        candidate.launch.work = self.work(values, candidate.launch.view_index);
+        candidate.launch.work = Work::Rays(rays);
+        candidate.launch.work = self.work(values, &candidate);
         candidate.heaps = std::mem::take(&mut values.heaps);
         candidate
     }
@@ -192,7 +217,7 @@ impl<'a> Inputs<'a> {
         let values = &mut Values::new(seed, parent.kind == Kind::Edges);
         values.heaps.clone_from(&parent.heaps);
         if parent.parameters.is_empty() || values.one_in(3) {
-            child.launch.work = self.work(values, child.launch.view_index);
+            child.launch.work = self.work(values, &child);
         }
         let changes = 1 + values.rng.usize(..=parent.parameters.len() / 3);
         for _ in 0..changes.min(parent.parameters.len()) {
@@ -255,9 +280,14 @@ impl<'a> Inputs<'a> {
         vertex
     }
 
-    fn work(&self, values: &mut Values, view_index: u32) -> Work {
+    /// Other invocations for a candidate.
+    fn work(&self, values: &mut Values, candidate: &Candidate) -> Work {
+        let view_index = candidate.launch.view_index;
         // Enough for both halves of a wave64, and now and then for a second wave.
         let invocations = values.pick(&[36, 36, 36, 72]);
+        if let (Work::Rays(before), Some(structure)) = (&candidate.launch.work, &candidate.structure) {
+            return Work::Rays(rays::with_invocations(before, invocations, structure, values));
+        }
         match self.shader.stage {
             Stage::Vertex => {
                 let [base_vertex, base_instance, instance, draw_index] = [0; 4].map(|_| values.rng.u32(..4));

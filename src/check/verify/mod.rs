@@ -9,6 +9,7 @@ mod compare;
 mod drift;
 mod driver;
 mod inputs;
+mod rays;
 mod reproducer;
 mod search;
 #[cfg(test)]

@@ -35,6 +35,16 @@ pub fn describe(launch: &Launch) -> String {
             lines.extend(patches.iter().map(|patch| format!("{patch:x?}")));
             lines.push(format!("points: {points:?}"));
         }
+        Work::Rays(rays) => {
+            lines.push(format!("launch size {:?}", rays.size));
+            lines.extend(rays.invocations.iter().map(|invocation| format!("{invocation:x?}")));
+            for (name, buffer) in
+                [("payloads", rays.handed[0]), ("attributes", rays.handed[1]), ("answers", rays.answers)]
+            {
+                lines.push(format!("{name}: {} bytes", buffer.size));
+                dwords(launch.memory.global.bytes(buffer.address), &mut lines);
+            }
+        }
         Work::Fragments { triangles, quads } => {
             for (index, quad) in quads.iter().enumerate() {
                 let triangle = &triangles[quad.triangle];
@@ -56,7 +66,7 @@ pub fn describe(launch: &Launch) -> String {
                 Some(image) => {
                     format!("{name}: image {image}, sampler {}: {:?}", element.sampler, launch.memory.images[image])
                 }
-                None if element.buffer.size == 0 => format!("{name}: sampler {}", element.sampler),
+                None if element.buffer.address == 0 => format!("{name}: sampler {}", element.sampler),
                 None => format!("{name}: {} bytes at {:#x}", element.buffer.size, element.buffer.address),
             });
             dwords(launch.memory.global.bytes(element.buffer.address), &mut lines);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use bitflags::bitflags;
 
 use crate::ir::matrix::{Elements, Matrices};
+use crate::ir::ray::{Call, Callee};
 use crate::ir::{
     Access, Binding, Code, Dimension, ImageAccess, ImageOp, ImageOperand, Op, Properties, Reduction, Shader, Slot,
     Space, Value, evaluate, float,
@@ -45,6 +46,8 @@ pub enum Resource {
     Heap,
     Push,
     Payload,
+    /// A variable on the stack, by its binding. It is an array, with an element for each invocation.
+    Handed(u32),
     /// A set and a binding.
     Bound(u32, u32),
 }
@@ -63,6 +66,8 @@ pub struct Layout {
     /// Each dimension, arrayed and multisampled that an image is used with.
     pub shapes: Vec<(Dimension, bool, bool)>,
     pub texels: Use,
+    /// Whether it is an image of integers, where a gather says so.
+    pub has_integers: Option<bool>,
     /// The most channels that a store says the image lacks.
     pub lacking_channels: u8,
 }
@@ -138,6 +143,10 @@ impl Flow<'_> {
             Op::If | Op::Terminate | Op::Demote => self.add(operands[0], Use::BRANCH),
             Op::Descriptor => self.add(operands[0], Use::INTEGER | Use::INDEX),
             Op::OutputCounts => operands.iter().for_each(|&count| self.add(count, Use::INTEGER | Use::STEERS)),
+            Op::CallShader if function.fields::<Call>(value).callee == Callee::Callable => {
+                self.add(operands[0], Use::INTEGER | Use::INDEX)
+            }
+            Op::Intersect => operands[1..].iter().for_each(|&operand| self.add(operand, Use::FLOAT)),
             Op::Load | Op::Store if function.fields::<Access>(value).space.has_locations() => {
                 let is_index =
                     op == Op::Store && Slot::at(function.fields::<Access>(value).offset).location == Slot::INDICES;
@@ -228,6 +237,7 @@ impl Usage {
         }
 
         let mut usage = Self::default();
+        let leads_to_nodes = super::rays::leads_to_nodes(shader, function);
         for value in function.values() {
             let op = function.op(value);
             let operands = function.operands(value);
@@ -245,6 +255,13 @@ impl Usage {
                     usage.magnitudes.extend(magnitude.is_normal().then_some(magnitude));
                 }
                 Op::Descriptor => drop(usage.layout(shader, function, value)),
+                // What is read and written through the address is not known.
+                Op::Address => {
+                    let layout = usage.layout(shader, function, operands[0]);
+                    layout.is_written = true;
+                    layout.is_cached = true;
+                    layout.fields.entry(Field { stride: 4, offset: 0, bytes: 4 }).or_default();
+                }
                 Op::Image | Op::ImageWrite => {
                     let access: ImageAccess = function.fields(value);
                     let layout = usage.layout(shader, function, operands[0]);
@@ -253,6 +270,9 @@ impl Usage {
                     layout.is_cached |= !access.coherent && access.op != ImageOp::Atomic && !is_query;
                     if access.op == ImageOp::Store {
                         layout.lacking_channels = layout.lacking_channels.max(4 - access.stored_channels());
+                    }
+                    if access.op == ImageOp::Gather {
+                        layout.has_integers = Some(access.integer);
                     }
                     if !layout.shapes.contains(&shape) {
                         layout.shapes.push(shape);
@@ -263,12 +283,15 @@ impl Usage {
                 }
                 Op::Load | Op::Store | Op::Atomic => {
                     let access: Access = function.fields(value);
-                    if matches!(access.space, Space::Private | Space::Shared | Space::Constant) {
+                    if matches!(access.space, Space::Private | Space::Shared | Space::Constant)
+                        || access.space == Space::Global && leads_to_nodes[operands[0].index()]
+                    {
                         continue;
                     }
                     let layout = usage.layout(shader, function, operands[0]);
                     let ty = function.ty(value);
                     let (place, stride) = known[operands[1].index()];
+                    let stride = if access.space == Space::Stack { gcd(stride, layout.size.into()) } else { stride };
                     layout.is_written |= op != Op::Load;
                     layout.is_cached |= !access.coherent && op != Op::Atomic;
                     // A store has no type of its own, but makes a buffer an array.
@@ -318,6 +341,7 @@ impl Usage {
         let resource = match variable.space {
             Space::Push => Resource::Push,
             Space::Payload => Resource::Payload,
+            Space::Stack => Resource::Handed(variable.binding),
             _ => Resource::Bound(variable.set, variable.binding),
         };
         let layout = self.resources.entry(resource).or_default();

@@ -85,7 +85,7 @@ impl<'a> Staging<'a> {
             &Work::Dispatch(groups) => Command::Dispatch(groups),
             Work::Vertices(draw) => staging.vertices(&mut job, draw),
             Work::Fragments { triangles, quads } => staging.fragments(&mut job, triangles, quads),
-            Work::Primitives { .. } | Work::Points { .. } => {
+            Work::Primitives { .. } | Work::Points { .. } | Work::Rays(_) => {
                 unreachable!("a module of such a stage has no interface here")
             }
         };

@@ -6,6 +6,7 @@ use super::fields::{FIRST_GENERIC, Fields, SETS};
 use super::stored::{Place, Stored};
 use crate::back::amd::abi::{self, Abi, Argument, SetEntry};
 use crate::back::amd::isa::{Format, Generation, Reg, Scratch, export};
+use crate::back::amd::stage::HardwareStage;
 use crate::driver::Order;
 use crate::driver::reflect::EntryPoint;
 use crate::ir::{Denormals, Shader, Slot, Space, Stage};
@@ -20,17 +21,25 @@ const BUILT_IN_OUTPUTS: [(isize, u8); 5] = [
     (23, Slot::VIEWPORT),
 ];
 
-struct Reader<'a> {
+pub struct Reader<'a> {
     fields: &'a Fields,
     stored: &'a Stored,
-    stage: Stage,
-    generation: Generation,
+    hardware: HardwareStage,
+    pub stage: Stage,
+    pub generation: Generation,
     /// Ours says which built-in inputs and outputs the shader has. RADV stores those as flags that no probe can find.
-    ours: &'a Abi,
-    abi: Abi,
+    pub ours: &'a Abi,
+    pub abi: Abi,
 }
 
-pub fn abi(fields: &Fields, stored: &Stored, order: &Order, shader: &Shader, ours: &Abi) -> Result<Abi> {
+pub fn abi(
+    fields: &Fields,
+    stored: &Stored,
+    order: &Order,
+    shader: &Shader,
+    hardware: HardwareStage,
+    ours: &Abi,
+) -> Result<Abi> {
     let machine = stored.code.machine;
     let figure = |name| stored.reported.statistic(name).unwrap_or(0) as u32;
     let float_mode = stored.word(fields.float_mode);
@@ -47,13 +56,15 @@ pub fn abi(fields: &Fields, stored: &Stored, order: &Order, shader: &Shader, our
         ..Abi::default()
     };
     let stage = shader.stage;
-    let mut reader = Reader { fields, stored, stage, generation: machine.generation, ours, abi };
+    let mut reader = Reader { fields, stored, hardware, stage, generation: machine.generation, ours, abi };
     reader.place_descriptors(order, shader)?;
     let first_free = reader.user_sgprs();
     match stage {
         Stage::Compute => reader.for_workgroups(first_free),
         Stage::Vertex => reader.for_vertices(first_free)?,
-        _ => reader.for_fragments(first_free)?,
+        Stage::Fragment => reader.for_fragments(first_free)?,
+        Stage::Geometry if hardware == HardwareStage::Vertex => reader.for_copy(first_free)?,
+        _ => reader.for_stage_alone(hardware, first_free)?,
     }
     Ok(reader.abi)
 }
@@ -99,17 +110,33 @@ impl Reader<'_> {
         self.stored.read::<2>(entry)[1]
     }
 
+    /// The numbers in the table leave out the eight SGPRs that the hardware puts before those of a merged shader.
+    fn skipped(&self) -> u16 {
+        if self.hardware.is_merged() { 8 } else { 0 }
+    }
+
+    /// The user SGPRs that have no meaning yet, in order.
+    pub fn other_user_sgprs(&self) -> Vec<Reg> {
+        let entries = (SETS + 1..SETS + self.fields.other_entries).map(|index| self.fields.sets.plus(2 * index));
+        let indices =
+            entries.map(|entry| self.stored.read(entry).map(u16::from)).flat_map(|[first, count]| first..first + count);
+        let is_named = |reg: &Reg| self.abi.arguments.iter().any(|&(it, own)| own == *reg && it != Argument::Setting);
+        let mut others =
+            Vec::from_iter(indices.map(|index| Reg::sgpr(self.skipped() + index)).filter(|it| !is_named(it)));
+        others.sort_unstable();
+        others
+    }
+
     /// Gives the first SGPR after them.
     fn user_sgprs(&mut self) -> u16 {
         let Self { fields, stored, .. } = *self;
-        // The numbers in the table leave out the eight that the hardware puts before those of an NGG shader.
-        let skipped = if self.is_ngg() { 8 } else { 0 };
+        let skipped = self.skipped();
+        let is_compute = self.hardware == HardwareStage::Compute;
         let resources = stored.word(fields.resources);
-        let highest_bit =
-            if self.stage == Stage::Compute || self.generation < Generation::Gfx900 { 0 } else { resources >> 27 & 1 };
+        let highest_bit = if is_compute || self.generation < Generation::Gfx900 { 0 } else { resources >> 27 & 1 };
         let end = skipped + (resources >> 1 & 31 | highest_bit << 5) as u16;
         (skipped..end).for_each(|index| self.add(Argument::Setting, Reg::sgpr(index)));
-        let base = if self.stage == Stage::Compute { Argument::ScratchBase } else { Argument::Rings };
+        let base = if is_compute { Argument::ScratchBase } else { Argument::Rings };
         (0..2).for_each(|half| self.add(base(half), Reg::sgpr(half.into())));
 
         let inline = bits_of(u64::from_le_bytes(stored.read(fields.inline_mask))).map(Argument::PushConstant);
@@ -120,7 +147,7 @@ impl Reader<'_> {
             (fields.view_index, vec![Argument::ViewIndex]),
         ];
         entries.extend((0..SETS).map(|set| (fields.sets.plus(2 * set), vec![Argument::Set(set as u8)])));
-        if self.stage == Stage::Compute {
+        if is_compute {
             let part = if self.count(fields.workgroup_counts) == 2 {
                 Argument::WorkgroupCountAddress
             } else {
@@ -133,6 +160,9 @@ impl Reader<'_> {
                 draw.remove(1);
             }
             entries.extend([(fields.vertex_buffers, vec![Argument::VertexBuffers]), (fields.draw, draw)]);
+        } else if self.stage == Stage::Mesh {
+            let counts = (0..3).map(Argument::WorkgroupCount).filter(|_| self.count(fields.draw) >= 3);
+            entries.push((fields.draw, counts.chain([Argument::DrawIndex]).collect()));
         }
         for (entry, arguments) in entries {
             let [first, count] = stored.read(entry).map(u16::from);
@@ -144,16 +174,16 @@ impl Reader<'_> {
     }
 
     fn is_ngg(&self) -> bool {
-        self.stage == Stage::Vertex && self.generation.limits().ngg
+        self.hardware == HardwareStage::Ngg
     }
 
     /// Those that the hardware adds, with the scratch offset after them.
-    fn system_sgprs(&mut self, first: u16, arguments: impl Iterator<Item = Argument>) {
+    pub fn system_sgprs(&mut self, first: u16, arguments: impl Iterator<Item = Argument>) {
         let offset = (self.generation.limits().scratch != Scratch::Given).then_some(Argument::ScratchOffset);
         (first..).zip(arguments.chain(offset)).for_each(|(index, argument)| self.add(argument, Reg::sgpr(index)));
     }
 
-    fn for_workgroups(&mut self, first_free: u16) {
+    pub fn for_workgroups(&mut self, first_free: u16) {
         let resources = self.stored.word(self.fields.resources);
         let all = [0, 1, 2].map(Argument::WorkgroupId).into_iter().chain([Argument::WaveInfo]);
         let enabled = all.zip(7..).filter(|(_, bit)| resources >> bit & 1 != 0).map(|(it, _)| it);
@@ -175,26 +205,39 @@ impl Reader<'_> {
         Ok(exports.map(|export| export.immediate).collect())
     }
 
+    /// Those of an NGG shader whose primitives come from the hardware.
+    pub fn for_primitives_passed_on(&mut self) {
+        self.abi.is_passthrough = self.stored.read(self.fields.is_passthrough) != [0];
+        self.add(Argument::GroupCounts, Reg::sgpr(2));
+        (0..2).for_each(|part| self.add(Argument::Connectivity(part), Reg::vgpr(part.into())));
+        // Edge flags, which Vulkan has no use for.
+        if self.generation < Generation::Gfx1201 {
+            self.add(Argument::Setting, Reg::vgpr(3));
+        }
+    }
+
     fn for_vertices(&mut self, first_free: u16) -> Result<()> {
         let limits = self.generation.limits();
-        let targets = self.targets()?;
-        if targets.contains(&export::PRIMITIVE) != self.is_ngg() {
-            return Err(Error::unsupported("it runs vertex shaders without NGG"));
-        }
         if self.is_ngg() {
-            self.abi.is_passthrough = self.stored.read(self.fields.is_passthrough) != [0];
-            self.add(Argument::GroupCounts, Reg::sgpr(2));
+            self.for_primitives_passed_on();
             self.add(Argument::Counts, Reg::sgpr(3));
             self.add(if limits.attribute_ring { Argument::RingOffset } else { Argument::ScratchOffset }, Reg::sgpr(5));
-            (0..2).for_each(|part| self.add(Argument::Connectivity(part), Reg::vgpr(part.into())));
-            // Edge flags, which Vulkan has no use for.
-            self.add(Argument::Setting, Reg::vgpr(3));
         } else {
             self.system_sgprs(first_free, std::iter::empty());
         }
         self.add(Argument::VertexId, Reg::vgpr(limits.vertex_ids[0]));
         self.add(Argument::InstanceId, Reg::vgpr(limits.vertex_ids[1]));
         self.add(Argument::PrimitiveId, Reg::vgpr(limits.primitive_id));
+        self.read_exports()
+    }
+
+    /// What the exports of vertices and primitives mean.
+    pub fn read_exports(&mut self) -> Result<()> {
+        let limits = self.generation.limits();
+        let targets = self.targets()?;
+        if self.stage.shades_vertices() && targets.contains(&export::PRIMITIVE) != self.is_ngg() {
+            return Err(Error::unsupported("it runs vertex shaders without NGG"));
+        }
 
         let generic = (0..Slot::GENERIC).map(|location| (FIRST_GENERIC + isize::from(location), location));
         let parameter =
@@ -220,8 +263,9 @@ impl Reader<'_> {
 
     fn for_fragments(&mut self, first_free: u16) -> Result<()> {
         let Self { fields, stored, ours, .. } = *self;
-        let rotations = ours.register(Argument::Rotations).map(|_| Argument::Rotations);
-        self.system_sgprs(first_free, [Argument::PrimitiveMask].into_iter().chain(rotations));
+        let optional = [Argument::Collision, Argument::Rotations].into_iter().filter(|&it| ours.register(it).is_some());
+        self.system_sgprs(first_free, [Argument::PrimitiveMask].into_iter().chain(optional));
+        self.abi.interlocks = ours.interlocks;
         let pairs = (0..6).flat_map(|kind| [0, 1].map(|part| Argument::Barycentric(kind, part)));
         let others = [Argument::FrontFace, Argument::Ancillary, Argument::SampleCoverage, Argument::Pixel];
         let all = Vec::from_iter(pairs.chain((0..4).map(Argument::FragCoord)).chain(others));

@@ -31,6 +31,8 @@ const BUILT_IN_INPUTS: [(u8, &str); 5] = [
 pub struct Fields {
     /// Entries of the table of user SGPRs. That of set 0 is the first.
     pub sets: Place,
+    /// How many entries follow those of the sets.
+    pub other_entries: isize,
     pub set_table: Place,
     pub push_constants: Place,
     pub inline_push_constants: Place,
@@ -159,6 +161,7 @@ impl Fields {
 
         let mut fields = Self {
             sets,
+            other_entries: others().take_while(|&entry| entry != end).count() as isize,
             set_table: grown("the table of sets", &plain, &probe.compute(&String::from_iter(many_sets), &sum)?)?,
             push_constants: grown("the push constants", &plain, &probe.compute(pushed, "pushed[result]")?)?,
             inline_push_constants: grown("the inline push constants", &plain, &inline)?,

@@ -7,6 +7,7 @@
 //! driver itself needs. [`stored`] cuts a shader out of that, [`fields`] finds out where this build of Mesa keeps each
 //! fact, and [`convention`] turns the facts into an [`Abi`](crate::back::amd::abi::Abi).
 
+mod alone;
 mod convention;
 mod fields;
 mod stored;
@@ -20,6 +21,7 @@ use spirv::{GlslStd450Op as Glsl, Op};
 use crate::back::Target;
 use crate::back::amd::Executable;
 use crate::back::amd::isa::Generation;
+use crate::back::amd::stage::{HardwareStage, is_wrapped};
 use crate::driver::{Drivers, Order, Purpose, find};
 use crate::front::words::instructions;
 use crate::ir::Shader;
@@ -76,17 +78,38 @@ impl Radv {
     pub fn witness(&mut self, order: &Order, shader: &Shader, ours: &Executable) -> Result<Witness> {
         let machine = ours.code.machine;
         let fields = Self::fields(machine.generation)?;
-        let mut stored = self.compile(machine.generation, order)?;
-        if stored.code.machine != machine {
+        if shader.stage.traces_rays() {
+            return Err(Error::unsupported("its ray tracing shaders call each other in a way of their own"));
+        } else if order.declares(spirv::Capability::ComputeDerivativeGroupQuadsKHR) {
+            return Err(Error::unsupported("it takes derivatives in compute shaders only along rows"));
+        }
+        let mut shaders = if is_wrapped(shader.stage) {
+            let order = Order { wants_object: true, ..order.clone() };
+            Stored::of_object(&self.drivers.build(Target::Radv(machine.generation), &order)?.stored, machine)?
+        } else {
+            vec![self.compile(machine.generation, order)?]
+        };
+        if shaders[0].code.machine != machine {
             return Err(Error::unsupported("it takes waves of another size"));
         }
         if machine.generation == Generation::Gfx1150 && !fields.sets_priority {
             // Without a GPU, Mesa 25.0 takes this chip for its predecessor.
-            stored.code.machine.generation = Generation::Gfx1100;
+            shaders.iter_mut().for_each(|stored| stored.code.machine.generation = Generation::Gfx1100);
         }
-        let abi = convention::abi(&fields, &stored, order, shader, &ours.abi)?;
+        let executable = |stored: &Stored, hardware, ours: &Executable, copy| -> Result<Executable> {
+            let abi = convention::abi(&fields, stored, order, shader, hardware, &ours.abi)?;
+            Ok(Executable { code: stored.code.clone(), abi, copy })
+        };
+        // Up to gfx1030, a geometry shader that is compiled alone does without NGG.
+        let executable = match &shaders[..] {
+            [main, copy] => {
+                let copy = executable(copy, HardwareStage::Vertex, ours.copy.as_deref().unwrap_or(ours), None)?;
+                let hardware = HardwareStage::Geometry { is_merged: machine.generation >= Generation::Gfx900 };
+                executable(main, hardware, ours, Some(Box::new(copy)))?
+            }
+            all => executable(&all[0], HardwareStage::of(machine.generation, shader.stage), ours, None)?,
+        };
         let back_face = if fields.has_float_face { (-1f32).to_bits() } else { 0 };
-        let executable = Executable { code: stored.code, abi, copy: None };
         let has_memory_model = order.declares(spirv::Capability::VulkanMemoryModel);
         Ok(Witness { executable, back_face, has_loose_function: has_loose_function(&order.words), has_memory_model })
     }

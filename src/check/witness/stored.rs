@@ -1,7 +1,7 @@
 //! A shader as RADV keeps it in a pipeline cache: a header of facts, a few sizes, its statistics, and its code.
 
 use crate::back::amd::assemble::MachineCode;
-use crate::back::amd::isa::{Generation, Instruction, Machine};
+use crate::back::amd::isa::{self, Generation, Instruction, Machine, Opcode};
 use crate::driver::Executable;
 use crate::support::error::{Error, Result};
 
@@ -39,15 +39,65 @@ impl Stored {
             Some((sizes, candidates.find(|code| u64::from(!crc32fast::hash(code)) == checksum)?))
         };
         let (sizes, code) = (0..bytes.len()).find_map(code_after).ok_or_else(missing)?;
+        let machine = Machine { generation, wave_size: reported.wave_size as u8 };
+        Ok(Self::new(&bytes[..sizes], code, size as u32, machine, reported))
+    }
+
+    fn new(header: &[u8], code: &[u8], code_size: u32, machine: Machine, reported: Executable) -> Self {
         let code = MachineCode {
-            machine: Machine { generation, wave_size: reported.wave_size as u8 },
+            machine,
             words: code.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect(),
-            code_size: size as u32,
+            code_size,
             instructions: 0,
             cost: Default::default(),
             lines: Vec::new(),
         };
-        Ok(Self { header: bytes[..sizes].to_vec(), code, reported })
+        Self { header: header.to_vec(), code, reported }
+    }
+
+    /// The shaders of a shader object. After an id, each has a word that says that it is there, a hash and its size.
+    pub fn of_object(bytes: &[u8], machine: Machine) -> Result<Vec<Self>> {
+        let word = |bytes: &[u8], at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize);
+        // The header ends with that size too, and the code comes last.
+        let shader = |own: &[u8]| {
+            let sizes =
+                ((0..own.len()).step_by(4).find(|&at| word(own, at) == Some(own.len()))? + 4).next_multiple_of(8);
+            let code = own.get(own.len().checked_sub(word(own, sizes)?)?..)?;
+            let size = word(own, sizes + 4).filter(|size| (4..=code.len()).contains(size))?;
+            let mut stored = Self::new(&own[..sizes], code, size as u32, machine, Executable::default());
+            stored.trap_counters();
+            Some(stored)
+        };
+        let mut shaders = Vec::new();
+        let mut rest = bytes.get(16..).unwrap_or_default();
+        while word(rest, 0) == Some(1) {
+            let Some((own, after)) = word(rest, 24).and_then(|size| rest[28..].split_at_checked(size)) else { break };
+            shaders.extend(shader(own));
+            rest = after;
+        }
+        if shaders.is_empty() {
+            Err(Error::unsupported("its shader object does not hold the code"))
+        } else {
+            Ok(shaders)
+        }
+    }
+
+    /// Code for queries counts in the global data share, which the emulator lacks. No launch has a query, so a trap will do.
+    fn trap_counters(&mut self) {
+        const DATA_SHARE: u32 = 0b11_0110;
+        let MachineCode { machine, words, code_size, .. } = &mut self.code;
+        let mut traps = Vec::new();
+        let trap = Instruction::new(Opcode::s_trap, &[], &[]);
+        (0..2).for_each(|_| isa::encode(&trap, *machine, &mut traps).expect("every chip has it"));
+        let mut at = 0;
+        while at + 1 < *code_size as usize / 4 {
+            match isa::decode(&words[at..], *machine) {
+                Ok((_, length)) => at += length,
+                Err(_) if words[at] >> 26 == DATA_SHARE => words[at..at + 2].copy_from_slice(&traps),
+                // It may be a pair, which has two dwords and perhaps a literal.
+                Err(_) => at += 2,
+            }
+        }
     }
 
     /// Zeros where the header ends.

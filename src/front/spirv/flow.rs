@@ -170,6 +170,9 @@ impl<'a> Translator<'a> {
                         self.discard(Op::Terminate).map(|()| Step::Close)
                     };
                 }
+                Spv::IgnoreIntersectionKHR | Spv::TerminateRayKHR if self.form() == Form::Scalar => {
+                    self.give_verdict(row.op)?
+                }
                 Spv::Unreachable => return Ok(Step::Close),
                 Spv::Label | Spv::FunctionEnd => return Err(Error::invalid("the block before it has no end")),
                 _ => self.instruction(row, w)?,
@@ -198,6 +201,19 @@ impl<'a> Translator<'a> {
         self.flush();
         self.privates.open_arm(false);
         self.e.begin_block()
+    }
+
+    pub fn begin_else(&mut self) {
+        self.flush();
+        self.e.begin_else(&[]);
+        self.privates.close_arm();
+        self.privates.open_arm(false);
+    }
+
+    pub fn begin_loop(&mut self, hint: Hint) -> Label {
+        self.flush();
+        self.privates.open_arm(true);
+        self.e.begin_loop(hint, &mut [])
     }
 
     pub fn end_construct(&mut self) {
@@ -235,10 +251,8 @@ impl<'a> Translator<'a> {
             let next = w[2];
             let control = LoopControl::from_bits_truncate(w[3]);
             self.start_of(merge).and(self.start_of(next))?;
-            self.flush();
             let hint = hint(control.contains(LoopControl::UNROLL), control.contains(LoopControl::DONT_UNROLL));
-            let exit = self.e.begin_loop(hint, &mut []);
-            self.privates.open_arm(true);
+            let exit = self.begin_loop(hint);
             self.push_frame(Construct::Loop { header: label }, merge, Some(exit));
             self.items.entry_mut(label).home = self.flow.frames.len() as u32;
             let branches = self.module.id(next).count.saturating_sub(u16::from(next == label));
@@ -366,10 +380,7 @@ impl<'a> Translator<'a> {
         match frame.construct {
             Construct::Selection { header, otherwise: Some(otherwise), emitted } if otherwise != frame.merge => {
                 frame.construct = Construct::Selection { header, otherwise: None, emitted };
-                self.flush();
-                self.e.begin_else(&[]);
-                self.privates.close_arm();
-                self.privates.open_arm(false);
+                self.begin_else();
                 return Ok(Step::Branch(otherwise));
             }
             Construct::Selection { otherwise, emitted: true, .. } => {

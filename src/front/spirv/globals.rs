@@ -6,6 +6,7 @@ use super::decoration::Qualifiers;
 use super::item::{InstructionSet, Item, is_not};
 use super::module::Marks;
 use super::pointer::{Pointer, Root};
+use super::tracing::Tracing;
 use super::translator::{Translator, fast_math_flags};
 use super::types::{Kind, Number, TypeInfo, TypeRef};
 use crate::ir::{Denormals, Flags, Form, Primitives, Space, Stage, Variable, float};
@@ -27,12 +28,14 @@ pub struct Modes {
     pub has_derivatives: bool,
     pub has_square_quads: bool,
     pub has_payload: bool,
+    pub tracing: Tracing,
+
     /// Whether the vector form may drop a zero from a sum, and take a product with zero to be zero.
     pub folds_zeros: bool,
     /// The float types that have an `FPFastMathDefault`.
     fast_math_types: Vec<u32>,
     /// The one variable that all explicitly laid out shared blocks are views of.
-    shared_blocks: Option<u32>,
+    pub shared_blocks: Option<u32>,
 }
 
 /// What the vector form permits unless the module grants more. Its output runs on every vendor's driver, so it is
@@ -43,13 +46,14 @@ impl<'a> Translator<'a> {
     /// Starts the shader and the builder, and reads all that the entry point's function can name.
     pub fn read_globals(&mut self, entry: &[u32]) -> Result<()> {
         let stage = super::stage(entry[1])?;
-        if self.form() == Form::Scalar && stage >= Stage::RayGeneration {
-            return Err(Error::unsupported(format!("this target has no {} shaders", stage.name().replace('_', " "))));
+        if self.form() == Form::Scalar && self.module.declares(Capability::RayTracingNV) {
+            return Err(Error::unsupported("NVIDIA's own ray tracing"));
         } else if self.form() == Form::Scalar && self.module.declares(Capability::MeshShadingNV) {
             return Err(Error::unsupported("NVIDIA's own task and mesh shaders"));
         }
         self.shader.primitives = Primitives { invocations: (stage == Stage::Geometry).into(), ..Primitives::default() };
         self.modes.has_derivatives = stage == Stage::Fragment;
+
         self.shader.variables.clear();
         self.shader.files.clear();
         self.shader.carried.clear();
@@ -88,6 +92,9 @@ impl<'a> Translator<'a> {
             self.shader.check_primitives()?;
             self.begin_primitives();
             self.settle_matrix_layout()?;
+            if !self.must_repeat {
+                self.begin_tracing();
+            }
             return self.zero_shared_memory();
         }
         self.limit_float_flags();
@@ -314,6 +321,7 @@ impl<'a> Translator<'a> {
             StorageClass::UniformConstant | StorageClass::Uniform | StorageClass::StorageBuffer => {
                 self.declare_resource(ty, id, class)
             }
+            _ if self.shader.stage.traces_rays() && interface.contains(&id) => self.declare_ray_data(ty, id, class),
             _ => Ok(Item::None),
         }
     }
@@ -359,18 +367,18 @@ impl<'a> Translator<'a> {
     fn declare_memory(&mut self, ty: TypeRef, id: u32, space: Space) -> Result<Item> {
         let ty = self.pointee(ty)?;
         let TypeInfo { size, qualifiers, .. } = self.types[ty];
-        let aliases = space == Space::Shared && qualifiers.contains(Qualifiers::BLOCK);
-        let variable = match self.modes.shared_blocks {
-            Some(variable) if aliases => variable,
-            _ => self.add_variable(Variable { space, source: id, ..Variable::default() }),
+        let aliases = qualifiers.contains(Qualifiers::BLOCK);
+        let is_common = space == Space::Shared && (aliases || self.pointer_as_value(StorageClass::Workgroup).is_some());
+        let variable = match is_common {
+            true => self.common_shared_variable(id),
+            false => self.add_variable(Variable { space, source: id, ..Variable::default() }),
         };
-        if aliases {
-            self.modes.shared_blocks = Some(variable);
-        }
         let declared = &mut self.shader.variables[variable as usize];
-        declared.size = declared.size.max(size);
+        // Blocks all start at one place.
+        let offset = if aliases { 0 } else { declared.size.saturating_add(15) & !15 };
+        declared.size = declared.size.max(offset.saturating_add(size));
         let qualifiers = self.module.decorations_of(self.words, id).qualifiers;
-        let pointer = Pointer { qualifiers, ..Pointer::new(ty, Root::Memory(space), variable) };
+        let pointer = Pointer { qualifiers, offset, ..Pointer::new(ty, Root::Memory(space), variable) };
         Ok(Item::Pointer(self.items.add_pointer(pointer)))
     }
 
@@ -388,6 +396,7 @@ impl<'a> Translator<'a> {
             }
             (StorageClass::Uniform | StorageClass::StorageBuffer, Kind::Struct, _) => Space::Storage,
             (_, Kind::Sampler, _) => Space::Sampler,
+            (_, Kind::Structure, _) => Space::Structure,
             (_, _, Some(image)) if image.dimension == Dim::DimBuffer => Space::TexelBuffer,
             (_, Kind::SampledImage(_), _) => Space::CombinedSampler,
             (_, _, Some(image)) if image.storage && image.dimension != Dim::DimSubpassData => Space::StorageImage,

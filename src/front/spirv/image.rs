@@ -18,6 +18,7 @@ use crate::support::error::{Error, Result};
 struct Request {
     access: ImageAccess,
     image: ImageType,
+    is_sparse: bool,
     /// By `ImageOperand`; `NONE` where absent.
     operands: [Value; ImageOperand::ALL.len()],
 }
@@ -41,12 +42,30 @@ impl Request {
         let access = ImageAccess { operands: present.clone().map(|(bit, _)| 1u16 << bit).sum(), ..self.access };
         let operands: Values = present.map(|(_, value)| value).collect();
         let op = if matches!(access.op, ImageOp::Store | ImageOp::Atomic) { Op::ImageWrite } else { Op::Image };
+        let lanes = if self.is_sparse { ImageAccess::SPARSE_LANES } else { lanes };
         e.emit(op, if lanes == 0 { Type::VOID } else { Type::new(32, lanes) }, &operands, access.pack())
     }
 }
 
+/// For an instruction that also says whether its texels are in memory, the one that does not.
+pub fn dense_twin(op: Spv) -> Option<Spv> {
+    Some(match op {
+        Spv::ImageSparseSampleImplicitLod => Spv::ImageSampleImplicitLod,
+        Spv::ImageSparseSampleExplicitLod => Spv::ImageSampleExplicitLod,
+        Spv::ImageSparseSampleDrefImplicitLod => Spv::ImageSampleDrefImplicitLod,
+        Spv::ImageSparseSampleDrefExplicitLod => Spv::ImageSampleDrefExplicitLod,
+        Spv::ImageSparseFetch => Spv::ImageFetch,
+        Spv::ImageSparseGather => Spv::ImageGather,
+        Spv::ImageSparseDrefGather => Spv::ImageDrefGather,
+        Spv::ImageSparseRead => Spv::ImageRead,
+        _ => return None,
+    })
+}
+
 impl Translator<'_> {
     pub fn image(&mut self, op: Spv, ty: TypeRef, id: u32, w: &[u32]) -> Result<Item> {
+        let is_sparse = dense_twin(op).is_some();
+        let op = dense_twin(op).unwrap_or(op);
         let (mut image, mut sampler) = self.handles(w[0])?;
         match op {
             Spv::SampledImage => {
@@ -69,8 +88,8 @@ impl Translator<'_> {
             }
             _ => {}
         }
-        let mut request = self.request(&image)?;
-        let info = self.types[ty];
+        let mut request = Request { is_sparse, ..self.request(&image)? };
+        let info = self.types[if is_sparse { self.types.member(ty, 1)?.ty } else { ty }];
         let texel = match op {
             Spv::ImageFetch | Spv::ImageRead | Spv::ImageWrite => self.texel_access(op, request, w)?,
             Spv::ImageQuerySizeLod | Spv::ImageQuerySize | Spv::ImageQueryLevels | Spv::ImageQuerySamples => {
@@ -93,9 +112,11 @@ impl Translator<'_> {
         if info.leaf.bits == 64 {
             return Err(Error::unsupported("64-bit images"));
         }
+        let code = is_sparse.then(|| self.e.extract(texel, 4));
         let texel = self.e.first_lanes(texel, info.leaf.lanes);
         let narrow = if info.number == Number::Float { Op::F2f } else { Op::U2u };
-        Ok(Item::Leaf(if info.leaf.bits == 32 { texel } else { self.e.convert(narrow, info.leaf.bits, texel) }))
+        let texel = if info.leaf.bits == 32 { texel } else { self.e.convert(narrow, info.leaf.bits, texel) };
+        Ok(code.map_or(Item::Leaf(texel), |code| self.items.aggregate(&[code, texel])))
     }
 
     /// The image and the sampler of `id`. Where it has only one, they are the same.
@@ -128,7 +149,7 @@ impl Translator<'_> {
         // An attachment is read in the layer that is being drawn.
         let arrayed = image.arrayed || image.dimension == Dim::DimSubpassData;
         let access = ImageAccess { dimension, arrayed, multisampled, read_only, coherent, ..ImageAccess::default() };
-        let mut request = Request { access, image, operands: [Value::NONE; _] };
+        let mut request = Request { access, image, is_sparse: false, operands: [Value::NONE; _] };
         request.set(ImageOperand::Image, self.descriptor(pointer, false));
         Ok(request)
     }
@@ -285,12 +306,18 @@ impl Translator<'_> {
         };
         require(offsets.len() == 4, "a gather has four offsets")?;
         // The texel at each offset is the last of the four that a gather reads from there.
-        Ok(self.e.vector_of(4, |e, lane| {
-            let offset = e.convert(Op::I2i, 32, offsets[lane as usize]);
+        let e = &mut self.e;
+        let gathers = [0, 1, 2, 3].map(|lane| {
+            let offset = e.convert(Op::I2i, 32, offsets[lane]);
             request.set(ImageOperand::Offset, e.first_lanes(offset, 2));
-            let texels = request.emit(e, 4);
-            e.extract(texels, 3)
-        }))
+            request.emit(e, 4)
+        });
+        let mut lanes = Values::from_slice(&gathers.map(|texels| e.extract(texels, 3)));
+        if request.is_sparse {
+            let codes = gathers.map(|texels| e.extract(texels, 4));
+            lanes.extend(codes.into_iter().reduce(|all, code| e.ior(all, code)));
+        }
+        Ok(e.vector(&lanes))
     }
 }
 

@@ -207,6 +207,12 @@ impl Translator<'_> {
 
     pub fn read_port(&mut self, port: u32) -> Result<Value> {
         let port = self.interface.ports[port as usize];
+        if self.shader.stage.traces_rays()
+            && let Some(builtin) = port.builtin
+            && let Some(value) = self.ray_input(builtin, port.component)?
+        {
+            return Ok(self.e.expect(value, port.ty));
+        }
         let is_fragment = self.shader.stage == Stage::Fragment;
         let first = match (first_slot(&port, self.interface.clip_inputs), port.builtin) {
             (_, Some(BuiltIn::PrimitiveId)) if !is_fragment => return Ok(self.system_value(Builtin::PrimitiveId, 0)),

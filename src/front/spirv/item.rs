@@ -255,6 +255,10 @@ impl Translator<'_> {
                 let Pointer { base, offset, .. } = self.items.pointers[index as usize];
                 Ok(if offset == 0 { base } else { self.e.op_constant(Op::Iadd, base, offset.into()) })
             }
+            Item::Pointer(index) if self.types[self.type_of(id)?].is_leaf() && self.form() == Form::Scalar => {
+                let pointer = self.items.pointers[index as usize];
+                Ok(self.value_of_pointer(&pointer))
+            }
             Item::Aggregate { .. } => Err(is_not(id, "a scalar or a vector")),
             Item::Deferred(_) if self.types[self.type_of(id)?].is_leaf() => self.materialize(id),
             _ => Err(Error::unsupported(format!(

@@ -33,6 +33,7 @@ impl Translator<'_> {
             (Root::Resource(_), Kind::Image(_) | Kind::Sampler | Kind::SampledImage(_)) => {
                 Ok(Item::Pointer(self.items.add_pointer(pointer)))
             }
+            (Root::Resource(_), Kind::Structure) => Ok(Item::Leaf(self.load_structure(&pointer))),
             _ => self.load(&pointer),
         }
     }
@@ -162,7 +163,7 @@ impl Translator<'_> {
         let known = pointer.align_log2.min(pointer.offset.trailing_zeros() as u8);
         let align_log2 = if space == Space::Global { known.max(natural) } else { known };
         let coherent = pointer.qualifiers.intersects(match space {
-            Space::Uniform | Space::Push => Qualifiers::empty(),
+            Space::Uniform | Space::Push | Space::Stack => Qualifiers::empty(),
             Space::Shared => Qualifiers::VOLATILE,
             _ => Qualifiers::COHERENT | Qualifiers::VOLATILE,
         });
@@ -171,7 +172,7 @@ impl Translator<'_> {
             || !(self.module.writes_buffers || self.module.writes_images);
         let read_only = match space {
             Space::Uniform | Space::Push => true,
-            Space::Shared => false,
+            Space::Shared | Space::Stack => false,
             Space::Payload => self.shader.stage == Stage::Mesh && !coherent,
             _ => unwritten && !coherent,
         };
@@ -259,9 +260,16 @@ impl Translator<'_> {
                 Op::Barrier,
                 Type::VOID,
                 &[],
-                Barrier { execution, memory, shared, buffers, only_releases: false }.pack(),
+                Barrier { execution, memory, shared, buffers, ..Barrier::default() }.pack(),
             );
         }
+        Ok(())
+    }
+
+    pub fn interlock(&mut self) -> Result<()> {
+        require(self.shader.stage == Stage::Fragment, "it belongs in a fragment shader")?;
+        let barrier = Barrier { memory: Scope::Device, buffers: true, interlocks: true, ..Barrier::default() };
+        self.e.emit(Op::Barrier, Type::VOID, &[], barrier.pack());
         Ok(())
     }
 

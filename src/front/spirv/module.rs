@@ -292,6 +292,8 @@ impl Module {
             }
             Spv::CopyMemory | Spv::AtomicStore | Spv::CooperativeMatrixStoreKHR => self.note_write(words, w[1]),
             Spv::ImageWrite | Spv::ImageTexelPointer => self.writes_images = true,
+            // The shader that it calls may.
+            Spv::TraceRayKHR | Spv::ExecuteCallableKHR | Spv::ReportIntersectionKHR => self.writes_buffers = true,
             Spv::FunctionCall => w[4..].iter().for_each(|&id| _ = self.mark(self.id(id).root, Marks::WRITTEN)),
             Spv::ExtInst
                 if w.len() == 7 && (w[4] == GlslStd450Op::Modf as u32 || w[4] == GlslStd450Op::Frexp as u32) =>

@@ -1,7 +1,5 @@
 //! Pointers, which stay symbolic until something is accessed through them.
 
-use spirv::StorageClass;
-
 use super::decoration::Qualifiers;
 use super::item::{Item, is_not};
 use super::module::Marks;
@@ -94,10 +92,10 @@ impl Translator<'_> {
         }
     }
 
-    fn pointer_to_address(&self, id: u32, base: Value) -> Result<Pointer> {
+    fn pointer_to_address(&mut self, id: u32, value: Value) -> Result<Pointer> {
         match self.types[self.type_of(id)?].kind {
-            Kind::Pointer(StorageClass::PhysicalStorageBuffer, pointee) => {
-                Ok(Pointer { base, align_log2: 0, ..Pointer::new(self.type_named(pointee)?, Root::Global, 0) })
+            Kind::Pointer(class, pointee) if self.pointer_as_value(class).is_some() => {
+                Ok(self.pointer_from_value(class, self.type_named(pointee)?, value))
             }
             _ => Err(is_not(id, "a pointer")),
         }

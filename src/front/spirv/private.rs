@@ -10,6 +10,7 @@
 
 use super::item::Item;
 use super::pointer::{Pointer, Root};
+use super::query::State;
 use super::translator::Translator;
 use super::types::{Kind, TypeRef};
 use crate::ir::{Access, Form, Op, Packed, Space, Type, Value, Values, Variable};
@@ -168,6 +169,8 @@ impl Translator<'_> {
         if self.is_token(ty) {
             self.privates.add_field(Type::B32, 1, role, source);
             return Ok(Pointer::new(ty, Root::Private, first));
+        } else if info.holds_query {
+            self.charge(info.fields.saturating_mul(MAX_CELLS))?;
         } else if info.is_plain && role == Role::Plain {
             self.charge(info.leaves.min(info.fields.saturating_mul(MAX_CELLS)))?;
         } else {
@@ -191,14 +194,20 @@ impl Translator<'_> {
             }
             Kind::Struct => (0..info.length)
                 .try_for_each(|index| self.add_fields(self.types.member(ty, index)?.ty, count, role, source)),
-            _ if count.saturating_mul(info.leaf.bytes()) > MAX_FIELD_BYTES => {
-                Err(Error::limit(format!("a private array is over {MAX_FIELD_BYTES} bytes")))
-            }
-            _ => {
-                self.privates.add_field(info.leaf, count, role, source);
-                Ok(())
-            }
+            Kind::RayQuery => State::all()
+                .map(State::shape)
+                .try_for_each(|(ty, each)| self.add_field(ty, count.saturating_mul(each), role, source)),
+            _ if info.is_leaf() => self.add_field(info.leaf, count, role, source),
+            _ => self.charge_leaves(ty),
         }
+    }
+
+    fn add_field(&mut self, ty: Type, count: u32, role: Role, source: u32) -> Result<()> {
+        if count.saturating_mul(ty.bytes()) > MAX_FIELD_BYTES {
+            return Err(Error::limit(format!("a private array is over {MAX_FIELD_BYTES} bytes")));
+        }
+        self.privates.add_field(ty, count, role, source);
+        Ok(())
     }
 
     /// The places of the leaves of a `ty` at `at`, in order.
@@ -302,11 +311,12 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Keeps a value in a field of its own.
-    pub fn spill(&mut self, value: Value) {
+    /// Keeps a value in a field of its own, and gives that.
+    pub fn spill(&mut self, value: Value) -> u32 {
         let field = self.next_field();
         self.privates.add_field(self.e.ty(value), 1, Role::Plain, 0);
         self.assign(field, value);
+        field
     }
 
     /// Gives another value to a field that `spill` has made.
@@ -338,12 +348,19 @@ impl Translator<'_> {
                 Ok(self.e.choose(&candidates, dynamic))
             }
             (Role::Table, true) => Ok(self.privates.cell_mut(place).known),
-            (_, true) if field.first_cell != NONE => Ok(self.read_own(place)),
-            _ => {
-                self.flush_field(place.field);
-                Ok(self.access(place, dynamic, Value::NONE))
-            }
+            _ => Ok(self.read_plain(place, dynamic)),
         }
+    }
+
+    /// Reads an element that is no input.
+    #[inline]
+    pub fn read_plain(&mut self, place: Place, dynamic: Value) -> Value {
+        let field = self.privates.fields[place.field as usize];
+        if dynamic == Value::NONE && field.first_cell != NONE && place.index < field.count {
+            return self.read_own(place);
+        }
+        self.flush_field(place.field);
+        self.access(place, dynamic, Value::NONE)
     }
 
     /// Reads an element that has a cell.
@@ -361,7 +378,7 @@ impl Translator<'_> {
     }
 
     #[inline]
-    fn write(&mut self, place: Place, dynamic: Value, value: Value, lanes: u16) {
+    pub fn write(&mut self, place: Place, dynamic: Value, value: Value, lanes: u16) {
         let field = self.privates.fields[place.field as usize];
         let value = self.e.expect(value, field.ty);
         self.e.mistyped |= field.role == Role::Input;

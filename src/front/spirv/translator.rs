@@ -6,10 +6,12 @@ use super::carry::TemplateIndices;
 use super::emitter::Emitter;
 use super::flow::Flow;
 use super::globals::Modes;
+use super::image::dense_twin;
 use super::interface::Interface;
 use super::item::{InstructionSet, Item, Items, is_not};
 use super::module::{Marks, Module};
 use super::private::Privates;
+use super::query::is_about_query;
 use super::types::{Number, TypeRef, Types};
 use super::{Options, Reader};
 use crate::ir::{Builder, Flags, Form, Location, Op, Shader, Type, Value};
@@ -117,6 +119,7 @@ impl<'a> Translator<'a> {
             self.at = at;
             self.shader.carried.entry_point = at;
             self.read_function(entry[2])?;
+            self.end_tracing();
             self.end_interface();
             require(!self.e.mistyped, "operands do not fit each other")
         };
@@ -264,12 +267,20 @@ impl<'a> Translator<'a> {
                 let op = if self.types[ty].number == Number::Float { Op::Fmul } else { Op::Imul };
                 self.operands::<2>(w).map(|factors| Item::Leaf(self.e.op(op, &factors)))
             }
+            Spv::ReportIntersectionKHR => self.report_intersection(w).map(Item::Leaf),
+            Spv::ConvertUToAccelerationStructureKHR => self.structure_at(w).map(Item::Leaf),
+            _ if is_about_query(op) => self.query_expression(op, ty, w),
             Spv::Transpose | Spv::OuterProduct => self.matrix(op, ty, w),
             _ if within(Spv::MatrixTimesScalar, Spv::MatrixTimesMatrix) => self.matrix(op, ty, w),
             _ if within(Spv::IAddCarry, Spv::SMulExtended) => self.extended_arithmetic(op, w),
             _ if within(Spv::SampledImage, Spv::ImageQuerySamples) || op == Spv::ImageTexelPointer => {
                 self.image(op, ty, id, w)
             }
+            Spv::ImageSparseTexelsResident => {
+                self.leaf(w[0]).map(|code| Item::Leaf(self.e.op_constant(Op::Ieq, code, 0)))
+            }
+            _ if dense_twin(op).is_some() => self.image(op, ty, id, w),
+            Spv::PtrEqual | Spv::PtrNotEqual | Spv::PtrDiff => self.compare_pointers(op, ty, w).map(Item::Leaf),
             _ if within(Spv::AtomicLoad, Spv::AtomicXor) => self.atomic(op, w).map(Item::Leaf),
             Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT => self.atomic(op, w).map(Item::Leaf),
             _ => self.arithmetic(op, ty, id, w).map(Item::Leaf),
@@ -296,6 +307,10 @@ impl<'a> Translator<'a> {
                 self.emit_geometry(op, w)
             }
             Spv::SetMeshOutputsEXT | Spv::EmitMeshTasksEXT => self.emit_mesh(op, w),
+            Spv::BeginInvocationInterlockEXT | Spv::EndInvocationInterlockEXT => self.interlock(),
+            Spv::TraceRayKHR => self.trace_ray(w),
+            Spv::ExecuteCallableKHR => self.execute_callable(w),
+            _ if is_about_query(op) => self.query_statement(op, w),
             Spv::Nop | Spv::AssumeTrueKHR | Spv::LifetimeStart | Spv::LifetimeStop => Ok(()),
             _ => Err(Error::unsupported("this target lacks the instruction")),
         }

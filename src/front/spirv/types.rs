@@ -6,6 +6,7 @@ use spirv::{Capability, Dim, Op as Spv, StorageClass};
 
 use super::decoration::{Decorations, Qualifiers};
 use super::item::Item;
+use super::query::State;
 use super::translator::Translator;
 use crate::ir::matrix::{Layout, Use};
 use crate::ir::{Form, Type};
@@ -66,6 +67,9 @@ pub enum Kind {
     Image(ImageType),
     Sampler,
     SampledImage(ImageType),
+    /// An acceleration structure, which is a leaf: its address.
+    Structure,
+    RayQuery,
     /// A type that only the vector form can carry, and then only whole.
     Foreign,
 }
@@ -94,6 +98,7 @@ pub struct TypeInfo {
     pub is_plain: bool,
     /// Whether it is an image or a sampler, or has one in it.
     pub holds_image: bool,
+    pub holds_query: bool,
     /// Of a cooperative matrix, which is a vector of the elements that one lane holds.
     pub matrix: Option<Use>,
     first_member: u32,
@@ -116,6 +121,7 @@ impl TypeInfo {
         qualifiers: Qualifiers::empty(),
         is_plain: false,
         holds_image: false,
+        holds_query: false,
         matrix: None,
         first_member: 0,
         depth: 0,
@@ -283,9 +289,8 @@ impl Translator<'_> {
                 let holds_image = |&id: &u32| self.type_named(id).is_ok_and(|ty| self.types[ty].holds_image);
                 self.types.points_to_local_image |=
                     class == StorageClass::Function && w.get(1).is_some_and(holds_image);
-                let is_address = class == StorageClass::PhysicalStorageBuffer;
-                let info =
-                    if is_address { TypeInfo::of_leaf(kind, Number::Unsigned, Type::B64) } else { TypeInfo::VOID };
+                let as_value = self.pointer_as_value(class);
+                let info = as_value.map_or(TypeInfo::VOID, |leaf| TypeInfo::of_leaf(kind, Number::Unsigned, leaf));
                 TypeInfo { kind, stride: stride.unwrap_or(0), ..info }
             }
             Spv::TypeImage => {
@@ -313,6 +318,14 @@ impl Translator<'_> {
             }
             _ if self.form() == Form::Vector => TypeInfo { kind: Kind::Foreign, ..TypeInfo::VOID },
             Spv::TypeCooperativeMatrixKHR => self.matrix_type(w)?,
+            Spv::TypeAccelerationStructureKHR => TypeInfo::of_leaf(Kind::Structure, Number::Unsigned, Type::B64),
+            Spv::TypeRayQueryKHR => TypeInfo {
+                kind: Kind::RayQuery,
+                holds_query: true,
+                fields: State::all().count() as u32,
+                ..TypeInfo::VOID
+            },
+            Spv::TypeHitObjectNV => return Err(Error::unsupported("NVIDIA's own hit objects")),
             Spv::TypeCooperativeMatrixNV
             | Spv::TypeCooperativeVectorNV
             | Spv::TypeTensorLayoutNV
@@ -413,6 +426,7 @@ impl Translator<'_> {
             info.depth = info.depth.max(inner.depth + 1);
             info.is_plain &= inner.is_plain;
             info.holds_image |= inner.holds_image;
+            info.holds_query |= inner.holds_query;
         }
         Ok(TypeInfo { size: aligned(info.size, info.alignment), ..info })
     }

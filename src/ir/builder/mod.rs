@@ -174,6 +174,8 @@ impl Builder {
                 self.number(instruction, unchanged.max(converged))
             }
             Op::Terminate | Op::Demote if self.function.constant(operands[0]) == Some(0) => Value::NONE,
+            // It reads memory that never changes, and may fault where it is not meant to run.
+            Op::Intersect => self.number(instruction, Value(0)),
             _ if op.is(Properties::FLOATING) => self.floating(op, ty, immediate),
             _ if op.is(Properties::PURE) => self.number(instruction, Value(0)),
             _ if op.is(Properties::CONVERGENT) => self.number(instruction, self.converged_since),
@@ -421,7 +423,7 @@ impl Builder {
             Op::Output | Op::Clock => {}
             Op::Terminate | Op::Demote => self.diverge(),
             // Tracing a ray may deal the invocations out to new subgroups.
-            Op::OpaqueEffect => {
+            Op::OpaqueEffect | Op::CallShader => {
                 self.diverge();
                 self.forget_memory();
             }

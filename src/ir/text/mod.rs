@@ -32,6 +32,7 @@ impl Syntax {
             Op::Input | Op::Interpolate | Op::Corner | Op::Output => Self::packed::<Slot>(),
             Op::Argument => Self::packed::<super::Passed>(),
             Op::Reduce => Self::packed::<Reduction>(),
+            Op::CallShader => Self::packed::<super::ray::Call>(),
             Op::MatrixMultiply => Self::packed::<super::matrix::Matrices>(),
             Op::Parameter | Op::Get | Op::Set => Self::packed::<module::Cell>(),
             Op::Trap => Self::packed::<module::Cause>(),

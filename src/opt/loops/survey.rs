@@ -57,6 +57,8 @@ fn cost(op: Op) -> u64 {
     match op {
         Op::Const | Op::Undef | Op::Variable | Op::Vec | Op::Extract | Op::Phi | Op::Descriptor => 0,
         Op::Fneg | Op::Fabs => 0,
+        // All that is live is saved and loaded again, and all that follows is copied.
+        Op::CallShader => 1024,
         Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod => 16,
         _ => 1,
     }

@@ -114,7 +114,7 @@ impl Decoder<'_> {
     fn source(&mut self, code: u32, ty: Type) -> Checked<Operand> {
         let generation = self.machine.generation;
         match code {
-            0..128 | 253 | 256.. => Ok(self.reg(code).into()),
+            0..128 | 239 | 253 | 256.. => Ok(self.reg(code).into()),
             LITERAL => {
                 let dword = self.literal()?;
                 let bits = literal_value(dword, ty);
@@ -417,13 +417,12 @@ impl Decoder<'_> {
             let count = usize::from(instruction.source_dwords(instruction.address_index(), self.machine)) - 1;
             if named > 0 {
                 require(count <= named || self.machine.generation >= Gfx1100, "too few addresses")?;
-                let mut rest = [0; 12];
+                let mut given = [0; 12];
                 for at in (0..named).step_by(4) {
-                    rest[at..at + 4].copy_from_slice(&self.next()?.to_le_bytes());
+                    given[at..at + 4].copy_from_slice(&self.next()?.to_le_bytes());
                 }
-                (named..count).for_each(|at| rest[at] = rest[at - 1].wrapping_add(1));
-                rest[count..].fill(0);
-                image.scattered = Some(rest);
+                let others = instruction.named_addresses(self.machine.generation).skip(1).zip(given);
+                image.scatter((word >> 32) as u8, count + 1, others);
             }
         }
         instruction.extra = Extra::Image(image);

@@ -126,7 +126,7 @@ impl Encoder<'_> {
             Operand::Reg(reg) if reg.is_vgpr() => {
                 Ok(256 + self.vgpr(Some(reg), instruction.source_dwords(index, machine))?)
             }
-            Operand::Reg(Reg::SCC) => Ok(Reg::SCC.0.into()),
+            Operand::Reg(reg @ (Reg::SCC | Reg::LEAVING_WAVE)) => Ok(reg.0.into()),
             Operand::Reg(reg) => self.sgpr(Some(reg), instruction.source_dwords(index, machine)),
             Operand::Constant(bits) => {
                 let ty = instruction.source_type(index, machine);
@@ -365,6 +365,9 @@ impl Encoder<'_> {
             let masks = if atomic == super::Atomic::CompareSwap { [3, 15] } else { [1, 3] };
             require(masks.contains(&image.dmask), "dmask doesn't suit the atomic")?;
         }
+        let plain = if self.machine.generation >= Gfx1201 { Flags::empty() } else { Flags::UNORM };
+        let is_plain = (image.dmask, image.dim, instruction.flags) == (15, Dim::D1, plain);
+        require(is_plain || !instruction.opcode.is(Traits::RAY), "an intersection has no modifiers")?;
         let filters = instruction.opcode.has_sampler();
         let levels = instruction.opcode.is(Traits::LOD) && instruction.opcode != Opcode::image_get_resinfo;
         let multisampled = matches!(image.dim, Dim::D2Msaa | Dim::D2MsaaArray);
@@ -379,27 +382,24 @@ impl Encoder<'_> {
         let first = instruction.sources[instruction.address_index()].reg();
         let count = instruction.source_dwords(instruction.address_index(), self.machine);
         let start = self.vgpr(first, 1)?;
-        let follows = |vgprs: &[u8], start: u32| vgprs.iter().zip(start + 1..).all(|(&a, b)| u32::from(a) == b);
-        match image.scattered.as_ref().map(|rest| &rest[..usize::from(count) - 1]) {
-            Some(mut rest) if !follows(rest, start) => {
-                // gfx1100 takes the address's remainder from the registers after the last one named.
-                if generation >= Gfx1100 && rest.len() > 4 && follows(&rest[4..], rest[3].into()) {
-                    rest = &rest[..4];
-                }
-                require(rest.len() < generation.limits().image_addresses.into(), "too many separate addresses")?;
-                for (index, &vgpr) in rest.iter().enumerate() {
-                    addresses[index / 4] |= u32::from(vgpr) << (index % 4 * 8);
-                }
-                *address_dwords = rest.len().div_ceil(4);
+        let named = instruction.named_addresses(generation);
+        if instruction.has_scattered_address() {
+            let has_room = named.clone().count() <= generation.limits().image_addresses.into();
+            require(has_room && image.fits(start, count.into(), named.clone()), "too many separate addresses")?;
+            for (index, at) in named.skip(1).enumerate() {
+                addresses[index / 4] |= image.vgpr(start, at) << (index % 4 * 8);
+                *address_dwords = index / 4 + 1;
             }
-            _ => _ = self.vgpr(first, count)?,
+        } else {
+            self.vgpr(first, count)?;
         }
         let (dim, length) = layout::image_fields(generation);
         let shape = match generation >= Gfx1010 {
             true => dim.put(image.dim as u32) | length.put(*address_dwords as u32),
             false => u64::from(image.dim.is_layered()) << 14,
         };
-        Ok(self.immediate(0, 0)? | u64::from(image.dmask) << 8 | shape)
+        let has_short_descriptor = u64::from(instruction.opcode.is(Traits::RAY));
+        Ok(self.immediate(0, 0)? | u64::from(image.dmask) << 8 | has_short_descriptor << 15 | shape)
     }
 
     fn export(&self) -> Checked<u64> {

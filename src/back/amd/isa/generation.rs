@@ -252,7 +252,7 @@ const GFX1201: Limits = Limits {
     smem_offset: 0x7f_ffff,
     global_offset: -0x80_0000..=0x7f_ffff,
     image_addresses: 4,
-    no_wait: Wait { sample: 63, km: 31, ..GFX1100.no_wait },
+    no_wait: Wait { sample: 63, km: 31, bvh: 7, ..GFX1100.no_wait },
     wide_permute: true,
     coherent_store_glc: true,
     wave_index: [25, 5],

@@ -172,6 +172,33 @@ impl Dim {
     }
 }
 
+/// Where each operand of an intersection starts: the node, the extent, the origin, the direction and its reciprocals.
+const RAY_OPERANDS: [u8; 5] = [0, 2, 3, 6, 9];
+
+impl Image {
+    /// The index of the VGPR with a dword of an address whose first is in the VGPR `start`.
+    pub fn vgpr(self, start: u32, at: usize) -> u32 {
+        match self.scattered {
+            Some(rest) if at > 0 => rest[at - 1].into(),
+            _ => start + at as u32,
+        }
+    }
+
+    /// Whether each of `count` dwords that is not `named` follows the one before.
+    pub fn fits(self, start: u32, count: usize, named: impl Iterator<Item = usize> + Clone) -> bool {
+        (1..count).all(|at| self.vgpr(start, at) == self.vgpr(start, at - 1) + 1 || named.clone().any(|it| it == at))
+    }
+
+    /// The address of `count` dwords from `start`, with these others named.
+    pub fn scatter(&mut self, start: u8, count: usize, named: impl Iterator<Item = (usize, u8)>) {
+        let mut all = [0; 13];
+        for (first, vgpr) in [(0, start)].into_iter().chain(named) {
+            (first..count).for_each(|at| all[at] = vgpr.wrapping_add((at - first) as u8));
+        }
+        self.scattered = (count > 1).then(|| std::array::from_fn(|at| all[at + 1]));
+    }
+}
+
 /// In the immediate of gfx1201's `lds_param_load`: it waits until memory instructions have read their VGPRs.
 pub const WAITS_FOR_MEMORY: i32 = 16;
 
@@ -199,6 +226,8 @@ pub mod message {
     pub const SAME_LEVELS: i32 = 2;
     /// The one that `s_sendmsg_rtn_b64` sends.
     pub const REAL_TIME: i32 = 0x83;
+    /// Up to gfx1030, a fragment wave lets in the next that overlaps it.
+    pub const SECTION_DONE: i32 = 7;
     /// Asks for room for the vertices and the primitives that m0 counts.
     pub const ALLOCATE: i32 = 9;
 }
@@ -213,6 +242,7 @@ bitflags::bitflags! {
         const VS = 1 << 3;
         const SAMPLE = 1 << 4;
         const KM = 1 << 5;
+const BVH = 1 << 6;
     }
 }
 
@@ -322,12 +352,27 @@ impl Instruction {
 
     pub fn image_address_dwords(&self) -> u8 {
         let Extra::Image(image) = self.extra else { return 0 };
+        if self.opcode.is(Traits::RAY) {
+            return RAY_OPERANDS[RAY_OPERANDS.len() - 1] + 3;
+        }
         let count = |traits: Traits| (self.opcode.traits() & traits).bits().count_ones() as u8;
         let coordinates = if self.opcode == Opcode::image_get_resinfo { 0 } else { image.dim.coordinates() };
         let body = coordinates + count(Traits::LOD | Traits::LOD_CLAMP);
         count(Traits::OFFSET | Traits::BIAS | Traits::COMPARE)
             + count(Traits::DERIVATIVES) * 2 * image.dim.axes()
             + if self.flags.contains(Flags::A16) { body.div_ceil(2) } else { body }
+    }
+
+    /// The dwords of its address that an image instruction names a register for. The others follow the one before.
+    pub fn named_addresses(&self, generation: Generation) -> impl Iterator<Item = usize> + Clone + use<> {
+        let count = self.image_address_dwords();
+        let is_grouped = self.opcode.is(Traits::RAY) && generation >= Generation::Gfx1100;
+        let most = match generation {
+            Generation::Gfx1201 => 5 - u8::from(self.opcode.has_sampler()),
+            Generation::Gfx1100 | Generation::Gfx1150 => 5,
+            _ => count,
+        };
+        (0..count).filter(move |at| if is_grouped { RAY_OPERANDS.contains(at) } else { *at < most }).map(usize::from)
     }
 
     /// Whether it is an image instruction that takes the long form, with an address in VGPRs that are not neighbours.
@@ -401,6 +446,7 @@ impl Instruction {
             Format::Smem | Format::Sopp if generation.limits().split_counters => Counters::KM,
             Format::Smem | Format::Sopp | Format::Ds => Counters::LGKM,
             Format::Mimg if generation.limits().split_counters && self.opcode.has_sampler() => Counters::SAMPLE,
+            Format::Mimg if generation.limits().split_counters && self.opcode.is(Traits::RAY) => Counters::BVH,
             Format::Exp | Format::Ldsdir => Counters::EXP,
             // Cache invalidations have no operands.
             _ if format.is_vector_memory() && !self.opcode.sources().is_empty() => {

@@ -333,7 +333,7 @@ impl Opcode {
 
     #[inline]
     pub fn has_sampler(self) -> bool {
-        self.format() == Format::Mimg && self.sources().last() == Some(&Type::B128)
+        self.format() == Format::Mimg && self.sources().last() == Some(&Type::B128) && !self.is(Traits::RAY)
     }
 
     /// Whether it may store less than a dword, as all that convert to a format may.

@@ -16,6 +16,8 @@ impl Reg {
     pub const NULL: Self = Self(125);
     pub const EXEC: Self = Self(126);
     pub const EXEC_HI: Self = Self(127);
+    /// From gfx900 to gfx1030: the id of the fragment wave whose turn it is. It can only be read.
+    pub const LEAVING_WAVE: Self = Self(239);
     pub const SCC: Self = Self(253);
 
     #[inline]

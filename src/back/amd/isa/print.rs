@@ -6,7 +6,7 @@ use super::Generation::{self, *};
 use super::operand::{inline_code, literal_dword};
 use super::{
     Extra, Flags, Format, Image, Instruction, Machine, Omod, Opcode, Operand, Reg, Sdwa, Traits, Type,
-    WAITS_FOR_MEMORY, Wait, export, fits_short_form, is_inline, wide,
+    WAITS_FOR_MEMORY, Wait, export, fits_short_form, is_inline,
 };
 
 impl Reg {
@@ -24,6 +24,7 @@ impl Reg {
                 (Self::M0, 1) => f.write_str("m0"),
                 (Self::NULL, _) => f.write_str("null"),
                 (Self::SCC, _) => f.write_str("scc"),
+                (Self::LEAVING_WAVE, _) => f.write_str("src_pops_exiting_wave_id"),
                 _ if self.is_trap() => write!(f, "ttmp{}", self.0 - Self::trap(0).0),
                 (_, 2) if self.is_flat_scratch(generation) => f.write_str("flat_scratch"),
                 _ if self.is_flat_scratch(generation) => {
@@ -153,6 +154,7 @@ impl Printer<'_, '_> {
                 }
             }
             Extra::Format(format) => write!(self.f, " format:{format}")?,
+            Extra::Image(_) if opcode.is(Traits::RAY) => return Ok(()),
             Extra::Image(image) => self.image(image)?,
             _ => {}
         }
@@ -246,18 +248,15 @@ impl Printer<'_, '_> {
             (Extra::Attribute { .. }, Operand::Constant(which @ 0..3)) => {
                 return self.operand(["p10", "p20", "p0"][which as usize]);
             }
-            (Extra::Image(Image { scattered: Some(rest), .. }), Operand::Reg(reg))
+            (Extra::Image(image @ Image { scattered: Some(_), .. }), Operand::Reg(reg))
                 if index == instruction.address_index() =>
             {
-                self.operand(format_args!("[{}", reg.display(1, machine.generation)))?;
-                let most = machine.generation.limits().image_addresses.max(5);
-                let named =
-                    dwords.min(if machine.generation >= Gfx1201 { wide::named_addresses(opcode) as u8 } else { most });
-                for (at, &vgpr) in (2..=named).zip(&rest) {
-                    self.operand(
-                        Reg::vgpr(vgpr.into())
-                            .display(if at == named { dwords - named + 1 } else { 1 }, machine.generation),
-                    )?;
+                let named = instruction.named_addresses(machine.generation);
+                let ends = named.clone().skip(1).chain([dwords.into()]);
+                for (first, end) in named.zip(ends) {
+                    let vgpr = Reg::vgpr(image.vgpr((reg.0 - 256).into(), first) as u16);
+                    let opening = if first == 0 { "[" } else { "" };
+                    self.operand(format_args!("{opening}{}", vgpr.display((end - first) as u8, machine.generation)))?;
                 }
                 return self.f.write_str("]");
             }

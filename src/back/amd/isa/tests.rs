@@ -176,6 +176,18 @@ impl Random {
                 choice => self.register(choice > 4 && !format.is_scalar() && ty != Type::Mask).into(),
             };
         }
+        if opcode.is(Traits::RAY) {
+            let Extra::Image(image) = &mut instruction.extra else { unreachable!() };
+            image.dmask = 15;
+            image.dim = Dim::D1;
+            image.scattered = None;
+            instruction.flags.set(Flags::UNORM, machine.generation < Generation::Gfx1201);
+            if let (Some(first), true) = (instruction.sources[0].reg(), self.below(2) == 0) {
+                let named = instruction.named_addresses(machine.generation).skip(1);
+                let Extra::Image(image) = &mut instruction.extra else { unreachable!() };
+                image.scatter(first.0 as u8, 12, named.map(|at| (at, self.below(200) as u8)));
+            }
+        }
         match (instruction.results, &mut instruction.sources) {
             ([Some(a), Some(b)], sources) if opcode == Opcode::v_swap_b32 => {
                 sources[..2].copy_from_slice(&[b.into(), a.into()])

@@ -16,13 +16,15 @@ pub struct Wait {
     /// With `Limits::split_counters`, samples no longer count in `vm`, nor scalar loads in `lgkm`.
     pub sample: u8,
     pub km: u8,
+    /// Nor do intersections count in `vm`.
+    pub bvh: u8,
 }
 
 impl Wait {
     /// A wait for nothing.
-    pub const NONE: Self = Self { vm: !0, exp: !0, lgkm: !0, vs: !0, sample: !0, km: !0 };
+    pub const NONE: Self = Self { vm: !0, exp: !0, lgkm: !0, vs: !0, sample: !0, km: !0, bvh: !0 };
 
-    pub fn counts(self) -> [(Counters, u8); 6] {
+    pub fn counts(self) -> [(Counters, u8); 7] {
         [
             (Counters::VM, self.vm),
             (Counters::EXP, self.exp),
@@ -30,6 +32,7 @@ impl Wait {
             (Counters::VS, self.vs),
             (Counters::SAMPLE, self.sample),
             (Counters::KM, self.km),
+            (Counters::BVH, self.bvh),
         ]
     }
 
@@ -67,6 +70,7 @@ impl Wait {
             s_waitcnt_vscnt | s_wait_storecnt => Self { vs: count, ..Self::NONE },
             s_wait_samplecnt => Self { sample: count, ..Self::NONE },
             s_wait_kmcnt => Self { km: count, ..Self::NONE },
+            s_wait_bvhcnt => Self { bvh: count, ..Self::NONE },
             s_wait_loadcnt_dscnt => Self { vm: upper, lgkm: count, ..Self::NONE },
             s_wait_storecnt_dscnt => Self { vs: upper, lgkm: count, ..Self::NONE },
             _ => return None,
@@ -92,7 +96,15 @@ impl Wait {
                 self.lgkm = !0;
             }
         }
-        let opcodes = [s_wait_loadcnt, s_wait_expcnt, s_wait_dscnt, s_wait_storecnt, s_wait_samplecnt, s_wait_kmcnt];
+        let opcodes = [
+            s_wait_loadcnt,
+            s_wait_expcnt,
+            s_wait_dscnt,
+            s_wait_storecnt,
+            s_wait_samplecnt,
+            s_wait_kmcnt,
+            s_wait_bvhcnt,
+        ];
         let wanted = opcodes.into_iter().zip(self.counts()).filter(|&(_, (_, count))| count != !0);
         code.extend(wanted.map(|(opcode, (_, count))| plain(opcode, count.into())));
         code

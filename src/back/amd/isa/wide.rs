@@ -1,7 +1,7 @@
 //! The vector memory instructions of gfx1201, which have three dwords. Bits are numbered through all three.
 
 use super::encode::{Checked, Encoder, require};
-use super::{Dim, Extra, Flags, Format, Image, Instruction, Machine, Opcode, Operand, Reg, layout};
+use super::{Dim, Extra, Flags, Format, Image, Instruction, Machine, Operand, Reg, Traits, layout};
 
 const BUFFER: u32 = 0b11_0001;
 const FLAT: u32 = 0b11_1011;
@@ -15,6 +15,7 @@ const TYPED: u32 = 0x80;
 // Where the fields start.
 const BASE: u8 = 0;
 const DIM: u8 = 0;
+const SHORT_DESCRIPTOR: u8 = 4;
 const OPCODE: u8 = 14;
 const DMASK: u8 = 22;
 const SEGMENT: u8 = 24;
@@ -39,11 +40,6 @@ fn flags_of(tag: u32) -> impl Iterator<Item = (Flags, u8)> {
         _ => &[],
     };
     own.iter().copied().chain(CACHE_FLAGS)
-}
-
-/// How many registers of its address an image instruction names. The rest follow the last of those.
-pub(super) fn named_addresses(opcode: Opcode) -> usize {
-    ADDRESSES.len() - usize::from(opcode.has_sampler())
 }
 
 fn at(shift: u8, value: u32) -> u128 {
@@ -155,16 +151,14 @@ impl Encoder<'_> {
         let first = instruction.address_index();
         let count = usize::from(instruction.source_dwords(first, self.machine));
         let start = self.vgpr(instruction.sources[first].reg(), 1)?;
-        let vgpr = |index: usize| match image.scattered {
-            Some(rest) if index > 0 => u32::from(rest[index - 1]),
-            _ => start + index as u32,
-        };
-        let named = count.min(named_addresses(instruction.opcode));
-        require((named..count).all(|index| vgpr(index) == vgpr(index - 1) + 1), "too many separate addresses")?;
-        require(vgpr(count - 1) < 256, "a VGPR is out of range")?;
-        let addresses: u128 = (0..named).map(|index| at(ADDRESSES[index], vgpr(index))).sum();
+        let named = instruction.named_addresses(self.machine.generation);
+        require(image.fits(start, count, named.clone()), "too many separate addresses")?;
+        require((0..count).all(|index| image.vgpr(start, index) < 256), "a VGPR is out of range")?;
+        let addresses: u128 = named.zip(ADDRESSES).map(|(index, field)| at(field, image.vgpr(start, index))).sum();
         let sampler = if instruction.opcode.has_sampler() { self.source_sgpr(2)? } else { 0 };
-        let shape = at(DIM, image.dim as u32) | at(DMASK, image.dmask.into());
+        let shape = at(DIM, image.dim as u32)
+            | at(DMASK, image.dmask.into())
+            | at(SHORT_DESCRIPTOR, instruction.opcode.is(Traits::RAY).into());
         Ok(self.data_and_descriptor()? | addresses | at(EXTRA, sampler) | shape)
     }
 }
@@ -224,12 +218,9 @@ pub(super) fn decode(
     } else if opcode.format() == Format::Mimg {
         require(opcode.has_sampler() == (tag == SAMPLE), "unknown opcode")?;
         let mut image = Image { dmask: field(DMASK, 4) as u8, dim: Dim::ALL[field(DIM, 3) as usize], scattered: None };
-        let count = usize::from(instruction.with_extra(Extra::Image(image)).image_address_dwords());
-        let last = named_addresses(opcode) - 1;
-        let register =
-            |index: usize| (field(ADDRESSES[index.min(last)], 8) as usize + index.saturating_sub(last)) as u8;
-        let rest = std::array::from_fn(|index| if index + 1 < count { register(index + 1) } else { 0 });
-        image.scattered = (count > 1).then_some(rest);
+        let shaped = instruction.with_extra(Extra::Image(image));
+        let named = shaped.named_addresses(machine.generation).zip(ADDRESSES.map(|shift| field(shift, 8) as u8));
+        image.scatter(field(ADDRESS, 8) as u8, shaped.image_address_dwords().into(), named);
         instruction.extra = Extra::Image(image);
     }
     Ok(instruction)

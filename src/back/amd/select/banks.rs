@@ -96,10 +96,10 @@ impl Banks {
             Op::Descriptor => is_divergent && function.flags(value).contains(Flags::NON_UNIFORM),
             _ if is_divergent => true,
             Op::Load => !is_scalar_load(function.fields(value), function.ty(value).bits),
-            Op::Image => true,
+            Op::Image | Op::Intersect => true,
             // Integers feed addresses and loop counters, which are worth a move to the scalar unit.
             Op::F2u | Op::F2i => false,
-            Op::Ballot | Op::ReadFirst | Op::ReadLane | Op::Reduce | Op::BufferSize | Op::Ring => false,
+            Op::Ballot | Op::ReadFirst | Op::ReadLane | Op::Reduce | Op::BufferSize | Op::Address | Op::Ring => false,
             Op::Ieq | Op::Ine if !compares_pairs() && function.ty(function.operand(value, 0)).bits == 64 => true,
             op if op.is(Properties::ARITHMETIC) => !has_scalar_form(function, value, generation) || inherits(),
             _ => inherits(),

@@ -161,6 +161,21 @@ impl Selector<'_> {
         self.query_descriptor(value, self.function.operand(value, 0), |_, descriptor| descriptor.slice(2, 1));
     }
 
+    pub(super) fn address_in_descriptor(&mut self, value: Value) {
+        let descriptor = self.function.operand(value, 0);
+        let variable = self.function.fields::<Binding>(descriptor).variable as usize;
+        let bank = self.bank(descriptor);
+        let address = self.with_descriptors(&[descriptor], |selector, loaded| {
+            let mut halves = [0, 1].map(|half| loaded[0].slice(half, 1));
+            if selector.shader.variables[variable].space != Space::Structure {
+                // A buffer's has 48 bits, and is extended by its sign.
+                halves[1] = selector.op(s_sext_i32_i16, &[halves[1]]);
+            }
+            selector.run(bank, &halves)
+        });
+        self.define_run(value, address);
+    }
+
     pub(super) fn texel_buffer_size(&mut self, value: Value) {
         /// A multiple of three times this is a third of it, modulo 2^32.
         const THIRD: u32 = 0xaaaa_aaab;

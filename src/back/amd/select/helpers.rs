@@ -19,7 +19,7 @@ pub struct Helpers {
     terminated: Option<Arg>,
     first_terminate: Option<Value>,
     /// Where a wave goes when it has no lane left.
-    exit: Option<u32>,
+    pub exit: Option<u32>,
 }
 
 impl Selector<'_> {
@@ -146,13 +146,18 @@ impl Selector<'_> {
 
     pub(super) fn end_program(&mut self) {
         match self.helpers.exit {
-            Some(exit) if self.shader.stage == Stage::Fragment => {
+            exit if self.shader.stage == Stage::Fragment && exit.or(self.section.early_exit).is_some() => {
                 self.op(s_endpgm, &[]);
-                self.bind(Kind::Label, exit);
+                if let Some(early_exit) = self.section.early_exit {
+                    self.bind(Kind::Label, early_exit);
+                    self.leave_section();
+                }
+                exit.into_iter().for_each(|exit| self.bind(Kind::Label, exit));
                 self.push(Inst::copy(Arg::EXEC, Arg::ZERO));
                 self.null_export();
             }
             Some(exit) => self.bind(Kind::Label, exit),
+            None if self.program.opcodes.last() == Some(&s_setpc_b64) => return,
             None => {}
         }
         self.op(s_endpgm, &[]);

@@ -56,7 +56,7 @@ fn is_padded(access: ImageAccess, limits: &Limits) -> bool {
     access.dimension == Dimension::D1 && !limits.images_1d
 }
 
-fn dim(access: ImageAccess, limits: &Limits) -> Dim {
+pub(super) fn dim(access: ImageAccess, limits: &Limits) -> Dim {
     let is_texel = matches!(access.op, ImageOp::Fetch | ImageOp::Store | ImageOp::Atomic);
     let dimension = if is_padded(access, limits) { Dimension::D2 } else { access.dimension };
     match (dimension, access.arrayed && access.op != ImageOp::QueryLod, access.multisampled) {
@@ -73,7 +73,7 @@ fn dim(access: ImageAccess, limits: &Limits) -> Dim {
 }
 
 impl Selector<'_> {
-    fn image_operand(&self, value: Value, operand: ImageOperand) -> Option<Value> {
+    pub(super) fn image_operand(&self, value: Value, operand: ImageOperand) -> Option<Value> {
         self.function.fields::<ImageAccess>(value).find(operand, self.function.operands(value))
     }
 
@@ -125,6 +125,9 @@ impl Selector<'_> {
         }
         address.extend(lod.map(|lod| self.get(lod)));
         let mut dmask = self.used_channels(value);
+        let is_sparse = self.function.ty(value).lanes == ImageAccess::SPARSE_LANES;
+        let is_skewed = access.integer && !self.limits().integer_gather;
+        let may_scale = is_skewed && access.dimension == Dimension::Cube;
         let mut data = Arg::None;
         let mut result = None;
         let opcode = match access.op {
@@ -154,13 +157,13 @@ impl Selector<'_> {
                 dmask = (1 << data.temps().count()) - 1;
                 image_atomic(access.atomic).ok_or_else(|| Error::unsupported("a float atomic add on an image"))?
             }
-            ImageOp::Gather if access.integer && !self.limits().integer_gather => {
-                let name = self.machine.generation.name();
-                return Err(Error::unsupported(format!("a gather from an integer image on {name}")));
-            }
+
             ImageOp::Sample | ImageOp::Gather => {
                 if access.op == ImageOp::Gather {
                     dmask = if access.has(Operand::Compare) { 1 } else { 1 << access.channel };
+                }
+                if is_skewed {
+                    self.move_to_corner(value, &mut address);
                 }
                 self.sample_address(value, lod.is_some(), &mut address)?
             }
@@ -173,7 +176,12 @@ impl Selector<'_> {
             // The layers come after the height.
             dmask = dmask & 1 | (dmask & 2) << 1;
         }
-        if data == Arg::None {
+        if is_sparse {
+            // Texels that are not in memory are not written, and must read as zeros.
+            let zeros = self.copy_of(Bank::Vector, &[Arg::ZERO; 5][..=channels.count_ones() as usize]);
+            self.keep_in_registers(zeros);
+            result = Some(zeros);
+        } else if data == Arg::None {
             result = Some(self.program.group(Bank::Vector, channels.count_ones() as u8));
         }
         let address = self.image_address(&address);
@@ -187,7 +195,11 @@ impl Selector<'_> {
             if access.op == ImageOp::Gather {
                 sources[2] = selector.sampler_that_rounds(sources[2]);
             }
+            if may_scale {
+                sources[1] = selector.scaled_if_bytes(sources[1]);
+            }
             let mut inst = Inst::new(opcode, result.unwrap_or(Arg::None), &sources);
+            inst.flags.set(Flags::TFE, is_sparse);
             inst.extra = Extra::Image(Image { dmask, dim, scattered: None });
             inst.flags.set(Flags::UNORM, descriptors.len() == 1 && !selector.limits().has_scopes);
             selector.emit_image(inst, access);
@@ -204,6 +216,9 @@ impl Selector<'_> {
                 self.define_channels(value, run, channels)
             }
             _ => self.define_run(value, result.unwrap_or(Arg::None)),
+        }
+        if may_scale {
+            self.unscale(value);
         }
         Ok(())
     }
@@ -255,6 +270,8 @@ impl Selector<'_> {
         let channels = [0, 1, 2, 3]
             .map(|channel| (mask >> channel & 1 != 0).then(|| loaded.next()).flatten().unwrap_or(Arg::ZERO));
         self.define(value, &channels);
+        // What is left is a sparse load's code.
+        self.state.dwords.extend(loaded);
     }
 
     fn image_atomic_data(&mut self, value: Value) -> (Arg, Option<Arg>) {
@@ -327,6 +344,9 @@ impl Selector<'_> {
         let (access, descriptor): (ImageAccess, _) = (self.function.fields(value), self.function.operand(value, 0));
         let (opcode, data, result) = match access.op {
             _ if access.arrayed => return Err(Error::invalid("a texel buffer has no layers")),
+            _ if self.function.ty(value).lanes == ImageAccess::SPARSE_LANES => {
+                return Err(Error::unsupported("asking whether the texels of a buffer are resident"));
+            }
             ImageOp::Size => {
                 self.texel_buffer_size(value);
                 return Ok(());

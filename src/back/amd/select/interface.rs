@@ -41,12 +41,8 @@ impl Selector<'_> {
         let function = self.function;
         let stage = self.shader.stage;
         let hardware = self.hardware_stage();
-        if stage >= Stage::RayGeneration {
-            return Err(Error::unsupported(format!(
-                "a {} shader for {}",
-                stage.name(),
-                self.machine.generation.name()
-            )));
+        if self.abi.hands_on {
+            self.protect_waiting_lanes();
         }
         if self.shader.workgroup_invocations() > 1024 {
             return Err(Error::limit("a workgroup has more than 1024 invocations"));
@@ -99,7 +95,9 @@ impl Selector<'_> {
                 push_dwords &= !(1 << push_dwords.ilog2());
             }
         }
-        self.interface.inline_push_constants = push_dwords;
+        // A ray tracing shader shares its registers with all others of its pipeline.
+        self.interface.has_set_table |= stage.traces_rays();
+        self.interface.inline_push_constants = if stage.traces_rays() { 0 } else { push_dwords };
 
         let locations = (0..64).zip(inputs).filter(|&(_, components)| components != 0);
         if has_lds && self.limits().lds_limit_in_m0 {

@@ -34,7 +34,7 @@ impl Unit {
         match space {
             Space::Uniform | Space::Storage | Space::Payload | Space::Ring => Unit::Buffer,
             Space::Shared => Unit::Lds,
-            Space::Private => Unit::Scratch,
+            Space::Private | Space::Stack => Unit::Scratch,
             _ => Unit::Global,
         }
     }
@@ -441,6 +441,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn barrier(&mut self, barrier: Barrier) {
+        if barrier.interlocks {
+            return;
+        }
         let group = group_invocations(self.machine.generation, self.shader);
         let is_one_wave = self.shader.stage.has_workgroups() && group <= self.machine.wave_size.into();
         // One wave's accesses to LDS, and to the cache that it has to itself, are in order already.

@@ -10,15 +10,18 @@ mod boolean;
 mod control;
 mod denormals;
 mod descriptor;
+mod gather;
 mod helpers;
 mod image;
 mod interface;
+mod interlock;
 mod lanes;
 mod matrix;
 mod memory;
 mod ngg;
 mod outputs;
 mod phis;
+mod rays;
 mod reduce;
 mod scalar_float;
 mod subgroup;
@@ -93,6 +96,7 @@ struct Selector<'a> {
     location: Location,
     helpers: helpers::Helpers,
     interface: interface::Interface,
+    section: interlock::Section,
     /// VGPRs for whole-wave code inside divergent control flow.
     wave_temps: [Arg; 2],
 }
@@ -125,10 +129,13 @@ impl Selection {
             location: Location::default(),
             helpers: Default::default(),
             interface: Default::default(),
+            section: Default::default(),
             wave_temps: [Arg::None; 2],
         };
         selector.begin_helpers();
         selector.begin_interface()?;
+        selector.find_section()?;
+        selector.follow_section(Value(0));
         let mut value = Value(0);
         while value < function.end() {
             selector.location = function.location(value);
@@ -146,6 +153,7 @@ impl Selection {
             }
             value = value.next();
             selector.leave_whole_quad_mode(value);
+            selector.follow_section(value);
         }
         selector.end_interface();
         selector.end_program();
@@ -184,6 +192,9 @@ impl Selector<'_> {
             Op::Builtin => return self.builtin(value),
             Op::Input | Op::Interpolate | Op::Corner => return self.input(value),
             Op::Clock => return self.clock(value),
+            Op::Address => self.address_in_descriptor(value),
+            Op::Intersect => return self.intersect(value),
+            Op::HandOn => self.hand_on(value),
             op if op.is(Properties::WRAPPED) => self.wrapped(value),
             Op::Output => return self.output(value),
             Op::Terminate | Op::Demote => return self.discard(value),

@@ -85,7 +85,8 @@ impl Selector<'_> {
             self.fence(Fence::STORES);
         }
         // From gfx1010 on, a wave that has nothing to tell needs no export.
-        if exports.is_empty() && (self.abi.discards || self.machine.generation < Generation::Gfx1010) {
+        let ends_section = self.abi.interlocks && self.machine.generation >= Generation::Gfx1100;
+        if exports.is_empty() && (self.abi.discards || ends_section || self.machine.generation < Generation::Gfx1010) {
             self.null_export();
         }
         exports.into_iter().for_each(|export| _ = self.push(export));

@@ -1,11 +1,13 @@
-//! Wraps a shader of geometry, tessellation, tasks or meshes in what its hardware stage needs.
+//! Wraps a shader of geometry, tessellation, tasks, meshes or rays in what its hardware stage needs.
 //!
 //! Inputs and outputs become accesses to LDS and to [rings](super::rings), and built-in values become fields of
 //! arguments. Code before the shader's own picks its lanes, and code after it sends what it has made. No rule runs
 //! here, so the shader's arithmetic stays as `lower` has left it.
 
+mod crossing;
 mod geometry;
 mod mesh;
+mod rays;
 mod tessellation;
 mod varyings;
 mod writer;
@@ -20,7 +22,7 @@ use crate::analysis::Uses;
 use crate::ir::{Builder, Code, CodeMut, Flags, Op, Packed, Shader, Stage, SystemValue, Type, Value};
 use crate::opt::Sweep;
 use crate::support::Functions;
-use crate::support::error::{Error, Result};
+use crate::support::error::Result;
 use writer::Writer;
 
 pub const WRAP: &str = "wrap";
@@ -47,7 +49,7 @@ pub fn wrap(
             Stage::Geometry => geometry::wrap(writer, body),
             Stage::Task => mesh::task(writer, body),
             Stage::Mesh => mesh::mesh(writer, body),
-            stage => Err(Error::unsupported(format!("{} shaders", stage.name().replace('_', " ")))),
+            _ => rays::wrap(writer, body),
         }?;
         builder.finish_into(&mut code);
     }

@@ -213,7 +213,8 @@ impl Writer<'_> {
 
     /// Waits for the stores to rings and buffers.
     pub fn release(&mut self, execution: Scope) {
-        let barrier = Barrier { execution, memory: Scope::Device, shared: false, buffers: true, only_releases: true };
+        let barrier =
+            Barrier { execution, memory: Scope::Device, buffers: true, only_releases: true, ..Barrier::default() };
         self.emit(Op::Barrier, Type::VOID, &[], barrier.pack());
     }
 

@@ -5,28 +5,37 @@ use super::tables::{SCRATCH, scratch_base};
 use super::tessellation::{PATCH_OFFSET, evaluation_layout};
 use super::{Emulated, OwnArguments, Run};
 use crate::back::amd::abi::{self, Argument};
-use crate::back::amd::isa::Generation;
+use crate::back::amd::isa::{Generation, Reg};
 use crate::back::amd::stage::HardwareStage;
 use crate::check::amd::Wave;
 use crate::check::launch::{Fragment, Launch, Triangle, WaveStart, Work};
-use crate::ir::Slot;
+use crate::ir::{Slot, Stage};
 
 /// Any bits will do, as long as the shader passes them on to m0. The highest would say that centroids are centres.
 const PRIMITIVE_MASK: u32 = 0x7fff_0100;
+/// In the word that tells RADV's fragment shaders the state of their pipeline.
+const DRAWS_TRIANGLES: u32 = 2 << 22;
 /// The emulator gives each wave scratch memory of its own, so all can have one offset.
 const SCRATCH_OFFSET: u32 = 0x2_0000;
 
 impl Emulated<'_> {
     pub(super) fn start_wave(&self, run: &Run, start: &WaveStart, own: OwnArguments) -> Wave {
         let work = &run.launch.work;
-        let mut wave =
-            Wave::new(&self.program, if self.hardware_stage().is_merged() { 1 } else { work.covered(start) });
+        // The second half of a merged shader finds all lanes on.
+        let is_second_half = matches!(self.shader.stage, Stage::TessellationControl | Stage::Geometry);
+        let exec = match self.hardware_stage().is_merged() {
+            true if is_second_half => u64::MAX,
+            true => 1,
+            false => work.covered(start),
+        };
+        let mut wave = Wave::new(&self.program, exec);
         for &(argument, reg) in &self.abi.arguments {
             let value = |lane| own(argument, start, lane).unwrap_or_else(|| self.argument(argument, run, start, lane));
             if reg.is_vgpr() { wave.set_vgpr(reg.0 % 256, value) } else { wave.set_sgprs(reg.0, &[value(0)]) }
         }
         wave.scratch_base = Some(SCRATCH + u64::from(SCRATCH_OFFSET));
         wave.primitive_mask = PRIMITIVE_MASK;
+        wave.set_sgprs(Reg::LEAVING_WAVE.0, &[super::interlock::LEAVING]);
         for (_, triangle) in (0..start.lanes).step_by(4).filter_map(|lane| work.fragment(start.first + lane)) {
             let planes = |(index, &location): (usize, &u8)| {
                 let values = if self.abi.explicit >> index & 1 != 0 { Triangle::corners } else { Triangle::plane };
@@ -55,6 +64,8 @@ impl Emulated<'_> {
             })),
             (ViewIndex, _) => launch.view_index,
             (PrimitiveMask, _) => PRIMITIVE_MASK,
+            (Setting, Work::Fragments { .. }) => DRAWS_TRIANGLES,
+            (Collision, _) => self.collision(),
             (BaseVertex, Work::Vertices(draw)) => draw.base_vertex,
             (BaseInstance, Work::Vertices(draw)) => draw.base_instance,
             (DrawIndex, Work::Vertices(draw)) => draw.draw_index,

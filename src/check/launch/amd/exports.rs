@@ -27,6 +27,9 @@ impl Emulated<'_> {
     pub(super) fn collect(&self, run: &mut Run, wave: &mut Wave, start: &WaveStart) -> Result<(), Fault> {
         separate_dual_source(&mut wave.exports);
         let alive = self.survivors(wave, run.launch.work.covered(start))?;
+        if self.abi.interlocks {
+            self.check_interlock(wave, alive)?;
+        }
         for lane in 0..start.lanes {
             run.outcome.alive[start.first + lane] = alive >> lane & 1 != 0;
         }

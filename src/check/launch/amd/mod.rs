@@ -2,13 +2,15 @@
 //!
 //! [`tables`] writes what the driver would put into memory, [`arguments`] fills a wave's registers, and [`exports`]
 //! reads its results. [`ngg`] has the groups that export from gfx1010 on. [`tessellation`], [`geometry`] and [`mesh`]
-//! also stand in for the stages before and after theirs.
+//! also stand in for the stages before and after theirs, and [`rays`] for the rest of a ray tracing pipeline.
 
 mod arguments;
 mod exports;
 mod geometry;
+mod interlock;
 mod mesh;
 mod ngg;
+mod rays;
 mod tables;
 mod tessellation;
 
@@ -35,6 +37,8 @@ pub struct Emulated<'a> {
     pub back_face: u32,
     /// Whether each access to coherent memory must go past the caches.
     pub checks_coherence: bool,
+    /// Whether exports must wait for the stores to the attribute ring.
+    pub checks_ring_order: bool,
 }
 
 impl From<amd::Fault> for Fault {
@@ -58,7 +62,8 @@ impl<'a> Emulated<'a> {
     }
 
     pub fn of_executable(shader: &'a Shader, Executable { code, abi, copy }: &'a Executable) -> Result<Self, Fault> {
-        let &Abi { sgprs, vgprs, shared_vgprs, lds, scratch, denormals, .. } = abi;
+        let &Abi { sgprs, vgprs, shared_vgprs, lds, denormals, .. } = abi;
+        let scratch = abi.scratch + rays::stack_size(shader, abi.stack_frame);
         let program = DecodedProgram::new(code, Resources { sgprs, vgprs, shared_vgprs, lds, scratch, denormals })?;
         let copy = copy.as_ref().map(|copy| Self::of_executable(shader, copy).map(Box::new)).transpose()?;
         Ok(Self {
@@ -69,6 +74,7 @@ impl<'a> Emulated<'a> {
             copy,
             back_face: (-1f32).to_bits(),
             checks_coherence: true,
+            checks_ring_order: true,
         })
     }
 
@@ -92,6 +98,7 @@ impl<'a> Emulated<'a> {
 
     fn run_workgroup(&self, run: &mut Run, starts: &[WaveStart]) -> Result<(), Fault> {
         match self.shader.stage {
+            _ if let Work::Rays(rays) = &run.launch.work => self.run_rays(run, rays, &starts[0]),
             Stage::TessellationControl => self.run_control(run, starts),
             Stage::Geometry => self.run_geometry(run, starts),
             Stage::Task => self.run_task(run, starts),

@@ -268,7 +268,8 @@ impl Emulated<'_> {
 
     fn check_order(&self, wave: &Wave) -> Result<(), Fault> {
         let finals = || wave.exports.iter().filter(|export| export.flags.contains(Flags::DONE));
-        if self.machine.generation < Generation::Gfx1201 && finals().any(|export| export.passes_ring_stores) {
+        let must_wait = self.checks_ring_order && self.machine.generation < Generation::Gfx1201;
+        if must_wait && finals().any(|export| export.passes_ring_stores) {
             return refuse("it finishes an export before its varyings are in the ring");
         }
         let passes_stores = finals().any(|export| export.target != export::PRIMITIVE && export.passes_stores);

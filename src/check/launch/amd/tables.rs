@@ -36,6 +36,7 @@ pub struct Tables {
     pub push_constants: u32,
     pub vertex_buffers: u32,
     pub workgroup_counts: u32,
+    pub callables: u32,
 }
 
 impl Tables {
@@ -93,6 +94,7 @@ impl Emulated<'_> {
             (Space::Uniform | Space::Storage, _) => {
                 put(0, &descriptor::buffer(generation, element.buffer.address, element.buffer.size))
             }
+            (Space::Structure, _) => put(0, &[element.buffer.address as u32, (element.buffer.address >> 32) as u32]),
             (Space::Sampler, _) => put(0, &descriptor::sampler(element.sampler)),
             (_, Some((index, image))) if image.dimension == Dimension::Buffer => {
                 put(0, &descriptor::texel_buffer(generation, index, image))
@@ -153,6 +155,9 @@ impl Emulated<'_> {
         if let Work::Dispatch(counts) = &launch.work {
             tables.workgroup_counts = tables.add(memory, bytemuck::cast_slice(counts));
         }
+        if let Work::Rays(_) = &launch.work {
+            tables.callables = tables.add(memory, &super::rays::callable_table());
+        }
         if let Work::Vertices(draw) = &launch.work {
             let attributes = draw.vertices.iter().flat_map(|vertex| {
                 (0..Slot::GENERIC).flat_map(|location| vertex.get(&location).copied().unwrap_or_default())
@@ -195,7 +200,7 @@ impl Emulated<'_> {
 /// How well a kind of descriptor can hold an element. Entry points may use one binding for different kinds.
 fn fitness(space: Space, element: &Descriptor) -> u8 {
     match space {
-        Space::Uniform | Space::Storage if element.buffer.address != 0 => 4,
+        Space::Uniform | Space::Storage | Space::Structure if element.buffer.address != 0 => 4,
         Space::Uniform | Space::Storage => 0,
         Space::CombinedSampler => 3,
         Space::Sampler => 1,

@@ -458,7 +458,7 @@ impl Generator {
         let data = self.builder.vector(&components);
         let loaded = if self.depth == 0 && self.one_in(3) {
             let barrier =
-                Barrier { execution: Scope::Workgroup, memory: Scope::Workgroup, shared: true, buffers: false };
+                Barrier { execution: Scope::Workgroup, memory: Scope::Workgroup, shared: true, ..Barrier::default() };
             let other = self.operand(Kind::Int(32), false);
             let other = self.builder.op_constant(Op::Umod, other, self.shader.workgroup_size[0].into());
             let [to, from] = [self.local_id, other].map(|index| self.place(index, 32, 0));

@@ -7,6 +7,9 @@ macro_rules! image { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! {
         image_load_mip         [   1    1    1    1    1    1    1] is LOAD | LOD;
         image_get_resinfo      [  14   14   14   14   14   14   23] is LOD;
     }
+    Mimg (Variable = Variable B128) {
+        image_bvh64_intersect_ray [ __   __   __   __   __  231   26] is RAY;
+    }
     Mimg (= Variable Variable B256) {
         image_store            [   8    8    8    8    8    8    6] is STORE;
         image_store_mip        [   9    9    9    9    9    9    7] is STORE | LOD;

@@ -185,6 +185,7 @@ macro_rules! scalar { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         s_endpgm               [   1    1    1    1    1    1   48];
         s_barrier              [  10   10   10   10   10   10   61   61   __];
         s_waitcnt              [  12   12   12   12   12   12    9    9   __];
+        s_wait_event           [  __   __   __   __   __   __   11];
         s_sleep                [  14   14   14   14   14   14    3];
         s_setprio              [  15   15   15   15   15   15   53];
         s_trap                 [  18   18   18   18   18   18   16];
@@ -210,6 +211,7 @@ macro_rules! scalar { ([$next:ident $($later:ident)*] $($rows:tt)*) => { $next! 
         s_wait_loadcnt         [  __   __   __   __   __   __   __   __   64];
         s_wait_storecnt        [  __   __   __   __   __   __   __   __   65];
         s_wait_samplecnt       [  __   __   __   __   __   __   __   __   66];
+        s_wait_bvhcnt          [  __   __   __   __   __   __   __   __   67];
         s_wait_expcnt          [  __   __   __   __   __   __   __   __   68];
         s_wait_dscnt           [  __   __   __   __   __   __   __   __   70];
         s_wait_kmcnt           [  __   __   __   __   __   __   __   __   71];
