@@ -98,6 +98,7 @@ def sections(corpora: Corpora, is_sample: bool) -> dict[str, Callable[[], Comman
             *["-t", "gfx600,gfx700,gfx803,gfx900,gfx1010,gfx1100,gfx1150,gfx1201", "--sample", 40, "--apart", "none"],
             *["--timeout", 2, "--worst", 0],
         ],
+        "stages": lambda: ["stages.py", HERE.parent / "tests/stages", *corpora.options.stages],
         "throughput": lambda: ["throughput.py", *corpora.shaders, *modules_if_any(), "--repeats", sized(3, 1)],
         "spirv-opt": lambda: [
             *["against_spirv_opt.py", *corpora.shaders],
@@ -155,6 +156,7 @@ def main() -> None:
         parser.add_argument("--skip", action="append", default=[], choices=names, metavar="SECTION")
         parser.add_argument("--shader-db", type=Path, metavar="DIR", help="a checkout; else datasets/shaders stands in")
         parser.add_argument("--corpus", type=Path, action="append", default=[], metavar="DIR", help="a further one")
+        parser.add_argument("--stages", type=Path, action="append", default=[], metavar="DIR", help="for `stages`")
         packaged = HERE.parent / "datasets/packaged"
         parser.add_argument("--packaged", type=Path, metavar="DIR", default=packaged, help="what gather.py fills")
         parser.add_argument("--sample", type=int, metavar="N", help="a trial: N shaders of a corpus, and small sizes")

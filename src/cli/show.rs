@@ -46,7 +46,7 @@ pub struct Args {
     /// What to compile for [default: gfx1030 for a shader, x86-64 for a module]
     #[arg(short, long)]
     target: Option<Target>,
-    /// Only this stage: vertex, fragment or compute
+    /// Only this stage, such as vertex, fragment, compute or mesh
     #[arg(long, value_parser = parse_stage)]
     stage: Option<Stage>,
     /// The language of a source, where its name doesn't tell

@@ -23,7 +23,7 @@ fn each_bad_file_gets_a_row_with_its_cause_and_the_others_compile() {
         ("self.frag", b"#version 450\n#include \"self.frag\"", "invalid", "self.frag"),
         ("none.shader_test", b"[require]\nGLSL >= 1.10\n", "invalid", "no shader section"),
         ("arb.shader_test", b"[fragment program]\n!!ARBfp1.0\n", "unsupported", "arb.shader_test:1: ARB assembly"),
-        ("stage.geom", crate::sandbox::GEOMETRY.as_bytes(), "unsupported", "geometry shaders"),
+        ("stage.mesh", crate::sandbox::FOR_NVIDIA.as_bytes(), "unsupported", "NVIDIA's own task and mesh shaders"),
     ];
     for (name, bytes, ..) in cases {
         sandbox.write(&format!("in/{name}"), bytes);
@@ -47,9 +47,9 @@ fn each_bad_file_gets_a_row_with_its_cause_and_the_others_compile() {
 #[test]
 fn unsupported_units_fail_the_command_only_with_strict() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.geom", crate::sandbox::GEOMETRY);
-    sandbox.write("b.comp", store("1")).run("compile a.geom b.comp").exits(0).prints("1 ok, 1 unsupported");
-    sandbox.run("compile a.geom b.comp --force --strict").exits(1);
+    sandbox.write("a.mesh", crate::sandbox::FOR_NVIDIA);
+    sandbox.write("b.comp", store("1")).run("compile a.mesh b.comp").exits(0).prints("1 ok, 1 unsupported");
+    sandbox.run("compile a.mesh b.comp --force --strict").exits(1);
 }
 
 #[test]

@@ -135,10 +135,12 @@ fn targets_in_one_run_get_the_code_and_the_rows_that_they_get_alone() {
 #[test]
 fn what_a_generation_lacks_is_named() {
     let sandbox = Sandbox::new();
-    let gather = "results[i] = textureGather(image, vec2(x, y)).xy;";
-    sandbox.write("a.comp", compute("layout(binding = 2) uniform usampler2D image;", gather));
+    sandbox.write("a.comp", include_str!("../features/clocks.comp"));
     sandbox.run("compile a.comp -t navi10,vega10 --wave 32").exits(2).complains("gfx900 has only waves of 64 lanes");
-    let row = &sandbox.compile("a.comp -t polaris10 --wave 64", 1)["a.comp"];
-    assert!(row["status"] == "unsupported" && row["message"].contains("integer image on gfx803"), "{row:?}");
+    let row = &sandbox.compile("a.comp -t bonaire --wave 64", 1)["a.comp"];
+    assert!(
+        row["status"] == "unsupported" && row["message"].contains("the device's clock, which gfx700 lacks"),
+        "{row:?}"
+    );
     sandbox.run("show a.comp -t gfx900").exits(0);
 }

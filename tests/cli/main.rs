@@ -47,6 +47,7 @@ mod shards;
 mod show;
 mod sources;
 mod spirv;
+mod stages;
 mod verify;
 mod wgsl;
 mod witness;

@@ -70,7 +70,7 @@ fn extracted(name: &str, source: &str) -> Sandbox {
     sandbox
 }
 
-fn assembled(text: &str) -> Option<Sandbox> {
+pub fn assembled(text: &str) -> Option<Sandbox> {
     let sandbox = Sandbox::new();
     tool(
         sandbox.write("in.spvasm", text),

@@ -19,7 +19,12 @@ layout(binding = 0) buffer B { uint b[]; };
 void main() { b[gl_GlobalInvocationID.x] = VALUE; }
 ";
 
-/// A valid shader of a stage that our AMD targets lack.
+/// A valid mesh shader that no AMD chip can run.
+pub const FOR_NVIDIA: &str = "#version 450
+#extension GL_NV_mesh_shader : require
+layout(points, max_vertices = 1, max_primitives = 1) out;
+void main() { gl_PrimitiveCountNV = 1; }
+";
 pub const GEOMETRY: &str = "#version 450
 layout(triangles) in;
 layout(points, max_vertices = 1) out;

@@ -132,8 +132,7 @@ fn what_checks_nothing_or_needs_more_is_skipped_with_the_reason() {
         (format!("{GREEN}link error"), "doesn't look for"),
         (GREEN.replace("green;", "blue;") + "link error", "refused as it expects"),
         (format!("{GREEN}enable GL_DEPTH_TEST\n{probed}"), "the command `enable`"),
-        (format!("{GREEN}draw arrays GL_POINTS 0 1\n{probed}"), "it draws GL_POINTS"),
-        (format!("{GREEN}{probed}\n[geometry shader]\nvoid main() {{}}"), "geometry shaders are not supported"),
+        (format!("{GREEN}draw arrays GL_QUADS 0 4\n{probed}"), "it draws GL_QUADS"),
         (sampling + probed, "it samples a texture"),
     ];
     let outcome = assert_all("skipped", 0, &cases).run("test in --strict").exits(1);

@@ -185,7 +185,7 @@ fn a_table_that_no_instruction_holds_costs_one_unit() {
 #[test]
 fn a_run_in_which_nothing_compiled_is_no_success() {
     let sandbox = Sandbox::new();
-    sandbox.write("in/a.geom", crate::sandbox::GEOMETRY).write("b.wgsl", "@compute @workgroup_size(1) fn one() {}");
+    sandbox.write("in/a.mesh", crate::sandbox::FOR_NVIDIA).write("b.wgsl", "@compute @workgroup_size(1) fn one() {}");
     for command in ["compile in", "compile in --resume", "verify in", "bench in --repeats 1"] {
         sandbox.run(command).exits(1);
     }

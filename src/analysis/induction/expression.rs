@@ -281,8 +281,13 @@ impl Expressions {
             }
             // Both arms may make the same update. What an inner loop's phis give is not the same after it.
             Op::Phi => inner.first().copied().filter(|&first| {
-                inner.iter().all(|&other| other == first)
-                    && self.changes_after(first) <= construct_before(function, value).0
+                let mut leaves = Vec::new();
+                self.leaves(first, &mut leaves);
+                // Even a value that never changes cannot be named after the construct that has it.
+                let is_outside = |&leaf: &Value| {
+                    leaf < construct_before(function, value) || function.op(leaf).is(Properties::FLOATING)
+                };
+                inner.iter().all(|&other| other == first) && leaves.iter().all(is_outside)
             }),
             _ if op.is(Properties::ARITHMETIC) => Some(self.op(op, ty.bits, &inner)),
             _ => None,

@@ -129,7 +129,7 @@ pub fn image(generation: Generation, index: usize, image: &Image, form: Form) ->
         let last_array = if generation < Generation::Gfx900 { (image.layers - 1) << 13 } else { 0 };
         let numeric = if image.integer { Numeric::Uint } else { Numeric::Float };
         // Half of the images of integers have bytes.
-        let format = if image.integer && image.seed % 2 == 0 { 10 } else { 14 };
+        let format = if image.integer && image.seed.is_multiple_of(2) { 10 } else { 14 };
         [address, format << 20 | (numeric as u32) << 26, width | height << 14, shape, last_layer, last_array, form, !0]
     }
 }

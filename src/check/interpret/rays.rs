@@ -3,9 +3,9 @@
 use super::registers::Lane;
 use super::{Execution, Interpreter};
 use crate::check::lanes_of;
+use crate::check::launch::rays::{CALLABLES, LOGGED_DATA, Rays};
 use crate::check::launch::{Certainty, Launch, Outcome, Work};
 use crate::check::rays::intersect;
-use crate::check::rays::pipeline::{CALLABLES, LOGGED_DATA, Rays};
 use crate::ir::ray::{Call, Callee, handed};
 use crate::ir::{Space, Value};
 

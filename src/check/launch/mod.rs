@@ -6,6 +6,7 @@
 
 mod amd;
 mod primitives;
+pub mod rays;
 
 use std::collections::BTreeMap;
 
@@ -15,10 +16,12 @@ pub use amd::{Emulated, has_fixed_descriptors};
 
 pub use primitives::{Primitive, corners_of_strip, lanes_for_each, mesh_counts};
 
+use rays::Rays;
+
 use super::events::Events;
 use super::image::{Image, Place};
 use super::memory::Memory;
-use super::rays::pipeline::Rays;
+
 use crate::ir::{Builtin, Shader, Shape, Slot};
 
 /// Runs one compiled shader, any number of times.

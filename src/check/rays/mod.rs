@@ -1,12 +1,5 @@
-//! What surrounds a shader that traces rays, for the interpreter and the emulator alike.
-//!
-//! This file is the hardware's intersection unit. [`scene`] builds acceleration structures for it, and [`pipeline`]
-//! stands in for the other shaders of a ray tracing pipeline.
-
-pub mod pipeline;
+//! The hardware's intersection unit, for the interpreter and the emulator alike. [`scene`] builds what it reads.
 pub mod scene;
-#[cfg(test)]
-mod tests;
 
 use super::memory::AddressSpace;
 use crate::ir::ray::node;

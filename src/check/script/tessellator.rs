@@ -13,17 +13,18 @@ pub struct Tessellator {
 
 /// Where an edge is divided, from 0 to 1.
 fn divide(level: f32, spacing: Spacing) -> Vec<f32> {
+    let level = if level.is_nan() { 1.0 } else { level };
     let (level, segments) = match spacing {
         Spacing::FractionalEven => {
-            let level = level.max(2.0).min(MAX_LEVEL);
+            let level = level.clamp(2.0, MAX_LEVEL);
             (level, (level / 2.0).ceil() as usize * 2)
         }
         Spacing::FractionalOdd => {
-            let level = level.max(1.0).min(MAX_LEVEL - 1.0);
+            let level = level.clamp(1.0, MAX_LEVEL - 1.0);
             (level, ((level - 1.0) / 2.0).ceil() as usize * 2 + 1)
         }
         _ => {
-            let level = level.max(1.0).min(MAX_LEVEL).ceil();
+            let level = level.clamp(1.0, MAX_LEVEL).ceil();
             (level, level as usize)
         }
     };

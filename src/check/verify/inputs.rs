@@ -8,10 +8,10 @@ use super::usage::{Field, Layout, Resource, Usage, Use};
 use super::values::{Values, Wide};
 use crate::back::amd::rings::{PAYLOAD_BYTES, TessLayout};
 use crate::check::image::Image;
+use crate::check::launch::rays::{Rays, handed_sizes};
 use crate::check::launch::{
     Buffer, Descriptor, Draw, Fragment, Launch, Primitive, Quad, Triangle, Vertex, Work, lanes_for_each,
 };
-use crate::check::rays::pipeline::{Rays, handed_sizes};
 use crate::check::rays::scene::{Scene, Structure};
 use crate::ir::ray::handed;
 use crate::ir::{Code, Primitives, Shader, Shape, Slot, Space, Stage};
@@ -115,7 +115,14 @@ impl<'a> Candidate<'a> {
             for (index, offset) in (field.offset..bytes.len() as u32).step_by(field.stride as usize).enumerate() {
                 if index < drawn.len() {
                     let is_constant = !constants.is_empty() && values.one_in(4);
-                    drawn[index] = if is_constant { values.pick(constants) } else { values.element(bits, uses) };
+                    // A negative index often stands for none.
+                    let is_below =
+                        is_constant && !uses.contains(Use::FLOAT) && layout.space == Space::Global && values.rng.bool();
+                    drawn[index] = if is_constant {
+                        values.pick(constants).wrapping_sub(is_below.into())
+                    } else {
+                        values.element(bits, uses)
+                    };
                 }
                 put(bytes, offset, field.bytes, drawn[index % drawn.len()]);
             }

@@ -2,7 +2,7 @@
 
 use super::values::Values;
 use crate::check::launch::Launch;
-use crate::check::rays::pipeline::{CALLS, Invocation, LOGGED_DATA, Rays};
+use crate::check::launch::rays::{CALLS, Invocation, LOGGED_DATA, Rays};
 use crate::check::rays::scene::Structure;
 use crate::ir::ray::{handed, word};
 use crate::ir::{Builtin, Code, Op, Properties, Shader, SystemValue, Type};

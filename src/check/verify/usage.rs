@@ -114,6 +114,17 @@ fn congruences(shader: &Shader, function: &Code) -> Vec<(u64, u64)> {
     known
 }
 
+/// What the indices that are added to a pointer are multiples of, or 0 if there is none.
+fn steps_in_address(function: &Code, known: &[(u64, u64)], address: Value) -> u64 {
+    match function.op(address) {
+        Op::Iadd => {
+            function.operands(address).iter().fold(0, |all, &term| gcd(all, steps_in_address(function, known, term)))
+        }
+        Op::Imul | Op::Ishl => known[address.index()].1,
+        _ => 0,
+    }
+}
+
 /// The uses of each component of each value, and of what each variable holds.
 struct Flow<'a> {
     function: &'a Code,
@@ -291,7 +302,11 @@ impl Usage {
                     let layout = usage.layout(shader, function, operands[0]);
                     let ty = function.ty(value);
                     let (place, stride) = known[operands[1].index()];
-                    let stride = if access.space == Space::Stack { gcd(stride, layout.size.into()) } else { stride };
+                    let stride = match access.space {
+                        Space::Stack => gcd(stride, layout.size.into()),
+                        Space::Global => gcd(stride, steps_in_address(function, &known, operands[0])),
+                        _ => stride,
+                    };
                     layout.is_written |= op != Op::Load;
                     layout.is_cached |= !access.coherent && op != Op::Atomic;
                     // A store has no type of its own, but makes a buffer an array.

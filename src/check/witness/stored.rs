@@ -59,9 +59,9 @@ impl Stored {
     pub fn of_object(bytes: &[u8], machine: Machine) -> Result<Vec<Self>> {
         let word = |bytes: &[u8], at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize);
         // The header ends with that size too, and the code comes last.
-        let shader = |own: &[u8]| {
-            let sizes =
-                ((0..own.len()).step_by(4).find(|&at| word(own, at) == Some(own.len()))? + 4).next_multiple_of(8);
+        let shader = |own: &[u8], last: usize| {
+            word(own, last).filter(|&size| size == own.len())?;
+            let sizes = (last + 4).next_multiple_of(8);
             let code = own.get(own.len().checked_sub(word(own, sizes)?)?..)?;
             let size = word(own, sizes + 4).filter(|size| (4..=code.len()).contains(size))?;
             let mut stored = Self::new(&own[..sizes], code, size as u32, machine, Executable::default());
@@ -72,7 +72,7 @@ impl Stored {
         let mut rest = bytes.get(16..).unwrap_or_default();
         while word(rest, 0) == Some(1) {
             let Some((own, after)) = word(rest, 24).and_then(|size| rest[28..].split_at_checked(size)) else { break };
-            shaders.extend(shader(own));
+            shaders.extend((0..own.len()).step_by(4).rev().find_map(|last| shader(own, last)));
             rest = after;
         }
         if shaders.is_empty() {

@@ -213,6 +213,11 @@ impl Encoder<'_> {
         require(!flags.contains(Flags::CLAMP) || clamps && has_bit, "the opcode takes no clamp")?;
         if packed {
             require(modifiers.opsel < 1 << opcode.sources().len() && modifiers.opsel_hi < 8, "opsel is out of range")?;
+            let is_plain = modifiers.opsel_hi == 0b111 && modifiers.opsel | modifiers.neg_hi == 0;
+            let is_integer = opcode == Opcode::v_wmma_i32_16x16x16_iu8;
+            let has_no_signs = modifiers.neg == 0 && !flags.contains(Flags::CLAMP);
+            let fits = is_plain && if is_integer { modifiers.neg < 4 } else { has_no_signs };
+            require(fits || !opcode.is(Traits::MATRIX), "a product of matrices takes no such modifier")?;
             let lacking = if opcode.is(Traits::MIXED) { modifiers.neg_hi } else { modifiers.abs };
             return require(lacking == 0, "packed arithmetic has no abs, and mixed no neg_hi");
         }

@@ -175,6 +175,7 @@ fn every_arithmetic_opcode_is_known() {
         let elsewhere = lanes::moves_lanes(opcode)
             || scalar_float::twin(opcode).is_some()
             || opcode.outcomes() != 0
+            || opcode.is(crate::back::amd::isa::Traits::MATRIX)
             || matches!(opcode, v_nop | v_div_fmas_f32 | v_div_fmas_f64);
         let known = work.integers(opcode).or(work.sums(opcode, false)).or(work.floats(opcode, precision, precision));
         assert_eq!(known.is_some() || elsewhere, opcode != v_trig_preop_f64, "{}", opcode.name());

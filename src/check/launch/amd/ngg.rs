@@ -75,6 +75,9 @@ impl Group {
     }
 }
 
+/// The word that a primitive is exported with, and its outputs.
+type Made = (u32, Vec<(Slot, Word)>);
+
 /// The attribute ring as a group has left it.
 struct Ring {
     bytes: Vec<u8>,
@@ -184,14 +187,7 @@ impl Emulated<'_> {
         Ok(())
     }
 
-    /// The word and the outputs of each of a wave's primitives.
-    fn take_made(
-        &self,
-        wave: &mut Wave,
-        first: u32,
-        count: u32,
-        ring: Option<&Ring>,
-    ) -> Result<Vec<(u32, Vec<(Slot, Word)>)>, Fault> {
+    fn take_made(&self, wave: &mut Wave, first: u32, count: u32, ring: Option<&Ring>) -> Result<Vec<Made>, Fault> {
         let location_of = |export: &Export| {
             self.abi.parameters.get(usize::try_from(export.target - export::PARAMETER).ok()?).copied()
         };

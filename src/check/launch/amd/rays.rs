@@ -10,9 +10,9 @@ use crate::back::amd::isa::Reg;
 use crate::back::amd::tracing::{self, HANDLE_BYTES, Priority, RECORD_OFFSET};
 use crate::check::amd::Wave;
 use crate::check::lanes_of;
+use crate::check::launch::rays::{CALLABLES, LOGGED_DATA, Rays, handed_sizes};
 use crate::check::launch::{Fault, WaveStart, Word};
 use crate::check::memory::Memory;
-use crate::check::rays::pipeline::{CALLABLES, LOGGED_DATA, Rays, handed_sizes};
 use crate::ir::ray::{Callee, handed};
 use crate::ir::{Shader, Stage};
 

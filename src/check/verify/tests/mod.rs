@@ -3,6 +3,7 @@
 mod operations;
 mod planted;
 mod program;
+mod rays;
 mod resources;
 
 use std::path::Path;

@@ -3,7 +3,7 @@
 //! A stand-in writes what it is given to a log, which is compared as any buffer is, and answers with data that was
 //! drawn beforehand. So an answer depends on the invocation and on how many calls that has made, and on nothing else.
 
-use crate::check::launch::Buffer;
+use super::Buffer;
 use crate::ir::ray::{Callee, handed, word};
 use crate::ir::{Shader, Space};
 
