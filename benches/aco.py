@@ -19,23 +19,20 @@ from runs import Row
 UNLISTED = {"gfx600", "gfx700", "gfx1150", "gfx1201"}
 # For these RADV puts code into vertex shaders that culls triangles, and Shadermill does not.
 CULLING = {"gfx1010", "gfx1030"}
-INSTRUCTION = re.compile(r"\s+(s_|v_|ds_|t?buffer_|image_|exp |global_|scratch_|flat_|lds_)(?!code_end)")
-NO_WORK = re.compile(r"\s+s_(wait|nop|clause|setprio|inst_prefetch|set_inst_prefetch|delay_alu|sendmsg (3$|.*DEALLOC))")
 BRANCH = re.compile(r"\s+s_c?branch\w* (\S+)")
 
 Pairs = list[tuple[Row, Row]]
 
 
 def survey(listing: Iterable[str]) -> Row:
-    """The instructions of a listing that are no waits, nops or hints, and its loops."""
-    useful, labels, loops = 0, set(), set()
+    """Counts the loops of a listing."""
+    labels, loops = set(), set()
     for line in listing:
-        useful += bool(INSTRUCTION.match(line) and not NO_WORK.match(line))
         if label := re.match(r"(\S+):", line):
             labels.add(label[1])
         if (branch := BRANCH.match(line)) and branch[1] in labels:
             loops.add(branch[1])
-    return {"useful": useful, "loops": len(loops)}
+    return {"loops": len(loops)}
 
 
 def digests(folder: Path) -> dict[str, str]:

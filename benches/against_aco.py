@@ -79,7 +79,6 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> tuple[l
     unread = runs.extract(options, corpus, spirv)
     runs.execute(runs.compile_command(options, spirv, scratch / "all", 1, "--no-cache"))
     peer = aco.Aco(options.shadermill, options.target, options.timeout, keep=options.keep, reuses=False)
-    peer.surveys = options.keep is not None
     ours, theirs = runs.units(scratch / "all"), peer.compile(spirv)
     unculled = peer.without_culling(spirv, theirs)
     pairs, others = aco.pair_up(ours, theirs)

@@ -14,7 +14,7 @@ import subprocess
 import tempfile
 from collections import defaultdict
 from pathlib import Path
-from urllib.parse import quote
+from typing import NamedTuple
 
 import aco
 import runs
@@ -27,16 +27,24 @@ TITLES = [
     "Shaders",
     "Executed",
     "Executed without culling",
+    "Modelled cycles",
+    "Over 1.25x",
     "Instructions",
     "... without culling",
-    "... or waits, nops and hints",
-    "... where as many loops remain",
     "Code size",
     "Waves per SIMD",
+    "Fewer waves",
     "VGPRs",
-    "Spilled SGPRs",
-    "Spilled VGPRs",
+    "Spills where ACO has none",
 ]
+FAR_BEHIND = 1.25
+
+
+class Ran(NamedTuple):
+    """Ours over the driver's, in the launches that were compared."""
+
+    cycles: float
+    instructions: float
 
 
 def ratios(pairs: Pairs, measure: str) -> str:
@@ -49,8 +57,8 @@ def ratios(pairs: Pairs, measure: str) -> str:
 
 def executed(
     spirv: Path, scratch: Path, pairs: Pairs, options: argparse.Namespace, debug: str = ""
-) -> dict[str, float]:
-    """By file, the ratio of the instructions that run on the emulator, where `verify` can compare them."""
+) -> dict[str, Ran]:
+    """By file, the ratios of what runs on the emulator, where `verify` can compare them."""
     keys = aco.digests(spirv)
     keys = {row["file"]: keys[row["file"]] for row, _ in pairs}
     folder = scratch / f"executed-{options.target}{debug}"
@@ -59,25 +67,39 @@ def executed(
     environment = os.environ | {"RADV_DEBUG": debug}
     lines = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True).stdout.splitlines()
     runs.note("Verified against RADV", [line for line in lines if not line.startswith(("passed:", "skipped:"))])
-    matches = [re.match(r"passed: (\w+)\.spv .* executed ([\d.]+)x", line) for line in lines]
-    found = {match[1]: float(match[2]) for match in matches if match}
+    matches = [re.match(r"passed: (\w+)\.spv .* modelled ([\d.]+)x.* executed ([\d.]+)x", line) for line in lines]
+    found = {match[1]: Ran(max(float(match[2]), 0.01), max(float(match[3]), 0.01)) for match in matches if match}
     return {name: found[key] for name, key in keys.items() if key in found}
 
 
-def figures(default: Pairs, unculled: dict[str, Row], dynamic: list[dict[str, float]]) -> list[str]:
+def spills(row: Row) -> bool:
+    return any(int(row.get(measure) or 0) for measure in ("scratch", "spilled_sgprs", "spilled_vgprs"))
+
+
+def figures(default: Pairs, unculled: dict[str, Row], dynamic: list[dict[str, Ran]]) -> list[str]:
     pairs = [(ours, unculled[ours["file"]]) for ours, _ in default]
-    ran = [[max(each[ours["file"]], 0.01) for ours, _ in pairs if ours["file"] in each] for each in dynamic]
+    ran = [[each[ours["file"]] for ours, _ in pairs if ours["file"] in each] for each in dynamic]
 
-    def sums(measure: str) -> list[int]:
-        return [sum(int(row[measure]) for row in side) for side in zip(*pairs, strict=True)]
+    def means(measure: str) -> str:
+        return " / ".join(f"{statistics.mean(int(row[measure]) for row in it):.1f}" for it in zip(*pairs, strict=True))
 
-    alike = [(ours, theirs) for ours, theirs in pairs if ours["loops"] == theirs.get("loops")]
-    cells = [f"{len(pairs):,}", *(f"{statistics.geometric_mean(it):.3f} of {len(it):,}" if it else "-" for it in ran)]
-    cells += [ratios(default, "instructions"), ratios(pairs, "instructions"), ratios(pairs, "useful")]
-    cells.append(f"{ratios(alike, 'useful')} of {len(alike):,}" if alike else "-")
-    cells.append(ratios(pairs, "code_size"))
-    cells += [" / ".join(f"{total / len(pairs):.1f}" for total in sums(name)) for name in ("waves_per_simd", "vgprs")]
-    return cells + [" / ".join(map(str, sums(measure))) for measure in ("spilled_sgprs", "spilled_vgprs")]
+    def mean_ratio(values: list[float]) -> str:
+        return f"{statistics.geometric_mean(values):.3f}" if values else "-"
+
+    return [
+        f"{len(ran[0]):,} of {len(pairs):,}",
+        mean_ratio([it.instructions for it in ran[0]]),
+        mean_ratio([it.instructions for it in ran[1]]),
+        mean_ratio([it.cycles for it in ran[1]]),
+        " / ".join(str(sum(it[side] > FAR_BEHIND for it in ran[1])) for side in (1, 0)),
+        ratios(default, "instructions"),
+        ratios(pairs, "instructions"),
+        ratios(pairs, "code_size"),
+        means("waves_per_simd"),
+        str(sum(int(ours["waves_per_simd"]) < int(theirs["waves_per_simd"]) for ours, theirs in pairs)),
+        means("vgprs"),
+        str(sum(spills(ours) and not spills(theirs) for ours, theirs in pairs)),
+    ]
 
 
 def furthest_behind(pairs: Pairs, listed: int) -> list[str]:
@@ -94,9 +116,9 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> list[li
     spirv, run, rows = scratch / "spirv", scratch / "run", []
     runs.note(f"Not read in {corpus.name}", runs.extract(options, corpus, spirv))
     for target in options.target.split(","):
-        peer = aco.Aco(options.shadermill, target, options.timeout, os.cpu_count() or 1, True, options.keep)
+        peer = aco.Aco(options.shadermill, target, options.timeout, os.cpu_count() or 1, keep=options.keep)
         one_target = argparse.Namespace(**vars(options) | {"target": target})
-        runs.execute(runs.compile_command(one_target, spirv, run, 2, "--emit", "asm", "--no-cache"))
+        runs.execute(runs.compile_command(one_target, spirv, run, 2, "--no-cache"))
         default = peer.compile(spirv)
         unculled = peer.without_culling(spirv, default)
         pairs, others = aco.pair_up(runs.units(run), default)
@@ -105,15 +127,14 @@ def compare(corpus: Path, scratch: Path, options: argparse.Namespace) -> list[li
         dynamic = [ran, ran | executed(spirv, scratch, vertex, one_target, "nonggc") if vertex else ran]
         groups: dict[str, Pairs] = defaultdict(list)
         for row, theirs in pairs:
-            entry = quote(row["entry"], safe="").replace(".", "%2E")
-            listing = run / "code" / target / f"{row['file']}.{entry}.{row['stage']}.s"
-            row |= aco.survey(listing.read_text().splitlines())
             groups[options.apart if options.apart in Path(row["file"]).parts else ""].append((row, theirs))
         for group, members in sorted(groups.items()):
             name = f"{corpus.name}, {group or 'without ' + options.apart}" if len(groups) > 1 else corpus.name
             rows.append([name, target, *figures(members, unculled, dynamic)])
         runs.note(f"Not compared in {corpus.name} for {target}", others)
         runs.note(f"Furthest behind ACO in {corpus.name} for {target}", furthest_behind(pairs, options.worst))
+        slow = sorted(((it, file) for file, it in dynamic[1].items() if max(it) > FAR_BEHIND), reverse=True)
+        runs.note(f"Over {FAR_BEHIND}x in {corpus.name} for {target}", [f"{it} in {file}" for it, file in slow])
     return rows
 
 

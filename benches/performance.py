@@ -27,7 +27,7 @@ PAGE = HERE.parent / "docs/performance.md"
 # The sections that the README repeats, and their columns there.
 HEADLINES = {
     "aco": ["Corpus", "Shaders", "Ratio of totals", "Median ratio", "Both, without culling"],
-    "code": ["Corpus", "Executed", "Executed without culling", "Instructions", "... without culling"],
+    "code": ["Corpus", "Target", "Executed", "Executed without culling", "Modelled cycles", "Fewer waves"],
 }
 
 Command = list[object]
@@ -92,10 +92,10 @@ def sections(corpora: Corpora, is_sample: bool) -> dict[str, Callable[[], Comman
         # First, since it fills the cache that spares the others from running glslang again.
         "glsl": lambda: ["from_glsl.py", corpora.glsl, "--cache", corpora.scratch / "cache"],
         "aco": lambda: ["against_aco.py", *corpora.shaders, *keep, "--timeout", sized(10, 2)],
-        "code": lambda: ["code_quality.py", *corpora.shaders, *keep, "--timeout", sized(10, 2)],
+        "code": lambda: ["code_quality.py", *corpora.shaders, *keep, "-t", "gfx1030,gfx1201", "--timeout", 2],
         "generations": lambda: [
             *["code_quality.py", *corpora.shaders],
-            *["-t", "gfx600,gfx700,gfx803,gfx900,gfx1010,gfx1100,gfx1150,gfx1201", "--sample", 40, "--apart", "none"],
+            *["-t", "gfx600,gfx700,gfx803,gfx900,gfx1010,gfx1100,gfx1150", "--sample", 40, "--apart", "none"],
             *["--timeout", 2, "--worst", 0],
         ],
         "stages": lambda: ["stages.py", HERE.parent / "tests/stages", *corpora.options.stages],

@@ -145,6 +145,10 @@ impl Facts {
             // A result that is undefined may be anything, so also something that these allow.
             (Op::Udiv, _) if b.unsigned.0 > 0 => facts.unsigned.1 = a.unsigned.1 / b.unsigned.0,
             (Op::Umod, _) if b.unsigned.0 > 0 => facts.unsigned.1 = a.unsigned.1.min(b.unsigned.1 - 1),
+            (Op::Imod, _) if b.signed.0 > 0 => facts.signed = (0, b.signed.1 - 1),
+            (Op::Irem, _) if b.signed.0 > 0 => {
+                facts.signed = (a.signed.0.clamp(1 - b.signed.1, 0), a.signed.1.clamp(0, b.signed.1 - 1))
+            }
             (Op::Umin, _) => facts.unsigned = (a.unsigned.0.min(b.unsigned.0), a.unsigned.1.min(b.unsigned.1)),
             (Op::Umax, _) => facts.unsigned = (a.unsigned.0.max(b.unsigned.0), a.unsigned.1.max(b.unsigned.1)),
             (Op::Imin, _) => facts.signed = (a.signed.0.min(b.signed.0), a.signed.1.min(b.signed.1)),

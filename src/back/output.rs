@@ -59,6 +59,7 @@ pub struct Statistics {
     pub presched_vgprs: Option<u32>,
     pub presched_sgprs: Option<u32>,
     pub cost: Option<Cost>,
+    pub bound: Option<String>,
     /// If a driver has compiled the unit, what it says. That stands in place of all the above.
     pub reported: Option<Box<Reported>>,
 }
@@ -100,6 +101,39 @@ pub struct Cost {
     pub smem_clauses: u32,
     pub latency: u32,
     pub inv_throughput: u32,
+    pub busiest: Unit,
+}
+
+/// The parts of an AMD GPU that run instructions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Unit {
+    #[default]
+    Valu,
+    Transcendental,
+    Salu,
+    Vmem,
+    Smem,
+    Lds,
+    Export,
+    Control,
+}
+
+impl Unit {
+    pub const ALL: [Unit; 8] = {
+        use Unit::*;
+        [Valu, Transcendental, Salu, Vmem, Smem, Lds, Export, Control]
+    };
+
+    fn name(self) -> &'static str {
+        ["valu", "transcendental", "salu", "vmem", "smem", "lds", "export", "control"][self as usize]
+    }
+}
+
+impl Cost {
+    /// What limits a SIMD that holds this many waves: their busiest unit, if they are enough to keep it busy.
+    pub fn bound(self, waves: u32) -> &'static str {
+        if self.inv_throughput.saturating_mul(waves) < self.latency { "latency" } else { self.busiest.name() }
+    }
 }
 
 /// The worst place for one bank.

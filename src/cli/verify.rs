@@ -157,8 +157,10 @@ fn share(executed: u64, instructions: u64) -> String {
     format!("{executed} of {instructions} instructions ({:.1}%)", 100.0 * executed as f64 / instructions.max(1) as f64)
 }
 
-fn ratio(Steps { ours, theirs }: Steps) -> Option<String> {
-    (theirs > 0).then(|| format!("{:.2}x the driver's instructions", ours as f64 / theirs as f64))
+/// Our instructions and our modelled cycles, beside the driver's.
+fn ratios(Steps { ours, theirs, our_cycles, their_cycles }: Steps) -> Option<[String; 2]> {
+    let ratio = |ours: u64, theirs: u64, what: &str| format!("{:.2}x the driver's {what}", ours as f64 / theirs as f64);
+    (theirs > 0).then(|| [ratio(ours, theirs, "instructions"), ratio(our_cycles, their_cycles, "cycles")])
 }
 
 impl Verification<'_> {
@@ -291,14 +293,15 @@ impl Tally {
         };
         self.instructions += report.instructions;
         self.executed += report.executed;
-        self.steps.ours += report.steps.ours;
-        self.steps.theirs += report.steps.theirs;
+        self.steps += report.steps;
         match report.verdict {
             Verdict::Passed(drift) => {
                 self.passed += 1;
                 self.drifted += usize::from(drift != Drift::None);
                 let note = if drift == Drift::None { "" } else { "; drifts by rounding" };
-                let ratio = ratio(report.steps).map_or(String::new(), |ratio| format!("; executed {ratio}"));
+                let beside =
+                    |[instructions, cycles]: [String; 2]| format!("; modelled {cycles}; executed {instructions}");
+                let ratio = ratios(report.steps).map_or(String::new(), beside);
                 (
                     format!("passed: {file} ({label}): {}{note}{ratio}", share(report.executed, report.instructions)),
                     false,
@@ -332,8 +335,8 @@ impl Tally {
             )?;
         }
         writeln!(out, "Executed {}", share(self.executed, self.instructions))?;
-        if let Some(ratio) = ratio(self.steps) {
-            writeln!(out, "Executed {ratio}")?;
+        if let Some([instructions, cycles]) = ratios(self.steps) {
+            writeln!(out, "Modelled {cycles}\nExecuted {instructions}")?;
         }
         let skipped = self.unsupported + self.skipped.values().sum::<usize>();
         writeln!(out, "{} passed, {} failed, {skipped} skipped", self.passed, self.failed)

@@ -7,7 +7,7 @@ use super::skim::{kind_named, skim};
 use crate::front::glsl::ShaderKind;
 
 pub const EXTENSIONS: &str =
-    ".spv, .foz, .shader_test, .vert, .frag, .comp, .glsl, .hlsl, .wgsl, .wasm, .wat, .wast or .ir";
+    ".spv, .foz, .shader_test, a stage such as .frag, .glsl, .hlsl, .wgsl, .wasm, .wat, .wast or .ir";
 pub const OTHER_LANGUAGES: &str = "for another language, give the command that makes SPIR-V in a shadermill.toml";
 
 /// Those of shaders that only a manifest's command can read.

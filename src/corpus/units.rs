@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::load::Module;
 use crate::back::Target;
 #[cfg(feature = "cli")]
-use crate::driver::{self, Drivers, Purpose};
+use crate::driver::{self, Drivers};
 use crate::front::fossilize::PipelineStage;
 #[cfg(feature = "cli")]
 use crate::front::spirv::specialize_by_id;
@@ -229,7 +229,7 @@ impl UnitCompiler {
         let shaders = ShaderCompiler::new(options.clone());
         Self {
             #[cfg(feature = "cli")]
-            drivers: (Drivers::new(Purpose::Figures, options.timeout), options.clone()),
+            drivers: (Drivers::new(options.timeout), options.clone()),
             modules: ModuleCompiler::new(options, shaders.schedule().clone()),
             shaders,
             file: String::new(),

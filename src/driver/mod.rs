@@ -27,6 +27,10 @@ pub use find::{find, time_limit};
 pub use host::{HELPER_COMMAND, serve};
 pub use protocol::{Executable, Order, Purpose};
 
+use crate::back::amd::assemble::MachineCode;
+use crate::back::amd::cost;
+use crate::back::amd::isa::Machine;
+use crate::back::output::Cost;
 use crate::back::{Output, Statistics, Target};
 use crate::front::spirv::validate;
 use crate::support::error::{Error, Result, Status};
@@ -35,27 +39,26 @@ use protocol::{Reply, Request};
 
 /// One thread's way to the drivers. Each is started when it is first needed.
 pub struct Drivers {
-    purpose: Purpose,
     timeout: Option<Duration>,
-    helpers: BTreeMap<Target, Helper>,
+    helpers: BTreeMap<(Target, Purpose), Helper>,
 }
 
 impl Drivers {
-    pub fn new(purpose: Purpose, timeout: Option<Duration>) -> Self {
-        Self { purpose, timeout, helpers: BTreeMap::new() }
+    pub fn new(timeout: Option<Duration>) -> Self {
+        Self { timeout, helpers: BTreeMap::new() }
     }
 
     /// What the driver makes of one entry point.
-    pub fn build(&mut self, target: Target, order: &Order) -> Result<Executable> {
-        let found = find(target, self.purpose)?;
-        let helper = self.helpers.entry(target).or_insert_with(|| found.helper());
+    pub fn build(&mut self, target: Target, order: &Order, purpose: Purpose) -> Result<Executable> {
+        let found = find(target, purpose)?;
+        let helper = self.helpers.entry((target, purpose)).or_insert_with(|| found.helper());
         if !helper.is_running() {
             // Loading the driver is no part of a unit's time.
             helper.timeout = None;
             helper.ask::<Result<Reply>>(&Request::Describe)??;
             helper.timeout = self.timeout;
         }
-        match helper.ask::<Result<Reply>>(&Request::Compile { order: order.clone(), purpose: self.purpose }).flatten() {
+        match helper.ask::<Result<Reply>>(&Request::Compile { order: order.clone(), purpose }).flatten() {
             Ok(Reply::Compiled(executable)) => Ok(executable),
             Ok(Reply::About(_)) => Err(Error::internal("the driver's host answered another question")),
             // A driver need not check its input. It may do anything with what the device lacks, or with what is invalid.
@@ -71,10 +74,26 @@ impl Drivers {
 
     /// The same as a back end would give it, with the CPU time that the driver took.
     pub fn compile(&mut self, target: Target, order: &Order) -> Result<(Output, Duration)> {
-        let executable = self.build(target, order)?;
-        let reported = figures::in_columns(&executable);
+        let executable = self.build(target, order, Purpose::Figures)?;
+        let mut reported = figures::in_columns(&executable);
+        let mut bound = None;
+        if let Some((machine, cost)) = self.model(target, order) {
+            let figures = [("latency", cost.latency), ("inv_throughput", cost.inv_throughput)];
+            reported.figures.extend(figures.map(|(column, cycles)| (column.to_owned(), cycles)));
+            bound = reported.figure("waves_per_simd").map(|waves| cost.bound(machine.whole_waves(waves)).to_owned());
+        }
         let instructions = reported.figure("instructions").unwrap_or(0);
-        let statistics = Statistics { instructions, reported: Some(reported.into()), ..Statistics::default() };
+        let statistics = Statistics { instructions, bound, reported: Some(reported.into()), ..Statistics::default() };
         Ok((Output { statistics, assembly: executable.listing, ..Output::default() }, executable.cpu_time))
+    }
+
+    /// Our estimates for RADV's code, if that can be had. With its caches off, as for timing, it does not hand that out.
+    fn model(&mut self, target: Target, order: &Order) -> Option<(Machine, Cost)> {
+        let Target::Radv(generation) = target else { return None };
+        let executable = self.build(target, &Order { wants_listing: false, ..order.clone() }, Purpose::Code).ok()?;
+        let machine = Machine { generation, wave_size: executable.wave_size as u8 };
+        let found = executable.find_code()?;
+        let instructions = MachineCode::from_bytes(machine, found.bytes, found.size).decode().ok()?;
+        Some((machine, cost::measure(&instructions, machine)))
     }
 }

@@ -66,6 +66,15 @@ pub struct Executable {
     pub stored: Vec<u8>,
 }
 
+/// A shader in a pipeline cache.
+pub struct StoredCode<'a> {
+    /// All that comes before its sizes.
+    pub header: &'a [u8],
+    /// The instructions, which take `size` bytes, and then the constant data.
+    pub bytes: &'a [u8],
+    pub size: u32,
+}
+
 impl Order {
     pub fn new(words: Vec<u32>, entry: &str, stage: Stage) -> Self {
         let entry = entry.to_owned();
@@ -90,6 +99,22 @@ impl Order {
 impl Executable {
     pub fn statistic(&self, wanted: &str) -> Option<u64> {
         self.statistics.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|&(_, value)| value)
+    }
+
+    /// The code in RADV's pipeline cache. The statistics have its size and its checksum, which tell where it is.
+    pub fn find_code(&self) -> Option<StoredCode<'_>> {
+        /// The most bytes from the sizes to the code.
+        const MAX_GAP: usize = 256;
+        let (size, checksum) = self.statistic("Code size").zip(self.code_hash())?;
+        let word = |at: usize| Some(u64::from(u32::from_le_bytes(*self.stored.get(at..)?.first_chunk()?)));
+        (0..self.stored.len()).find_map(|sizes| {
+            // The first size includes the constant data.
+            let whole = word(sizes).filter(|&whole| whole >= size && word(sizes + 4) == Some(size))? as usize;
+            let mut candidates =
+                (sizes..sizes + MAX_GAP).step_by(4).filter_map(|at| self.stored.get(at..)?.get(..whole));
+            let bytes = candidates.find(|code| u64::from(!crc32fast::hash(code)) == checksum)?;
+            Some(StoredCode { header: &self.stored[..sizes], bytes, size: size as u32 })
+        })
     }
 
     /// RADV's checksum of the code.

@@ -15,6 +15,7 @@ pub enum Part {
     /// The instruction's next operand, as this type.
     Value(u32),
     /// A pointer of the type `ty`: the next operand is its base, of the type `base`, and `steps` more are a path.
+    /// A `ty` of 0 stands for a pointer to the instruction's result.
     Pointer { ty: u32, base: u32, steps: u8, non_uniform: bool },
 }
 

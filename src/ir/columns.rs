@@ -154,6 +154,10 @@ impl Index<Value> for Operands {
 pub struct Markers(pub(super) Vec<Value>);
 
 impl Markers {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn has_loop(&self, ops: &Ops) -> bool {
         self.0.iter().any(|&marker| ops[marker] == Op::Loop)
     }

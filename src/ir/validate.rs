@@ -199,6 +199,9 @@ fn check_types(shader: &Shader, function: &Code, value: Value) -> Check {
             let components = match name {
                 Builtin::Ray => ray::word::COUNT,
                 Builtin::LaunchId | Builtin::LaunchSize => 3,
+                Builtin::LocalId | Builtin::WorkgroupId | Builtin::WorkgroupCount => 3,
+                _ if (Builtin::PerspectiveCenter..=Builtin::LinearSample).contains(&name) => 2,
+                Builtin::TessCoord => 2,
                 _ => 4,
             };
             signature(ty, &[]).and(require(usize::from(component) < components, "has no such component"))

@@ -11,6 +11,8 @@ pub enum Action {
     Keep,
     /// An `if` whose arms both run, and whose phis become selects.
     Flatten,
+    /// An `if` whose condition always has this value.
+    Decided(bool),
     /// An `if` with an arm that breaks. The other arm moves out, after it.
     Guard,
     /// A block whose breaks are all in `Absorb` ifs. It vanishes.

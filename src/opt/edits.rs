@@ -54,6 +54,11 @@ impl Edits {
         work::count_decisions(1);
     }
 
+    /// Drops an effect that gives no value.
+    pub(super) fn remove(&mut self, effect: Value) {
+        self.replace(effect, Value::NONE);
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.replacements.is_empty()
     }

@@ -8,8 +8,8 @@ use crate::ir::{Access, Code, Form, Hint, Op, Properties, Shader, Space, Value};
 use crate::support::Functions;
 use crate::support::work;
 
-/// The work that both arms together may hold. A divergent `if` with an `else` itself takes about five instructions.
-const BUDGET: u32 = 14;
+/// The work that both arms together may hold, in the simplest instructions. A wave64 runs so many in the time of a taken branch.
+const BUDGET: u32 = 16;
 /// The cost of what must not run when its arm is not taken.
 const FORBIDDEN: u32 = u32::MAX;
 
@@ -95,6 +95,10 @@ impl Costs<'_> {
                     matches!(access.space, Space::Push | Space::Uniform) && operands[1..].iter().all(is_constant);
                 if is_safe && !access.coherent { 1 } else { FORBIDDEN }
             }
+            // These hold their unit for longer, as `docs/amd-statistics.md` lists.
+            op if op.is(Properties::FLOAT_RESULT) && op.is(Properties::PURE) && function.ty(value).bits == 64 => 8,
+            Op::Frcp | Op::Frsq | Op::Fsqrt | Op::Fexp2 | Op::Flog2 | Op::FsinTurns | Op::FcosTurns => 2,
+            Op::UmulHigh | Op::ImulHigh => 4,
             op if op == Op::Phi || op.is(Properties::PURE) => 1,
             _ => FORBIDDEN,
         }

@@ -4,6 +4,8 @@
 //! out in one copy through the builder, which folds and numbers what it is given. Dead code is simply not copied.
 
 mod actions;
+mod arrays;
+mod bounds;
 mod copier;
 mod edits;
 mod flatten;
@@ -15,6 +17,11 @@ mod promote_arrays;
 mod promotion;
 mod structure;
 mod sweep;
+mod unread;
+
+pub use arrays::forward_arrays;
+pub use bounds::bounds;
+pub use unread::unread;
 
 pub use actions::{Action, Actions};
 pub use copier::Sweep;

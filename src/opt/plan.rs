@@ -63,12 +63,12 @@ impl<'a> Plan<'a> {
 }
 
 pub struct PlanMut<'a> {
-    actions: &'a mut Actions,
+    pub(super) actions: &'a mut Actions,
     pub promotion: &'a mut Promotion,
     hoisted: &'a mut Hoisted,
     last_values: &'a mut LastValues,
     reduced: &'a mut Reduced,
-    edits: &'a mut Edits,
+    pub(super) edits: &'a mut Edits,
     induction: &'a Induction,
 }
 

@@ -47,6 +47,8 @@ const UNTOUCHED: Cell = Cell { ty: Type::VOID, first: Value::NONE, last: Value(0
 pub struct Promotion {
     /// Whether `Indexing::Selects` would promote more.
     pub has_indexed_arrays: bool,
+    /// Whether any private variable is left in memory.
+    pub has_memory: bool,
     variables: Vec<State>,
     /// The first cells stand for the start of each variable.
     cells: Vec<Cell>,
@@ -61,7 +63,7 @@ pub struct Promotion {
 
 /// The variable that a load or store accesses, if it is private.
 #[inline(always)]
-fn private_variable(function: &Code, value: Value) -> Option<usize> {
+pub(super) fn private_variable(function: &Code, value: Value) -> Option<usize> {
     let is_access = matches!(function.op(value), Op::Load | Op::Store | Op::Atomic);
     (is_access && function.fields::<Access>(value).space == Space::Private)
         .then(|| function.immediate(function.operand(value, 0)) as usize)
@@ -93,6 +95,7 @@ impl Promotion {
         self.carried.clear();
         self.cells.clear();
         self.has_indexed_arrays = false;
+        self.has_memory = false;
     }
 
     pub fn is_empty(&self) -> bool {
@@ -209,7 +212,9 @@ impl Promotion {
     fn drop_accesses_in_memory(&mut self, function: &Code) {
         let in_memory =
             |access| private_variable(function, access).is_some_and(|index| self.variables[index] == State::InMemory);
+        let count = self.accesses.len();
         self.accesses.retain(|&(access, _)| !in_memory(access));
+        self.has_memory |= self.accesses.len() < count;
     }
 
     fn assign_cells(&mut self, shader: &Shader, function: &Code) {
@@ -275,7 +280,7 @@ impl Promotion {
     }
 }
 
-fn end_of_arm(function: &Code, liveness: &Uses, value: Value) -> Value {
+pub(super) fn end_of_arm(function: &Code, liveness: &Uses, value: Value) -> Value {
     match liveness.parent(value) {
         Value::NONE => function.end(),
         opening if value < function.link(opening).target => function.link(opening).target,

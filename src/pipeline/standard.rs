@@ -8,7 +8,7 @@ use super::step::{analysis, emit, only, plan, repeat, rewrite};
 use super::validate::validate;
 use crate::analysis::{divergence, liveness};
 use crate::back::{amd, spirv, x86};
-use crate::ir::{Markers, Ops};
+use crate::ir::{Markers, Ops, Shader, Space};
 use crate::opt::{self, Loops, Promotion, Rounds};
 
 /// The name of the optimizer's passes together, and of the IR that they leave.
@@ -18,7 +18,7 @@ pub const OPTIMIZER: &str = "optimize";
 pub fn front() -> Vec<Step> {
     let each_loop = [
         analysis("induction", opt::induction).optional(),
-        only(is_shader, [plan("closed_forms", opt::closed_forms)]),
+        plan("closed_forms", opt::closed_forms),
         plan("unroll", opt::unroll),
         plan("reduce_strength", opt::reduce_strength),
     ];
@@ -33,6 +33,8 @@ pub fn front() -> Vec<Step> {
             [plan("promote", opt::promote), plan("structure", opt::structure), plan("flatten", opt::flatten)],
         ),
         only(has_loops, loops),
+        only(has_variables_in_memory, [plan("unread", opt::unread), plan("forward_arrays", opt::forward_arrays)]),
+        only(has_conditions, [plan("bounds", opt::bounds)]),
         only(has_indexed_arrays, [plan("promote_arrays", opt::promote_arrays)]),
         UsersPasses,
         rewrite("sweep", opt::sweep).optional(),
@@ -60,9 +62,14 @@ pub fn back() -> Vec<Step> {
         emit("dead_code", amd::dead_code),
         emit("combine", amd::combine).optional(),
         analysis("pressure", amd::pressure),
-        emit("schedule", amd::schedule).optional(),
-        emit("legalize", amd::legalize),
-        emit("allocate", amd::allocate),
+        repeat(
+            [
+                emit("schedule", amd::schedule).optional(),
+                emit("legalize", amd::legalize),
+                emit("allocate", amd::allocate),
+            ],
+            wants_another_order,
+        ),
         emit("encode", amd::encode),
     ];
     let for_x86 = [emit("select", x86::select), emit("allocate", x86::allocate), emit("assemble", x86::assemble)];
@@ -92,8 +99,24 @@ fn has_next_loop(function: EntityRef) -> bool {
     function.components::<&Loops>().has_next()
 }
 
+/// In a module, only a counted loop is likely to have a test that whatever made it has left.
+fn has_conditions(function: EntityRef) -> bool {
+    let (markers, promotion, loops) = function.components::<(&Markers, &Promotion, &Loops)>();
+    if is_shader(function) { promotion.is_empty() && !markers.is_empty() } else { loops.has_kept_any() }
+}
+
+fn has_variables_in_memory(function: EntityRef) -> bool {
+    let (shader, promotion) = function.components::<(&Shader, &Promotion)>();
+    let has_shared = || shader.variables.iter().any(|variable| variable.space == Space::Shared);
+    promotion.is_empty() && (promotion.has_memory || has_shared())
+}
+
 fn has_indexed_arrays(function: EntityRef) -> bool {
     function.components::<&Promotion>().has_indexed_arrays
+}
+
+fn wants_another_order(function: EntityRef) -> bool {
+    function.components::<&amd::Attempt>().is_refused
 }
 
 fn was_swept(function: EntityRef) -> bool {

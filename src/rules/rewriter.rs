@@ -305,6 +305,7 @@ fn holds(knowledge: &mut Labels, builder: &Builder, rule: &Rule, condition: &Con
             let op = function.op(value(0)?);
             op.is(Properties::FLOAT_RESULT) && !matches!(op, Op::Fneg | Op::Fabs | Op::Fsat | Op::Fscale)
         }
+        Predicate::IsFlushed => builder.denormals().flushes(bits()),
         Predicate::NotConstant => function.constant(value(0)?).is_none(),
     })
 }

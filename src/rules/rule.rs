@@ -86,17 +86,19 @@ pub enum Predicate {
     IsUnit,
     /// Rounding leaves it as it is.
     IsIntegral,
-    /// These three say what is worth doing, and nothing about values.
+    /// These four say what is worth doing, and nothing about values.
     SingleUse,
     NotConstant,
     /// Float arithmetic has just rounded it.
     IsComputed,
+    /// The shader flushes denormals of its size.
+    IsFlushed,
 }
 
 impl Predicate {
     /// These are also the quickest to test.
     pub fn is_about_cost(self) -> bool {
-        matches!(self, Predicate::SingleUse | Predicate::NotConstant | Predicate::IsComputed)
+        matches!(self, Predicate::SingleUse | Predicate::NotConstant | Predicate::IsComputed | Predicate::IsFlushed)
     }
 }
 
@@ -118,6 +120,7 @@ pub const PREDICATES: &[(&str, Predicate, &[bool])] = &[
     ("is_integral", Predicate::IsIntegral, &[false]),
     ("single_use", Predicate::SingleUse, &[false]),
     ("is_computed", Predicate::IsComputed, &[false]),
+    ("is_flushed", Predicate::IsFlushed, &[false]),
     ("not_constant", Predicate::NotConstant, &[false]),
 ];
 

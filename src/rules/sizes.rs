@@ -50,7 +50,7 @@ pub fn solve(rule: &mut Rule) -> Result<(), Fault> {
         condition.arguments.iter().try_for_each(|&argument| solver.unify(argument, first))?;
         let allowed = match condition.predicate {
             Predicate::Holds => 1,
-            Predicate::SingleUse | Predicate::NotConstant | Predicate::IsComputed => ANY,
+            Predicate::SingleUse | Predicate::NotConstant | Predicate::IsComputed | Predicate::IsFlushed => ANY,
             Predicate::IsNotNegative
             | Predicate::IsNumber
             | Predicate::IsFinite

@@ -238,7 +238,9 @@ fn predicate(predicate: Predicate, a: &str, b: &str, bits: u8) -> String {
         Predicate::IsFinite => format!("(not (or (fp.isNaN {0}) (fp.isInfinite {0})))", number()),
         Predicate::IsUnit => format!("(bvule {a} {})", literal(float::encode(1.0, bits), bits)),
         Predicate::IsIntegral => format!("(= {0} (fp.roundToIntegral RTZ {0}))", number()),
-        Predicate::SingleUse | Predicate::NotConstant | Predicate::IsComputed => "true".to_owned(),
+        Predicate::SingleUse | Predicate::NotConstant | Predicate::IsComputed | Predicate::IsFlushed => {
+            "true".to_owned()
+        }
     }
 }
 

@@ -211,6 +211,6 @@ fn holds(predicate: Predicate, a: u64, b: u64, bits: u8) -> bool {
         Predicate::IsFinite => is_float(FloatFacts::FINITE),
         Predicate::IsUnit => is_float(FloatFacts::UNIT),
         Predicate::IsIntegral => is_float(FloatFacts::INTEGRAL),
-        Predicate::SingleUse | Predicate::NotConstant | Predicate::IsComputed => true,
+        Predicate::SingleUse | Predicate::NotConstant | Predicate::IsComputed | Predicate::IsFlushed => true,
     }
 }

@@ -149,6 +149,7 @@ impl<'a> Row<'a> {
             ("input_hash", Cell::Text(input_hash)),
             ("code_hash", Cell::Text(code_hash)),
             ("reused", Cell::Flag(self.is_reused)),
+            ("bound", Cell::Text(code.and_then(|(_, statistics)| statistics.bound.as_deref()))),
             ("cpu_us", self.cpu_time.map_or(Cell::Real(None), |spent| time(spent.as_nanos() as u64))),
         ];
         let key = &unit[..5];

@@ -83,11 +83,57 @@ fn the_counts_are_those_of_the_listing_and_the_estimates_follow_loads_and_loops(
     }
     let other = count(&["s_load", "s_cbranch", "s_branch", "s_waitcnt", "s_clause", "s_barrier", "s_endpgm"]);
     assert_eq!(figure("mixed", "salu"), count(&["s_"]) - other);
-    // A load takes 320 cycles, and a loop runs 8 times.
-    assert_eq!(["side_by_side", "in_turn", "loop"].map(|file| figure(file, "latency") / 320), [2, 3, 9]);
+    // A load takes 320 cycles, and a loop runs 8 times, with 32 cycles for each jump back.
+    assert_eq!(["side_by_side", "in_turn", "loop"].map(|file| figure(file, "latency") / 320), [2, 3, 10]);
     assert_eq!(["side_by_side", "in_turn"].map(|file| figure(file, "vmem_clauses")), [3, 4]);
     assert!(figure("loop", "inv_throughput") > 2 * figure("in_turn", "inv_throughput"));
     assert_eq!(figure("side_by_side", "presched_vgprs"), 3);
+}
+
+#[test]
+fn the_estimates_know_trips_and_stalls_and_name_the_unit_that_bounds() {
+    let sandbox = Sandbox::new();
+    let repeated = |trips: u32, body: &str| {
+        shader(&format!(
+            "[[dont_unroll]] for (uint n = 0; n < {trips}; n++) {{ {body} }} results[i] = a ^ F(x + y + z);"
+        ))
+    };
+    sandbox.write("in/loads_20.comp", repeated(20, "a = data[a];"));
+    sandbox.write("in/loads_50.comp", repeated(50, "a = data[a];"));
+    sandbox.write("in/chain.comp", repeated(100, &"x = x * x + y;".repeat(12)));
+    sandbox.write("in/apart.comp", repeated(100, &"x = x * x + 0.5; y = y * y + 0.5; z = z * z + 0.5;".repeat(4)));
+    sandbox.write("in/roots.comp", repeated(100, &"x = sqrt(x); y = sqrt(y);".repeat(8)));
+    let rows = sandbox.compile("in --root in --wave 32", 0);
+    let cell = |file: &str, name: &str| rows[&format!("{file}.comp")][name].as_str();
+    let latency = |file: &str| cell(file, "latency").parse::<u32>().unwrap();
+
+    // A load takes 320 cycles, a taken branch 32, and a result of arithmetic 5.
+    assert!((352..375).contains(&((latency("loads_50") - latency("loads_20")) / 30)));
+    assert!(latency("chain") > latency("apart") + 100 * 12 * 2);
+    assert_eq!(["loads_50", "apart", "roots"].map(|file| cell(file, "bound")), ["latency", "valu", "transcendental"]);
+}
+
+#[test]
+fn scans_under_a_divergent_if_in_a_loop_share_their_registers() {
+    let scans = "a = subgroupExclusiveAdd(a) ^ i;".repeat(20);
+    let source = shader(&format!("for (uint n = 0; n < (p & 3); n++) if (a > q) {{ {scans} }} results[i] = a;"));
+    let sandbox = Sandbox::new();
+    sandbox.write("a.comp", source.replace("subgroup_quad", "subgroup_arithmetic"));
+    for target in ["gfx600", "gfx700", "gfx1030"] {
+        let row = &sandbox.compile(&format!("a.comp -t {target}"), 0)["a.comp"];
+        assert!(row["vgprs"].parse::<u32>().unwrap() <= 16, "{row:?}");
+        sandbox.run(&format!("verify a.comp -t {target} --effort 1")).exits(0).prints("1 passed");
+    }
+}
+
+#[test]
+fn loads_start_early_only_as_far_as_that_costs_no_wave() {
+    let sum = String::from_iter((1..=80).map(|n| format!("a = a * b ^ data[i * 3 + {}];", n * 256)));
+    let sandbox = Sandbox::new();
+    sandbox.write("a.comp", shader(&format!("{sum} results[i] = a;")));
+    let figure = |flags: &str, name: &str| sandbox.compile(flags, 0)["a.comp"][name].parse::<u32>().unwrap();
+    assert_eq!(figure("a.comp", "waves_per_simd"), 32);
+    assert!(4 * figure("a.comp", "latency") < figure("a.comp --disable schedule", "latency"));
 }
 
 #[test]

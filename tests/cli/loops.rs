@@ -98,9 +98,13 @@ mod classes {
         wrap_around_twice: updating("int k = 50, l = 60", "k = l; l = i")
             => says("wrap-around: 50, then wrap-around: 60, then linear");
         wrap_around_by_a_mask: updating("uint k = u", "k %= 8u") => says("then invariant: iand(%, 7)");
-        periodic_by_xor: updating("int k = 1", "k ^= 6") => says("periodic: 1, 7\n");
+        geometric_by_division: updating("int k = 123456", "k /= 10") => says("geometric: from 123456 by idiv 10");
+        wrap_around_by_a_remainder: updating("int k = 100", "k %= 7") => says("wrap-around: 100, then invariant: 2");
+        from_a_wrap_around: "int k = n, l = 0; KEEP for (int i = 0; i < 9; i++) { put(l); l = k + 100; k = i; }"
+            => says("wrap-around: 0, then wrap-around: % + 100, then linear: from 100 by 1");
+        periodic_by_xor: updating("int k = 1", "k ^= 6") => says("periodic: 1, 7, in [1, 7]\n");
         periodic_by_subtraction: updating("int k = 1", "k = n - k") => says("periodic: 1, % - 1\n");
-        periodic_by_a_compare: updating("int k = 0", "k = int(k == 0)") => says("periodic: 0, 1\n");
+        periodic_by_a_compare: updating("int k = 0", "k = int(k == 0)") => says("periodic: 0, 1, in [0, 1]\n");
         periodic_by_negation: updating("bool k = true", "k = !k") => says("periodic: 1, 0\n");
         periodic_by_rotation: updating("int k = 1, l = 2, m = n", "int t = k; k = l; l = m; m = t")
             => says("periodic: 1, 2, %\n").says("periodic: %, 1, 2\n");
@@ -125,6 +129,7 @@ mod counts {
         float: "KEEP for (float t = 0.0; t < 3.0; t += 0.1) put(t * 9.0);" => says("trips: 31\n");
         multiplied: "KEEP for (int i = 1; i < 1000; i *= 3) put(i);" => says("trips: 7\n");
         shifted: "KEEP for (int i = n; i > 0; i >>= 1) put(i);" => says("trips: at most 32\n");
+        shifted_under_min: "KEEP for (uint i = 1u; i < min(u, 256u); i <<= 1) put(i);" => says("at most 8\n");
         limited_by_min: "KEEP for (int i = 0; i < min(n, 6); i++) put(i);" => says(", at most 6\n");
         limited_by_max: "KEEP for (int i = 9; i > max(n, 2); i--) put(i);" => says(", at most 7\n");
         limited_by_a_guard: "if (n < 6) { KEEP for (int i = 0; i < n; i++) put(i); }" => says(", at most 5\n");
@@ -153,6 +158,11 @@ mod counts {
     }
 
     #[test]
+    fn narrowed_by_a_cast() {
+        Case::unverified("for (int i = -32768; i < 32767; i = int(int16_t(i + 1))) put(i);").says("trips: 65535\n");
+    }
+
+    #[test]
     fn infinite() {
         Case::unverified("for (int i = 0; i != 7; i += 2) put(i);").says("trips: infinite\n").has("loop", [1, 0]);
         Case::unverified("for (float t = 1e9; t < 2e9; t += 1.0) put(t);").says("trips: infinite\n");
@@ -168,8 +178,9 @@ mod unrolling {
         with_an_exit_for_some_lanes: "for (int i = 0; i < 4; i++) { if (inputs[i] < x) break; r += inputs[i]; }"
             => has("loop", [0, 0]);
         left_only_by_a_return: "for (int i = 0;; i++) { put(i); if (i == 3) return; }" => has("loop", [0, 0]);
-        too_many_trips: "for (int i = 0; i < 40; i++) put(i);" => says("kept: too many trips");
-        too_costly: "for (uint i = 1u; i < 31u; i++) put(inputs[i] / u + inputs[i + 1u] / (x + i));"
+        too_many_trips: "for (int i = 0; i < 211; i++) put(i);" => says("kept: too many trips");
+        so_that_loads_wait_together: "for (int i = 0; i < 400; i++) r = r * x + inputs[i];" => says("unrolled in part");
+        too_costly: "for (uint i = 1u; i < 32u; i++) put(inputs[i] / u + inputs[i + 1u] / (x + i));"
             => says("kept: unrolling it would cost too much");
         asked_for: "[[unroll]] for (int i = 0; i < 40; i++) put(i);" => has("loop", [0, 0]);
         forbidden: "KEEP for (int i = 0; i < 2; i++) put(i);" => says("asks not to").has("loop", [1, 0]);
@@ -201,6 +212,35 @@ mod unrolling {
     }
 }
 
+/// `MARK` is a store that nothing else resembles.
+mod ranges {
+    use super::*;
+
+    const MARK: &str = "0x1111111:32";
+
+    fn guarded(header: &str, guard: &str) -> String {
+        format!("KEEP for ({header}) {{ put(i); if ({guard}) outputs[8] = 0x1111111u; }}")
+    }
+
+    cases! {
+        inside_the_body: guarded("int i = 0; i < 100; i++", "i > 99") => has(MARK, [0, 0]);
+        not_at_the_last_trip: guarded("int i = 0; i < 100; i++", "i > 98") => has(MARK, [0, 1]);
+        symbolic: guarded("int i = 0; i < n; i++", "i >= n") => has(MARK, [0, 0]);
+        symbolic_and_unsigned: guarded("int i = 0; i < n; i++", "uint(i) >= uint(n)") => has(MARK, [0, 0]);
+        not_one_ahead: guarded("int i = 0; i < n; i++", "i + 1 >= n") => has(MARK, [0, 1]);
+        not_from_below_zero: guarded("int i = -2; i < n; i++", "uint(i) >= uint(n)") => has(MARK, [0, 1]);
+        downwards: guarded("int i = n; i > 0; i--", "i > n") => has(MARK, [0, 0]);
+        periodic: guarded("int i = 0, k = 0; i < 100; i++, k = 1 - k", "k > 1") => has(MARK, [0, 0]);
+        geometric: guarded("int i = 0, k = 1000; i < n; i++, k /= 3", "k > 1000") => has(MARK, [0, 0]);
+        polynomial: guarded("int i = 0, k = 0; i < 10; k += i, i++", "k > 45") => has(MARK, [0, 0]);
+        wrap_around: guarded("int i = 0, k = 5; i < 100; k = i, i++", "k > 100") => has(MARK, [0, 0]);
+        a_clamp: "KEEP for (int i = 0; i < 100; i++) put(clamp(i, 0, 99));" => has("imin", [0, 0]).has("imax", [0, 0]);
+        after_an_exit: "if (x + u >= 9u) return; put(min(x + u, 8u));" => has("umin", [0, 0]);
+        a_short_product: "if (inputs[x] < 4096u) put(inputs[x] * (u & 255u) >> 1);" => has("umul24", [1, 0]);
+        the_last_value_of_a_loop_with_effects: "for (int i = 0; i < n; i++) { put(i); r += 3u; }" => has("phi", [0, 1]);
+    }
+}
+
 mod other_uses {
     use super::*;
 
@@ -226,9 +266,9 @@ mod other_uses {
         wide_products_become_sums: "for (uint64_t i = 0ul; i < uint64_t(u); i++) put(i * 0x123456789ul >> 20);"
             => has("imul", [0, 1]).has("umul_high", [0, 0]);
         narrow_products_stay: "for (uint i = 0u; i < u; i++) put(i * 12345u);" => has("phi", [0, 1]);
-        the_range_decides_a_compare: "for (int i = 0; i < 100; i++) { if (i >= 0 && i < 200) put(i); else put(inputs[i]); }"
+        the_range_decides_a_compare: "KEEP for (int i = 0; i < 100; i++) { if (i >= 0 && i < 200) put(i); else put(inputs[i]); }"
             => has("if", [0, 1]);
-        the_range_leaves_others: "for (int i = 0; i < 100; i++) { if (i < 99) put(i); else put(inputs[i]); }"
+        the_range_leaves_others: "KEEP for (int i = 0; i < 100; i++) { if (i < 99) put(i); else put(inputs[i]); }"
             => has("if", [0, 2]);
     }
 }

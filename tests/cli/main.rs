@@ -24,6 +24,7 @@ mod lines;
 mod link;
 mod loops;
 mod manifest;
+mod memory;
 mod modules;
 mod mutation;
 mod opt;

@@ -59,7 +59,7 @@ fn the_official_tests_pass() {
 fn optimizing_keeps_traps_and_bits() {
     if has_compiler() {
         let outcome = Sandbox::new().run(&format!("test {MODULES}/optimizer.wast -t interp,x86-64,x86-32")).exits(0);
-        assert_eq!(outcome.stdout, "66 passed, 0 failed, 0 skipped\n");
+        assert_eq!(outcome.stdout, "84 passed, 0 failed, 0 skipped\n");
     }
 }
 

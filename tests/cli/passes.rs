@@ -47,7 +47,7 @@ fn each_optional_pass_has_rows_and_can_be_left_out() {
     let (sandbox, names) = files();
     let whole = sandbox.compile(".", 0);
     let rows = sandbox.table("run/passes");
-    let passes = "promote structure flatten induction closed_forms unroll reduce_strength hoist ranges promote_arrays sweep combine schedule";
+    let passes = "promote structure flatten induction closed_forms unroll reduce_strength hoist ranges unread forward_arrays bounds promote_arrays sweep combine schedule";
     for pass in passes.split(' ') {
         // These two only serve other passes.
         let owner = if ["induction", "sweep"].contains(&pass) { "unroll" } else { pass };

@@ -38,6 +38,8 @@ fn the_ratio_of_executed_instructions_is_printed() {
         let line = stdout.lines().nth_back(1).unwrap();
         let figure = line.strip_prefix("Executed ").unwrap().strip_suffix("x the driver's instructions").unwrap();
         assert!(stdout.contains(&format!("; executed {figure}x")), "{stdout}");
+        let modelled = stdout.lines().nth_back(2).unwrap().strip_prefix("Modelled ").unwrap();
+        assert!(stdout.contains(&format!("; modelled {modelled}")), "{stdout}");
         figure.parse::<f64>().unwrap()
     };
     let optimized = ratio("");

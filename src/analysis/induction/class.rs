@@ -1,16 +1,15 @@
-//! The classes of induction values, and how ops and cycles make them.
+//! The classes of induction values, and how ops make them of each other.
 
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Expr, Expressions, Loop, Node};
-use crate::ir::{Op, Properties, Value};
+use super::{Expr, Expressions};
+use crate::ir::Op;
 
-/// The highest degree of a polynomial, order of a wrap-around and length of a period.
+/// The highest degree of a polynomial, and order of a wrap-around.
 const MAX_DEGREE: usize = 3;
 const MAX_ORDER: usize = 8;
-const MAX_PERIOD: usize = 16;
 
 pub type Exprs = SmallVec<[Expr; 4]>;
 
@@ -31,10 +30,17 @@ pub enum Class {
     /// The given value on trip 0, and on later trips what the other class is one trip earlier.
     WrapAround(Expr, Arc<Class>),
     Periodic(Exprs),
+    /// A linear value of fewer bits, widened to `bits`.
+    Narrowed {
+        widening: Op,
+        bits: u8,
+        start: Expr,
+        step: Expr,
+    },
 }
 
 impl Class {
-    fn invariant(expr: Expr) -> Class {
+    pub(super) fn invariant(expr: Expr) -> Class {
         Class::Polynomial(smallvec![expr])
     }
 
@@ -52,7 +58,7 @@ impl Class {
         }
     }
 
-    fn as_invariant(&self) -> Option<Expr> {
+    pub(super) fn as_invariant(&self) -> Option<Expr> {
         if let Class::Polynomial(coefficients) = self {
             (coefficients.len() == 1).then_some(coefficients[0])
         } else {
@@ -64,14 +70,14 @@ impl Class {
         if let Class::WrapAround(_, rest) = self { 1 + rest.order() } else { 0 }
     }
 
-    fn polynomial(mut coefficients: Exprs, expressions: &Expressions) -> Class {
+    pub(super) fn polynomial(mut coefficients: Exprs, expressions: &Expressions) -> Class {
         while coefficients.len() > 1 && expressions.as_constant(coefficients[coefficients.len() - 1]) == Some(0) {
             coefficients.pop();
         }
         if coefficients.len() > MAX_DEGREE + 1 { Class::Unknown } else { Class::Polynomial(coefficients) }
     }
 
-    fn wrap_around(first: Expr, rest: Class, expressions: &mut Expressions) -> Class {
+    pub(super) fn wrap_around(first: Expr, rest: Class, expressions: &mut Expressions) -> Class {
         match rest.as_linear(expressions) {
             // The first value may be just what the rest would have been a trip earlier.
             Some((start, step)) if expressions.add(first, step) == start => {
@@ -82,8 +88,54 @@ impl Class {
         }
     }
 
+    /// The value on trip 0, and the class of the trips after it.
+    fn split_first(&self, expressions: &mut Expressions) -> Option<(Expr, Class)> {
+        match self {
+            Class::Polynomial(coefficients) => {
+                let mut later = coefficients.clone();
+                later
+                    .iter_mut()
+                    .zip(&coefficients[1..])
+                    .for_each(|(sum, &growth)| *sum = expressions.add(*sum, growth));
+                Some((coefficients[0], Class::Polynomial(later)))
+            }
+            Class::WrapAround(first, rest) => Some((*first, Class::clone(rest))),
+            Class::Periodic(values) => {
+                let mut later = values.clone();
+                later.rotate_left(1);
+                Some((values[0], Class::Periodic(later)))
+            }
+            _ => None,
+        }
+    }
+
+    /// A sum or a product with a wrap-around, whose first trip is worked out alone.
+    fn past_first_trip(&self, op: Op, other: &Class, expressions: &mut Expressions) -> Class {
+        let Some(((a, after_a), (b, after_b))) = self.split_first(expressions).zip(other.split_first(expressions))
+        else {
+            return Class::Unknown;
+        };
+        let rest =
+            if op == Op::Iadd { after_a.add(&after_b, expressions) } else { after_a.multiply(&after_b, expressions) };
+        Class::wrap_around(expressions.binary(op, a, b), rest, expressions)
+    }
+
+    /// The class of a variable that starts at `first` and grows by this one.
+    pub(super) fn summed(&self, first: Expr, expressions: &mut Expressions) -> Class {
+        match self {
+            Class::Polynomial(steps) => {
+                Class::polynomial([first].into_iter().chain(steps.clone()).collect(), expressions)
+            }
+            Class::WrapAround(step, rest) => {
+                let second = expressions.add(first, *step);
+                Class::wrap_around(first, rest.summed(second, expressions), expressions)
+            }
+            _ => Class::Unknown,
+        }
+    }
+
     /// Applies a function to the value of each trip. If `is_linear`, it distributes over sums and keeps products.
-    fn map(
+    pub(super) fn map(
         &self,
         is_linear: bool,
         expressions: &mut Expressions,
@@ -116,7 +168,7 @@ impl Class {
         }
     }
 
-    fn add(&self, other: &Class, expressions: &mut Expressions) -> Class {
+    pub(super) fn add(&self, other: &Class, expressions: &mut Expressions) -> Class {
         match (self, other, other.as_invariant()) {
             (Class::Polynomial(a), Class::Polynomial(b), _) => {
                 let (mut sum, shorter) = if a.len() < b.len() { (b.clone(), a) } else { (a.clone(), b) };
@@ -126,17 +178,25 @@ impl Class {
             (&Class::Geometric { op, start, factor, offset }, _, Some(term)) => {
                 Class::Geometric { op, start, factor, offset: expressions.add(offset, term) }
             }
+            _ if self.order() + other.order() > 0 => self.past_first_trip(Op::Iadd, other, expressions),
             (_, _, Some(term)) => self.map(false, expressions, &|expressions, value| expressions.add(value, term)),
             _ if self.as_invariant().is_some() => other.add(self, expressions),
+
+            (Class::Periodic(a), Class::Periodic(b), _) if a.len() == b.len() => {
+                Class::Periodic(a.iter().zip(b).map(|(&a, &b)| expressions.add(a, b)).collect())
+            }
             _ => Class::Unknown,
         }
     }
 
-    fn multiply(&self, other: &Class, expressions: &mut Expressions) -> Class {
+    pub(super) fn multiply(&self, other: &Class, expressions: &mut Expressions) -> Class {
         if let Some((class, factor)) =
             other.as_invariant().map(|factor| (self, factor)).or(self.as_invariant().map(|factor| (other, factor)))
         {
             return class.map(true, expressions, &|expressions, value| expressions.binary(Op::Imul, value, factor));
+        }
+        if self.order() + other.order() > 0 {
+            return self.past_first_trip(Op::Imul, other, expressions);
         }
         // (a + b n)(c + d n) = a c + (a d + b c + b d) n + 2 b d C(n, 2)
         let Some(((a, b), (c, d))) = self.as_linear(expressions).zip(other.as_linear(expressions)) else {
@@ -167,6 +227,10 @@ impl Class {
                     (.., trips) => (0..trips.min(64)).fold(start, |value, _| expressions.binary(op, value, factor)),
                 };
                 Some(expressions.add(value, offset))
+            }
+            &Class::Narrowed { widening, bits, start, step } => {
+                let narrow = Class::Polynomial(smallvec![start, step]).at(trip, expressions)?;
+                Some(expressions.op(widening, bits, &[narrow]))
             }
             Class::WrapAround(first, _) if known == Some(0) => Some(*first),
             Class::WrapAround(first, rest) => {
@@ -202,6 +266,7 @@ impl Class {
             }
             Class::WrapAround(first, rest) => format!("wrap-around: {}, then {}", text(*first), rest.text(text)),
             Class::Periodic(values) => format!("periodic: {}", list(values)),
+            Class::Narrowed { start, step, .. } => format!("narrowed: from {} by {}", text(*start), text(*step)),
         }
     }
 }
@@ -222,215 +287,4 @@ fn binomial(n: Expr, degree: u64, bits: u8, expressions: &mut Expressions) -> Op
     };
     let [a, b] = factors.map(|factor| expressions.op(Op::U2u, bits, &[factor]));
     Some(expressions.binary(Op::Imul, a, b))
-}
-
-impl Loop<'_> {
-    /// The class of a value in the loop.
-    pub fn class(&mut self, value: Value) -> Class {
-        let expr = self.read(value);
-        self.class_of(expr)
-    }
-
-    pub(super) fn class_of(&mut self, expr: Expr) -> Class {
-        if self.is_invariant(expr) {
-            return Class::invariant(expr);
-        }
-        if let Some(known) = self.state.classes.get(&expr) {
-            return known.clone();
-        }
-        let inner: SmallVec<[Class; 3]> =
-            self.expressions().children(expr).into_iter().map(|child| self.class_of(child)).collect();
-        let expressions = &mut self.state.expressions;
-        let bits = expressions.bits(expr);
-        let class = match expressions.node(expr).clone() {
-            // A phi has no class yet while its own cycle is looked at, so this is not kept.
-            _ if inner.is_empty() || inner.contains(&Class::Unknown) => return Class::Unknown,
-            Node::Sum(constant, terms) => terms.iter().zip(&inner).fold(
-                Class::invariant(expressions.constant(bits, constant)),
-                |sum, (&(_, multiple), term)| {
-                    let scaled = if multiple == 1 {
-                        term.clone()
-                    } else {
-                        term.map(true, expressions, &|expressions, value| expressions.scale(value, multiple))
-                    };
-                    sum.add(&scaled, expressions)
-                },
-            ),
-            Node::Op(Op::Imul, _) => inner[0].multiply(&inner[1], expressions),
-            Node::Op(op, operands) => {
-                let mut varying = inner.iter().enumerate().filter(|(_, class)| class.as_invariant().is_none());
-                let (index, class) = varying.next().unwrap_or((0, &inner[0]));
-                let is_linear = index == 0
-                    && (op == Op::Ishl || matches!(op, Op::U2u | Op::I2i) && bits < expressions.bits(operands[0]));
-                let apply = |expressions: &mut Expressions, value: Expr| {
-                    let mut operands: Exprs = inner.iter().map(|class| class.as_invariant().unwrap_or(value)).collect();
-                    operands[index] = value;
-                    expressions.op(op, bits, &operands)
-                };
-                if varying.next().is_none() { class.map(is_linear, expressions, &apply) } else { Class::Unknown }
-            }
-            Node::Value(_) => Class::Unknown,
-        };
-        self.state.classes.insert(expr, class.clone());
-        class
-    }
-
-    /// The indices of the loop's phis that an expression is made of, and whether it has other values too.
-    pub(super) fn phis_in(&self, expr: Expr) -> (Vec<usize>, bool) {
-        let mut leaves = Vec::new();
-        self.state.expressions.leaves(expr, &mut leaves);
-        let phis: Vec<usize> = leaves.iter().filter_map(|leaf| self.phis.binary_search(leaf).ok()).collect();
-        let has_others = phis.len() < leaves.len();
-        (phis, has_others)
-    }
-
-    /// A phi, its first value and its next one.
-    pub(super) fn recurrence(&mut self, index: usize) -> [Expr; 3] {
-        let phi = self.phis[index];
-        [phi, self.function.operand(phi, 0), self.function.operand(phi, 1)].map(|value| self.read(value))
-    }
-
-    /// Finds the strongly connected components of the phis by Tarjan's method, which gives each after those that it needs.
-    pub(super) fn classify_phis(&mut self) {
-        const UNSEEN: usize = usize::MAX;
-        let count = self.phis.len();
-        let needs: Vec<Vec<usize>> = (0..count)
-            .map(|index| self.recurrence(index)[2])
-            .collect::<Vec<_>>()
-            .into_iter()
-            .map(|next| self.phis_in(next).0)
-            .collect();
-        // A phi's height on the stack, and the lowest that it reaches. Those of a finished one are `count`.
-        let mut height = vec![UNSEEN; count];
-        let mut lowest = vec![0; count];
-        let mut stack = Vec::new();
-        for root in 0..count {
-            let mut path = Vec::from_iter((height[root] == UNSEEN).then_some((root, 0)));
-            while let Some((phi, edge)) = path.pop() {
-                if edge == 0 {
-                    height[phi] = stack.len();
-                    lowest[phi] = stack.len();
-                    stack.push(phi);
-                } else {
-                    lowest[phi] = lowest[phi].min(lowest[needs[phi][edge - 1]]);
-                }
-                if let Some(&needed) = needs[phi].get(edge) {
-                    path.push((phi, edge + 1));
-                    path.extend((height[needed] == UNSEEN).then_some((needed, 0)));
-                } else if lowest[phi] == height[phi] {
-                    let component = stack.split_off(height[phi]);
-                    component.iter().for_each(|&member| (height[member], lowest[member]) = (count, count));
-                    self.classify_component(&component, needs[phi].contains(&phi));
-                }
-            }
-        }
-    }
-
-    fn classify_component(&mut self, component: &[usize], needs_itself: bool) {
-        let all: Vec<[Expr; 3]> = component.iter().map(|&index| self.recurrence(index)).collect();
-        for &[phi, first, next] in all.iter().filter(|_| all.len() <= MAX_PERIOD) {
-            let class = match all.len() {
-                1 if needs_itself => self.classify_cycle(phi, first, next),
-                1 => Class::wrap_around(first, self.class_of(next), self.expressions()),
-                // Variables that rotate.
-                period => {
-                    let round = std::iter::successors(Some([phi, first, next]), |&[.., next]| {
-                        all.iter().copied().find(|&[phi, ..]| phi == next)
-                    });
-                    let values: Exprs = round.take(period).map(|[_, first, _]| first).collect();
-                    if all.iter().all(|[.., next]| all.iter().any(|[phi, ..]| phi == next)) {
-                        Class::Periodic(values)
-                    } else {
-                        Class::Unknown
-                    }
-                }
-            };
-            self.state.classes.insert(phi, class);
-        }
-    }
-
-    fn classify_cycle(&mut self, phi: Expr, first: Expr, next: Expr) -> Class {
-        let bits = self.expressions().bits(phi);
-        let (_, terms) = self.expressions().as_sum(next);
-        let multiple = terms.iter().find(|&&(term, _)| term == phi).map_or(0, |&(_, multiple)| multiple);
-        let rest = self.expressions().add_multiple(next, phi, multiple.wrapping_neg());
-        let growth = self.class_of(rest);
-        let zero = self.expressions().constant(bits, 0);
-        let other = match self.expressions().node(next).clone() {
-            Node::Op(op, operands) if operands.len() == 2 => {
-                let is_second = operands[1] == phi && op.is(Properties::COMMUTATIVE);
-                Some((op, operands[usize::from(!is_second)]))
-                    .filter(|&(_, other)| self.is_invariant(other) && (operands[0] == phi || is_second))
-            }
-            _ => None,
-        };
-        let expressions = &mut self.state.expressions;
-        match (multiple, growth, other) {
-            (1, Class::Polynomial(steps), _) => {
-                Class::polynomial([first].into_iter().chain(steps).collect(), expressions)
-            }
-            (2.., Class::Polynomial(steps), _) if steps.len() == 1 && multiple == expressions.mask(phi) => {
-                Class::Periodic(smallvec![first, expressions.subtract(rest, first)])
-            }
-            (2.., ..) if rest == zero => Class::Geometric {
-                op: Op::Imul,
-                start: first,
-                factor: expressions.constant(bits, multiple),
-                offset: zero,
-            },
-            // k = 2 k + c, where k + c doubles.
-            (2, Class::Polynomial(steps), _) if steps.len() == 1 => Class::Geometric {
-                op: Op::Imul,
-                start: expressions.add(first, rest),
-                factor: expressions.constant(bits, 2),
-                offset: expressions.scale(rest, u64::MAX),
-            },
-            (.., Some((op @ (Op::Imul | Op::Ishl | Op::Udiv | Op::Idiv | Op::Ushr | Op::Ishr), factor))) => {
-                Class::Geometric { op, start: first, factor, offset: zero }
-            }
-            (.., Some((Op::Ixor, other))) => {
-                Class::Periodic(smallvec![first, expressions.binary(Op::Ixor, first, other)])
-            }
-            (.., Some((op @ (Op::Ieq | Op::Ine), other))) if bits == 1 => {
-                Class::Periodic(smallvec![first, expressions.binary(op, first, other)])
-            }
-            (
-                ..,
-                Some((
-                    op @ (Op::Umod
-                    | Op::Irem
-                    | Op::Imod
-                    | Op::Iand
-                    | Op::Ior
-                    | Op::Umin
-                    | Op::Umax
-                    | Op::Imin
-                    | Op::Imax),
-                    other,
-                )),
-            ) => Class::wrap_around(first, Class::invariant(expressions.binary(op, first, other)), expressions),
-            _ if *expressions.node(next) == Node::Op(Op::Inot, smallvec![phi]) => {
-                Class::Periodic(smallvec![first, expressions.op(Op::Inot, bits, &[first])])
-            }
-            _ => self.find_period(phi, first, next).unwrap_or(Class::Unknown),
-        }
-    }
-
-    /// Runs an update that needs nothing but constants, to see whether it soon comes back to its start.
-    fn find_period(&mut self, phi: Expr, first: Expr, next: Expr) -> Option<Class> {
-        let expressions = &mut self.state.expressions;
-        let (&Node::Value(own), start) = (expressions.node(phi), expressions.as_constant(first)?) else { return None };
-        let mut values = vec![start];
-        while values.len() <= MAX_PERIOD {
-            match expressions.evaluate(next, &|leaf| values.last().copied().filter(|_| leaf == own))? {
-                value if value == start => {
-                    return Some(Class::Periodic(
-                        values.iter().map(|&value| expressions.constant(expressions.bits(phi), value)).collect(),
-                    ));
-                }
-                value => values.push(value),
-            }
-        }
-        None
-    }
 }

@@ -40,8 +40,9 @@ impl Loop<'_> {
             }
             _ => None,
         };
-        let count =
-            count.or_else(|| self.simulate(condition, wanted)).or_else(|| self.bound_by_shifts(condition, wanted));
+        let count = count.or_else(|| self.simulate(condition, wanted));
+        let count = count.or_else(|| self.bound_by_shifts(condition, wanted));
+        let count = count.or_else(|| self.bound_by_limit(condition, wanted));
         counts.push(count.unwrap_or(Count::Unknown));
     }
 
@@ -61,7 +62,13 @@ impl Loop<'_> {
     fn solve_widened(&mut self, op: Op, mut sides: [Expr; 2], wanted: bool) -> Option<Count> {
         let moving = usize::from(self.is_invariant(sides[0]));
         let limit = Some(sides[1 - moving]).filter(|&limit| self.is_invariant(limit))?;
-        let (mut widening, counter) = self.expressions().as_widening(sides[moving])?;
+        let (mut widening, counter) = match self.class_of(sides[moving]) {
+            Class::Narrowed { widening, start, .. } => {
+                let bits = self.expressions().bits(start);
+                (widening, self.expressions().op(Op::U2u, bits, &[sides[moving]]))
+            }
+            _ => self.expressions().as_extension(sides[moving])?,
+        };
         // Both conversions are the same for a counter that is never negative, and the limit's own fits best.
         if self.facts(counter).signed.0 >= 0 {
             widening = self.expressions().as_widening(limit).map_or(widening, |(own, _)| own);
@@ -237,6 +244,25 @@ impl Loop<'_> {
             }
         }
         None
+    }
+
+    /// A loop that would leave at the furthest limit that it can have leaves no later at any other.
+    fn bound_by_limit(&mut self, condition: Expr, wanted: bool) -> Option<Count> {
+        let Node::Op(op @ (Op::Ult | Op::Uge | Op::Ilt | Op::Ige), operands) =
+            self.expressions().node(condition).clone()
+        else {
+            return None;
+        };
+        let staying = Order::new(op, [operands[0], operands[1]], !wanted);
+        let limit = [staying.high, staying.low].into_iter().find(|&side| self.is_invariant(side))?;
+        let facts = self.facts(limit);
+        let (least, most) =
+            if staying.is_signed { (facts.signed.0 as u64, facts.signed.1 as u64) } else { facts.unsigned };
+        let expressions = self.expressions();
+        let furthest = expressions.constant(expressions.bits(limit), if limit == staying.high { most } else { least });
+        let [a, b] = [operands[0], operands[1]].map(|side| if side == limit { furthest } else { side });
+        let lenient = Some(expressions.binary(op, a, b)).filter(|&lenient| lenient != condition)?;
+        self.simulate(lenient, wanted)?.most().map(Count::AtMost)
     }
 
     /// A value that is divided or shifted on each trip reaches 0 or -1, whatever it starts from.

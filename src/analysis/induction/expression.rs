@@ -86,6 +86,12 @@ impl Expressions {
         }
     }
 
+    /// Whether all that it computes passes a test, which gets the op and its size.
+    pub fn has_only(&self, expr: Expr, is_allowed: &impl Fn(Op, u8) -> bool) -> bool {
+        let op = if let Node::Op(op, _) = self.node(expr) { *op } else { Op::Iadd };
+        is_allowed(op, self.bits(expr)) && self.children(expr).into_iter().all(|child| self.has_only(child, is_allowed))
+    }
+
     /// Whether it divides or shifts by an unknown number, which SPIR-V does not define for all of them.
     pub fn may_be_undefined(&self, expr: Expr) -> bool {
         match self.node(expr) {
@@ -122,6 +128,18 @@ impl Expressions {
     pub(super) fn as_widening(&self, expr: Expr) -> Option<(Op, Expr)> {
         let Node::Op(op @ (Op::U2u | Op::I2i), operands) = self.node(expr) else { return None };
         Some((*op, operands[0])).filter(|_| (8..self.bits(expr)).contains(&self.bits(operands[0])))
+    }
+
+    /// The same, also where the rules have made a bit field or a mask of a conversion down and up again.
+    pub(super) fn as_extension(&mut self, expr: Expr) -> Option<(Op, Expr)> {
+        let Node::Op(op, operands) = self.node(expr).clone() else { return None };
+        let constant = |index: usize| self.as_constant(*operands.get(index)?);
+        let (widening, wide, bits) = match (op, constant(1), constant(2)) {
+            (Op::Ibfe, Some(0), Some(bits @ (8 | 16))) => (Op::I2i, operands[0], bits as u8),
+            (Op::Iand, Some(mask @ (0xff | 0xffff)), _) => (Op::U2u, operands[0], mask.count_ones() as u8),
+            _ => return self.as_widening(expr),
+        };
+        (bits < self.bits(expr)).then(|| (widening, self.op(Op::U2u, bits, &[wide])))
     }
 
     /// Any expression as a sum.

@@ -6,9 +6,12 @@
 //! All arithmetic is modulo the size, so wrap-around is never assumed away.
 
 mod class;
+mod cycles;
+mod division;
 mod exits;
 mod expression;
 mod guards;
+mod ranges;
 mod solve;
 mod trips;
 

@@ -1,7 +1,7 @@
-//! A loop's trip count, from all its exits, and the ranges that follow from it.
+//! A loop's trip count, from all its exits.
 
 use super::{Expr, Loop};
-use crate::ir::{Access, Op, Properties, Space, Value, sign_extend};
+use crate::ir::{Access, Op, Properties, Space, Value};
 
 /// How many exits of one loop are solved. The others count as not understood.
 const MAX_EXITS: usize = 32;
@@ -172,18 +172,5 @@ impl Loop<'_> {
                 .checked_div(u64::from((self.expressions().as_constant(step)? as i32).unsigned_abs()))
         };
         accesses.into_iter().filter_map(length).min()
-    }
-
-    /// The least and the greatest that a linear value can be, as an unsigned number, if it cannot wrap.
-    pub fn range(&mut self, value: Value, count: Count) -> Option<(u64, u64)> {
-        let (start, step) = self.class(value).as_linear(self.expressions())?;
-        let bits = self.expressions().bits(start);
-        let mask = self.expressions().mask(start);
-        let travel =
-            i128::from(sign_extend(self.expressions().as_constant(step)?, bits)).checked_mul(count.most()?.into())?;
-        let (low, high) = self.facts(start).unsigned;
-        let low = i128::from(low).checked_add(travel.min(0))?;
-        let high = i128::from(high).checked_add(travel.max(0))?;
-        (low >= 0 && high <= i128::from(mask)).then_some((low as u64, high as u64))
     }
 }

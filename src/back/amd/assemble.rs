@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
 
-use super::cost::Meter;
+use super::cost;
 use super::isa::{self, Generation, Instruction, Machine, Opcode, Operand, Reg, Traits};
 use crate::back::output::Cost;
 use crate::ir::Location;
@@ -33,7 +33,8 @@ pub struct Assembler {
     machine: Machine,
     words: Vec<u32>,
     instructions: u32,
-    pub meter: Meter,
+    /// Each instruction with its position, for the estimates.
+    listing: Vec<(usize, Instruction)>,
     /// Each run of instructions from one source line: where it starts, the line, and how many they are.
     lines: Vec<(usize, Location, u32)>,
     labels: Vec<usize>,
@@ -63,7 +64,7 @@ impl Assembler {
             machine,
             words,
             instructions: 0,
-            meter: Meter::default(),
+            listing: Vec::with_capacity(128),
             lines: Vec::new(),
             labels: Vec::new(),
             branches: Vec::new(),
@@ -98,6 +99,7 @@ impl Assembler {
     /// Two that issue together count as one.
     pub fn push_pair(&mut self, pair: &[Instruction; 2]) -> Result<()> {
         self.count(&pair[0]);
+        self.listing.push((self.words.len(), pair[1]));
         isa::encode_pair(pair, self.machine, &mut self.words)
             .ok_or_else(|| Error::internal("a pair cannot issue together"))
     }
@@ -106,7 +108,7 @@ impl Assembler {
     fn count(&mut self, instruction: &Instruction) {
         self.instructions += 1;
         self.lines.last_mut().into_iter().for_each(|(.., count)| *count += 1);
-        self.meter.add(instruction, self.machine);
+        self.listing.push((self.words.len(), *instruction));
     }
 
     /// `s_branch` or an `s_cbranch`, over any distance.
@@ -140,7 +142,9 @@ impl Assembler {
         if self.branches.iter().any(|(_, label)| self.labels[label.0 as usize] == UNBOUND) {
             return Err(Error::internal("a branch goes to a label that was never bound"));
         }
+        let mut cost = self.measure();
         self.relax()?;
+        cost.branches = self.branches.len() as u32;
         for &(at, label) in &self.branches {
             self.words[at] |= u32::from(self.distance(at, label) as u16);
         }
@@ -160,9 +164,18 @@ impl Assembler {
             words: self.words,
             code_size,
             instructions: self.instructions,
-            cost: self.meter.cost(),
+            cost,
             lines: self.lines.iter().filter(|run| run.2 > 0).map(|&(_, location, count)| (location, count)).collect(),
         })
+    }
+
+    /// Comes before long branches are broken up, whose hops back would look like loops.
+    fn measure(&mut self) -> Cost {
+        for &(at, label) in &self.branches {
+            let index = self.listing.partition_point(|&(position, _)| position < at);
+            self.listing[index].1.immediate = self.distance(at, label) as i32;
+        }
+        cost::measure(&self.listing, self.machine)
     }
 
     fn distance(&self, at: usize, label: Label) -> isize {
@@ -269,7 +282,7 @@ impl Assembler {
         for (at, instruction) in added {
             words.extend_from_slice(&self.words[std::mem::replace(&mut copied, *at)..*at]);
             isa::encode(instruction, self.machine, &mut words)?;
-            self.meter.add(instruction, self.machine);
+
             if let Some(run) = self.lines.partition_point(|(start, ..)| start < at).checked_sub(1) {
                 self.lines[run].2 += 1;
             }
@@ -303,6 +316,12 @@ pub(super) fn symbol_name(name: &str) -> String {
 }
 
 impl MachineCode {
+    /// Code from elsewhere, of which nothing has been counted.
+    pub fn from_bytes(machine: Machine, bytes: &[u8], code_size: u32) -> Self {
+        let words = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+        Self { machine, words, code_size, instructions: 0, cost: Cost::default(), lines: Vec::new() }
+    }
+
     pub fn bytes(&self) -> Vec<u8> {
         self.words.iter().flat_map(|word| word.to_le_bytes()).collect()
     }

@@ -2,8 +2,8 @@
 
 use super::combine::Combine;
 use super::isa::Opcode::{self, *};
-use super::isa::{Format, Traits};
-use super::mir::{Arg, Kind, Row};
+use super::isa::{Format, Traits, Type};
+use super::mir::{Arg, Inst, Kind, Row};
 use super::program::MachineProgram;
 
 /// Running this many instructions with no lane active costs about what a branch over them does.
@@ -59,6 +59,69 @@ pub fn simplify(program: &mut MachineProgram) {
             program.rows[position].kind = Kind::Removed;
         }
     }
+}
+
+/// Gives a loop that starts with a scalar test that test at its end too, in the place of the jump back.
+pub fn rotate_loops(program: &mut MachineProgram) {
+    if program.counts.loops == 0 {
+        return;
+    }
+    let all =
+        Vec::from_iter((0..program.len()).map(|position| program.get(position)).filter(|it| it.kind != Kind::Removed));
+    // By the label of its header, each loop's test and the branch on it.
+    let mut tests = vec![None; program.counts.labels as usize];
+    let mut rotated = vec![None; program.counts.labels as usize];
+    for window in all.windows(3) {
+        match (window[0].kind, window[1].kind, window[2].kind) {
+            (Kind::LoopHeader, Kind::Real, Kind::Branch) if window[1].opcode.format() == Format::Sopc => {
+                let is_on_scc = matches!(window[2].opcode, s_cbranch_scc0 | s_cbranch_scc1);
+                tests[window[0].immediate as usize] = is_on_scc.then_some([window[1], window[2]]);
+            }
+            (Kind::Branch, Kind::LoopEnd, Kind::Label)
+                if window[0].opcode == s_branch && window[0].immediate == window[1].immediate =>
+            {
+                let header = window[1].immediate as usize;
+                let test = tests[header].filter(|[_, exit]| exit.immediate == window[2].immediate);
+                rotated[header] = test.filter(|_| program.combines.fire(Combine::amd_loop_test));
+            }
+            _ => {}
+        }
+    }
+    // The header waits until the first test has been copied.
+    let mut waiting = None;
+    program.rewrite(|program, inst| {
+        let test = || rotated[inst.immediate as usize];
+        match inst.kind {
+            Kind::LoopHeader if test().is_some() => waiting = Some(inst),
+            Kind::Branch if let Some([compare, exit]) = test() => {
+                let opcode = opposite(exit.opcode).expect("it branches on SCC");
+                program.extend([compare, Inst { opcode, ..inst }]);
+            }
+            Kind::Branch if waiting.is_some() && is_never_taken(program, inst.opcode) => {
+                program.set(program.len() - 1, waiting.take().expect("it was just seen"));
+            }
+            Kind::Branch => program.extend([inst].into_iter().chain(waiting.take())),
+            _ => program.push(inst),
+        }
+    });
+}
+
+/// Whether the last instruction so far compares a constant with a counter that has just been set, and so decides a branch.
+fn is_never_taken(program: &MachineProgram, branch: Opcode) -> bool {
+    let compare = program.get(program.len() - 1);
+    let [counter @ Arg::Fixed(_), Arg::Constant(limit), ..] = compare.sources else { return false };
+    let earlier = (0..program.len() - 1).rev().map(|position| program.get(position));
+    let mut moves = earlier.take_while(|inst| inst.kind == Kind::Real && matches!(inst.opcode, s_mov_b32 | v_mov_b32));
+    let Some(Arg::Constant(start)) = moves.find(|inst| inst.results[0] == counter).map(|inst| inst.sources[0]) else {
+        return false;
+    };
+    let order = match compare.opcode.sources()[0] {
+        Type::I32 => (start as i32).cmp(&(limit as i32)),
+        Type::B32 if compare.opcode.outcomes() != 0 => start.cmp(&limit),
+        _ => return false,
+    };
+    let holds = compare.opcode.outcomes() >> (order as i8 + 1) & 1 != 0;
+    holds != (branch == s_cbranch_scc1)
 }
 
 /// Whether a branch skips too little to pay. If it skips only a jump, that becomes the opposite branch.

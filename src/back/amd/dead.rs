@@ -17,15 +17,12 @@ pub fn dead_code(functions: Functions<(MachineProgram, &mut TempUses)>) {
 #[derive(Default, Component)]
 pub struct TempUses {
     temps: Vec<Usage>,
-    /// By bank, about the most dwords that are live at once. What lives around a loop's back edge is missed.
-    pub pressure: [u32; 2],
 }
 
 #[derive(Clone, Copy, Default)]
 struct Usage {
     uses: u16,
     definitions: u8,
-    is_live: bool,
 }
 
 impl TempUses {
@@ -49,8 +46,7 @@ impl TempUses {
         let temps = &mut self.temps[..];
         let scattered = &program.scattered[..];
         let mut is_scc_live = false;
-        let mut live = [0u32; 2];
-        let mut most = [0; 2];
+
         for (&opcode, inst) in program.opcodes.iter().zip(program.rows.iter_mut()).rev() {
             if inst.kind == Kind::Removed {
                 continue;
@@ -62,19 +58,17 @@ impl TempUses {
                 continue;
             }
             is_scc_live = opcode.is(Traits::READS_SCC) || is_scc_live && !inst.writes_scc_as(opcode);
-            // A temp that is written again starts to live again where that value is read.
+
             inst.for_each_definition(|temp| {
                 let usage = &mut temps[temp.index()];
-                live[temp.bank() as usize] -= u32::from(std::mem::take(&mut usage.is_live));
+
                 usage.definitions = usage.definitions.saturating_add(1);
             });
             inst.for_each_use(scattered, |temp| {
                 let usage = &mut temps[temp.index()];
-                live[temp.bank() as usize] += u32::from(!std::mem::replace(&mut usage.is_live, true));
+
                 usage.uses = usage.uses.saturating_add(1);
             });
-            most = [most[0].max(live[0]), most[1].max(live[1])];
         }
-        self.pressure = most;
     }
 }

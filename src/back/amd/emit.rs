@@ -50,9 +50,6 @@ pub fn emit(program: &MachineProgram, abi: &Abi, has_lines: bool) -> Result<Mach
         let inst = &row.with_opcode(opcode);
         emitter.locate(inst.location)?;
         emitter.emit(inst)?;
-        if matches!(inst.kind, Kind::LoopHeader | Kind::LoopEnd) {
-            emitter.assembler.change_loop_depth(if inst.kind == Kind::LoopHeader { 1 } else { -1 })?;
-        }
     }
     emitter.assembler.finish(program.data)
 }

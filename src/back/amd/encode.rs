@@ -54,6 +54,7 @@ fn output_of(shader: &Shader, program: &MachineProgram, abi: &Abi, wanted: Wante
     let copy = hardware.has_copy_shader().then(|| copy_shader::build(machine, shader, &abi.emitted)).transpose()?;
     let copy = copy.map(|(code, abi)| Box::new(Executable { code, abi, copy: None }));
     let programs = Vec::from_iter([(&code, SYMBOL)].into_iter().chain(copy.as_ref().map(|it| (&it.code, COPY_SYMBOL))));
+    let waves_per_simd = occupancy::waves_per_simd(machine, shader, vgprs_with_shared, sgprs, lds);
     let statistics = Statistics {
         instructions: code.instructions,
         code_size: code.code_size,
@@ -65,10 +66,11 @@ fn output_of(shader: &Shader, program: &MachineProgram, abi: &Abi, wanted: Wante
         spilled_vgprs: Some(program.counts.spilled[Bank::Vector as usize]),
         lds: Some(lds),
         scratch: Some((program.counts.scratch * u32::from(machine.wave_size)).next_multiple_of(1024)),
-        waves_per_simd: Some(occupancy::waves_per_simd(machine, shader, vgprs_with_shared, sgprs, lds)),
+        waves_per_simd: Some(waves_per_simd),
         presched_vgprs: Some(program.counts.pressure[Bank::Vector as usize]),
         presched_sgprs: Some(program.counts.pressure[Bank::Scalar as usize]),
         cost: Some(code.cost),
+        bound: Some(code.cost.bound(machine.whole_waves(waves_per_simd)).to_owned()),
         reported: None,
     };
     let is_emitted = wanted.assembly || wanted.binary;

@@ -308,6 +308,10 @@ pub struct Membership {
     pub stays: bool,
     /// It is written only on the edges into its merge, so wherever it can be read it has one value.
     pub is_phi: bool,
+    /// It is written by both steps of an interpolation, and nothing reads it between them.
+    pub is_interpolated: bool,
+    /// Its copies stay, so that it need not have the register of their other side.
+    pub is_split: bool,
 }
 
 impl fmt::Display for Temp {

@@ -7,7 +7,7 @@ mod branches;
 mod clauses;
 mod combine;
 mod copy_shader;
-mod cost;
+pub mod cost;
 mod dead;
 pub mod elf;
 mod emit;
@@ -43,7 +43,7 @@ pub use occupancy::wave_size;
 pub use pressure::pressure;
 pub use program::Rows;
 pub use registers::allocate;
-pub use schedule::schedule;
+pub use schedule::{Attempt, schedule};
 pub use select::select;
 pub use text::text;
 pub use wrap::{WRAP, needs_wrapping, wrap};
@@ -58,6 +58,8 @@ pub struct Components {
     combines: Combines,
     uses: dead::TempUses,
     labels: combine::TempLabels,
+    pressure: pressure::Pressure,
+    attempt: schedule::Attempt,
     abi: abi::Abi,
 }
 
@@ -72,6 +74,8 @@ impl Components {
             combines: Combines::new(disabled),
             uses: Default::default(),
             labels: Default::default(),
+            pressure: Default::default(),
+            attempt: Default::default(),
             abi: Default::default(),
         }
     }

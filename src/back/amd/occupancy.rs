@@ -63,10 +63,20 @@ pub fn waves_per_simd(machine: Machine, shader: &Shader, vgprs: u16, sgprs: u16,
     if limits.wave32 { waves * u32::from(machine.wave_size / 32) } else { waves }
 }
 
-/// The most VGPRs that leave room for as many waves as `vgprs` do.
-pub fn vgprs_at_same_occupancy(machine: Machine, shader: &Shader, vgprs: u32) -> u32 {
+/// The most registers with which a SIMD holds some number of waves.
+#[derive(Clone, Copy)]
+pub struct Step {
+    pub vgprs: u16,
+    pub sgprs: u16,
+}
+
+/// The step of a shader that needs this many VGPRs and bytes of LDS.
+pub fn step(machine: Machine, shader: &Shader, vgprs: u16, lds: u32) -> Step {
+    let limits = machine.generation.limits();
     let (file, granule) = vgpr_file(machine);
+    let allocated = allocated_vgprs(machine, vgprs.min(256));
     let waves =
-        (file / allocated_vgprs(machine, vgprs.min(256) as u16)).min(machine.generation.limits().waves_per_simd.into());
-    (file / waves.max(1) / granule * granule).min(max_vgprs(machine, shader)).into()
+        machine.whole_waves(waves_per_simd(machine, shader, allocated, 1, allocated_lds(machine, lds))).max(1) as u16;
+    let sgprs = limits.physical_sgprs / waves / limits.sgpr_granule * limits.sgpr_granule;
+    Step { vgprs: (file / waves / granule * granule).min(max_vgprs(machine, shader)), sgprs: sgprs.min(limits.sgprs) }
 }

@@ -32,6 +32,7 @@ pub struct Tables {
     requested: Vec<(Argument, Temp)>,
     pub(super) arguments: Vec<(Temp, Reg)>,
     data: Vec<u8>,
+    outermost: Vec<u32>,
     counts: Counts,
     spare: Spare,
 }
@@ -46,6 +47,8 @@ pub struct Counts {
     pub loops: u32,
     /// By bank, the most dwords that are live at once before scheduling.
     pub pressure: [u32; 2],
+    /// The VGPRs that the scheduler has kept within, or 0. One more would cost a wave.
+    pub vgpr_goal: u16,
     /// By bank, the dwords that were spilled.
     pub spilled: [u32; 2],
 }
@@ -55,6 +58,14 @@ pub struct Counts {
 struct Spare {
     opcodes: Vec<Opcode>,
     rows: Vec<Row>,
+}
+
+/// A program's instructions, to come back to. Temps that are made meanwhile stay, unused.
+#[derive(Default)]
+pub struct Snapshot {
+    opcodes: Vec<Opcode>,
+    rows: Vec<Row>,
+    scattered: Vec<Temp>,
 }
 
 pub struct MachineProgram<'a> {
@@ -69,6 +80,8 @@ pub struct MachineProgram<'a> {
     /// The temps that are in given registers when the wave starts.
     pub arguments: &'a mut Vec<(Temp, Reg)>,
     pub data: &'a mut Vec<u8>,
+    /// Until instructions are moved, each position that is outside all constructs and between two values of the IR.
+    pub outermost: &'a mut Vec<u32>,
     pub counts: &'a mut Counts,
     pub combines: &'a mut Combines,
     spare: &'a mut Spare,
@@ -83,8 +96,21 @@ impl Columns for MachineProgram<'_> {
     #[inline]
     fn item<'w>(found: QueryItem<'w, '_, Parts>) -> MachineProgram<'w> {
         let (&machine, Opcodes(opcodes), Rows(rows), tables, combines) = Parts::item(found);
-        let Tables { temps, scattered, requested, arguments, data, counts, spare } = tables;
-        MachineProgram { machine, opcodes, rows, temps, scattered, requested, arguments, data, counts, combines, spare }
+        let Tables { temps, scattered, requested, arguments, data, outermost, counts, spare } = tables;
+        MachineProgram {
+            machine,
+            opcodes,
+            rows,
+            temps,
+            scattered,
+            requested,
+            arguments,
+            data,
+            outermost,
+            counts,
+            combines,
+            spare,
+        }
     }
 }
 
@@ -97,6 +123,7 @@ impl MachineProgram<'_> {
         self.requested.clear();
         self.arguments.clear();
         self.data.clear();
+        self.outermost.clear();
         self.combines.reset();
         *self.counts = Counts::default();
     }
@@ -140,7 +167,15 @@ impl MachineProgram<'_> {
     pub fn group(&mut self, bank: Bank, length: u8) -> Arg {
         let first = Temp::new(self.temps.len(), bank);
         for _ in 0..length {
-            self.temps.push(Membership { first, length, whole_wave: false, stays: false, is_phi: false });
+            self.temps.push(Membership {
+                first,
+                length,
+                whole_wave: false,
+                stays: false,
+                is_phi: false,
+                is_interpolated: false,
+                is_split: false,
+            });
         }
         Arg::Temp(first, length)
     }
@@ -187,6 +222,24 @@ impl MachineProgram<'_> {
         let sources = self.rows.iter_mut().flat_map(|row| &mut row.sources);
         let firsts = sources.filter_map(|source| if let Arg::Temp(first, _) = source { Some(first) } else { None });
         firsts.chain(self.scattered.iter_mut()).for_each(|temp| *temp = names[temp.index()].unwrap_or(*temp));
+    }
+
+    pub fn save(&self, snapshot: &mut Snapshot) {
+        snapshot.opcodes.clone_from(self.opcodes);
+        snapshot.rows.clone_from(self.rows);
+        snapshot.scattered.clone_from(self.scattered);
+    }
+
+    pub fn restore(&mut self, snapshot: &Snapshot) {
+        self.opcodes.clone_from(&snapshot.opcodes);
+        self.rows.clone_from(&snapshot.rows);
+        self.scattered.clone_from(&snapshot.scattered);
+    }
+
+    /// Goes back to the instructions as they were before the latest `reorder`.
+    pub fn undo_reordering(&mut self) {
+        std::mem::swap(self.opcodes, &mut self.spare.opcodes);
+        std::mem::swap(self.rows, &mut self.spare.rows);
     }
 
     /// Keeps the instructions at these positions, in this order.

@@ -8,6 +8,7 @@ use super::dead::TempUses;
 use super::isa::Reg;
 use super::mir::Bank;
 use super::program::MachineProgram;
+use super::schedule::Attempt;
 use super::{branches, occupancy, peephole, resolve, scratch};
 use crate::ir::Shader;
 use crate::support::Functions;
@@ -15,26 +16,36 @@ use crate::support::error::Result;
 
 /// Gives every temp a register, and the arguments that are still used theirs.
 pub fn allocate(
-    functions: Functions<(&Shader, &TempUses, MachineProgram, &mut Abi)>,
+    functions: Functions<(&Shader, &TempUses, MachineProgram, &mut Abi, &mut Attempt)>,
     mut allocation: Local<Allocation>,
 ) -> Result<()> {
-    for (shader, uses, mut program, abi) in functions {
+    for (shader, uses, mut program, abi, attempt) in functions {
         let program = &mut program;
-        give_registers(shader, program, abi, uses, &mut allocation)?;
+        let limits = find_registers(shader, program, abi, uses, &mut allocation)?;
+        let goal = program.counts.vgpr_goal;
+        let costs_a_wave = goal != 0 && allocation.used(Bank::Vector) > goal && allocation.spilled == [0; 2];
+        attempt.is_refused = false;
+        if costs_a_wave && attempt.refuse() {
+            continue;
+        }
+        use_registers(program, abi, &mut allocation, limits)?;
         branches::simplify(program);
+        branches::rotate_loops(program);
         peephole::run(program);
     }
     Ok(())
 }
 
-fn give_registers(
+/// Gives how many registers of each bank were allowed.
+fn find_registers(
     shader: &Shader,
     program: &mut MachineProgram,
     abi: &mut Abi,
     uses: &TempUses,
     allocation: &mut Allocation,
-) -> Result<()> {
+) -> Result<[u16; 2]> {
     let machine = program.machine;
+    program.arguments.clear();
     program.requested.retain(|&(_, temp)| uses.of(temp) > 0);
     abi.assign_registers(machine.generation, shader.stage, program.requested.iter().map(|&(argument, _)| argument));
     program
@@ -45,6 +56,16 @@ fn give_registers(
     let max_sgprs = machine.generation.limits().sgprs;
     let max_vgprs = occupancy::max_vgprs(machine, shader) - shared;
     allocation.run(program, [max_sgprs, max_vgprs])?;
+    Ok([max_sgprs, max_vgprs])
+}
+
+fn use_registers(
+    program: &mut MachineProgram,
+    abi: &mut Abi,
+    allocation: &mut Allocation,
+    [max_sgprs, max_vgprs]: [u16; 2],
+) -> Result<()> {
+    let machine = program.machine;
     // Only spilling tells whether there is scratch memory, which may need SGPRs of its own.
     let reserved = if program.counts.scratch > 0 { scratch::reserved_sgprs(machine.generation, abi) } else { 0 };
     if reserved > 0 && allocation.used(Bank::Scalar).next_multiple_of(reserved) + reserved > max_sgprs {

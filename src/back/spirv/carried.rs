@@ -54,6 +54,8 @@ impl Scribe<'_> {
                 Part::Pointer { ty, base, steps, non_uniform } => {
                     let taken = 1 + usize::from(steps);
                     is_non_uniform |= non_uniform;
+                    let carried = &self.shader.carried;
+                    let ty = if ty == 0 { self.declarations.pointer_like(carried, base, template.ty) } else { ty };
                     (self.pointer(ty, base, &operands[..taken], non_uniform), taken)
                 }
             };

@@ -187,6 +187,14 @@ impl Declarations {
         })
     }
 
+    /// A pointer type with the storage class of another.
+    pub fn pointer_like(&mut self, carried: &Carried, other: u32, pointee: u32) -> u32 {
+        let mut all = instructions(&carried.globals[HEADER_WORDS..]);
+        let found = all.find(|&(op, w)| op == Spv::TypePointer && w[1] == other);
+        let (_, w) = found.expect("the module declares its pointer types");
+        self.declare(Spv::TypePointer, None, &[w[2], pointee])
+    }
+
     pub fn type_id(&mut self, sort: Sort, ty: Type) -> u32 {
         if let Some(&(.., id)) = self.asked.iter().find(|known| (known.0, known.1) == (sort, ty)) {
             return id;

@@ -36,6 +36,7 @@ pub use wave::{Message, Wave};
 
 use super::memory::Memory;
 use super::{lanes_of, whole_quads};
+use crate::back::amd::cost::{Clock, Timing};
 use crate::back::amd::isa::{Format, Instruction, Machine, Opcode, Traits};
 use wave::State;
 
@@ -79,6 +80,8 @@ pub struct Emulator<'a> {
     program: &'a DecodedProgram,
     /// The instructions that may still run, over all waves and workgroups.
     pub budget: u64,
+    /// If time is kept, the cycles that the waves have taken, each as if it were alone.
+    pub cycles: Option<u64>,
     /// Whether each instruction has run, a vector one with at least one lane.
     pub executed: Vec<bool>,
     /// Lets undefined values be stored and exported, for a source program that does so.
@@ -113,7 +116,8 @@ struct Execution<'a> {
 impl<'a> Emulator<'a> {
     pub fn new(program: &'a DecodedProgram, budget: u64) -> Self {
         let executed = vec![false; program.steps.len()];
-        Self { program, budget, executed, allow_undefined_output: false, coherent: Coherent::default(), lds: None }
+        let coherent = Coherent::default();
+        Self { program, budget, cycles: None, executed, allow_undefined_output: false, coherent, lds: None }
     }
 
     /// Runs the waves to their end, with fresh shared memory. A fragment wave is a workgroup by itself.
@@ -204,6 +208,12 @@ impl<'a> Emulator<'a> {
         }?;
         if let Some((reg, before)) = shared {
             wave.vector_mut(reg).mirror(&before);
+        }
+        if let Some(cycles) = self.cycles.as_mut().filter(|_| step.length > 0) {
+            let clock = wave.clock.get_or_insert_with(|| Box::new(Clock::new(machine)));
+            let before = clock.now();
+            clock.issue(instruction, Timing::of(instruction, machine), wave.next != at + 1);
+            *cycles += clock.now() - before;
         }
         wave.check_exec()
     }

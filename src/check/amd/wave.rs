@@ -75,6 +75,8 @@ pub struct Wave {
     pub(super) state: State,
     pub(super) waits: Waits,
     pub(super) hazards: Hazards,
+    /// Made with its first instruction, if the emulator keeps time.
+    pub(super) clock: Option<Box<crate::back::amd::cost::Clock>>,
     /// The primitives of a fragment wave. Quad `n` belongs to primitive `n % attributes.len()`.
     pub attributes: Vec<Attributes>,
     /// What m0 must hold for interpolation.
@@ -122,6 +124,7 @@ impl Wave {
             next: 0,
             state: State::Running,
             waits: Waits::default(),
+            clock: None,
             hazards: Hazards::new(machine),
             attributes: Vec::new(),
             primitive_mask: 0,

@@ -347,6 +347,8 @@ pub struct Outcome {
     /// How often each instruction ran. The emulator counts no further than 1.
     pub executed: Vec<u32>,
     pub steps: u64,
+    /// By the cost model, if the emulator was asked to keep time.
+    pub cycles: u64,
     pub fault: Option<Fault>,
     /// Only the interpreter fills this in.
     pub doubts: Doubts,

@@ -26,6 +26,7 @@ pub struct Against<'a> {
 impl<'a> Against<'a> {
     pub fn new(source: Program<'a>, witness: &'a Witness) -> Result<Self, Fault> {
         let mut machine = Emulated::of_executable(source.shader, &witness.executable)?;
+        machine.keeps_time = true;
         machine.back_face = witness.back_face;
         machine.checks_coherence = !witness.has_memory_model;
         // Mesa 25.0 leaves that wait out of mesh shaders.
@@ -60,8 +61,8 @@ impl<'a> Against<'a> {
         }
         drift::judge_outcome(launch, &theirs, source, last, self.looseness)?;
         if theirs.fault.is_none() {
-            self.steps.ours += ours.steps;
-            self.steps.theirs += theirs.steps;
+            self.steps +=
+                Steps { ours: ours.steps, theirs: theirs.steps, our_cycles: ours.cycles, their_cycles: theirs.cycles };
         }
         Ok(())
     }

@@ -102,6 +102,15 @@ impl<'a> Candidate<'a> {
             (field.stride == 0, uses.contains(Use::FLOAT) == floats_win, !uses.is_empty())
         });
         for (&field, &(uses, ref constants)) in fields {
+            let is_either = layout.space == Space::Global && uses.contains(Use::FLOAT | Use::INDEX);
+            let uses = uses
+                - if !is_either {
+                    Use::empty()
+                } else if floats_win {
+                    Use::INDEX
+                } else {
+                    Use::FLOAT
+                };
             let bits = 8 * field.bytes as u8;
             if field.stride == 0 {
                 put(bytes, field.offset, field.bytes, values.parameter(bits, uses, constants));

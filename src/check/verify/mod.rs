@@ -115,6 +115,18 @@ pub struct Report {
 pub struct Steps {
     pub ours: u64,
     pub theirs: u64,
+    /// What those take by the cost model.
+    pub our_cycles: u64,
+    pub their_cycles: u64,
+}
+
+impl std::ops::AddAssign for Steps {
+    fn add_assign(&mut self, other: Steps) {
+        self.ours += other.ours;
+        self.theirs += other.theirs;
+        self.our_cycles += other.our_cycles;
+        self.their_cycles += other.their_cycles;
+    }
 }
 
 impl Report {
@@ -210,10 +222,11 @@ pub fn verify(source: Program, builds: &[Build], settings: Settings) -> Report {
                 Mismatch { is_exact: build.is_exact, differing, difference, culprit: None, inputs: String::new() };
             report(Verdict::Failed(mismatch))
         };
-        let machine = match Emulated::new(shader, build.output) {
+        let mut machine = match Emulated::new(shader, build.output) {
             Ok(machine) => machine,
             Err(fault) => return refused(Differing::MachineCode, fault),
         };
+        machine.keeps_time = build.witness.is_some();
         let against = match build.witness.map(|witness| Against::new(source, witness)).transpose() {
             Ok(against) => against,
             Err(Fault::Unsupported(lacking)) => return report(Verdict::Skipped(format!("{NOT_EMULATED}: {lacking}"))),

@@ -46,7 +46,7 @@ pub struct Radv {
 
 impl Radv {
     pub fn new(timeout: Option<Duration>) -> Self {
-        Self { drivers: Drivers::new(Purpose::Code, timeout) }
+        Self { drivers: Drivers::new(timeout) }
     }
 
     /// The name of the driver. Fails if there is none for the generation, or none whose code can be launched.
@@ -71,7 +71,7 @@ impl Radv {
     }
 
     fn compile(&mut self, generation: Generation, order: &Order) -> Result<Stored> {
-        Stored::cut_out(self.drivers.build(Target::Radv(generation), order)?, generation)
+        Stored::cut_out(self.drivers.build(Target::Radv(generation), order, Purpose::Code)?, generation)
     }
 
     /// `ours` is the same shader as we have compiled it, and `shader` its declarations.
@@ -85,7 +85,10 @@ impl Radv {
         }
         let mut shaders = if is_wrapped(shader.stage) {
             let order = Order { wants_object: true, ..order.clone() };
-            Stored::of_object(&self.drivers.build(Target::Radv(machine.generation), &order)?.stored, machine)?
+            Stored::of_object(
+                &self.drivers.build(Target::Radv(machine.generation), &order, Purpose::Code)?.stored,
+                machine,
+            )?
         } else {
             vec![self.compile(machine.generation, order)?]
         };

@@ -5,9 +5,6 @@ use crate::back::amd::isa::{self, Generation, Instruction, Machine, Opcode};
 use crate::driver::Executable;
 use crate::support::error::{Error, Result};
 
-/// The most bytes from the sizes to the code.
-const MAX_GAP: usize = 256;
-
 pub struct Stored {
     /// All that comes before the sizes. The facts have fixed places from its end.
     header: Vec<u8>,
@@ -26,33 +23,16 @@ impl Place {
 }
 
 impl Stored {
-    /// The driver's statistics have the size and the checksum of the code, which tell where that is.
-    pub fn cut_out(mut reported: Executable, generation: Generation) -> Result<Self> {
-        let bytes = std::mem::take(&mut reported.stored);
-        let missing = || Error::unsupported("its pipeline cache does not hold the code");
-        let (size, checksum) = reported.statistic("Code size").zip(reported.code_hash()).ok_or_else(missing)?;
-        let word = |at: usize| Some(u64::from(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?)));
-        // The first size includes the constant data.
-        let code_after = |sizes: usize| {
-            let whole = word(sizes).filter(|&whole| whole >= size && word(sizes + 4) == Some(size))? as usize;
-            let mut candidates = (sizes..sizes + MAX_GAP).step_by(4).filter_map(|at| bytes.get(at..)?.get(..whole));
-            Some((sizes, candidates.find(|code| u64::from(!crc32fast::hash(code)) == checksum)?))
-        };
-        let (sizes, code) = (0..bytes.len()).find_map(code_after).ok_or_else(missing)?;
+    pub fn cut_out(reported: Executable, generation: Generation) -> Result<Self> {
+        let found =
+            reported.find_code().ok_or_else(|| Error::unsupported("its pipeline cache does not hold the code"))?;
         let machine = Machine { generation, wave_size: reported.wave_size as u8 };
-        Ok(Self::new(&bytes[..sizes], code, size as u32, machine, reported))
+        let header = found.header.to_vec();
+        Ok(Self { header, code: MachineCode::from_bytes(machine, found.bytes, found.size), reported })
     }
 
     fn new(header: &[u8], code: &[u8], code_size: u32, machine: Machine, reported: Executable) -> Self {
-        let code = MachineCode {
-            machine,
-            words: code.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect(),
-            code_size,
-            instructions: 0,
-            cost: Default::default(),
-            lines: Vec::new(),
-        };
-        Self { header: header.to_vec(), code, reported }
+        Self { header: header.to_vec(), code: MachineCode::from_bytes(machine, code, code_size), reported }
     }
 
     /// The shaders of a shader object. After an id, each has a word that says that it is there, a hash and its size.

@@ -44,6 +44,8 @@ pub struct Builder {
     function: Function,
     nesting: Nesting,
     simplifies: bool,
+    /// Whether an undefined value has been made. Most functions have none, and need not look for one.
+    has_undefined: bool,
     form: Form,
     denormals: Denormals,
     numbering: Numbering,
@@ -88,6 +90,7 @@ impl Builder {
         self.flags = Flags::empty();
         self.location = Location::default();
         self.knows_uses = false;
+        self.has_undefined = false;
         self.unchanged_since = [Value(0); CLASSES];
         self.converged_since = Value(0);
         self.simplifies = self.simplifier.as_mut().is_some_and(|simplifier| simplifier.reset(shader));
@@ -313,6 +316,11 @@ impl Builder {
 
     #[inline(never)]
     fn arithmetic(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
+        if self.has_undefined
+            && let Some(folded) = self.without_undefined(op, ty, operands)
+        {
+            return folded;
+        }
         self.arithmetic_with(op, ty, operands, |builder, operands| {
             if !builder.simplifies {
                 return None;
@@ -323,6 +331,18 @@ impl Builder {
             std::mem::forget(builder.simplifier.replace(simplifier));
             replacement
         })
+    }
+
+    /// An undefined operand may as well be zero, which folds. A select and a pair make better use of one as it is.
+    fn without_undefined(&mut self, op: Op, ty: Type, operands: &[Value]) -> Option<Value> {
+        let index = operands.iter().position(|&operand| self.function.op(operand) == Op::Undef)?;
+        let is_divisor = index == 1 && matches!(op, Op::Udiv | Op::Umod | Op::Idiv | Op::Irem | Op::Imod);
+        if !self.optimizing || is_divisor || matches!(op, Op::Bcsel | Op::Pack | Op::PackHalf) {
+            return None;
+        }
+        let mut operands = Values::from_slice(operands);
+        operands[index] = self.constant(self.ty(operands[index]), 0);
+        Some(self.arithmetic(op, ty, &operands))
     }
 
     /// Emits an arithmetic op, unless it folds or `simplify` has a replacement for it.
@@ -456,6 +476,7 @@ impl Builder {
 
     #[inline(never)]
     fn number_floating(&mut self, op: Op, ty: Type, immediate: u64) -> Value {
+        self.has_undefined |= op == Op::Undef;
         let row = Row { op, count: 0, ty, flags: Flags::empty(), immediate, operands: [Value::NONE; 4] };
         match self.numbering.find_row(&self.function, row) {
             (_, Some(same)) => same,

@@ -114,6 +114,10 @@ impl Copier<'_> {
 
     fn enter_if(&mut self, opening: Value) {
         let old = self.old;
+        let action = self.plan.actions.of(opening);
+        if let Action::Decided(is_true) = action {
+            return self.enter_arm(opening, is_true);
+        }
         let mut condition = self.get(old.operand(opening, 0));
         if let Some(is_true) = self.known_truth(condition) {
             return self.enter_arm(opening, is_true);
@@ -124,7 +128,6 @@ impl Copier<'_> {
         if let Some(exit) = self.certain_exit(opening) {
             return self.enter_arm(opening, exit < old.link(opening).target);
         }
-        let action = self.plan.actions.of(opening);
         let middle = old.link(opening).target;
         let closing = old.closing(opening);
         let then_first = match action {

@@ -19,6 +19,9 @@ pub(super) fn check(code: &Code, edits: &Edits) -> Result<()> {
 
 impl Copier<'_> {
     pub(super) fn replace(&mut self, old: Value, replacement: Value) -> Result<()> {
+        if replacement == Value::NONE {
+            return Ok(());
+        }
         let edits = self.plan.edits;
         let ty = edits.new_instruction(replacement).map_or_else(|| self.old.ty(replacement), |new| new.ty);
         if ty != self.old.ty(old) {

@@ -6,6 +6,7 @@
 
 mod closed_forms;
 mod describe;
+mod folding;
 mod hoist;
 mod induction;
 mod ranges;

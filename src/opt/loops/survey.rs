@@ -10,6 +10,8 @@ pub struct Body {
     pub opening: Value,
     pub cost: u64,
     pub has_effects: bool,
+    /// Whether it waits for memory.
+    pub has_loads: bool,
     /// How deep loops nest inside it.
     pub levels: u32,
 }
@@ -35,12 +37,15 @@ pub fn survey(code: &Code, uses: &Uses, is_wanted: fn(&Code, Value) -> bool) -> 
                     opening: outer.opening,
                     cost: outer.cost + body.cost,
                     has_effects: outer.has_effects || body.has_effects,
+                    has_loads: outer.has_loads || body.has_loads,
                     levels: outer.levels.max(body.levels + 1),
                 };
             } else if uses.is_live(value) {
                 body.cost += cost(op);
-                body.has_effects |=
-                    op.is(Properties::EFFECT) || op == Op::Load && code.fields::<Access>(value).coherent;
+                // A module marks each loop, since one that never ends must stay. That matters only for an inner one here.
+                let is_effect = op.is(Properties::EFFECT) && op != Op::Progress;
+                body.has_effects |= is_effect || op == Op::Load && code.fields::<Access>(value).coherent;
+                body.has_loads |= matches!(op, Op::Image | Op::Load);
                 if op == Op::Loop {
                     open.push((bodies.len(), body));
                     body = Body { opening: value, ..Body::default() };
@@ -53,7 +58,7 @@ pub fn survey(code: &Code, uses: &Uses, is_wanted: fn(&Code, Value) -> bool) -> 
     bodies
 }
 
-fn cost(op: Op) -> u64 {
+pub fn cost(op: Op) -> u64 {
     match op {
         Op::Const | Op::Undef | Op::Variable | Op::Vec | Op::Extract | Op::Phi | Op::Descriptor => 0,
         Op::Fneg | Op::Fabs => 0,

@@ -31,6 +31,7 @@ pub fn measures(statistics: &Statistics) -> [(&'static str, Option<u32>); 24] {
         presched_vgprs,
         presched_sgprs,
         cost,
+        bound: _,
         ref reported,
     } = *statistics;
     let own = [

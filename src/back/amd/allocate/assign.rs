@@ -101,7 +101,25 @@ impl Assignment {
         if temp.bank() == Bank::Vector { Reg::vgpr(index) } else { Reg::sgpr(index) }
     }
 
-    /// Fails with the bank that has run out.
+    fn start(&mut self, program: &MachineProgram, ranges: &Ranges) {
+        self.registers.clear();
+        self.registers.resize(program.temps.len(), UNASSIGNED);
+        self.taken.iter_mut().for_each(|taken| taken.reset(program.len() + 2));
+        self.used = [0; 2];
+        self.find_hints(program);
+        self.place_arguments(program, ranges);
+    }
+
+    fn place_arguments(&mut self, program: &MachineProgram, ranges: &Ranges) {
+        for &(temp, reg) in &*program.arguments {
+            self.registers[temp.index()] = reg.0 % 256;
+            for range in ranges.of(temp.index()) {
+                self.take(temp.bank(), reg.0 % 256, range.start, range.end);
+            }
+        }
+    }
+
+    /// Gives each web the lowest registers that are free, wide webs first. Fails with the bank that has run out.
     pub fn run(
         &mut self,
         program: &MachineProgram,
@@ -109,33 +127,48 @@ impl Assignment {
         webs: &Webs,
         limits: [u16; 2],
     ) -> Result<(), Bank> {
-        self.registers.clear();
-        self.registers.resize(program.temps.len(), UNASSIGNED);
-        self.taken.iter_mut().for_each(|taken| taken.reset(program.len() + 2));
-        self.used = [0; 2];
-        self.find_hints(program);
-        for &(temp, reg) in &*program.arguments {
-            self.registers[temp.index()] = reg.0 % 256;
-            for range in ranges.of(temp.index()) {
-                self.take(temp.bank(), reg.0 % 256, range.start, range.end);
-            }
-        }
+        self.start(program, ranges);
         for is_wide_turn in [true, false] {
             for (root, web) in webs.nodes.iter().enumerate() {
-                if web.root as usize == root
-                    && (web.high > web.low) == is_wide_turn
-                    && self.registers[root] == UNASSIGNED
-                {
+                if web.root as usize == root && (web.high > web.low) == is_wide_turn {
                     let bank = program.temps[root].first.bank();
-                    let placed = match ranges.only(root) {
-                        Some(range) if web.size == 1 => self.place_alone(root, range, bank, limits[bank as usize]),
-                        _ => self.place(ranges, webs, root, bank, limits[bank as usize]),
-                    };
-                    placed.ok_or(bank)?;
+                    self.place_web(ranges, webs, root, bank, limits[bank as usize]).ok_or(bank)?;
                 }
             }
         }
         Ok(())
+    }
+
+    /// Places the webs of VGPRs anew, in the given order. Gives those that did not fit.
+    pub fn pack(
+        &mut self,
+        program: &MachineProgram,
+        ranges: &Ranges,
+        webs: &Webs,
+        order: &[usize],
+        limit: u16,
+    ) -> Vec<usize> {
+        let vector = Bank::Vector as usize;
+        self.taken[vector].reset(program.len() + 2);
+        self.used[vector] = 0;
+        for &root in order {
+            webs.members(root).for_each(|(temp, _)| self.registers[temp] = UNASSIGNED);
+        }
+        self.place_arguments(program, ranges);
+        order
+            .iter()
+            .copied()
+            .filter(|&root| self.place_web(ranges, webs, root, Bank::Vector, limit).is_none())
+            .collect()
+    }
+
+    #[inline]
+    fn place_web(&mut self, ranges: &Ranges, webs: &Webs, root: usize, bank: Bank, limit: u16) -> Option<()> {
+        match ranges.only(root) {
+            _ if self.registers[root] != UNASSIGNED => Some(()),
+            Some(range) if webs.nodes[root].size == 1 => self.place_alone(root, range, bank, limit),
+            _ => self.place(ranges, webs, root, bank, limit),
+        }
     }
 
     fn find_hints(&mut self, program: &MachineProgram) {

@@ -107,7 +107,9 @@ impl Webs {
         // Last first, so that the copies on a loop's back edge go before those on its entry.
         for &position in ranges.copies.iter().rev() {
             let copy = &program.rows[position as usize];
-            if let (Arg::Temp(to, _), Arg::Temp(from, _)) = (copy.results[0], copy.sources[0]) {
+            if let (Arg::Temp(to, _), Arg::Temp(from, _)) = (copy.results[0], copy.sources[0])
+                && !program.temps[to.index()].is_split
+            {
                 self.join(ranges, to, from);
             }
         }

@@ -3,10 +3,12 @@
 //! Control flow is structured, so one forward pass finds every live range. Copies are then
 //! coalesced into *webs*, sets of temps at fixed distances from each other, and each web takes the
 //! lowest registers that are free throughout its ranges: wide webs first, which leaves the gaps to
-//! single dwords. Only if that fails is pressure measured and something spilled.
+//! single dwords. If that takes a wave more than the scheduler has planned for, [`pack`] tries harder and
+//! splits ranges. Only if the registers run out is something spilled, or made again where it is used.
 
 mod assign;
 mod coalesce;
+mod pack;
 mod ranges;
 mod spill;
 
@@ -52,7 +54,10 @@ impl Allocation {
             work::spend(program.len());
             self.ranges.compute(program);
             self.webs.coalesce(program, &self.ranges);
-            let Err(bank) = self.assignment.run(program, &self.ranges, &self.webs, limits) else { return Ok(()) };
+            let Err(bank) = self.assignment.run(program, &self.ranges, &self.webs, limits) else {
+                self.keep_to_goal(program, limits);
+                return Ok(());
+            };
             let round = &mut rounds[bank as usize];
             *round += 1;
             if *round > MAX_ROUNDS {

@@ -4,7 +4,7 @@
 //! the latest range of its temp: to the use, or to the end of the loops that began inside the range.
 //! Phis say with `Keep` and `Define` where they live, so they have holes where another arm runs.
 
-use crate::back::amd::mir::{Kind, Temp};
+use crate::back::amd::mir::{Bank, Kind, Temp};
 use crate::back::amd::program::MachineProgram;
 
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +14,7 @@ pub struct Range {
     pub end: u32,
     /// Ranges that are copies of each other have the same number here, and may share a register.
     pub contents: u32,
+    pub bank: Bank,
     /// The temp's range before this one.
     earlier: u32,
 }
@@ -50,26 +51,23 @@ impl Ranges {
     fn begin(&mut self, temp: Temp, start: u32, contents: Option<u32>) {
         let index = self.ranges.len() as u32;
         let earlier = std::mem::replace(&mut self.latest[temp.index()], index);
-        self.ranges.push(Range { start, end: start + 1, contents: contents.unwrap_or(index), earlier });
+        self.ranges.push(Range {
+            start,
+            end: start + 1,
+            contents: contents.unwrap_or(index),
+            bank: temp.bank(),
+            earlier,
+        });
     }
 
-    /// By bank, the most dwords that are live at once, and the first slot where they are.
-    pub fn peaks(&mut self, program: &MachineProgram) -> [(u32, u32); 2] {
-        self.compute(program);
-        let mut changes = vec![[0i32; 2]; program.len() + 2];
-        for (temp, group) in program.temps.iter().enumerate() {
-            for range in self.of(temp) {
-                changes[range.start as usize][group.first.bank() as usize] += 1;
-                changes[range.end as usize][group.first.bank() as usize] -= 1;
-            }
-        }
-        // In the first slot, the arguments that nothing reads are live too.
-        [0, 1].map(|bank| {
-            let live = changes.iter().scan(0, |live, change| Some(*live + change[bank]).inspect(|&now| *live = now));
-            live.zip(0..)
-                .skip(1)
-                .fold((0, 0), |worst, (live, slot)| if live as u32 > worst.0 { (live as u32, slot) } else { worst })
-        })
+    pub fn all(&self) -> &[Range] {
+        &self.ranges
+    }
+
+    /// Whether a temp is live up to a slot, and never again.
+    #[inline]
+    pub fn ends_at(&self, temp: Temp, slot: u32) -> bool {
+        self.ranges[self.latest[temp.index()] as usize].end == slot
     }
 
     pub fn compute(&mut self, program: &MachineProgram) {
@@ -119,10 +117,16 @@ impl Ranges {
         }
         for (index, _) in program.temps.iter().enumerate().filter(|(_, temp)| temp.whole_wave) {
             if self.latest[index] != NONE {
+                let mut own = self.latest[index];
+                while let Some(range) = self.ranges.get_mut(own as usize) {
+                    range.end = range.start;
+                    own = range.earlier;
+                }
                 let whole = Range {
                     start: 0,
                     end: program.len() as u32 + 1,
                     contents: self.ranges.len() as u32,
+                    bank: Bank::Vector,
                     earlier: NONE,
                 };
                 self.latest[index] = whole.contents;

@@ -3,8 +3,8 @@
 use half::f16;
 
 use super::fuse::{is_plain, is_unmodified, take};
-use super::{Combine, Combines, EXTREMES, Producer, is_rigid};
-use crate::back::amd::isa::Opcode::*;
+use super::{Combine, Combines, EXTREMES, Producer, View, is_rigid};
+use crate::back::amd::isa::Opcode::{self, *};
 use crate::back::amd::isa::{Extra, Flags, Format, Generation, Modifiers, Omod, Sdwa, Select, Type};
 use crate::back::amd::legalize::is_literal;
 use crate::back::amd::mir::{Arg, Inst, Notes};
@@ -42,13 +42,19 @@ pub(super) fn clamp(user: &Inst, producer: &Producer) -> Option<Inst> {
     (saturates && producer.is_single_use && can_clamp && (can_negate || user.modifiers.neg == 0)).then_some(inner)
 }
 
+fn is_times_one(product: &Inst) -> bool {
+    let bits = if product.opcode == v_mul_f16 { 16 } else { 32 };
+    product.sources[1] == Arg::Constant(float::encode(1.0, bits) as u32) && is_unmodified(product, 1)
+}
+
 /// A scale by 2, 4 or 0.5, which selection writes as `x * 1` with that modifier, on the instruction that makes `x`.
 pub(super) fn output_scale(user: &Inst, producer: &Producer) -> Option<Inst> {
     let inner = &producer.inst;
     let omod = user.modifiers.omod;
-    let scales = omod != Omod::None && user.sources[1] == ONE && user.extra == Extra::None;
+    // A real product that has taken a scale in looks the same, but for its second factor.
+    let scales = omod != Omod::None && is_times_one(user) && user.modifiers.opsel == 0 && user.extra == Extra::None;
     // The scale comes before the clamp. gfx803 has no room for it beside SDWA.
-    let can_scale = has_float_output(producer, Type::F32)
+    let can_scale = has_float_output(producer, user.opcode.results()[0])
         && inner.flags.is_empty()
         && inner.modifiers.omod == Omod::None
         && (inner.extra == Extra::None || producer.view.generation >= Generation::Gfx900);
@@ -81,6 +87,7 @@ pub(super) fn mad(user: &Inst, producer: &Producer) -> Option<Inst> {
     let view = producer.view;
     let (opcode, bits) = match (user.opcode, inner.opcode) {
         (v_add_f32 | v_sub_f32, v_mul_f32) => (v_mad_f32, 32),
+        (v_add_f32 | v_sub_f32, v_mul_legacy_f32) => (v_mad_legacy_f32, 32),
         (v_add_f16 | v_sub_f16, v_mul_f16) => (v_mad_f16, 16),
         _ => return None,
     };
@@ -120,12 +127,13 @@ fn negate_constants(mut mad: Inst, bits: u8) -> Inst {
 }
 
 /// A sum, a product or both as a mixed multiply-add. They are exact as `a * 1 + b` and `a * b + -0`.
-fn as_mixed(inst: &Inst) -> Option<Inst> {
-    let mut mixed = Inst { opcode: v_fma_mix_f32, ..*inst };
+fn as_mixed(inst: &Inst, opcode: Opcode) -> Option<Inst> {
+    let mut mixed = Inst { opcode, ..*inst };
     match inst.opcode {
-        v_fma_mix_f32 => {}
+        same if same == opcode => {}
         _ if !is_plain(&Inst { flags: inst.flags - Flags::CLAMP, ..*inst }) => return None,
-        v_fma_f32 => {}
+        v_fma_f32 if opcode == v_fma_mix_f32 => {}
+        v_mad_f32 if opcode == v_mad_mix_f32 => {}
         v_mul_f32 => (mixed.sources[2], mixed.modifiers.neg) = (Arg::ZERO, inst.modifiers.neg | 0b100),
         v_add_f32 | v_sub_f32 => {
             take(&mut mixed, 2, inst, 1);
@@ -147,7 +155,11 @@ pub(super) fn mixed_precision(user: &Inst, producer: &Producer) -> Option<Inst> 
         _ => return None,
     };
     let operand = producer.operand << u8::from(matches!(user.opcode, v_add_f32 | v_sub_f32));
-    let mut mixed = as_mixed(user).filter(|mixed| mixed.modifiers.opsel_hi >> operand & 1 == 0)?;
+    // The form of gfx900 rounds twice, and flushes all denormals.
+    let View { generation, denormals, .. } = *producer.view;
+    let is_unfused = v_mad_mix_f32.exists_on(generation) && denormals.flushes(16) && denormals.flushes(32);
+    let mut mixed = as_mixed(user, if is_unfused { v_mad_mix_f32 } else { v_fma_mix_f32 })
+        .filter(|mixed| mixed.modifiers.opsel_hi >> operand & 1 == 0)?;
     let modifiers = &mut mixed.modifiers;
     // An absolute value outside hides a negation inside.
     modifiers.neg ^= (inner.modifiers.neg & 1) << operand & !modifiers.abs;
@@ -161,17 +173,18 @@ pub(super) fn mixed_precision(user: &Inst, producer: &Producer) -> Option<Inst> 
 /// A sum, a product or both that is narrowed to a half. The manuals don't say that it is still rounded twice.
 pub(super) fn mixed_result(user: &Inst, producer: &Producer) -> Option<Inst> {
     let may_round_once = (user.notes & producer.inst.notes).contains(Notes::CONTRACTS);
-    let mixed = as_mixed(&producer.inst)?;
+    let mixed = as_mixed(&producer.inst, v_fma_mix_f32)?;
     (may_round_once && producer.is_single_use && is_plain(user) && is_unmodified(user, 0))
         .then_some(Inst { opcode: v_fma_mixlo_f16, ..mixed })
 }
 
 /// Two literals of a multiply-add, as the halves of one.
 pub(super) fn half_literals(inst: &mut Inst, generation: Generation, combines: &mut Combines) {
-    if inst.opcode != v_fma_f32 {
+    if !matches!(inst.opcode, v_fma_f32 | v_fma_mix_f32) {
         return;
     }
     let literal = |index: usize| match inst.sources[index] {
+        _ if inst.modifiers.opsel_hi >> index & 1 != 0 => None,
         source @ Arg::Constant(bits) if is_literal(source, Type::F32, generation) => {
             Some((index, f32::from_bits(bits)))
         }
@@ -184,14 +197,14 @@ pub(super) fn half_literals(inst: &mut Inst, generation: Generation, combines: &
         && halves.iter().all(|half| half.is_normal())
         && low != high
         && v_fma_mix_f32.exists_on(generation)
-        && let Some(mut mixed) = as_mixed(inst)
+        && let Some(mut mixed) = as_mixed(inst, v_fma_mix_f32)
         && combines.fire(Combine::amd_half_literals)
     {
         let both = Arg::Constant(u32::from(halves[0].to_bits()) | u32::from(halves[1].to_bits()) << 16);
         mixed.sources[first] = both;
         mixed.sources[second] = both;
-        mixed.modifiers.opsel_hi = 1 << first | 1 << second;
-        mixed.modifiers.opsel = 1 << second;
+        mixed.modifiers.opsel_hi |= 1 << first | 1 << second;
+        mixed.modifiers.opsel |= 1 << second;
         *inst = mixed;
     }
 }

@@ -46,6 +46,7 @@ pub(super) const FUSIONS: &[Fusion] = fusions! {
     amd_add_lshl: v_lshlrev_b32(v_add_nc_u32)  => v_add_lshl_u32 [A, B, C];
     amd_xad:      v_add_nc_u32(v_xor_b32)      => v_xad_u32 [A, B, C];
     amd_mad24:    v_add_nc_u32(v_mul_u32_u24)  => v_mad_u32_u24 [A, B, C];
+
     amd_xnor:     v_not_b32(v_xor_b32)         => v_xnor_b32 [A, B, Nothing];
     amd_xnor:     v_xor_b32(v_not_b32)         => v_xnor_b32 [A, C, Nothing];
     amd_and_not:  v_and_b32(v_not_b32)         => v_bfi_b32 [A, Is(0), C];
@@ -152,6 +153,7 @@ pub(super) fn median(outer: &Inst, inner: &Producer) -> Option<Inst> {
     // max(min(NaN, high), low) is high, but the median gives low.
     let (opcode, is_min_outside) = match (outer.opcode, inner.inst.opcode) {
         (v_min_f32, v_max_f32) => (v_med3_f32, true),
+        (v_min_f16, v_max_f16) => (v_med3_f16, true),
         (v_min_i32, v_max_i32) => (v_med3_i32, true),
         (v_max_i32, v_min_i32) => (v_med3_i32, false),
         (v_min_u32, v_max_u32) => (v_med3_u32, true),
@@ -162,12 +164,12 @@ pub(super) fn median(outer: &Inst, inner: &Producer) -> Option<Inst> {
     let [_, Arg::Constant(first), Arg::Constant(second), _] = fused.sources else { return None };
     let [low, high] = if is_min_outside { [first, second] } else { [second, first] };
     let is_ordered = match opcode {
-        // The median takes -0 and +0 to be equal, where max does not.
-        v_med3_f32 => {
-            float::decode(low.into(), 32) < float::decode(high.into(), 32)
-                && low << 1 != 0
-                && high << 1 != 0
-                && fused.modifiers.neg | fused.modifiers.abs <= 1
+        // With a zero for its upper bound, the median can give that zero for the other, where the minimum does not.
+        v_med3_f32 | v_med3_f16 => {
+            let bits = if opcode == v_med3_f32 { 32 } else { 16 };
+            let [low, high] =
+                [low, high].map(|bound| float::decode(u64::from(bound) & (u64::MAX >> (64 - bits)), bits));
+            low < high && high != 0.0 && fused.modifiers.neg | fused.modifiers.abs <= 1
         }
         v_med3_i32 => low as i32 <= high as i32,
         _ => low <= high,

@@ -2,7 +2,7 @@
 
 use super::fuse::{is_plain, is_unmodified, take};
 use super::{Producer, is_rigid};
-use crate::back::amd::isa::{Extra, Format, Generation, Modifiers};
+use crate::back::amd::isa::{Extra, Format, Generation, Modifiers, Type};
 use crate::back::amd::mir::{Arg, Inst, Kind, Notes};
 
 /// A copy's source in its place. What was read out of a VGPR for the scalar unit is still there for the vector unit.
@@ -41,11 +41,12 @@ pub(super) fn dpp(user: &Inst, producer: &Producer) -> Option<Inst> {
     combined.extra = inner.extra;
     let results = combined.opcode.results();
     let types = combined.opcode.sources();
-    // DPP8 has no room for modifiers, until gfx1100 adds a longer form.
-    let takes_modifiers = matches!(inner.extra, Extra::Dpp16 { .. }) || generation >= Generation::Gfx1100;
+    // Without the longer form, DPP8 has no room for modifiers, and a compare none for another result than vcc.
+    let has_long_form = generation >= Generation::Gfx1100;
+    let takes_modifiers = matches!(inner.extra, Extra::Dpp16 { .. }) || has_long_form;
     let has_form = combined.opcode.has_short_form(generation)
         && !is_rigid(combined.opcode)
-        && matches!(results, [result] if result.dwords() == 1)
+        && matches!(results, [result] if result.dwords() == 1 || *result == Type::Mask && has_long_form)
         && (takes_modifiers || combined.modifiers == Modifiers::default())
         && types.iter().zip(combined.sources).all(|(ty, source)| ty.dwords() == 1 && source.is_vector());
     (has_form && is_plain(user) && producer.has_same_exec && is_unmodified(inner, 0)).then_some(combined)

@@ -13,6 +13,7 @@ mod lds;
 mod names;
 mod packed;
 mod parts;
+mod repeats;
 mod scc;
 
 use std::sync::LazyLock;
@@ -25,7 +26,7 @@ pub use names::{COMBINE_NAMES, Combine, Combines};
 use super::dead::TempUses;
 use super::isa::{Format, Generation, Opcode, Reg, Traits, Type};
 use super::legalize::{copies_needed, is_available};
-use super::mir::{Arg, Bank, Inst, Kind, Membership, Row, Temp};
+use super::mir::{Arg, Bank, Inst, Kind, Membership, Notes, Row, Temp};
 use super::program::MachineProgram;
 use crate::ir::{Denormals, Shader};
 use crate::support::Functions;
@@ -131,14 +132,15 @@ const MASK_LOGIC: &[Opcode] = &[
 const COMBINES: &[(Combine, Key, Apply)] = &[
     (amd_copy, Key::Producer(&[s_nop]), lanes::copy),
     (amd_clamp, Key::User(FLOAT_SUMS), float::clamp),
-    (amd_omod, Key::User(&[v_mul_f32]), float::output_scale),
+    (amd_omod, Key::User(&[v_mul_f32, v_mul_f16]), float::output_scale),
     (amd_canonicalize, Key::User(FLOAT_PRODUCTS), float::canonicalize),
-    (amd_mad, Key::Producer(FLOAT_PRODUCTS), float::mad),
+    (amd_mad, Key::Producer(&[v_mul_f16, v_mul_f32, v_mul_legacy_f32]), float::mad),
     (amd_med3, Key::User(EXTREMES), fuse::median),
     (amd_min3, Key::User(&[v_min_f32, v_min_f16]), fuse::negated_extreme),
     (amd_max3, Key::User(&[v_max_f32, v_max_f16]), fuse::negated_extreme),
     (amd_carry_in, Key::Producer(&[v_cndmask_b32, v_bcnt_u32_b32]), fuse::carry_in),
     (amd_scalar_shift_add, Key::User(&[s_add_u32]), fuse::scalar_shift_add),
+    (amd_scalar_pack, Key::User(&[s_pack_ll_b32_b16, s_pack_lh_b32_b16, s_pack_hl_b32_b16]), parts::scalar_pack),
     (amd_mad16, Key::User(&[v_mad_u32_u24, v_add_nc_u32]), parts::mad16),
     (amd_convert_byte, Key::User(&[v_cvt_f32_u32, v_cvt_f32_i32]), parts::convert_byte),
     (amd_mixed_precision, Key::Producer(&[v_cvt_f32_f16]), float::mixed_precision),
@@ -219,6 +221,7 @@ impl Combiner {
                 has_changed = true;
             }
         }
+        has_changed |= repeats::share(program, uses);
         if lds::pair_accesses(program) || has_changed {
             uses.remove_dead_code(program);
         }
@@ -313,7 +316,9 @@ impl Combiner {
             if let (amd_mad, Arg::Temp(product, _)) = (combine, shared_result) {
                 self.shared_products.push((position, *inst, product));
             }
-            *inst = Inst { results: [inst.results[0], combined.results[1]], location: inst.location, ..combined };
+            let notes = combined.notes | inst.notes & Notes::NARROW;
+            *inst =
+                Inst { results: [inst.results[0], combined.results[1]], location: inst.location, notes, ..combined };
             if inst.kind != Kind::Real {
                 break;
             }

@@ -14,16 +14,18 @@ macro_rules! combines {
 combines! {
     // While instructions are selected.
     amd_modifier amd_offset amd_vector amd_undefined amd_inverse_compare amd_lane_pattern amd_lane_mask amd_whole_quads
+    amd_uniform_boolean
     // Two instructions as one.
     amd_add3 amd_or3 amd_xor3 amd_and_or amd_lshl_or amd_lshl_add amd_add_lshl amd_xad amd_mad24 amd_mad16 amd_xnor
     amd_and_not amd_or_not amd_min3 amd_max3 amd_med3 amd_minmax amd_carry_in amd_scalar_not amd_scalar_shift_add
     amd_absdiff amd_mad amd_undo_mad amd_mixed_precision amd_mixed_result amd_half_literals amd_packed amd_lds_pair
+    amd_scalar_pack amd_repeat
     // One instruction as a part of another's operand or result.
     amd_copy amd_clamp amd_omod amd_canonicalize amd_convert_byte amd_high_half amd_sdwa amd_insert amd_permute amd_dpp
     // Compares, SCC and exec.
     amd_compare_merge amd_bit_test amd_scc amd_exec_and amd_compare_exec amd_exec_restore
     // Once registers are known.
-    amd_accumulate amd_short_constant amd_wide_move amd_vcc_branch amd_short_branch
+    amd_accumulate amd_short_constant amd_wide_move amd_vcc_branch amd_short_branch amd_loop_test
 }
 
 /// Which combines are on, and how often each has fired in this program.

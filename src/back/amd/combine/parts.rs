@@ -60,6 +60,20 @@ pub(super) fn half(inst: &Inst, operand: usize, view: &View) -> Option<(Arg, boo
     }
 }
 
+/// The high word of an SGPR, for an instruction that joins two words.
+pub(super) fn scalar_pack(user: &Inst, producer: &Producer) -> Option<Inst> {
+    let (source, Select::Word1, _) = field(&producer.inst)? else { return None };
+    let mut combined = *user;
+    combined.sources[producer.operand] = source;
+    combined.opcode = match (user.opcode, producer.operand) {
+        (s_pack_ll_b32_b16, 1) => s_pack_lh_b32_b16,
+        (s_pack_ll_b32_b16, 0) => s_pack_hl_b32_b16,
+        (s_pack_lh_b32_b16, 0) | (s_pack_hl_b32_b16, 1) => s_pack_hh_b32_b16,
+        _ => return None,
+    };
+    Some(combined)
+}
+
 /// The conversion of an unsigned byte to a float.
 pub(super) fn convert_byte(user: &Inst, producer: &Producer) -> Option<Inst> {
     let (source, select, false) = field(&producer.inst)? else { return None };
@@ -98,7 +112,7 @@ pub(super) fn high_half(user: &Inst, producer: &Producer) -> Option<Inst> {
     let operand = producer.operand;
     let mut combined = *user;
     let reads_half = match user.opcode {
-        v_fma_mix_f32 | v_fma_mixlo_f16 => user.modifiers.opsel_hi >> operand & 1 != 0,
+        v_fma_mix_f32 | v_fma_mixlo_f16 | v_mad_mix_f32 => user.modifiers.opsel_hi >> operand & 1 != 0,
         opcode => {
             opcode.format() == Format::Valu
                 && opcode.sources().get(operand)?.is_16_bit()

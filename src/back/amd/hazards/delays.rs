@@ -70,7 +70,7 @@ pub fn add_hints(items: &[Item], machine: Machine) -> Vec<Item> {
                 hinter.open = None;
             }
             Item::Label(_) => hinter.open = None,
-            Item::LoopDepth(_) | Item::Location(_) => {}
+            Item::Location(_) => {}
         }
         hinter.out.push(item);
     }

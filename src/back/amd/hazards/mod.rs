@@ -186,7 +186,7 @@ enum Item {
     Branch(Opcode, Label),
     /// With the wait that goes inside it.
     DataAddress(Reg, Option<Instruction>),
-    LoopDepth(i32),
+
     Location(Location),
 }
 
@@ -228,11 +228,6 @@ impl SafeAssembler {
         self.add(Item::DataAddress(pair, None))
     }
 
-    /// Tells the statistics that a loop begins or ends.
-    pub fn change_loop_depth(&mut self, change: i32) -> Result<()> {
-        self.add(Item::LoopDepth(change))
-    }
-
     pub fn locate(&mut self, location: Location) -> Result<()> {
         self.add(Item::Location(location))
     }
@@ -244,7 +239,7 @@ impl SafeAssembler {
             (_, Item::Pair(pair)) => self.out.assembler()?.push_pair(&pair)?,
             (_, Item::Location(location)) => self.out.locate(location),
             (_, Item::Label(label)) => self.out.assembler()?.bind(label),
-            (_, Item::LoopDepth(change)) => self.out.assembler()?.meter.depth += change,
+
             (_, Item::Branch(opcode, target)) => self.out.assembler()?.branch(opcode, target)?,
             (_, Item::DataAddress(pair, wait)) => self.out.assembler()?.data_address(pair, 0, wait.as_ref())?,
         }
@@ -316,7 +311,7 @@ fn separate<T: Tracker>(items: &[Item], labels: usize, machine: Machine) -> Vec<
                     out.push(Item::DataAddress(pair, wait));
                     continue;
                 }
-                Item::LoopDepth(_) | Item::Location(_) => {}
+                Item::Location(_) => {}
             }
             out.push(item);
         }

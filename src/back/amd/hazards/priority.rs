@@ -19,7 +19,7 @@ pub fn step_back_after_exports(items: Vec<Item>) -> Vec<Item> {
     if !items.iter().any(|item| is(item, exp)) {
         return items;
     }
-    let is_code = |item: &&Item| !matches!(item, Item::Location(_) | Item::LoopDepth(_));
+    let is_code = |item: &&Item| !matches!(item, Item::Location(_));
     let mut out = Vec::with_capacity(items.len() + 8);
     if !items.iter().find(is_code).is_some_and(|first| is(first, s_setprio)) {
         // The first location must stay first.

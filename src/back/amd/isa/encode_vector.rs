@@ -109,7 +109,7 @@ impl Encoder<'_> {
         let opcode = instruction.opcode;
         require(instruction.immediate == 0, "the format has no immediate")?;
         require((Flags::LONG | Flags::CLAMP).contains(instruction.flags), "the format lacks one of the flags")?;
-        if !instruction.modifiers.is_empty() || instruction.flags.contains(Flags::CLAMP) {
+        if !instruction.modifiers.is_empty() || instruction.flags.contains(Flags::CLAMP) || opcode.is(Traits::MATRIX) {
             self.check_modifiers()?;
         }
         let mut codes = [0; 3];

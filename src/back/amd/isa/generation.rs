@@ -332,6 +332,11 @@ impl Machine {
         Ok(Layout { lanes: self.wave_size, repeats_factors: self.generation < Generation::Gfx1201 })
     }
 
+    /// The waves that an occupancy stands for. From gfx1010 on, that counts a wave64 twice.
+    pub fn whole_waves(self, waves_per_simd: u32) -> u32 {
+        waves_per_simd / if self.generation.limits().wave32 { self.mask_dwords().into() } else { 1 }
+    }
+
     /// The SGPRs in a lane mask.
     #[inline]
     pub fn mask_dwords(self) -> u8 {

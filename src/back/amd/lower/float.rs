@@ -90,3 +90,19 @@ fn round_double(builder: &mut Builder, op: Op, value: Value) -> Value {
     }
     builder.op(Op::Fmul, &[rounded, sign])
 }
+
+/// Fuses a product into a sum, if an operand is a widened half. Only the fused instruction can take that as it is.
+pub fn fuse_with_halves(builder: &mut Builder, op: Op, operands: &[Value]) -> Option<Value> {
+    let function = builder.function();
+    let is_product = |value| function.op(value) == Op::Fmul && function.flags(value).contains(Flags::CONTRACT);
+    let parts = match (op, operands) {
+        (Op::Ffma, &[a, b, c]) => [a, b, c],
+        (Op::Fadd, &[a, b]) if builder.flags.contains(Flags::CONTRACT) => {
+            let (product, addend) = [(a, b), (b, a)].into_iter().find(|&(product, _)| is_product(product))?;
+            [function.operand(product, 0), function.operand(product, 1), addend]
+        }
+        _ => return None,
+    };
+    let is_widened = |&part: &Value| function.op(part) == Op::F2f && function.ty(function.operand(part, 0)).bits == 16;
+    parts.iter().any(is_widened).then(|| builder.op(Op::Ffma, &parts))
+}

@@ -177,6 +177,7 @@ fn is_native(generation: Generation, op: Op, to: u8, from: u8) -> bool {
         FsinTurns | FcosTurns => generation.limits().wide_sine,
         Ffloor | Fceil | Ftrunc | FroundEven | Ffract if from == 64 => Opcode::v_floor_f64.exists_on(generation),
         Udiv | Umod | Idiv | Irem | Imod => false,
+        Imin | Imax | Umin | Umax if from == 16 => Opcode::v_pk_min_u16.exists_on(generation),
         Iabs | UmulHigh | ImulHigh | BitCount | BitReverse | FindLsb | UfindMsb | IfindMsb => from == 32,
         Iadd | Isub | Imul | Ineg | Iand | Ior | Ixor | Inot | BitSelect | Pack | HighHalf | U2u | I2i => true,
         _ => !matches!(from, 8 | 16) || op.is(Properties::FLOAT_OPERANDS) && has_halves(),
@@ -187,6 +188,11 @@ fn is_native(generation: Generation, op: Op, to: u8, from: u8) -> bool {
 fn arithmetic(builder: &mut Builder, generation: Generation, op: Op, result_bits: u8, operands: &[Value]) -> Value {
     let bits = builder.ty(operands[0]).bits;
     let flags = builder.flags;
+    if generation == Generation::Gfx1010
+        && let Some(fused) = float::fuse_with_halves(builder, op, operands)
+    {
+        return fused;
+    }
     // A product and a sum become one instruction again later, which rounds twice and knows no denormals.
     if op == Op::Ffma
         && bits == 32

@@ -10,6 +10,9 @@ use crate::back::amd::mir::{Arg, Bank, Notes};
 use crate::ir::{self, Op, Properties, Value};
 use crate::support::error::Result;
 
+/// How many instructions back `clamp_in_place` looks.
+const MAX_CLAMP_DISTANCE: usize = 16;
+
 /// The instruction for a float op at 16, 32 and 64 bits.
 pub fn float_opcode(op: Op, bits: u8) -> Option<Opcode> {
     let sizes: &[Opcode] = match op {
@@ -132,6 +135,16 @@ impl Selector<'_> {
                 let result = match op {
                     Op::Pack => self.pack(bank, from, sources[0], sources[1]),
                     Op::HighHalf => self.integer(bank, Op::Ushr, &[sources[0], Arg::Constant(bits.into())]),
+                    Op::Imin | Op::Imax | Op::Umin | Op::Umax if bits == 16 => {
+                        let opcodes = [v_min_i16, v_max_i16, v_min_u16, v_max_u16];
+                        self.op(opcodes[op as usize - Op::Imin as usize], &sources[..2])
+                    }
+                    Op::Iadd
+                        if bits == 16
+                            && let Some(sum) = self.narrow_multiply_add(value) =>
+                    {
+                        sum
+                    }
                     Op::Imul if bits < 32 && bank == Bank::Vector => self.op(v_mul_u32_u24, &sources[..2]),
                     _ => self.integer(bank, op, &sources[..operands.len()]),
                 };
@@ -186,6 +199,10 @@ impl Selector<'_> {
         let op = function.op(value);
         let operands = function.operands(value);
         let from = function.ty(operands[0]).bits;
+        if op == Op::Fsat && from == 16 && self.clamp_in_place(operands[0]) {
+            self.define(value, &[self.get(operands[0])]);
+            return Ok(());
+        }
         let opcode = float_opcode(op, from).or_else(|| conversion_opcode(op, from, function.ty(value).bits));
         let opcode = opcode.ok_or_else(|| self.unsupported(value))?;
         let mut result = self.vector_op(opcode, operands);
@@ -205,12 +222,36 @@ impl Selector<'_> {
         Ok(())
     }
 
+    /// A sum of 16 bits with a product. `combine` would pack that product with its neighbour first.
+    fn narrow_multiply_add(&mut self, sum: Value) -> Option<Arg> {
+        let operands = self.function.operands(sum);
+        let is_product = |&value: &Value| {
+            self.function.op(value) == Op::Imul && self.liveness[value] == 1 && self.bank(value) == Bank::Vector
+        };
+        let index = operands.iter().position(is_product)?;
+        let factors = self.function.operands(operands[index]);
+        let sources = [factors[0], factors[1], operands[1 - index]].map(|operand| self.get(operand));
+        self.program.combines.fire(Combine::amd_mad24).then(|| self.op(v_mad_u32_u24, &sources))
+    }
+
+    /// Lets the instruction that has just made a half saturate it. `combine` would pack that with its neighbour first.
+    fn clamp_in_place(&mut self, half: Value) -> bool {
+        let result = self.get(half);
+        let is_own =
+            matches!(self.function.op(half), Op::Fadd | Op::Fsub | Op::Fmul | Op::Ffma) && self.liveness[half] == 1;
+        let mut recent = self.program.rows.iter_mut().rev().take(MAX_CLAMP_DISTANCE);
+        let Some(row) = recent.find(|row| is_own && row.results[0] == result) else { return false };
+        let fires = self.program.combines.fire(Combine::amd_clamp);
+        row.flags.set(Flags::CLAMP, fires);
+        fires
+    }
+
     /// A product that is never -0: an output modifier where there is one, and otherwise a product plus zero.
     fn scale(&mut self, value: Value) {
         let bits = self.function.ty(value).bits;
         let operands = self.function.operands(value);
-        let factor = self.function.constant(operands[1]).filter(|_| bits == 32 && self.shader.denormals.flushes(32));
-        let omod = match factor.map(|factor| f32::from_bits(factor as u32)) {
+        let factor = self.function.constant(operands[1]).filter(|_| bits <= 32 && self.shader.denormals.flushes(bits));
+        let omod = match factor.map(|factor| ir::float::decode(factor, bits)) {
             Some(2.0) => Omod::Mul2,
             Some(4.0) => Omod::Mul4,
             Some(0.5) => Omod::Div2,
@@ -221,7 +262,7 @@ impl Selector<'_> {
         if omod == Omod::None {
             result = self.op(add, &[result, Arg::ZERO]);
         } else {
-            self.last().sources[1] = Arg::Constant(1f32.to_bits());
+            self.last().sources[1] = Arg::Constant(ir::float::encode(1.0, bits) as u32);
             self.last().modifiers.omod = omod;
         }
         self.define_run(value, result);

@@ -125,6 +125,7 @@ impl Selector<'_> {
             (Op::Ior, true) => self.mask_op(NOR, &[a, b]),
             (Op::Ixor, true) | (Op::Ieq, _) => self.mask_op(XNOR, &[a, b]),
             (Op::Ixor | Op::Ine, _) => self.mask_op(XOR, &[a, b]),
+            _ if let Some(mask) = self.with_uniform_compare(value) => mask,
             _ => {
                 let [plain, with_not] = if op == Op::Iand { [AND, AND_NOT] } else { [OR, OR_NOT] };
                 match [operands[0], operands[1]].map(|operand| self.without_negations(operand)) {
@@ -134,6 +135,25 @@ impl Selector<'_> {
                 }
             }
         }
+    }
+
+    /// `a && b` or `a || b` as one select, where `a` is a scalar compare and `b` differs between lanes.
+    fn with_uniform_compare(&mut self, logic: Value) -> Option<Arg> {
+        let operands = self.function.operands(logic);
+        let is_uniform = |value| {
+            self.bank(value) == Bank::Scalar && self.liveness[value] == 1 && self.compare_opcode(value).is_some()
+        };
+        let (compare, other) = [(operands[0], operands[1]), (operands[1], operands[0])]
+            .into_iter()
+            .find(|&(compare, other)| is_uniform(compare) && self.bank(other) == Bank::Vector)?;
+        self.program.combines.fire(Combine::amd_uniform_boolean).then(|| {
+            let other = self.get(other);
+            self.condition(compare);
+            self.mask_op(
+                SELECT,
+                &if self.function.op(logic) == Op::Iand { [other, Arg::ZERO] } else { [Arg::ONES, other] },
+            )
+        })
     }
 
     /// Sets SCC from a boolean that all lanes agree on, and gives the SCC that stands for true.

@@ -8,7 +8,7 @@ use crate::back::amd::abi;
 use crate::back::amd::isa::Opcode;
 use crate::back::amd::isa::Opcode::*;
 use crate::back::amd::isa::{Dim, Extra, Flags, Image, Limits, Traits};
-use crate::back::amd::mir::{Arg, Bank, Inst};
+use crate::back::amd::mir::{Arg, Bank, Inst, Notes};
 use crate::ir::{AtomicOp, Binding, Dimension, ImageAccess, ImageOp, ImageOperand, Op, Space, Value};
 use crate::support::error::{Error, Result};
 
@@ -225,6 +225,7 @@ impl Selector<'_> {
 
     fn emit_image(&mut self, mut inst: Inst, access: ImageAccess) {
         inst.flags |= self.cache_flags(inst.opcode, access.coherent);
+        inst.notes.set(Notes::READ_ONLY, access.read_only);
         if inst.opcode.writes_memory() {
             return self.exactly(|selector| _ = selector.push(inst));
         }

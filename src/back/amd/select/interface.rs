@@ -7,7 +7,7 @@ use crate::back::amd::abi;
 use crate::back::amd::abi::Argument;
 use crate::back::amd::isa::Opcode::*;
 use crate::back::amd::isa::{Extra, Flags, Reg};
-use crate::back::amd::mir::{Arg, Bank, Inst, Kind};
+use crate::back::amd::mir::{Arg, Bank, Inst, Kind, Notes};
 use crate::back::amd::stage::HardwareStage;
 use crate::ir::{Access, Binding, Builtin, Op, Properties, Slot, Space, Stage, SystemValue, Value};
 use crate::support::error::{Error, Result};
@@ -177,6 +177,7 @@ impl Selector<'_> {
         }
         let run = self.op(buffer_load(end - first), &[index, descriptor, Arg::ZERO]);
         self.last().flags = Flags::IDXEN;
+        self.last().notes = Notes::READ_ONLY;
         self.last().immediate = (abi::ATTRIBUTE_STRIDE * u32::from(location) + 4 * u32::from(first)) as i32;
         self.interface.attributes.push((location, first, run));
     }
@@ -334,6 +335,7 @@ impl Selector<'_> {
         if let [i, j] = *barycentrics {
             let i = self.vgprs(i);
             let j = self.vgprs(j);
+            result.temps().for_each(|temp| self.program.temps[temp.index()].is_interpolated = true);
             self.set(result, v_interp_p1_f32, &[i]).extra = attribute;
             self.set(result, v_interp_p2_f32, &[j, result]).extra = attribute;
         } else {

@@ -82,6 +82,8 @@ pub struct Selection {
     broadcasts: Vec<(Args, Arg, usize)>,
     /// The results of `min` and `max` with their denormals flushed, in order, and as they were before.
     flushed: Vec<(Temp, Arg)>,
+    /// The groups of VGPRs that reductions inside divergent control flow work in.
+    wave_pool: Vec<Temp>,
 }
 
 struct Selector<'a> {
@@ -117,6 +119,7 @@ impl Selection {
         self.pointers.clear();
         self.broadcasts.clear();
         self.flushed.clear();
+        self.wave_pool.clear();
         let mut selector = Selector {
             shader,
             function,
@@ -139,6 +142,7 @@ impl Selection {
         let mut value = Value(0);
         while value < function.end() {
             selector.location = function.location(value);
+            selector.note_if_outermost();
             let op = function.op(value);
             if op.is(Properties::CONTROL) {
                 value = selector.control(value);
@@ -155,6 +159,7 @@ impl Selection {
             selector.leave_whole_quad_mode(value);
             selector.follow_section(value);
         }
+        selector.note_if_outermost();
         selector.end_interface();
         selector.end_program();
         Ok(())
@@ -206,6 +211,15 @@ impl Selector<'_> {
             _ => return Err(self.unsupported(value)),
         }
         Ok(())
+    }
+
+    /// The parts of a ray tracing shader each start anew.
+    #[inline]
+    fn note_if_outermost(&mut self) {
+        let position = self.program.len() as u32;
+        if self.state.scopes.is_empty() && self.program.outermost.last() != Some(&position) && !self.abi.hands_on {
+            self.program.outermost.push(position);
+        }
     }
 
     #[cold]

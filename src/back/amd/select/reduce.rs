@@ -11,7 +11,7 @@ use crate::back::amd::isa::Opcode;
 use crate::back::amd::isa::Opcode::*;
 use crate::back::amd::isa::{Reg, Type};
 use crate::back::amd::legalize::is_literal;
-use crate::back::amd::mir::{Arg, Bank, Inst, Kind};
+use crate::back::amd::mir::{Arg, Bank, Inst, Kind, Temp};
 use crate::ir::{Op, Reduction, Scan, Value};
 
 /// Values of DPP's control field. The first takes a distance in its low four bits.
@@ -61,6 +61,7 @@ impl Selector<'_> {
         let real_lanes = self.real_lanes();
         let saved = self.mask_op(OR_SAVE_EXEC, &[Arg::ONES]);
         let first_new = self.program.temps.len();
+        let first_row = self.program.len();
         for half in 0..width {
             let lanes = if real_lanes == Arg::EXEC { saved } else { real_lanes };
             let sum = sum.slice(half, 1);
@@ -80,7 +81,9 @@ impl Selector<'_> {
                 self.scan(&reducer);
             }
         }
-        self.pin_since(first_new);
+        if self.pin_since(first_new) {
+            self.reuse_wave_temps(first_new, first_row);
+        }
         let last_lane = Arg::Constant(u32::from(self.machine.wave_size) - 1);
         let is_total = self.bank(value) == Bank::Scalar;
         let mut dwords: Args = (0..width).map(|half| sum.slice(half, 1)).collect();
@@ -92,6 +95,42 @@ impl Selector<'_> {
             *dword = self.op(v_mov_b32, &[*dword]);
         }
         self.define(value, &dwords);
+    }
+
+    /// Each pinned VGPR holds a register throughout the program, so all reductions take theirs from one pool.
+    fn reuse_wave_temps(&mut self, first_new: usize, first_row: usize) {
+        let temps = &self.program.temps;
+        let rows = &mut self.program.rows[first_row..];
+        let group_of = |arg: &Arg| match *arg {
+            Arg::Temp(temp, _) if temp.index() >= first_new && arg.is_vector() => Some(temps[temp.index()]),
+            _ => None,
+        };
+        let mut last_rows = vec![0; temps.len() - first_new];
+        for (index, row) in rows.iter().enumerate() {
+            for group in row.results.iter().chain(&row.sources).filter_map(group_of) {
+                last_rows[group.first.index() - first_new] = index;
+            }
+        }
+        let pool = &mut self.state.wave_pool;
+        // For each group of the pool, the new group that it stands for now.
+        let mut holders: Vec<Option<Temp>> = vec![None; pool.len()];
+        for (index, row) in rows.iter_mut().enumerate() {
+            for arg in row.results.iter_mut().chain(&mut row.sources) {
+                let (Some(group), Arg::Temp(temp, length)) = (group_of(arg), *arg) else { continue };
+                let is_free = |place: &usize| {
+                    temps[pool[*place].index()].length == group.length
+                        && holders[*place].is_none_or(|holder| last_rows[holder.index() - first_new] < index)
+                };
+                let own = holders.iter().position(|&holder| holder == Some(group.first));
+                let place = own.or_else(|| (0..pool.len()).find(is_free)).unwrap_or(pool.len());
+                if place == pool.len() {
+                    pool.push(group.first);
+                    holders.push(None);
+                }
+                holders[place] = Some(group.first);
+                *arg = Arg::Temp(pool[place].plus((temp.index() - group.first.index()) as u8), length);
+            }
+        }
     }
 
     /// `sum = other op sum` in the active lanes, and no change in the others.

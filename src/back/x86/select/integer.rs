@@ -135,7 +135,17 @@ impl Selector<'_> {
             let has_inner_sum = self.can_look_through(terms[0], Op::Iadd) && self.state.fusions.take(Fusion::Sum);
             terms = if has_inner_sum { self.two_operands(terms[0]) } else { [terms[0], Value::NONE] };
         }
-        for term in terms.into_iter().filter(|&term| term != Value::NONE) {
+        if let [product, Value::NONE] = terms
+            && let Some((factor, scale)) = self.small_multiple(product)
+        {
+            let factor = self.general(factor);
+            return Some(self.lea(ty.bits == 64, Operand::at(factor, address.offset).indexed(factor, scale)));
+        }
+        for mut term in terms.into_iter().filter(|&term| term != Value::NONE) {
+            if let Some((inner, offset)) = self.with_offset(term, address.offset) {
+                term = inner;
+                address.offset = offset;
+            }
             match self.scaled(term).filter(|_| address.scale == 0 && self.state.fusions.take(Fusion::Sum)) {
                 Some((index, scale)) => address = address.indexed(self.general(index), scale),
                 None if address.register == Reg::NONE => address.register = self.general(term),
@@ -143,6 +153,21 @@ impl Selector<'_> {
             }
         }
         Some(self.lea(ty.bits == 64, address))
+    }
+
+    /// A product with 3, 5 or 9 as its other factor, and the scale at which that is added to itself.
+    fn small_multiple(&mut self, product: Value) -> Option<(Value, u8)> {
+        let [factor, constant] = self.can_look_through(product, Op::Imul).then(|| self.two_operands(product))?;
+        let constant = self.function.constant(constant).filter(|constant| matches!(constant, 3 | 5 | 9))?;
+        self.state.fusions.take(Fusion::Sum).then_some((factor, constant.ilog2() as u8))
+    }
+
+    /// A term that adds a constant as what it adds that to, and an offset that has taken the constant in.
+    fn with_offset(&mut self, term: Value, offset: i32) -> Option<(Value, i32)> {
+        let [inner, constant] = self.can_look_through(term, Op::Iadd).then(|| self.two_operands(term))?;
+        let constant = sign_extend(self.function.constant(constant)?, self.function.ty(term).bits);
+        let offset = offset.checked_add(constant.try_into().ok()?)?;
+        self.state.fusions.take(Fusion::Sum).then_some((inner, offset))
     }
 
     fn multiply(&mut self, value: Value) -> Reg {

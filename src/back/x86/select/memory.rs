@@ -6,13 +6,32 @@
 use super::fusion::Fusion;
 use super::integer::alu_of;
 use super::survey::reads_same_place;
-use super::{Held, Selector};
+use super::{Held, Selection, Selector, Source};
 use crate::back::x86::abi::{CELL_BYTES, GUARD_BYTES, Layout, instance};
 use crate::back::x86::isa;
 use crate::back::x86::isa::{Alu, Condition, Shift};
 use crate::back::x86::mir::{Base, Class, FRAME_CELLS, Operand, Reg};
-use crate::ir::module::{Cell, Kind, Linear, PAGE_BYTES, Region, Trap};
+use crate::ir::module::{Cell, Kind, Linear, PAGE_BYTES, Region, Trap, environment};
 use crate::ir::{Op, Value};
+
+impl Selection {
+    /// Looks at the addresses that are made from an index, as in `if (i < 100) table[i]`.
+    pub(super) fn find_bounded_addresses(&mut self, Source { function, liveness, .. }: Source) {
+        let is_indexed = |address: Value| match function.op(address) {
+            Op::Iadd => {
+                function.op(function.operand(address, 1)) == Op::Const
+                    && function.op(function.operand(address, 0)) == Op::Ishl
+            }
+            op => op == Op::Ishl,
+        };
+        self.conditions.walk(&environment(), function, liveness, |place, value| {
+            if matches!(function.op(value), Op::LinearLoad | Op::LinearStore) && is_indexed(function.operand(value, 0))
+            {
+                self.bounded.push((value, place.facts(function.operand(value, 0)).unsigned.1));
+            }
+        });
+    }
+}
 
 impl Selector<'_> {
     fn greatest(&mut self, value: Value) -> u64 {
@@ -28,7 +47,11 @@ impl Selector<'_> {
         if !is_64 {
             base = Operand::at(self.memory_base, 0);
             let mapped = self.source.module.memory.map_or(0, |limits| u64::from(limits.minimum) * PAGE_BYTES);
-            let is_in_range = self.greatest(whole) + offset + 16 <= (mapped + GUARD_BYTES).min(1 << 31);
+            let greatest = match self.state.bounded.binary_search_by_key(&access, |&(other, _)| other) {
+                Ok(index) => self.state.bounded[index].1,
+                Err(_) => self.greatest(whole),
+            };
+            let is_in_range = greatest + offset + 16 <= (mapped + GUARD_BYTES).min(1 << 31);
             if !(is_in_range && self.state.fusions.take(Fusion::InRange)) {
                 return self.checked_address(whole, offset);
             }
@@ -52,6 +75,9 @@ impl Selector<'_> {
         {
             index = self.operand(index, 0);
             offset += constant;
+        } else if let Some((minuend, subtracted)) = self.difference_within(index, offset) {
+            index = minuend;
+            offset -= subtracted;
         }
         if let Some((unscaled, count)) =
             Some(index).filter(|&index| index != Value::NONE).and_then(|it| self.scaled(it))
@@ -69,6 +95,16 @@ impl Selector<'_> {
                 base.indexed(self.lea(true, Operand::at(offset, 0).indexed(index, scale)), 0)
             }
         }
+    }
+
+    /// An address as a value less a constant, if that cannot wrap and is no more than the access's own offset.
+    fn difference_within(&mut self, address: Value, offset: u64) -> Option<(Value, u64)> {
+        let [minuend, constant] = (self.function.op(address) == Op::Iadd).then(|| self.two_operands(address))?;
+        let subtracted = u64::from((self.function.constant(constant)? as u32).wrapping_neg());
+        let fits = subtracted <= offset
+            && !self.is_deferred(minuend)
+            && self.state.knowledge.facts(self.function, minuend).unsigned.0 >= subtracted;
+        (fits && self.state.fusions.take(Fusion::Offset)).then_some((minuend, subtracted))
     }
 
     fn checked_address(&mut self, address: Value, mut offset: u64) -> Operand {
@@ -171,8 +207,24 @@ impl Selector<'_> {
         self.state.fusions.take(Fusion::Update);
         let [a, b] = self.two_operands(data);
         let is_old = self.is_deferred(a) && reads_same_place(self.function, a, store);
-        let change = self.general(if is_old { b } else { a });
+        let [low, high] = self.halves(if is_old { b } else { a });
         let place = self.address(store);
+        match alu {
+            _ if bytes < 8 || high == Reg::NONE => self.update(alu, bytes, place, low),
+            // A store that traps must write nothing, and it is the high half that is out of bounds first.
+            Alu::Add | Alu::Subtract => {
+                self.effect(isa::TEST, high, place.plus(4));
+                self.update(alu, 4, place, low);
+                self.update(if alu == Alu::Add { Alu::AddCarry } else { Alu::SubtractBorrow }, 4, place.plus(4), high);
+            }
+            _ => {
+                self.update(alu, 4, place.plus(4), high);
+                self.update(alu, 4, place, low);
+            }
+        }
+    }
+
+    fn update(&mut self, alu: Alu, bytes: u8, place: Operand, change: Reg) {
         match self.immediate_of(change.into(), bytes == 8) {
             Some(immediate) => self.effect_with(alu.immediate().sized(bytes), place, immediate),
             None => self.effect(alu.writing().sized(bytes), change, place),

@@ -24,7 +24,7 @@ use super::abi::Layout;
 use super::isa;
 use super::mir::{Class, MachineProgram, Opcodes, Operand, Origin, Reg};
 use super::{Cpu, Machine};
-use crate::analysis::{Labels, Uses};
+use crate::analysis::{Conditions, Labels, Uses};
 use crate::ir::module::{Module, Signature, environment};
 use crate::ir::{Code, Op, Properties, Type, Value};
 use crate::support::error::{Error, Result};
@@ -103,6 +103,9 @@ pub struct Selection {
     notes: Vec<Note>,
     held: Vec<Held>,
     knowledge: Labels,
+    conditions: Conditions,
+    /// On x86-32, each access whose address the conditions around it bound, with that bound.
+    bounded: Vec<(Value, u64)>,
     parameters: Vec<Held>,
     /// The results of the latest call.
     results: Vec<Held>,
@@ -125,12 +128,16 @@ struct Selector<'a> {
 impl Selection {
     pub fn run(&mut self, source: Source, opcodes: &mut Opcodes, program: &mut MachineProgram) -> Result<()> {
         let Source { machine, function, liveness, .. } = source;
-        let survey = Survey { function, liveness, fusions: &self.fusions, is_64: machine.is_64() };
+        let survey = Survey { function, liveness, fusions: &self.fusions };
         survey.run(&mut self.notes, |value| call::result_kind(source, value).is_some_and(|kind| kind.is_float()));
         self.held.clear();
         self.held.resize(function.len(), Held::NONE);
         self.knowledge.reset(&environment());
         self.control.reset(function.len());
+        self.bounded.clear();
+        if !machine.is_64() {
+            self.find_bounded_addresses(source);
+        }
         opcodes.0.clear();
         program.clear();
         let memory_base = program.register(Class::General, Origin::MemoryBase);

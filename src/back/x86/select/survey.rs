@@ -27,7 +27,6 @@ pub struct Survey<'a> {
     pub function: &'a Code,
     pub liveness: &'a Uses,
     pub fusions: &'a Fusions,
-    pub is_64: bool,
 }
 
 pub fn is_compare(op: Op) -> bool {
@@ -193,10 +192,7 @@ impl Survey<'_> {
                 && self.liveness[load] == 2
                 && notes[load.index()].site == notes[store.index()].site
         };
-        candidates.iter().any(is_old)
-            && self.liveness[data] == 1
-            && (self.is_64 || function.ty(data) == Type::B32)
-            && self.fusions.allow(Fusion::Update)
+        candidates.iter().any(is_old) && self.liveness[data] == 1 && self.fusions.allow(Fusion::Update)
     }
 }
 

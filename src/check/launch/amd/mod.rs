@@ -39,6 +39,7 @@ pub struct Emulated<'a> {
     pub checks_coherence: bool,
     /// Whether exports must wait for the stores to the attribute ring.
     pub checks_ring_order: bool,
+    pub keeps_time: bool,
 }
 
 impl From<amd::Fault> for Fault {
@@ -75,6 +76,7 @@ impl<'a> Emulated<'a> {
             back_face: (-1f32).to_bits(),
             checks_coherence: true,
             checks_ring_order: true,
+            keeps_time: false,
         })
     }
 
@@ -161,6 +163,7 @@ impl Emulated<'_> {
         let mut emulator = Emulator::new(&self.program, budget);
         // Whether the source may store an undefined value is for the interpreter to say.
         emulator.allow_undefined_output = true;
+        emulator.cycles = self.keeps_time.then_some(0);
         if self.checks_coherence {
             emulator.coherent = coherent_memory(launch);
         }
@@ -176,6 +179,11 @@ impl Emulated<'_> {
         let Run { tables, emulator, mut outcome, .. } = run;
         outcome.memory.global.unmap(tables.base, 1 << 32);
         outcome.executed = emulator.executed.into_iter().map(u32::from).collect();
-        Outcome { fault: result.err(), steps: budget - emulator.budget, ..outcome }
+        Outcome {
+            fault: result.err(),
+            steps: budget - emulator.budget,
+            cycles: emulator.cycles.unwrap_or(0),
+            ..outcome
+        }
     }
 }

@@ -245,7 +245,7 @@ fn errors_name_their_cause_and_place() {
         ("%y = IAdd %uint %x %z", Status::Invalid, "is not defined before its use"),
         ("%y = FunctionCall %void %main", Status::Invalid, "the call is recursive"),
         ("Branch %again; %again = Label; Branch %again", Status::Invalid, "not structured"),
-        ("%y = GroupNonUniformPartitionNV %uint %3", Status::Unsupported, "OpGroupNonUniformPartition"),
+        ("%y = GroupNonUniformPartitionEXT %uint %3", Status::Unsupported, "OpGroupNonUniformPartition"),
         (&doubling, Status::Limit, "over 2000000 instructions after inlining"),
     ] {
         let end = if body.ends_with("FunctionEnd") { "" } else { "; Return; FunctionEnd" };
