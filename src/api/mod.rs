@@ -12,7 +12,7 @@ pub use self::pipeline::Pipeline;
 use crate::back;
 use crate::back::amd::isa::Generation;
 use crate::back::x86::Width;
-use crate::corpus::load::{Module, decode_spirv};
+use crate::corpus::module::{Module, decode_spirv};
 use crate::corpus::units::{UnitCompiler, units};
 use crate::run::stats;
 use crate::support::error;

@@ -12,7 +12,7 @@ use super::witness::{Radv, Witness};
 use crate::back::Target;
 use crate::back::amd::Executable;
 use crate::back::spirv::disassemble;
-use crate::corpus::load::Module;
+use crate::corpus::module::Module;
 use crate::corpus::units::{Unit, UnitCompiler, units};
 use crate::front::spirv::specialize;
 use crate::pipeline::{self, Compiled, Options, Snapshot};

@@ -1,4 +1,4 @@
-//! What stands in for `report`, `dashboard` and `query` in a build without them.
+//! What stands in for `report`, `diff`, `dashboard` and `query` in a build without them.
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -14,5 +14,7 @@ pub struct Args {
 }
 
 pub fn run(_: &Args) -> Result<ExitCode> {
-    bail!("this build has no `report`, `dashboard` or `query`; install again with `cargo install --features report`")
+    bail!(
+        "this build has no `report`, `diff`, `dashboard` or `query`; install again with `cargo install --features report`"
+    )
 }

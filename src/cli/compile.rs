@@ -45,6 +45,9 @@ pub struct Args {
     /// Also write each unit's code under RUN/code, or its IR as a table
     #[arg(long, value_name = "FORM", value_delimiter = ',')]
     emit: Vec<Form>,
+    /// Keep the sources' text out of the run; a report then cannot show what was edited
+    #[arg(long)]
+    no_sources: bool,
     /// Then check each unit as `verify` does, with reproducers in RUN/mismatches
     #[arg(long)]
     verify: bool,
@@ -89,6 +92,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     ensure!(!only_drivers || !args.verify, "--verify: {}", super::verify::DRIVERS_ARE_WITNESSES);
     let drivers = DriverTargets::find(&targets)?;
     let mut corpus = args.run.corpus.discover(&args.run.source)?;
+    super::budgets::check(&corpus.budgets, &options)?;
     let source = args.run.source.options();
     if !args.emit.is_empty() {
         check_code_names(&corpus.inputs)?;
@@ -219,11 +223,14 @@ impl Compilation<'_> {
             args.corpus.crashes.as_ref(),
             worker,
             Worker::compile_in_flight,
-            |input, outcome| {
+            |input, mut outcome| {
                 progress.inc(input.size);
                 watch.iter_mut().for_each(|watch| drop(watch.record(input, &outcome)));
                 outcome.rows.iter().try_for_each(|row| run.push(row))?;
                 tally.contents.add(self.reader, input, &outcome);
+                if !self.args.no_sources {
+                    tally.sources.new_rows(input, &mut outcome).iter().for_each(|row| run.push_source(row));
+                }
                 if tally.add(input, &outcome, self.targets.len() > 1) {
                     tally.seconds = seconds();
                     run.checkpoint(tally)?;

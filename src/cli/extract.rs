@@ -12,7 +12,8 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::inputs::{CorpusArgs, SourceArgs, progress_bar};
 use super::summary::{Summary, check_any_unit, plural};
 use crate::corpus::discover::{Format, Input};
-use crate::corpus::load::{Loader, Module};
+use crate::corpus::load::Loader;
+use crate::corpus::module::Module;
 use crate::corpus::units::units;
 use crate::front::fossilize::PipelineStage;
 use crate::front::words::without_lines;
@@ -162,13 +163,16 @@ fn extract(args: &Args, loader: &mut Loader, input: &Input, flight: &Flight) -> 
         let unit =
             units(module).into_iter().find(|unit| unit.fits(input.recipe.stage, input.recipe.entry.as_deref()))?;
         let remarks = Remarks::of(&unit, None, &Options::default());
-        Some(Extracted { stage: unit.stage, remarks, files: guarded(|| files(args, input, module)) })
+        Some(Extracted {
+            stage: unit.stage,
+            remarks,
+            files: guarded(|| files(args, input, &input.recipe.variant, module)),
+        })
     };
     flight.load(loader, input).iter().filter_map(extracted).collect()
 }
 
-fn files(args: &Args, input: &Input, module: &Module) -> error::Result<Vec<File>> {
-    let variant = input.recipe.variant.as_str();
+fn files(args: &Args, input: &Input, variant: &str, module: &Module) -> error::Result<Vec<File>> {
     // Entry points of one source need names of their own.
     let entry = input.recipe.entry.as_deref().filter(|&entry| entry != "main" && input.format != Format::Archive);
     let own = Vec::from_iter([variant].into_iter().chain(entry).filter(|part| !part.is_empty()));
@@ -200,6 +204,7 @@ fn files(args: &Args, input: &Input, module: &Module) -> error::Result<Vec<File>
             let words = words.as_ref().map_err(|error| error.clone().at(variant))?;
             Ok(vec![file(&[variant, entry, stage, "spv"], bytemuck::cast_slice(words))])
         }
+        Module::Flipped(variant, module) => files(args, input, variant, module),
         Module::Failed { error, .. } => Err(error.clone()),
         Module::Wasm(_) => Err(Error::unsupported("WebAssembly holds no SPIR-V")),
         Module::Ir(..) => Err(Error::unsupported("IR text holds no SPIR-V")),

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::corpus::discover::{Corpus, Selection, discover};
 use crate::corpus::load::Loader;
-use crate::front::{Environment, SourceOptions, glsl};
+use crate::front::{Environment, HlslCompiler, SourceOptions, glsl};
 use crate::run::recovery;
 use crate::run::recovery::Crashes;
 use crate::run::store::is_run;
@@ -32,6 +32,12 @@ pub struct SourceArgs {
     /// Leave out the checks that WGSL requires of each index
     #[arg(long)]
     unchecked_indices: bool,
+    /// What compiles HLSL: the built-in glslang, or dxc or slangc from the path [default: glslang]
+    #[arg(long, value_name = "PROGRAM", ignore_case = true)]
+    hlsl_compiler: Option<HlslCompiler>,
+    /// Add variants in which each shader's open boolean specialization constants have their other values
+    #[arg(long)]
+    both_ways: bool,
     /// Neither read nor write the cache, and compile each copy of a unit
     #[arg(long)]
     pub no_cache: bool,
@@ -45,6 +51,8 @@ impl SourceArgs {
             environment: self.target_env,
             embed_source: self.embed_source,
             unchecked_indices: self.unchecked_indices,
+            hlsl_compiler: self.hlsl_compiler,
+            both_ways: self.both_ways,
         }
     }
 
@@ -56,7 +64,7 @@ impl SourceArgs {
 /// Which files to read, and on how many threads.
 #[derive(clap::Args)]
 pub struct CorpusArgs {
-    /// Shaders (.spv, .foz, .shader_test, GLSL, HLSL, WGSL, .ir), modules (.wasm, .wat), manifests and folders to search
+    /// Shaders (.spv, .foz, .shader_test, GLSL, HLSL, Slang, WGSL, .ir), modules (.wasm, .wat), manifests and folders to search
     #[arg(value_name = "INPUT", required = true)]
     pub inputs: Vec<PathBuf>,
     /// Name files by their path from this folder

@@ -3,10 +3,13 @@
 #[cfg(not(feature = "report"))]
 mod absent;
 mod bench;
+mod budgets;
 mod compile;
 mod completions;
 #[cfg(feature = "report")]
 mod dashboard;
+#[cfg(feature = "report")]
+mod diff;
 mod drivers;
 mod extract;
 mod inputs;
@@ -33,7 +36,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 #[cfg(not(feature = "report"))]
-use self::{absent as dashboard, absent as query, absent as report};
+use self::{absent as dashboard, absent as diff, absent as query, absent as report};
 use crate::check::vulkan;
 use crate::driver;
 use crate::front::{glsl, wgsl};
@@ -52,6 +55,7 @@ enum Command {
     Compile(compile::Args),
     Show(show::Args),
     Report(report::Args),
+    Diff(diff::Args),
     Dashboard(dashboard::Args),
     Query(query::Args),
     Test(test::Args),
@@ -83,6 +87,7 @@ pub fn main(extensions: Extensions) -> ExitCode {
         Command::Compile(args) => compile::run(&args),
         Command::Show(args) => show::run(&args),
         Command::Report(args) => report::run(&args),
+        Command::Diff(args) => diff::run(&args),
         Command::Dashboard(args) => dashboard::run(&args),
         Command::Query(args) => query::run(&args),
         Command::Test(args) => test::run(&args),

@@ -10,10 +10,10 @@ use anyhow::{Context, Result};
 use super::options::parse_specialization;
 use super::summary::describe;
 use super::warnings::Warnings;
-use crate::corpus::load::decode_spirv;
+use crate::corpus::module::decode_spirv;
 use crate::front::Environment;
 use crate::front::SPIRV_SIZE_LIMIT;
-use crate::front::spirv::Constant;
+use crate::front::spirv::open_constants;
 use crate::pipeline::{Options, ShaderCompiler};
 use crate::run::remarks::Remarks;
 use crate::support::error;
@@ -102,7 +102,8 @@ fn optimize(args: &Args, name: &str, bytes: &[u8]) -> error::Result<Vec<u32>> {
         ..Options::default()
     };
     let compiled = ShaderCompiler::new(options.clone().into()).optimize_module(&words);
-    let remarks = Remarks { warnings: Vec::from_iter(compiled.warning()), specialized: Constant::ids(&words) };
+    let specialized = open_constants(&words).iter().filter_map(|it| it.id).collect();
+    let remarks = Remarks { warnings: Vec::from_iter(compiled.warning()), specialized, ..Remarks::default() };
     let output = compiled.result?;
     let mut warnings = Warnings::default();
     warnings.add(name, &remarks);

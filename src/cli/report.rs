@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 
 use crate::back::Target;
 use crate::corpus::budget::Budget;
@@ -21,12 +21,13 @@ const EXAMPLES: &str = "Gates:
   lost                   a shader stopped compiling, or is new and fails; every gate implies this one
 
 Examples:
-  shadermill report before after -c
-  shadermill report before.txt after.txt -m instructions,cycles -S FS
+  shadermill report run
+  shadermill report before after
+  shadermill report before.txt after.txt -m instructions,cycles -S FS --format shader-db
   shadermill report run -t gfx1030 -t spirv -s
   shadermill report main pr --format markdown --fail-on any:waves_per_simd --fail-on 'vgprs<=128'";
 
-/// Compare two runs: what was helped, what was hurt, and why
+/// Compare two runs: what got better, what got worse, and why; or sum up one run
 ///
 /// Either side may also be shader-db's text output, or the CSV of fossilize-replay or of aco-stats.
 #[derive(clap::Args)]
@@ -34,7 +35,7 @@ Examples:
 pub struct Args {
     /// The baseline
     before: PathBuf,
-    /// What to compare with it. Leave it out to compare two targets of one run, or to check budgets
+    /// What to compare with it. Leave it out to sum up one run and check its budgets, or to compare two of its targets
     after: Option<PathBuf>,
     /// Only these measures, each with its tables of applications and of blame
     #[arg(short, long, alias = "measures", value_name = "NAME", value_delimiter = ',')]
@@ -45,6 +46,9 @@ pub struct Args {
     /// Leave out the measures that did not change
     #[arg(short, long)]
     changes_only: bool,
+    /// How many rows of each list the text shows
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    top: usize,
     /// Only this stage, such as fragment or FS
     #[arg(short = 'S', long)]
     stage: Option<String>,
@@ -79,6 +83,11 @@ pub struct Args {
     fail_on: Vec<Gate>,
 }
 
+/// The name that a run has for a target, which may be given by an alias.
+pub fn target_name(name: &str) -> String {
+    name.parse().map_or(name, |target: Target| target.name()).to_owned()
+}
+
 pub fn run(args: &Args) -> Result<ExitCode> {
     let mut gates = args.fail_on.clone();
     let last = args.after.as_ref().unwrap_or(&args.before);
@@ -88,13 +97,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             gates.push(Gate::Budget(Budget { excuses_old_failures: args.after.is_some(), ..budget.parse()? }));
         }
     }
-    let only_budgets = !gates.is_empty() && gates.iter().all(|gate| matches!(gate, Gate::Budget(_)));
-    ensure!(
-        args.after.is_some() || args.targets.len() == 2 || only_budgets,
-        "give a second run to compare with, or two targets with -t, or only budgets with --fail-on"
-    );
+    let is_alone = args.after.is_none() && args.targets.len() < 2;
+    if let Some(gate) = gates.iter().find(|gate| is_alone && !matches!(gate, Gate::Budget(_))) {
+        bail!("--fail-on {gate} is about a change: give a second run to compare with, or two targets with -t");
+    }
     let mut named = gates.iter().filter_map(Gate::measure).chain(args.measurements.iter().map(String::as_str));
-    let wants_work = args.table == UNITS.name && (!args.no_blame || named.any(is_work));
+    let wants_work = args.table == UNITS.name && (!args.no_blame && !is_alone || named.any(is_work));
     let open = |path: &PathBuf| {
         let mut side = Side::open(path, &args.table)?;
         if wants_work {
@@ -107,9 +115,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let sides = [before].into_iter().chain(after).collect::<Result<Vec<_>>>()?.leak();
     align(sides, &args.strip_prefix);
 
-    let target = |name: &String| name.parse().map_or(name.as_str(), |target: Target| target.name()).to_owned();
     let settings = Settings {
-        targets: args.targets.iter().map(target).collect(),
+        targets: args.targets.iter().map(|name| target_name(name)).collect(),
+        overview: is_alone.then_some(args.top),
         measures: args.measurements.clone(),
         stage: args.stage.clone(),
         ignore_loops: args.ignore_loops,
@@ -122,7 +130,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let report = compare(&sides[0], &sides[sides.len() - 1], &settings)?;
     report.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-    let style = Style { summary_only: args.summary_only, changes_only: args.changes_only || args.after.is_none() };
+    let changes_only = args.changes_only || args.after.is_none();
+    let style = Style { summary_only: args.summary_only, changes_only, top: args.top };
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let written = render::write(&mut out, &report, args.format, style).and_then(|()| out.flush());
     // A gate has tripped even if `head` has closed the pipe.

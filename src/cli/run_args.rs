@@ -10,6 +10,7 @@ use super::inputs::{CorpusArgs, SourceArgs};
 use super::options::CompilerArgs;
 use super::summary::Summary;
 use crate::back::Target;
+use crate::corpus::budget::ListedBudget;
 use crate::corpus::discover::Corpus;
 use crate::run::store::{Destination, FORMAT_VERSION};
 
@@ -51,7 +52,7 @@ impl RunArgs {
 
     pub fn manifest(
         &self,
-        budgets: &[String],
+        budgets: &[ListedBudget],
         targets: &[Target],
         drivers: &DriverTargets,
         summary: &Summary,
@@ -65,6 +66,8 @@ impl RunArgs {
         options["target_env"] = json!(source.environment.map(|environment| environment.name()));
         options["embed_source"] = json!(source.embed_source);
         options["unchecked_indices"] = json!(source.unchecked_indices);
+        options["hlsl_compiler"] = json!(source.hlsl_compiler);
+        options["both_ways"] = json!(source.both_ways);
         json!({
             "format_version": FORMAT_VERSION,
             "tool_version": env!("CARGO_PKG_VERSION"),
@@ -74,7 +77,7 @@ impl RunArgs {
             "targets": targets.iter().map(|target| target.name()).collect::<Vec<_>>(),
             "drivers": drivers.summaries,
             "options": options,
-            "budgets": budgets,
+            "budgets": budgets.iter().map(|listed| listed.budget.to_string()).collect::<Vec<_>>(),
             "emit": [],
             "cache": !self.source.no_cache,
             "machine": { "os": std::env::consts::OS, "arch": std::env::consts::ARCH, "threads": rayon::current_num_threads() },

@@ -12,7 +12,7 @@ use super::drivers::DriverTargets;
 use super::inputs::SourceArgs;
 use super::options::CompilerArgs;
 use super::passes_page;
-use super::passes_page::Column;
+
 use super::summary::Summary;
 use crate::back::output::Peak;
 use crate::back::{Output, Target};
@@ -73,7 +73,7 @@ pub struct Args {
     /// Print the line where the registers peak instead, and where each live value was defined
     #[arg(long, conflicts_with_all = ["after", "loops", "html"])]
     pressure: bool,
-    /// Write a page with the program after each pass, side by side, instead
+    /// Write a page with the source and the program after each pass, side by side, instead
     #[arg(long, value_name = "FILE", conflicts_with_all = ["after", "loops"])]
     html: Option<PathBuf>,
     #[command(flatten)]
@@ -119,7 +119,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let mut inputs = discover(std::slice::from_ref(&args.input), Path::new("."), &selection, is_run)?.inputs;
     let example = inputs[0].variant();
-    inputs.retain(|input| args.variant.as_ref().is_none_or(|variant| *variant == input.variant()));
+    if let Some(wanted) = &args.variant {
+        // One that flips constants is made of the variant whose name its own starts with.
+        let is_flipped = wanted.ends_with("=true") || wanted.ends_with("=false");
+        let fits = |variant: &String| variant == wanted || is_flipped && wanted.starts_with(variant.as_str());
+        let best = inputs.iter().map(|input| input.variant()).filter(fits).max_by_key(String::len);
+        inputs.retain(|input| Some(input.variant()) == best);
+    }
     let input = match &inputs[..] {
         [input] => input,
         [] if example.is_empty() => bail!("--variant: {} has no variants", args.input.display()),
@@ -136,7 +142,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut loader = args.source.loader().for_compiler(&options);
     let modules = loader.load(input);
     let all = Linker::new(&options).all_units(input, &modules);
-    let chosen = Vec::from_iter(all.iter().filter(|unit| unit.fits(input.recipe.stage, input.recipe.entry.as_deref())));
+    let mut chosen =
+        Vec::from_iter(all.iter().filter(|unit| unit.fits(input.recipe.stage, input.recipe.entry.as_deref())));
+    if let Some(wanted) = &args.variant {
+        let is_own = *wanted == input.variant();
+        chosen.retain(|unit| if is_own { !unit.is_flipped } else { unit.variant == wanted });
+    }
     if chosen.is_empty() {
         let names: Vec<_> = all.iter().map(|unit| format!("{} {:?}", unit.stage, unit.entry)).collect();
         bail!("{} has no such unit; it has {}", input.name, names.join(", "));
@@ -149,19 +160,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     for unit in chosen {
         let target = unit.targets(args.target.as_slice())[0];
         let (mut compiled, _) = compiler.compile(unit, target);
-        let sources = compiled.result.as_mut().ok().map(|output| {
-            let sources = Sources::new(input, unit, output);
+        let sources = Sources::new(input, unit, compiled.files());
+        if let Some(output) = compiled.result.as_mut().ok().filter(|_| args.html.is_none()) {
             sources.interleave(output);
-            sources
-        });
-        let title = format!("{:?}, {} {:?}, for {}", input.name, unit.stage, unit.entry, target.name());
+        }
+        let flips = if unit.is_flipped { format!(" with {:?}", unit.variant) } else { String::new() };
+        let title = format!("{:?}{flips}, {} {:?}, for {}", input.name, unit.stage, unit.entry, target.name());
         match &args.after {
             Some(pass) => print_snapshots(&compiled, pass)?,
-            None if args.html.is_some() => page.push(side_by_side(&compiled, title)),
+            None if args.html.is_some() => page.push(passes_page::Unit::new(title, &compiled, &sources)),
             None if args.pressure && !matches!(target, Target::Amd(_)) => bail!("--pressure is for the AMD targets"),
-            None if args.pressure => sources
-                .zip(compiled.result.as_ref().ok())
-                .map_or(Ok(()), |(sources, output)| print_pressure(output, &sources, &title))?,
+            None if args.pressure => {
+                compiled.result.iter().try_for_each(|output| print_pressure(output, &sources, &title))?
+            }
             None if args.loops => print_loops(&compiled, &title)?,
             None => print_code(&compiled, &options, &title, if let Target::X86(_) = target { '#' } else { ';' })?,
         }
@@ -197,25 +208,6 @@ fn print_code(compiled: &Compiled, options: &Options, title: &str, comment: char
         print(name, *value)?;
     }
     writeln!(out)
-}
-
-/// A unit that failed still shows the passes before its failure.
-fn side_by_side(compiled: &Compiled, title: String) -> passes_page::Unit {
-    let column = |title: &str, note, text| Column { title: title.to_owned(), note, text };
-    let after_pass = compiled.snapshots.iter().map(|snapshot| {
-        let text = snapshot.text();
-        column(snapshot.pass, format!("{} lines", text.lines().count()), text)
-    });
-    let mut columns: Vec<_> = after_pass.collect();
-    if let Ok(output) = &compiled.result {
-        let line = |(name, value): (&str, Option<u32>)| Some(format!("{name:<24}{:>7}\n", value?));
-        let mut figures: String = measures(&output.statistics).into_iter().filter_map(line).collect();
-        figures += "\nfirings\n";
-        figures.extend(compiled.firings.iter().filter_map(|(rule, count)| line((rule, Some(*count)))));
-        columns.push(column("assembly", String::new(), output.assembly.clone().unwrap_or_default()));
-        columns.push(column("figures", String::new(), figures));
-    }
-    passes_page::Unit { title, failure: compiled.result.as_ref().err().map(ToString::to_string), columns }
 }
 
 fn print_pressure(output: &Output, sources: &Sources, title: &str) -> io::Result<()> {

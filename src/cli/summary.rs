@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::warnings::{Warnings, with_file};
 use crate::run::row::Row;
 use crate::support::error::{Error, Status};
+use crate::support::printable;
 
 /// Of a run, whose `units` table has the rest.
 pub const FAILURES_SHOWN_PER_STATUS: usize = 10;
@@ -45,7 +46,12 @@ impl Summary {
         let index = STATUSES.iter().position(|&status| status == error.status).expect("all are listed");
         self.failed[index] += 1;
         if self.failed[index] <= self.examples_per_status {
-            self.examples[index].push(describe(file, unit, error));
+            let mut text = describe(file, unit, error);
+            // A run has the rest of a long message in its table.
+            if self.examples_per_status == usize::MAX {
+                text.extend(error.message.lines().skip(1).map(|line| format!("\n  {}", printable(line))));
+            }
+            self.examples[index].push(text);
         }
     }
 
@@ -92,7 +98,8 @@ impl Summary {
 /// One line about a failure.
 pub fn describe(file: &str, unit: &str, error: &Error) -> String {
     let unit = if unit.is_empty() { String::new() } else { format!(" ({unit})") };
-    format!("{}: {}", error.status.name(), with_file(file, &format!("{error}{unit}")))
+    let message = error.message.lines().next().unwrap_or_default();
+    format!("{}: {}", error.status.name(), with_file(file, &format!("{message}{unit}")))
 }
 
 /// Fails a command that has found files, and no unit in them.

@@ -8,7 +8,7 @@ use super::summary::{FAILURES_SHOWN_PER_STATUS, Summary, plural};
 use crate::back::Target;
 use crate::corpus::discover::Input;
 use crate::run::row::Outcome;
-use crate::run::store::Contents;
+use crate::run::store::{Contents, SourceLog};
 
 /// The first checkpoint comes after this much of `Input::effort`, about a third of a second on one core. The nth comes
 /// n times as long after the one before, so a long run has few parts and still loses only a small share.
@@ -24,6 +24,7 @@ pub struct Tally {
     /// By target.
     instructions: Vec<Option<u64>>,
     pub contents: Contents,
+    pub sources: SourceLog,
     checkpoints: u64,
     effort: u64,
 }
@@ -37,6 +38,7 @@ impl Tally {
             seconds: 0.0,
             instructions: Target::all().map(|target| targets.contains(&target).then_some(0)).collect(),
             contents: Contents::default(),
+            sources: SourceLog::default(),
             checkpoints: 0,
             effort: 0,
         }

@@ -1,19 +1,13 @@
-//! Runs the program that a manifest gives for a language that we don't read. No shell ever sees its arguments.
+//! Runs the program that a manifest gives for a language that we don't read.
 
-use std::fs::{self, File};
+use std::io;
 use std::path::{self, Path};
-use std::process::{self, Stdio};
-use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::time::Duration;
 
+use super::process::Process;
 use super::recipe::{Command, Recipe};
-use crate::front::SPIRV_SIZE_LIMIT;
-use crate::front::{SourceOptions, glsl};
+use crate::front::SourceOptions;
 use crate::support::error::{Error, Result};
-use crate::support::helper::too_slow;
-
-const TIME_LIMIT: Duration = Duration::from_secs(120);
-const POLL: Duration = Duration::from_millis(2);
 
 /// An argument with its placeholders filled in. One with `{define}` or `{include}` is repeated for each of those.
 fn fill(argument: &str, single: &[(&str, String)], repeated: &[(&str, Vec<String>)]) -> Vec<String> {
@@ -59,8 +53,9 @@ fn start(
     options: &SourceOptions,
     timeout: Option<Duration>,
 ) -> io::Result<Result<Vec<u8>>> {
-    let scratch = tempfile::tempdir()?;
-    let [output, printed, errors] = ["output.spv", "printed", "errors"].map(|name| scratch.path().join(name));
+    let program = &command.arguments[0];
+    let process = Process::new(program, timeout)?;
+    let output = process.file("output.spv")?;
     // An absolute path can't be taken for a flag.
     let absolute = |path: &Path| path::absolute(path).map(|path| path.to_string_lossy().into_owned());
     let single = [
@@ -72,39 +67,13 @@ fn start(
     ];
     let includes = options.include_paths.iter().map(|path| absolute(path)).collect::<io::Result<_>>()?;
     let repeated = [("{define}", options.defines.clone()), ("{include}", includes)];
-    let program = &command.arguments[0];
     let folder = path::absolute(&command.manifest)?.with_file_name("");
-    let mut child = process::Command::new(if program.contains('/') { folder.join(program) } else { program.into() })
-        .args(command.arguments[1..].iter().flat_map(|argument| fill(argument, &single, &repeated)))
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .stdout(File::create(&printed)?)
-        .stderr(File::create(&errors)?)
-        .spawn()?;
-    let started = Instant::now();
-    let status = loop {
-        match child.try_wait()? {
-            Some(status) => break status,
-            None if started.elapsed() < TIME_LIMIT.min(timeout.unwrap_or(TIME_LIMIT)) => thread::sleep(POLL),
-            None => {
-                child.kill().and_then(|()| child.wait())?;
-                return Ok(Err(too_slow(program, TIME_LIMIT, timeout)));
-            }
-        }
-    };
+    let mut child =
+        std::process::Command::new(if program.contains('/') { folder.join(program) } else { program.into() });
+    child.args(command.arguments[1..].iter().flat_map(|argument| fill(argument, &single, &repeated)));
+    if let Err(error) = process.run(child.current_dir(folder))? {
+        return Ok(Err(error));
+    }
     let has_output = command.arguments.iter().any(|argument| argument.contains("{output}"));
-    let made = if has_output { &output } else { &printed };
-    Ok(match fs::metadata(made) {
-        _ if !status.success() => {
-            let log = [fs::read(&errors)?, fs::read(&printed)?].join(&b'\n');
-            let log = glsl::decode(&log);
-            let line = log.lines().find(|line| line.to_lowercase().contains("error")).or(log.trim().lines().next());
-            Err(Error::invalid(format!("{program} failed ({status}): {}", line.unwrap_or("it printed nothing").trim())))
-        }
-        Ok(file) if file.len() > SPIRV_SIZE_LIMIT => {
-            Err(Error::limit(format!("{program} made more than {} MiB", SPIRV_SIZE_LIMIT >> 20)))
-        }
-        Ok(_) => Ok(fs::read(made)?),
-        Err(_) => Err(Error::invalid(format!("{program} wrote nothing to {{output}}"))),
-    })
+    process.read_output(&if has_output { output } else { process.printed()? })
 }

@@ -10,6 +10,7 @@ use globset::{Glob, GlobSet};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use super::budget::ListedBudget;
 pub use super::format::Format;
 use super::format::{EXTENSIONS, Hints, OTHER_LANGUAGES, Reason};
 pub use super::input::Input;
@@ -33,7 +34,7 @@ pub struct Corpus {
     pub ignored: BTreeMap<Reason, usize>,
     pub warnings: Vec<String>,
     /// The manifests' budgets, with their globs from the root.
-    pub budgets: Vec<String>,
+    pub budgets: Vec<ListedBudget>,
     /// The folders that were searched, and the manifests.
     pub searched: Vec<PathBuf>,
 }
@@ -154,6 +155,8 @@ impl Search<'_> {
         self.walk(&manifest.root, false, |_, _, found| files.push(found))?;
         let within = Vec::from_iter(files.iter().map(|(name, _)| name[prefix.len()..].trim_start_matches('/')));
         let listed = manifest.list(&within)?;
+        let shaders = within.iter().zip(&listed).filter(|(_, variants)| !variants.is_empty());
+        self.corpus.budgets.extend(manifest.budgets(&prefix, &Vec::from_iter(shaders.map(|(file, _)| *file)))?);
         for ((name, origin), listed) in files.into_iter().zip(listed) {
             let path = &origin.path_of(&name);
             if listed.is_empty() && path.file_name() != manifest.path.file_name() {
@@ -189,7 +192,7 @@ impl Search<'_> {
                 );
             }
         }
-        self.corpus.budgets.extend(manifest.budgets(&prefix));
+
         self.corpus.searched.push(path.to_owned());
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The least that any compiler must do with an input: read it, and visit each instruction once.
 
-use super::load::Module;
+use super::module::Module;
 use crate::front::wasm;
 use crate::support::spirv;
 

@@ -3,16 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::recipe::{Language, Recipe};
-use super::skim::{kind_named, skim};
+use super::skim::{Skimmed, kind_named, skim};
 use crate::front::glsl::ShaderKind;
 
 pub const EXTENSIONS: &str =
-    ".spv, .foz, .shader_test, a stage such as .frag, .glsl, .hlsl, .wgsl, .wasm, .wat, .wast or .ir";
+    ".spv, .foz, .shader_test, a stage such as .frag, .glsl, .hlsl, .slang, .wgsl, .wasm, .wat, .wast or .ir";
 pub const OTHER_LANGUAGES: &str = "for another language, give the command that makes SPIR-V in a shadermill.toml";
 
 /// Those of shaders that only a manifest's command can read.
-const FOREIGN: [&str; 11] =
-    ["slang", "metal", "cg", "fx", "usf", "shader", "compute", "gdshader", "sc", "cl", "spvasm"];
+const FOREIGN: [&str; 10] = ["metal", "cg", "fx", "usf", "shader", "compute", "gdshader", "sc", "cl", "spvasm"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -25,6 +24,8 @@ pub enum Format {
     Wast,
     Glsl(ShaderKind),
     Hlsl(ShaderKind),
+    /// With the stage that its name tells.
+    Slang(Option<ShaderKind>),
     Wgsl,
     /// Whatever the recipe's command takes.
     Command,
@@ -69,6 +70,16 @@ fn kind_by_extension(path: &Path) -> Option<ShaderKind> {
     ShaderKind::ALL.into_iter().find(|kind| has_extension(path, kind.extension()))
 }
 
+/// From `a.frag` or `a.frag.glsl`.
+fn kind_by_name(path: &Path) -> Option<ShaderKind> {
+    kind_by_extension(path).or_else(|| kind_by_extension(Path::new(path.file_stem()?)))
+}
+
+fn skimmed(path: &Path, hints: Hints) -> Skimmed {
+    let entry = hints.recipe.entry.as_deref().unwrap_or("main");
+    skim(path, entry, &[&hints.recipe.source.include_paths, hints.include_paths].concat())
+}
+
 /// What the command line or a manifest says about a file.
 #[derive(Clone, Copy)]
 pub struct Hints<'a> {
@@ -99,9 +110,10 @@ impl Format {
         } else if let Some((_, format)) = plain.into_iter().find(|(name, _)| is(name)) {
             return Ok(format);
         }
-        let own = [("glsl", Language::Glsl), ("hlsl", Language::Hlsl), ("wgsl", Language::Wgsl)]
-            .into_iter()
-            .find(|(name, _)| is(name));
+        let own =
+            [("glsl", Language::Glsl), ("hlsl", Language::Hlsl), ("wgsl", Language::Wgsl), ("slang", Language::Slang)]
+                .into_iter()
+                .find(|(name, _)| is(name));
         let language = match (own, kind_by_extension(path)) {
             (Some((_, own)), _) => language.filter(|_| is_chosen).unwrap_or(own),
             (_, Some(_)) => language.unwrap_or(Language::Glsl),
@@ -112,13 +124,20 @@ impl Format {
         };
         match language {
             Language::Wgsl => Ok(Self::Wgsl),
+            Language::Slang if !is_chosen && !skimmed(path, hints).may_be_slang_shader() => Err(Reason::Header),
+            Language::Slang => Ok(Self::Slang(kind_by_name(path))),
             Language::Glsl => source_kind(path, "main", hints).map(Self::Glsl),
             Language::Hlsl => source_kind(path, recipe.entry.as_deref().unwrap_or("main"), hints).map(Self::Hlsl),
         }
     }
 
     pub fn is_source(self) -> bool {
-        matches!(self, Self::Glsl(_) | Self::Hlsl(_) | Self::Wgsl | Self::Command)
+        matches!(self, Self::Glsl(_) | Self::Hlsl(_) | Self::Slang(_) | Self::Wgsl | Self::Command)
+    }
+
+    /// Whether the lines of its code are lines of files that we have read.
+    pub fn has_text(self) -> bool {
+        self.is_source() || self == Self::Script
     }
 }
 
@@ -129,7 +148,7 @@ fn source_kind(path: &Path, entry: &str, hints: Hints) -> Result<ShaderKind, Rea
     if let Some(kind) = given.filter(|_| recipe.is_listed) {
         return Ok(kind);
     }
-    let mut own = kind_by_extension(path).or_else(|| kind_by_extension(Path::new(path.file_stem()?)));
+    let mut own = kind_by_name(path);
     let skimmed = || skim(path, entry, &[&recipe.source.include_paths, hints.include_paths].concat());
     // Games have models and scripts with these extensions too.
     if matches!(own, Some(ShaderKind::Task | ShaderKind::Mesh)) && !hints.is_chosen && !skimmed().may_have_entry {

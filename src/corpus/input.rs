@@ -50,6 +50,11 @@ impl Input {
         self.origin.path_of(&self.name)
     }
 
+    /// What another file, such as a header, is called from the same root.
+    pub fn name_of(&self, path: &Path) -> Option<String> {
+        crate::support::paths::name_from(&self.origin.root, path).ok()
+    }
+
     pub fn variant(&self) -> String {
         self.pipeline.as_deref().map_or_else(|| self.recipe.variant.clone(), Pipeline::variant)
     }
@@ -64,7 +69,7 @@ impl Input {
             Format::Spirv | Format::Ir | Format::Wat | Format::Folder => (2 << 10, 1),
             Format::Archive | Format::Wasm | Format::Wast => (2 << 10, 4),
             Format::Script | Format::Glsl(_) | Format::Hlsl(_) | Format::Wgsl => (32 << 10, 16),
-            Format::Command => (1 << 20, 0),
+            Format::Command | Format::Slang(_) => (1 << 20, 0),
         };
         fixed + per_byte * self.size.min(u32::MAX.into())
     }

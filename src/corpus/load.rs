@@ -8,14 +8,20 @@ use std::time::Duration;
 
 use rustix::fs::OFlags;
 
+use super::both_ways::flips;
 use super::command;
 use super::discover::{Format, Input};
-use crate::front::fossilize::{self, Pipeline, PipelineStage};
-use crate::front::glsl::{self, Frontend, Shader, ShaderKind};
+use super::module::{Module, decode_spirv, failed};
+use super::outside::{Job, Tool};
+use super::skim::{kind_named, skim};
+use super::units::units;
+use crate::front::fossilize::{self, Pipeline};
+use crate::front::glsl::{self, Frontend, ShaderKind};
 use crate::front::shader_test::Script;
-use crate::front::spirv::specialize_named;
+use crate::front::spirv::{Constant, specialize_named};
 use crate::front::{
-    Environment, Place, SOURCE_SIZE_LIMIT, SPIRV_SIZE_LIMIT, SourceOptions, read_source, source_text, wasm, wgsl,
+    Environment, HlslCompiler, Place, SOURCE_SIZE_LIMIT, SPIRV_SIZE_LIMIT, SourceOptions, read_source, source_text,
+    wasm, wgsl,
 };
 use crate::ir;
 use crate::pipeline::Options;
@@ -23,67 +29,6 @@ use crate::support::error::{Error, Result};
 use crate::support::guarded;
 use crate::support::helper::Helper;
 use crate::support::paths;
-
-/// A whole `.spv`, `.wasm`, `.wat` or `.ir` file, or one stage of a source file.
-pub enum Module {
-    Binary {
-        words: Vec<u32>,
-        hash: u64,
-    },
-    /// What naga or a manifest's command has made of a source.
-    Generated {
-        words: Vec<u32>,
-        /// Those of WGSL's overrides, which are plain constants by now.
-        override_ids: Vec<u32>,
-    },
-    Compiled(ShaderKind, Shader),
-    Recorded(PipelineStage),
-    /// IR text, and what it says.
-    Ir(Vec<u8>, Box<(ir::Shader, ir::Function)>),
-    /// A WebAssembly module in its binary form, unless it cannot be read.
-    Wasm(Result<Vec<u8>>),
-    /// The names are empty where the file does not tell them.
-    Failed {
-        /// `None` if it has not been read that far.
-        entry: Option<String>,
-        stage: &'static str,
-        error: Error,
-    },
-}
-
-impl Module {
-    pub fn binary(words: Vec<u32>) -> Self {
-        Self::Binary { hash: xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&words)), words }
-    }
-
-    fn of_stage((kind, shader): (ShaderKind, Result<Shader>)) -> Self {
-        match shader {
-            Ok(shader) => Self::Compiled(kind, shader),
-            Err(error) => Self::Failed { entry: None, stage: kind.name(), error },
-        }
-    }
-
-    /// Its SPIR-V, if it has any.
-    pub fn words(&self) -> Option<&[u32]> {
-        match self {
-            Self::Binary { words, .. } | Self::Generated { words, .. } | Self::Compiled(_, Shader { words, .. }) => {
-                Some(words)
-            }
-            Self::Recorded(stage) => stage.words.as_deref().ok(),
-            Self::Ir(..) | Self::Wasm(_) | Self::Failed { .. } => None,
-        }
-    }
-
-    /// Makes it a failure if the environment does not take its SPIR-V.
-    fn check_version(&mut self, environment: Environment, input: &Input) {
-        let Some(Err(error)) = self.words().map(|words| environment.check(words)) else { return };
-        match self {
-            Self::Recorded(stage) => stage.words = Err(error),
-            Self::Compiled(kind, _) => *self = Self::of_stage((*kind, Err(error.at(&input.name)))),
-            _ => *self = failed(input, error.at(&input.name)),
-        }
-    }
-}
 
 /// One worker's reader. Its buffer serves every file.
 pub struct Loader {
@@ -119,7 +64,30 @@ impl Loader {
         if let Some(environment) = self.options.environment {
             modules.iter_mut().for_each(|module| module.check_version(environment, input));
         }
+        if self.options.both_ways || input.recipe.source.both_ways {
+            let flipped = Vec::from_iter(modules.iter().flat_map(|module| self.flipped(input, module)));
+            modules.extend(flipped);
+        }
         modules
+    }
+
+    /// The variants of a module in which its open booleans have their other values.
+    fn flipped(&mut self, input: &Input, module: &Module) -> Vec<Module> {
+        let Some((unit, words)) = units(module).into_iter().next().zip(module.words()) else { return Vec::new() };
+        let own = if unit.variant.is_empty() { &input.recipe.variant } else { unit.variant };
+        let mut open = unit.constants().unwrap_or_default();
+        open.retain(|constant| self.specialization.iter().all(|&(id, _)| constant.id != Some(id)));
+        let mut all = Vec::new();
+        for flip in flips(&open) {
+            let made = match input.format {
+                Format::Wgsl => self.by_naga(input, &flip.values),
+                _ => specialize_named(words, &flip.values).map(|words| vec![module.with_words(words)]),
+            };
+            let variant = if own.is_empty() { flip.label } else { format!("{own}-{}", flip.label) };
+            let made = made.unwrap_or_else(|error| vec![failed(input, error)]);
+            all.extend(made.into_iter().map(|module| Module::Flipped(variant.clone(), module.into())));
+        }
+        all
     }
 
     /// Stands for reading an input that is known to fail.
@@ -205,8 +173,14 @@ impl Loader {
                 Ok(vec![Module::Ir(std::mem::take(&mut self.bytes), Box::new(parsed))])
             }
             Format::Command => self.by_command(input).map(|module| vec![module]),
-            Format::Wgsl => self.by_naga(input),
-            Format::Glsl(_) | Format::Hlsl(_) | Format::Script => self.by_glslang(input),
+            Format::Wgsl => self.by_naga(input, &[]),
+            Format::Slang(kind) => self.by_tool(input, Tool::Slangc, kind),
+            Format::Hlsl(kind) => match self.options.hlsl_compiler.or(input.recipe.source.hlsl_compiler) {
+                Some(HlslCompiler::Dxc) => self.by_tool(input, Tool::Dxc, Some(kind)),
+                Some(HlslCompiler::Slangc) => self.by_tool(input, Tool::Slangc, Some(kind)),
+                Some(HlslCompiler::Glslang) | None => self.by_glslang(input),
+            },
+            Format::Glsl(_) | Format::Script => self.by_glslang(input),
         }
     }
 
@@ -215,26 +189,47 @@ impl Loader {
         let command = recipe.command.as_ref().expect("that is what gives the format");
         let made = command::run(command, &input.path(), recipe, &recipe.source.with(&self.options), self.timeout);
         let words = made.and_then(|bytes| decode_spirv(&bytes)).map_err(|error| error.at(&input.name))?;
-        // The command was given absolute paths, and its debug information repeats them.
-        let rename = |text: &str| {
-            let path = Some(Path::new(text)).filter(|path| path.is_absolute() && path.is_file())?;
-            paths::name_from(&input.origin.root, path).ok()
-        };
-        let words = specialized(source_text::with_names(&words, rename), input)?;
-        Ok(Module::Generated { words, override_ids: Vec::new() })
+        Ok(Module::Generated { words: specialized(named_from_root(&words, input), input)?, overrides: Vec::new() })
     }
 
-    fn by_naga(&mut self, input: &Input) -> Result<Vec<Module>> {
+    fn by_tool(&mut self, input: &Input, tool: Tool, kind: Option<ShaderKind>) -> Result<Vec<Module>> {
         self.bytes(input)?;
+        let source = input.path();
+        let options = input.recipe.source.with(&self.options);
+        let entry = input.recipe.entry.as_deref();
+        let mut kind = kind.or_else(|| kind_named(input.recipe.stage?.name()));
+        // Entry points that say their stage need not be called `main`.
+        if matches!(input.format, Format::Slang(_))
+            && skim(&source, "main", &options.include_paths).has_shader_attribute
+        {
+            kind = None;
+        }
+        let job = Job { tool, source: &source, kind, entry: entry.or(kind.map(|_| "main")), options: &options };
+        let root = format!("{}/", input.origin.root.display());
+        let made = job.compile(self.frontend.cache, self.timeout).map_err(|error| {
+            let message = if root == "//" { error.message } else { error.message.replace(&root, "") };
+            Error { message, ..error }.at(&input.name)
+        })?;
+        let is_header = |path: &PathBuf| input.name_of(path).is_some_and(|name| name != input.name);
+        self.frontend.includes = made.includes.into_iter().map(|include| include.path).filter(is_header).collect();
+        let words = self.with_source(named_from_root(&made.words, input), input);
+        Ok(vec![Module::Generated { words: specialized(words, input)?, overrides: Vec::new() }])
+    }
+
+    /// `flipped` are values besides those of the manifest.
+    fn by_naga(&mut self, input: &Input, flipped: &[(String, Constant)]) -> Result<Vec<Module>> {
+        self.bytes(input)?;
+        let fixed = || input.recipe.specialization.iter().chain(flipped);
         // A manifest's values hold over the command line's, and of those the last.
-        let of_manifest = input.recipe.specialization.iter().map(|(name, value)| (name.clone(), value.to_string()));
+        let of_manifest = fixed().map(|(name, value)| (name.clone(), value.to_string()));
         let of_flags = self.specialization.iter().rev().map(|(id, value)| (id.to_string(), value.clone()));
         let values = of_manifest.chain(of_flags).collect();
         let translation =
             wgsl::compile(&mut self.naga, &input.name, &glsl::decode(&self.bytes), values, &self.options)?;
 
-        let wgsl::Translation { words, failures, override_ids } = translation;
-        let generated = words.map(|words| Module::Generated { words: self.with_source(words, input), override_ids });
+        let wgsl::Translation { words, failures, mut overrides } = translation;
+        overrides.retain(|constant| !fixed().any(|(key, _)| constant.is_called(key)));
+        let generated = words.map(|words| Module::Generated { words: self.with_source(words, input), overrides });
         let failed = |failure: wgsl::Failure| Module::Failed {
             stage: failure.stage().name(),
             entry: Some(failure.entry),
@@ -294,6 +289,13 @@ fn setting(input: &Input, options: &SourceOptions) -> Result<glsl::Setting> {
     })
 }
 
+/// Another program is given absolute paths, and its debug information repeats them.
+fn named_from_root(words: &[u32], input: &Input) -> Vec<u32> {
+    source_text::with_names(words, |text| {
+        input.name_of(Some(Path::new(text)).filter(|path| path.is_absolute() && path.is_file())?)
+    })
+}
+
 /// The text of an input or of one of its headers, by the name that its lines have.
 pub fn source_of(input: &Input, name: &str) -> Option<String> {
     let path = if name == input.name { input.path() } else { paths::simplified(&input.origin.root.join(name)) };
@@ -306,33 +308,4 @@ fn specialized(words: Vec<u32>, input: &Input) -> Result<Vec<u32>> {
         return Ok(words);
     }
     specialize_named(&words, &input.recipe.specialization).map_err(|error| error.at(&input.name))
-}
-
-/// Stands for an input that could not be read, with as much of its units' key as is known.
-fn failed(input: &Input, error: Error) -> Module {
-    match (input.format, &input.pipeline) {
-        (Format::Wasm | Format::Wat | Format::Wast, _) => Module::Wasm(Err(error)),
-        (Format::Glsl(kind) | Format::Hlsl(kind), _) => Module::of_stage((kind, Err(error))),
-        (_, Some(_)) => Module::Recorded(PipelineStage::failed(input.variant(), error)),
-        _ => Module::Failed { entry: None, stage: "", error },
-    }
-}
-
-/// The words of a module in either byte order.
-pub fn decode_spirv(bytes: &[u8]) -> Result<Vec<u32>> {
-    let (chunks, rest) = bytes.as_chunks();
-    let words = match chunks.first() {
-        Some(&magic) if u32::from_le_bytes(magic) == spirv::MAGIC_NUMBER => {
-            chunks.iter().map(|&word| u32::from_le_bytes(word)).collect()
-        }
-        Some(&magic) if u32::from_be_bytes(magic) == spirv::MAGIC_NUMBER => {
-            chunks.iter().map(|&word| u32::from_be_bytes(word)).collect()
-        }
-        _ if bytes.is_empty() => return Err(Error::invalid("the file is empty")),
-        _ => return Err(Error::invalid("not SPIR-V: the file does not start with the magic number")),
-    };
-    if !rest.is_empty() {
-        return Err(Error::invalid(format!("truncated: {} bytes are not a whole number of words", bytes.len())));
-    }
-    Ok(words)
 }

@@ -15,6 +15,8 @@ pub enum Language {
     Glsl,
     #[serde(alias = "HLSL")]
     Hlsl,
+    #[serde(alias = "Slang")]
+    Slang,
     #[serde(alias = "WGSL")]
     Wgsl,
 }

@@ -15,6 +15,15 @@ pub struct Skimmed {
     pub kind: Option<ShaderKind>,
     /// False only for a file that is surely a header. A shader that is taken for one would be lost without a row.
     pub may_have_entry: bool,
+    /// Whether it has Slang's `[shader("compute")]`, or `[numthreads]`.
+    pub has_shader_attribute: bool,
+    has_workgroup: bool,
+}
+
+impl Skimmed {
+    pub fn may_be_slang_shader(&self) -> bool {
+        self.may_have_entry || self.has_shader_attribute || self.has_workgroup
+    }
 }
 
 /// Follows every `#include`, under whatever condition it stands.
@@ -34,6 +43,8 @@ pub fn skim(path: &Path, entry: &str, include_paths: &[PathBuf]) -> Skimmed {
         let code = Vec::from_iter(text.lines().map(|line| line.split("//").next().unwrap_or(line)));
         skimmed.may_have_entry |= mentions_function(&code.join("\n"), entry);
         for line in code {
+            skimmed.has_shader_attribute |= line.contains("[shader(");
+            skimmed.has_workgroup |= line.contains("[numthreads");
             if let Some(pragma) = directive(line, "pragma") {
                 skimmed.kind = skimmed.kind.or_else(|| kind_by_pragma(pragma));
             } else if let Some(definition) = directive(line, "define") {
@@ -56,10 +67,10 @@ fn directive<'a>(line: &'a str, name: &str) -> Option<&'a str> {
 }
 
 fn find_header(asked: &str, includer: &Path, include_paths: &[PathBuf]) -> Option<PathBuf> {
-    let name = asked.split(['"', '<', '>']).nth(1)?;
+    let name = asked.split(['"', '<', '>']).nth(1)?.replace('\\', "/");
     let beside = includer.parent().filter(|_| asked.starts_with('"'));
     let folders = beside.into_iter().chain(include_paths.iter().map(PathBuf::as_path));
-    folders.map(|folder| folder.join(name)).find(|path| path.is_file())
+    folders.map(|folder| folder.join(&name)).find(|path| path.is_file())
 }
 
 pub fn kind_named(stage: &str) -> Option<ShaderKind> {

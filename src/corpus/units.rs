@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::load::Module;
+use super::module::Module;
 use crate::back::Target;
 #[cfg(feature = "cli")]
 use crate::driver::{self, Drivers};
 use crate::front::fossilize::PipelineStage;
 #[cfg(feature = "cli")]
 use crate::front::spirv::specialize_by_id;
-use crate::front::spirv::{Constant, entry_points};
+use crate::front::spirv::{OpenConstant, entry_points, open_constants};
 use crate::front::words::without_lines;
 use crate::ir::{Form, Stage};
 use crate::opt::link::Linkage;
@@ -33,8 +33,10 @@ pub struct Unit<'a> {
     pub subgroup_size: Option<u32>,
     /// Those of the program that read its source.
     pub warnings: &'a [String],
-    /// Those of its WGSL overrides.
-    override_ids: &'a [u32],
+    /// Whether it is a variant that `--both-ways` has added.
+    pub is_flipped: bool,
+    /// Its WGSL overrides.
+    overrides: &'a [OpenConstant],
     input: Result<Content<'a>>,
     /// What IR was parsed from.
     text: &'a [u8],
@@ -64,16 +66,19 @@ impl<'a> Unit<'a> {
             linkage: None,
             subgroup_size: None,
             warnings: &[],
-            override_ids: &[],
+            is_flipped: false,
+            overrides: &[],
             input,
             text: &[],
         }
     }
 
-    /// The ids for which it takes a value from `--specialize`. `None` if it could not be read.
-    pub fn constant_ids(&self) -> Option<Vec<u32>> {
+    /// The constants that no manifest or pipeline has set. `None` if it could not be read.
+    pub fn constants(&self) -> Option<Vec<OpenConstant>> {
         self.input.as_ref().ok()?;
-        Some([&Constant::ids(self.as_spirv().unwrap_or_default()), self.override_ids].concat())
+        let mut constants = open_constants(self.as_spirv().unwrap_or_default());
+        constants.extend_from_slice(self.overrides);
+        Some(constants)
     }
 
     /// The language and the bytes that it is compiled from.
@@ -147,8 +152,8 @@ pub fn units(module: &Module) -> Vec<Unit<'_>> {
     let hash = |words: &[u32]| Some(xxh3_64(bytemuck::cast_slice(words)));
     match module {
         Module::Binary { words, hash } => entries(words, Some(*hash)),
-        Module::Generated { words, override_ids } => {
-            entries(words, hash(&without_lines(words))).into_iter().map(|unit| Unit { override_ids, ..unit }).collect()
+        Module::Generated { words, overrides } => {
+            entries(words, hash(&without_lines(words))).into_iter().map(|unit| Unit { overrides, ..unit }).collect()
         }
         Module::Compiled(kind, shader) => {
             let mut units = entries(&shader.words, hash(&without_lines(&shader.words)));
@@ -176,6 +181,9 @@ pub fn units(module: &Module) -> Vec<Unit<'_>> {
             let guess = if stage.is_empty() { "" } else { "main" };
             let unit = Unit::new(entry.as_deref().unwrap_or(guess), stage, None, Err(error.clone()));
             vec![Unit { is_entry_guessed: entry.is_none(), ..unit }]
+        }
+        Module::Flipped(variant, module) => {
+            units(module).into_iter().map(|unit| Unit { variant, is_flipped: true, ..unit }).collect()
         }
         Module::Wasm(bytes) => {
             let input_hash = bytes.as_deref().ok().map(xxh3_64);

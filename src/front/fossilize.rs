@@ -121,6 +121,7 @@ pub struct Index {
 }
 
 /// One stage of a pipeline. If the pipeline cannot be read, it has one of these with no names.
+#[derive(Clone)]
 pub struct PipelineStage {
     /// The pipeline's hash. A ray tracing pipeline's second `main` of a stage adds `-2`, and so on.
     pub variant: String,

@@ -14,7 +14,7 @@ pub mod wgsl;
 pub mod words;
 
 pub use environment::Environment;
-pub use options::{Place, SourceOptions};
+pub use options::{HlslCompiler, Place, SourceOptions};
 
 /// The largest real shaders have a few megabytes of SPIR-V.
 pub const SPIRV_SIZE_LIMIT: u64 = 256 << 20;

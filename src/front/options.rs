@@ -16,6 +16,17 @@ pub struct SourceOptions {
     pub embed_source: bool,
     /// Whether WGSL's indices go without their checks.
     pub unchecked_indices: bool,
+    pub hlsl_compiler: Option<HlslCompiler>,
+    /// Whether each open boolean constant is also compiled with its other value.
+    pub both_ways: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum HlslCompiler {
+    Glslang,
+    Dxc,
+    Slangc,
 }
 
 impl SourceOptions {

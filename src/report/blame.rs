@@ -118,6 +118,10 @@ impl<'a> Blame<'a> {
         Ok(Self { shaders, by_row: rows[0].iter().copied().zip(0..).collect() })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.shaders.is_empty()
+    }
+
     /// Of the shader in that row of the earlier side.
     pub fn causes(&self, row: usize) -> &[Cause] {
         self.by_row.get(&row).map_or(&[], |&index| &self.shaders[index].causes)

@@ -10,13 +10,16 @@ use serde::Serialize;
 use super::applications::Applications;
 use super::blame::Blame;
 use super::delta::Delta;
+use super::edits::Edits;
 use super::gate::{Gate, Outcome, fail_unchecked_budgets};
-use super::input::{CODE_HASH, CPU_TIME, Failure, INPUT_HASH, Measure, Origin, Side, WAVE_SIZE};
+use super::input::{CODE_HASH, CPU_TIME, Failure, INPUT_HASH, Measure, OPEN_CONSTANTS, Origin, Side, WAVE_SIZE};
 use super::key::Key;
+use super::overview::Overview;
 use super::pairs::{Figures, Pair, Pairs};
 use super::sample;
 use super::selection::Selection;
 use super::speed::{Throughput, Work, compare_throughput, compare_work};
+use super::standing::{Standing, leading_measures};
 use super::summary::Summary;
 use super::unmatched::{Lost, Renamed};
 
@@ -37,6 +40,8 @@ pub struct Settings {
     pub gates: Vec<Gate>,
     /// How many of the last gates are a manifest's budgets. Those hold only for the targets that have their measure.
     pub budgets: usize,
+    /// For a run alone: how long its rankings are.
+    pub overview: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -65,6 +70,14 @@ pub struct Comparison<'a> {
     pub loops_changed: usize,
     /// Set aside from every measure.
     pub wave_size_changed: Vec<&'a Key>,
+    /// How many have other code or figures, and how many another source.
+    pub changed: usize,
+    pub edited: usize,
+    #[serde(flatten)]
+    pub standing: Standing<'a>,
+    /// The measures that were asked for, or else the usual ones that both sides have.
+    #[serde(skip)]
+    pub leading: Vec<&'a str>,
     pub measures: Vec<Summary<'a>>,
     pub lost: Vec<Lost<'a>>,
     pub gained: Vec<&'a Key>,
@@ -74,6 +87,12 @@ pub struct Comparison<'a> {
     pub renamed: Vec<Renamed<'a>>,
     /// Other code with the same figures.
     pub code_only: Vec<Recoded<'a>>,
+    /// Another source with the same code.
+    pub edited_only: Vec<Unaffected<'a>>,
+    #[serde(flatten)]
+    pub source_blame: Edits,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overview: Option<Overview<'a>>,
     pub cpu_seconds: Option<Delta>,
     /// For each pass, and then in all.
     pub work: Vec<Work<'a>>,
@@ -87,6 +106,13 @@ pub struct Recoded<'a> {
     pub shader: &'a Key,
     #[serde(skip)]
     pub row: usize,
+}
+
+#[derive(Serialize)]
+pub struct Unaffected<'a> {
+    #[serde(flatten)]
+    pub shader: &'a Key,
+    pub open_constants: Option<&'a str>,
 }
 
 pub fn compare<'a>(before: &'a Side, after: &'a Side, settings: &Settings) -> Result<Report<'a>> {
@@ -144,7 +170,8 @@ pub fn compare<'a>(before: &'a Side, after: &'a Side, settings: &Settings) -> Re
 fn has_something_to_say(pairs: &Pairs, settings: &Settings) -> bool {
     let has_losses = pairs.unmatched.lost.iter().any(|lost| lost.reason.is_some());
     let has_budget = settings.gates.iter().any(|gate| matches!(gate, Gate::Budget(_)));
-    let failures = if has_budget { &pairs.failures } else { &pairs.unmatched.new_failures };
+    let failures =
+        if has_budget || settings.overview.is_some() { &pairs.failures } else { &pairs.unmatched.new_failures };
     let has_only_failures = pairs.current.is_empty() && !failures.is_empty();
     !pairs.shared.is_empty() || has_losses || has_only_failures
 }
@@ -226,17 +253,49 @@ impl<'a> Comparison<'a> {
         let has_changed = |pair: &Pair| has_other_code(pair) || has_other_figures(pair);
         let changed = Vec::from_iter(pairs.shared.iter().copied().filter(has_changed));
         let code_only = changed.iter().filter(|pair| !has_other_figures(pair)).map(|pair| pair.before);
-        let blame = match (before.run(), after.run()) {
-            (Some(one), Some(other)) if settings.blame => Blame::new(&pairs, [one, other], &changed)
-                .context("cannot tell what differs; --no-blame does without")?,
-            _ => Blame::default(),
+        let inputs_differ = pairs.hashes_differ(INPUT_HASH);
+        let edited = Vec::from_iter(
+            pairs.shared.iter().copied().filter(|pair| before.is_same_kind(after) && inputs_differ(pair)),
+        );
+        let constants = after.values.hashes(OPEN_CONSTANTS);
+        let unaffected = |pair: &Pair| Unaffected {
+            shader: pairs.key(pair.before),
+            open_constants: constants.get(pair.after).and_then(Option::as_deref),
+        };
+        let edited_only = edited.iter().filter(|pair| !has_changed(pair)).map(unaffected).collect();
+        let (blame, source_blame) = match (before.run(), after.run()) {
+            (Some(one), Some(other)) if settings.blame => {
+                let both = || {
+                    anyhow::Ok((
+                        Blame::new(&pairs, [one, other], &changed)?,
+                        Edits::find(&pairs, [one, other], &edited)?,
+                    ))
+                };
+                both().context("cannot tell what differs; --no-blame does without")?
+            }
+            _ => Default::default(),
         };
         // An unrolled loop is more instructions and less work.
         let loops_differ = pairs.figures_differ(LOOPS);
         let mut comparable = pairs.shared.clone();
         comparable.retain(|pair| settings.ignore_loops || !loops_differ(pair));
         let measures = summarize(&pairs, &comparable, &chosen, &blame, settings);
+        let is_asked_for = !settings.measures.is_empty();
+        let usual = leading_measures().filter_map(|name| counts.iter().copied().find(|measure| measure.name == name));
+        let mut leading = if is_asked_for { chosen } else { usual.collect() };
+        if leading.is_empty() {
+            leading = counts.clone();
+        }
+        let standing =
+            Standing::new(&pairs, &leading, is_asked_for, |pair| !settings.ignore_loops && loops_differ(pair));
         Ok(Self {
+            changed: changed.len(),
+            edited: edited.len(),
+            standing,
+            leading: leading.iter().map(|measure| measure.name.as_str()).collect(),
+            edited_only,
+            source_blame,
+            overview: settings.overview.map(|top| Overview::new(&pairs, top)),
             before_target: pairs.before.target,
             after_target: pairs.after.target,
             shared,

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Default, Serialize)]
 pub struct Delta {
     #[serde(serialize_with = "number")]
     pub before: f64,
@@ -11,6 +11,10 @@ pub struct Delta {
 }
 
 impl Delta {
+    pub fn plus(self, other: Self) -> Self {
+        Self { before: self.before + other.before, after: self.after + other.after }
+    }
+
     /// The change as a fraction. One from zero has none, and counts by its size.
     pub fn weight(self) -> f64 {
         if self.before == 0.0 { self.after } else { (self.after - self.before) / self.before }

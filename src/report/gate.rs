@@ -6,7 +6,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
-use globset::Glob;
+
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
@@ -272,14 +272,15 @@ impl Budget {
     fn check<'a>(&self, pairs: &Pairs<'a>, measure: &Measure) -> Result<Findings<'a>> {
         let side = pairs.after.side;
         let name = &measure.name;
-        let matcher = self.files.as_ref().map(Glob::compile_matcher);
-        let is_covered = |key: &Key| matcher.as_ref().is_none_or(|matcher| matcher.is_match(&key.file));
+        let covers = self.matcher();
+        let is_covered = |key: &Key| covers(&key.file);
         let values = side.values.figures(name);
         let rows = pairs.current.iter().map(|&row| (&side.keys[row], values[row]));
         let mut shaders = Vec::from_iter(rows);
         let lacks_measure = !shaders.is_empty() && shaders.iter().all(|(_, value)| value.is_nan());
         if !lacks_measure {
-            self.check_glob(pairs, is_covered)?;
+            let matches = Budget { exempt: Vec::new(), ..self.clone() }.matcher();
+            self.check_glob(pairs, |key| matches(&key.file))?;
         }
         shaders.retain(|(key, _)| is_covered(key));
 

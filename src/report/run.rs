@@ -85,6 +85,11 @@ impl Run {
         all.into_keys().collect()
     }
 
+    /// The runs of earlier releases lack some.
+    pub fn has_table(&self, table: &str) -> bool {
+        self.manifest.parts.contains_key(table)
+    }
+
     /// A table's files. There may be more than `run.json` counts, since shards merge by copying.
     pub fn parts(&self, table: &str) -> Result<Vec<Part>> {
         let name = self.folder.display();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::reuse::Reuse;
 use crate::back::Target;
 use crate::corpus::discover::Input;
-use crate::corpus::load::Module;
+use crate::corpus::module::Module;
 use crate::corpus::units::{Unit, UnitCompiler, units};
 use crate::front::fossilize::Pipeline;
 use crate::ir::{Formats, Function, Stage};
@@ -66,6 +66,9 @@ impl Linker {
         };
         let mut graphics = Vec::from_iter(units.iter_mut().filter(|unit| unit.stage != Stage::Compute.name()));
         graphics.sort_by_key(|unit| unit.stage != Stage::Vertex.name());
+        let flipped = Vec::from_iter(graphics.extract_if(.., |unit| unit.is_flipped));
+        let alone = Arc::new(Linkage { formats: linkage.formats.clone(), ..Linkage::default() });
+        flipped.into_iter().for_each(|unit| unit.linkage = Some(alone.clone()));
         // Stages meet only if they are one vertex and one fragment shader, and both compile.
         if let [vertex, fragment] = &mut graphics[..]
             && [vertex.stage, fragment.stage] == [Stage::Vertex.name(), Stage::Fragment.name()]

@@ -122,7 +122,7 @@ impl<'a> Row<'a> {
     /// The tables are in the order of [`TABLES`]. `added` are the columns that follow the built-in ones of `units`.
     pub(super) fn add_to(
         &self,
-        [units, passes, rules, loops, functions, lines, values, launch]: &mut [TableBuffer; TABLES.len()],
+        [units, passes, rules, loops, functions, lines, values, launch, _sources]: &mut [TableBuffer; TABLES.len()],
         added: &[Column],
     ) {
         let text = |text| Cell::Text(Some(text));
@@ -149,6 +149,7 @@ impl<'a> Row<'a> {
             ("input_hash", Cell::Text(input_hash)),
             ("code_hash", Cell::Text(code_hash)),
             ("reused", Cell::Flag(self.is_reused)),
+            ("open_constants", Cell::Text(Some(&self.remarks.open_constants[..]).filter(|list| !list.is_empty()))),
             ("bound", Cell::Text(code.and_then(|(_, statistics)| statistics.bound.as_deref()))),
             ("cpu_us", self.cpu_time.map_or(Cell::Real(None), |spent| time(spent.as_nanos() as u64))),
         ];
@@ -238,4 +239,6 @@ pub struct Outcome<'a> {
     pub includes: Vec<PathBuf>,
     /// A hash of the file, if it was read whole.
     pub digest: Option<u64>,
+    /// The names and texts of the sources that its SPIR-V carries.
+    pub embedded: Vec<(String, String)>,
 }

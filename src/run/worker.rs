@@ -19,6 +19,7 @@ use crate::corpus::discover::Input;
 use crate::corpus::load::Loader;
 use crate::corpus::sources::Sources;
 use crate::corpus::units::{Unit, UnitCompiler};
+use crate::front::spirv::embedded_sources;
 use crate::pipeline::{BATCH, Compiled, Options, Shared};
 
 /// One thread's tools.
@@ -67,7 +68,8 @@ impl Worker {
         for (input, flight) in batch {
             loaded.push(flight.load(&mut self.loader, input));
             let includes = self.loader.includes().to_vec();
-            outcomes.push(Outcome { rows: Vec::new(), includes, digest: self.loader.digest.take() });
+            let digest = self.loader.digest.take();
+            outcomes.push(Outcome { rows: Vec::new(), includes, digest, embedded: Vec::new() });
         }
         let mut tasks = Vec::with_capacity(BATCH);
         for (index, ((input, flight), modules)) in batch.iter().zip(&loaded).enumerate() {
@@ -108,8 +110,12 @@ impl Worker {
             for ((target, row), mut product) in targets.into_iter().zip(rows).zip(products) {
                 if let Some((run, output)) = self.run.as_ref().zip(product.compiled.result.as_mut().ok()) {
                     _ = flight.enter(Step::Row(row));
+                    let embedded = &mut outcomes[index].embedded;
+                    if !input.format.has_text() && !output.files.is_empty() && embedded.is_empty() {
+                        *embedded = embedded_sources(unit.as_spirv().unwrap_or_default());
+                    }
                     if output.assembly.is_some() {
-                        Sources::new(input, &unit, output).interleave(output);
+                        Sources::new(input, &unit, &output.files).interleave(output);
                     }
                     write_code(run, &input.name, &unit, target, &product)?;
                 }

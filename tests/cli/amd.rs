@@ -83,9 +83,12 @@ fn the_counts_are_those_of_the_listing_and_the_estimates_follow_loads_and_loops(
     }
     let other = count(&["s_load", "s_cbranch", "s_branch", "s_waitcnt", "s_clause", "s_barrier", "s_endpgm"]);
     assert_eq!(figure("mixed", "salu"), count(&["s_"]) - other);
+    let instructions = Vec::from_iter(listing.lines().filter(|line| line.starts_with('\t')));
+    let clauses =
+        instructions.windows(2).filter(|pair| !pair[0].contains("buffer_") && pair[1].contains("buffer_")).count();
     // A load takes 320 cycles, and a loop runs 8 times, with 32 cycles for each jump back.
     assert_eq!(["side_by_side", "in_turn", "loop"].map(|file| figure(file, "latency") / 320), [2, 3, 10]);
-    assert_eq!(["side_by_side", "in_turn"].map(|file| figure(file, "vmem_clauses")), [3, 4]);
+    assert_eq!(["mixed", "in_turn"].map(|file| figure(file, "vmem_clauses")), [clauses, 4]);
     assert!(figure("loop", "inv_throughput") > 2 * figure("in_turn", "inv_throughput"));
     assert_eq!(figure("side_by_side", "presched_vgprs"), 3);
 }

@@ -91,7 +91,10 @@ fn more_work_in_one_pass_trips_a_gate_and_equal_work_does_not() {
         .run("report lean full --fail-on work.read:+1000% --fail-on work:+1000% --format markdown")
         .exits(0)
         .prints("Work by");
-    sandbox.run("report full lean -m work.optimize --fail-on work.optimize").exits(0).prints("work.optimize helped");
+    sandbox
+        .run("report full lean -m work.optimize --fail-on work.optimize --format shader-db")
+        .exits(0)
+        .prints("work.optimize helped");
     sandbox.run("report lean full --fail-on work.nothing").exits(2).complains("work.select");
 
     sandbox.run("dashboard lean full -o page.html").exits(0);

@@ -20,6 +20,8 @@ const enter = (id, value) => {
   return settled();
 };
 const click = (selector) => (all(selector)[0].click(), settled());
+const travel = (go) => new Promise((resume) => (addEventListener("popstate", resume, { once: true }), go())).then(settled);
+const chart = (title) => all("figure").find((each) => each.textContent.startsWith(title))?.querySelector(".plot").data;
 const press = (key) => (document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true })), settled());
 "#;
 
@@ -34,6 +36,11 @@ addEventListener("securitypolicyviolation", (event) => troubles.push(`loaded ${e
 /// Runs `script`, the body of an async function, and gives what it returns. Fails if the page has an error or tries to
 /// load anything. `None` if there is no Chromium.
 pub fn browse(sandbox: &Sandbox, page: &str, script: &str) -> Option<Value> {
+    browse_at(1400, sandbox, page, script)
+}
+
+/// The same in a window of so many pixels across.
+pub fn browse_at(width: u32, sandbox: &Sandbox, page: &str, script: &str) -> Option<Value> {
     let html = String::from_utf8(sandbox.read(page)).unwrap().replacen("<body>", &format!("<body>{WATCH}"), 1);
     let driver = format!(
         "<script>{{ {HELPERS}
@@ -44,7 +51,11 @@ pub fn browse(sandbox: &Sandbox, page: &str, script: &str) -> Option<Value> {
     sandbox.write("driven.html", html + &driver);
     let mut chromium = Command::new("chromium");
     chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
-    chromium.args(["--disable-background-networking", "--disable-component-update", "--window-size=1400,1000"]);
+    chromium.args([
+        "--disable-background-networking",
+        "--disable-component-update",
+        &format!("--window-size={width},1000"),
+    ]);
     // Chromium refuses to start as root otherwise.
     chromium.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
     chromium.arg(format!("--user-data-dir={}", sandbox.path("profile").display()));

@@ -25,7 +25,7 @@ fn stages_come_from_names_and_pragmas_and_the_rest_is_counted_by_reason() {
     sandbox.write("t/b.glsl", store("4").replace("450\n", "450\r\n # pragma shader_stage( compute )\r\n"));
     sandbox
         .write("t/common.glsl", "// used by main()\nfloat domain(float x);")
-        .write("t/x.slang", "")
+        .write("t/x.metal", "")
         .write("t/notes.txt", "");
     sandbox.write("t/v.vert", "#version 450\nvoid main() { gl_Position = vec4(1); }");
     std::os::unix::fs::symlink("..", sandbox.path("t/ui/up")).unwrap();
@@ -37,7 +37,7 @@ fn stages_come_from_names_and_pragmas_and_the_rest_is_counted_by_reason() {
     assert_eq!(files(&sandbox, "t --exclude *.glsl --exclude t/ui/*"), ["t/v.vert"]);
     sandbox.run("compile t --include *.frag").exits(2).complains("Ignored 4 files by --include");
     sandbox.run("compile t/no_stage.glsl").exits(2).complains("--stage");
-    sandbox.run("compile t/x.slang").exits(2).complains("command that makes SPIR-V in a shadermill.toml");
+    sandbox.run("compile t/x.metal").exits(2).complains("command that makes SPIR-V in a shadermill.toml");
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn radvs_figures_go_into_our_columns_and_compare_with_ours() {
     let rows = sandbox.table("run/units");
     let row = rows.iter().find(|row| row["target"] == "radv-gfx1030").unwrap();
     assert_eq!([&row["status"], &row["wave_size"], &row["vmem"], &row["spilled_vgprs"]], ["ok", "64", "1", "0"]);
-    assert!(row.contains_key("driver_latency") && !row.contains_key("latency"), "{row:?}");
+    assert!(row.contains_key("driver_latency") && !row.contains_key("driver_vmem"), "{row:?}");
 
     let listing = String::from_utf8(sandbox.read("run/code/radv-gfx1030/a.comp.main.compute.s")).unwrap();
     let listed = listing.lines().filter(|line| line.starts_with('\t') && !line.contains("s_code_end")).count();

@@ -27,7 +27,10 @@ fn a_statistic_is_a_column_like_any_other() {
     assert_eq!(["before", "after"].map(|name| sandbox.table(&format!("{name}/units"))[0]["loads"].clone()), ["1", "3"]);
     if cfg!(feature = "report") {
         // The plain program knows the column from the run alone.
-        sandbox.run("report before after --fail-on loads").exits(1).prints("total loads in shared programs: 1 -> 3");
+        sandbox
+            .run("report before after --fail-on loads --format shader-db")
+            .exits(1)
+            .prints("total loads in shared programs: 1 -> 3");
         sandbox.run("report after --fail-on loads<=3").exits(0);
         sandbox.run("report after --fail-on loads<=2").exits(1);
         run("dashboard before after -o page.html").unwrap().exits(0);

@@ -57,7 +57,11 @@ fn shaders_past_a_limit_of_size_or_depth() {
             ("calls.comp", &compute(&format!("void f0() {{}}\n{calls}"), "f40();"), "instructions after inlining"),
             ("copy.comp", &compute("", "uint a[4000000], c[4000000]; a[b[0]] = 1; c = a;"), "after inlining"),
             ("array.comp", &compute("", "uint a[1000000000]; b[0] = a[b[1]];"), "a private array is over"),
-            ("shared.comp", &compute("shared uint a[999][999][999];", "a[b[0]][1][1] = 1;"), "of shared memory"),
+            (
+                "shared.comp",
+                &compute("shared uint a[999][999][999];", "a[b[0]][1][1] = 1; b[1] = a[b[2]][1][1];"),
+                "of shared memory",
+            ),
             (
                 "types.comp",
                 &compute(&format!("struct S0 {{ uint x; }};{types}"), "S70 s, t; t = s;"),

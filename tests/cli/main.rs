@@ -18,6 +18,7 @@ mod fossilize;
 mod generations;
 mod glsl;
 mod hardware;
+mod hlsl;
 mod library;
 mod limits;
 mod lines;

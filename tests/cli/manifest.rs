@@ -141,4 +141,16 @@ fn budgets_go_with_the_run_to_report() {
     with("instructions<=300").exits(0);
     sandbox.run("report run").exits(0);
     with("instructions").exits(2).complains("shadermill.toml:1: expected a budget");
+    with("vgpr<=64").exits(2).complains("shadermill.toml:1: no measure is named `vgpr`");
+    with("pases/**:vgprs<=64").exits(2).complains("`pases/**` in this budget matches none");
+    with("!absent.glsl:vgprs<=64").exits(2).complains("`absent.glsl` in this budget matches none");
+    with("waves_per_simd<=8").exits(0).complains("higher is better for waves_per_simd");
+
+    sandbox.write("game/passes/b_pass.glsl", store("1"));
+    with("passes/**:!passes/a_pass.glsl:instructions<=3").exits(0);
+    let report = sandbox.run("report run --format json").stdout;
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    let gate = &report["comparisons"][0]["gates"][0];
+    assert_eq!(gate["gate"], "game/passes/**:!game/passes/a_pass.glsl:instructions<=3");
+    assert!(gate["compared"] == 3 && !gate["offenders"].to_string().contains("a_pass"), "{gate}");
 }

@@ -2,6 +2,7 @@
 
 mod columns;
 mod damage;
+mod edits;
 mod gates;
 
 use std::fs;
@@ -59,11 +60,13 @@ fn it_counts_the_hurt_and_their_copies_and_blames_the_rule() {
     let game = instructions["applications"].as_array().unwrap().iter().find(|each| each["name"] == "game").unwrap();
     assert_eq!(json!([game["shaders"], game["hurt"], game["best"]]), json!([2, 2, null]));
 
-    let text =
-        sandbox.run("report before after -c").exits(0).complains("disable is [] in main and [\"udiv_pow2\"] in after");
+    let text = sandbox
+        .run("report before after -c --format shader-db")
+        .exits(0)
+        .complains("disable is [] in main and [\"udiv_pow2\"] in after");
     text.prints("[udiv_pow2 -1").prints("distinct: 0 helped, 2 HURT").prints("This is a correlation");
-    sandbox.run("report before after --unique -m instructions").prints("helped: 0\nHURT: 2\n");
-    sandbox.run("report after before -s").prints("helped: 3\nHURT: 0\n");
+    sandbox.run("report before after --unique -m instructions --format shader-db").prints("helped: 0\nHURT: 2\n");
+    sandbox.run("report after before -s --format shader-db").prints("helped: 3\nHURT: 0\n");
     sandbox.run("report before before -c").exits(0).prints("No changes.");
 }
 
@@ -76,7 +79,8 @@ fn a_pass_is_blamed_and_so_is_an_edit_that_changes_only_the_code() {
 
     sandbox.write("a.comp", store("5")).run("compile a.comp -o five").exits(0);
     sandbox.write("a.comp", store("6")).run("compile a.comp -o six").exits(0);
-    let text = sandbox.run("report five six -c").prints("code changed:   a.comp compute  [input changed]");
+    let text =
+        sandbox.run("report five six -c --format shader-db").prints("code changed:   a.comp compute  [input changed]");
     assert!(!text.stdout.contains("No changes"));
 }
 
@@ -105,7 +109,7 @@ fn gates_name_their_offenders() {
 #[test]
 fn a_shader_that_stops_compiling_trips_any_gate_and_one_that_is_gone_does_not() {
     let sandbox = two_runs();
-    let gate = || sandbox.run("report before after --fail-on vgprs:+900%");
+    let gate = || sandbox.run("report before after --fail-on vgprs:+900% --format shader-db");
     sandbox.run("compile in/game/divide.comp --root in -o after --force").exits(0);
     gate().exits(0).prints("LOST:   0").prints("Left out because they were not compiled again: 4");
 
@@ -115,8 +119,8 @@ fn a_shader_that_stops_compiling_trips_any_gate_and_one_that_is_gone_does_not() 
 
     sandbox.write("in/ui/add.comp", store("undeclared")).run("compile in --root in -o after --force").exits(1);
     gate().exits(1).prints("FAILED lost: 1 stopped compiling\n  ui/add.comp compute: invalid: ");
-    sandbox.run("report before after").exits(0).prints("LOST:   2");
-    sandbox.run("report after before").exits(0).prints("GAINED: ui/add.comp compute");
+    sandbox.run("report before after --format shader-db").exits(0).prints("LOST:   2");
+    sandbox.run("report after before --format shader-db").exits(0).prints("GAINED: ui/add.comp compute");
     sandbox.run("compile in/ui/add.comp --root in -o after --force").exits(1);
     gate().exits(1).prints("FAILED lost");
 }
@@ -126,14 +130,16 @@ fn targets_are_compared_each_with_itself_or_with_another() {
     let sandbox = Sandbox::new();
     sandbox.run("compile $SAMPLES/scan.comp $SAMPLES/blur.frag -t gfx1030,spirv").exits(0);
     let [amd, spirv] = ["gfx1030", "spirv"].map(|target| total(&sandbox, "run", target));
-    let between =
-        sandbox.run("report run -t navi21 -t spirv --ignore-loops").exits(0).prints("==== gfx1030 -> spirv ====");
+    let between = sandbox
+        .run("report run -t navi21 -t spirv --ignore-loops --format shader-db")
+        .exits(0)
+        .prints("==== gfx1030 -> spirv ====");
     between.prints(&format!("total instructions in shared programs: {amd} -> {spirv} "));
-    let each = sandbox.run("report run run --fail-on any:vgprs").exits(0).prints("==== spirv ====");
+    let each = sandbox.run("report run run --fail-on any:vgprs --format shader-db").exits(0).prints("==== spirv ====");
     each.prints(&format!(": {amd} -> {amd} ")).prints(&format!(": {spirv} -> {spirv} "));
     sandbox.run("report run run -t gfx900").exits(2).complains("its targets are gfx1030, spirv");
     sandbox.run("report run run -t spirv -m vgprs").exits(2).complains("no shader has `vgprs`");
-    sandbox.run("report run").exits(2).complains("give a second run");
+    sandbox.run("report run --fail-on vgprs").exits(2).complains("give a second run");
 }
 
 #[test]

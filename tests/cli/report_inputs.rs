@@ -31,20 +31,20 @@ fn shader_db() -> Sandbox {
 #[test]
 fn it_starts_with_exactly_what_shader_db_prints() {
     let sandbox = shader_db();
-    let text = sandbox.run("report before after").exits(0).stdout;
+    let text = sandbox.run("report before after --format shader-db").exits(0).stdout;
     assert_eq!(text[..EXPECTED.len().min(text.len())], *EXPECTED);
     let summary = &EXPECTED[EXPECTED.find("total instructions").unwrap()..];
-    assert!(sandbox.run("report before after -s").stdout.starts_with(summary));
+    assert!(sandbox.run("report before after --format shader-db -s").stdout.starts_with(summary));
 
     sandbox.write("before", format!("\u{feff}{}", BEFORE.replace('\n', " \r\n\r\n")));
-    assert_eq!(sandbox.run("report before after").stdout, text);
+    assert_eq!(sandbox.run("report before after --format shader-db").stdout, text);
 }
 
 #[test]
 fn it_takes_the_flags_of_shader_db() {
     let sandbox = shader_db();
     let totals = |flags: &str| -> Vec<String> {
-        let text = sandbox.run(&format!("report before after {flags}")).exits(0).stdout;
+        let text = sandbox.run(&format!("report before after --format shader-db {flags}")).exits(0).stdout;
         text.lines().filter_map(|line| Some(line.strip_prefix("total ")?.replace(" in shared programs", ""))).collect()
     };
     assert_eq!(totals("-m waves,inst"), ["waves: 832 -> 850 (2.16%)", "instructions: 29700 -> 29617 (-0.28%)"]);
@@ -55,12 +55,12 @@ fn it_takes_the_flags_of_shader_db() {
     assert!(totals("--ignore-loops -S FS")[0].contains(&format!("-> {} ", after(" FS shader: "))));
     assert_eq!(totals("-S FS"), totals("-S fragment"));
 
-    sandbox.run("report before after --fail-on inst:+1%").exits(1).prints("FAILED lost: 3");
-    sandbox.run("report before after --fail-on inst:+1% --partial").exits(0).prints("LOST:   0");
+    sandbox.run("report before after --format shader-db --fail-on inst:+1%").exits(1).prints("FAILED lost: 3");
+    sandbox.run("report before after --format shader-db --fail-on inst:+1% --partial").exits(0).prints("LOST:   0");
     // A limit is the most that passes.
-    sandbox.run("report before after --partial --fail-on any:waves:-20%").exits(0);
+    sandbox.run("report before after --format shader-db --partial --fail-on any:waves:-20%").exits(0);
     sandbox
-        .run("report before after --partial --fail-on any:waves:-19%")
+        .run("report before after --format shader-db --partial --fail-on any:waves:-19%")
         .exits(1)
         .prints("app1/5.shader_test VS: 10 -> 8");
     let applications = &json(&sandbox, "before after")["comparisons"][0]["measures"][0]["applications"];
@@ -75,8 +75,9 @@ fn it_takes_the_flags_of_shader_db() {
 fn a_csv_from_a_spreadsheet_gives_the_same_report_or_a_message() {
     let sandbox = Sandbox::new();
     let after = ACO.replace("68,48,20", "70,64,16");
-    let report =
-        |text: &str| sandbox.write("before.csv", ACO).write("after.csv", text).run("report before.csv after.csv");
+    let report = |text: &str| {
+        sandbox.write("before.csv", ACO).write("after.csv", text).run("report before.csv after.csv --format shader-db")
+    };
     let clean = report(&after).exits(0).prints("waves_per_simd HURT:   c.spv fragment").prints("1268 -> 1270").stdout;
     let semicolons = after.replace(',', ";").replace("a; b", "a, b");
     let saved = [
@@ -103,8 +104,12 @@ fn fossilize_pairs_pipelines_by_their_hashes() {
     let sandbox = Sandbox::new();
     let after =
         FOSSILIZE.replace("/games/", "/mnt/").replace("24,32,222,200", "40,24,333,210").replace(",111,", ",112,");
-    let report =
-        |text: &str| sandbox.write("before.csv", FOSSILIZE).write("after.csv", text).run("report before.csv after.csv");
+    let report = |text: &str| {
+        sandbox
+            .write("before.csv", FOSSILIZE)
+            .write("after.csv", text)
+            .run("report before.csv after.csv --format shader-db")
+    };
     let text = report(&after).exits(0).prints("waves_per_simd HURT:   /games/a.foz 00ab34567890cdef fragment");
     text.prints("300 -> 310").prints("code changed:   /games/a.foz 00ab34567890cdef vertex");
     report(&after.replace("00ab34567890cdef", "1.23457E+15"))
@@ -118,6 +123,12 @@ fn a_run_is_compared_with_other_tools_on_what_extract_wrote() {
     let ours = &sandbox.write("a.comp", store("1")).compile("a.comp", 0)["a.comp"]["instructions"];
     sandbox.write("aco.csv", "path,stage,status,wave_size,instructions\n./a.comp.compute.spv,compute,ok,64,999\n");
     sandbox.write("db.txt", "a.comp - CS shader: 999 inst, 0 loops\n");
-    sandbox.run("report aco.csv run").exits(0).prints(&format!("instructions in shared programs: 999 -> {ours} "));
-    sandbox.run("report run db.txt").exits(0).prints(&format!("instructions in shared programs: {ours} -> 999 "));
+    sandbox
+        .run("report aco.csv run --format shader-db")
+        .exits(0)
+        .prints(&format!("instructions in shared programs: 999 -> {ours} "));
+    sandbox
+        .run("report run db.txt --format shader-db")
+        .exits(0)
+        .prints(&format!("instructions in shared programs: {ours} -> 999 "));
 }

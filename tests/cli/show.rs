@@ -38,12 +38,35 @@ fn the_page_has_a_column_for_each_pass_and_marks_what_is_new() {
     let html = String::from_utf8(sandbox.read("page.html")).unwrap();
     assert!(html.contains("&lt;img src=x") && !html.contains("<img") && html.contains("s_endpgm"));
     let script = r#"
-        all("pre span")[0].click();
+        all("[data-title=read] pre span")[0].click();
         return [texts("summary b"), all("pre .new").length > 0, all("pre .found").length > 1, all("img").length];"#;
     let Some(seen) = browse(&sandbox, "page.html", script) else { return };
     let passes = sandbox.run_each(&["show", "<img src=x onerror=alert(1)>.comp", "--after", "all"]).stdout;
-    let passes = passes.lines().filter_map(|line| line.strip_prefix("# after ")).chain(["assembly", "figures"]);
+    let passes = passes.lines().filter_map(|line| line.strip_prefix("# after "));
+    let passes = ["source"].into_iter().chain(passes).chain(["assembly", "figures"]);
     assert_eq!(seen, json!([passes.collect::<Vec<_>>(), true, true, 0]));
+}
+
+#[test]
+fn a_click_follows_a_source_line_down_to_the_assembly() {
+    let sandbox = Sandbox::new();
+    let filler = String::from_iter((1..=80).map(|n| format!("b[{}] = b[{n}] + {n};\n", 200 + 2 * n)));
+    sandbox.write("a.comp", store(&format!("1;\n{filler}b[500] = floatBitsToUint(sqrt(uintBitsToFloat(b[501])))")));
+    let instructions = &sandbox.compile("a.comp", 0)["a.comp"]["instructions"];
+    sandbox.run("show a.comp --html page.html").exits(0);
+    let script = r#"
+        all("[data-title=source] [data-line]").find((row) => row.textContent.includes("sqrt")).click();
+        const hasRoot = (fold) => [...fold.querySelectorAll(".followed")].some((row) => row.textContent.includes("sqrt"));
+        const lacking = all("details[open]").filter((fold) => !hasRoot(fold)).map((fold) => fold.dataset.title);
+        const [column, first] = [all("[data-title=assembly] pre")[0], all("[data-title=assembly] .followed")[0]];
+        const isInView = first.offsetTop >= column.scrollTop && first.offsetTop < column.scrollTop + column.clientHeight;
+        const others = texts("[data-title=read] .followed").filter((text) => text.includes("iadd")).length;
+        const scrolled = all("[data-title=read] pre")[0].scrollTop > 0;
+        all("[data-title=read] pre span")[0].click();
+        const columnsWithValue = all("pre:has(.found)").length;
+        return [lacking, isInView, scrolled, others, columnsWithValue, texts("[data-title=assembly] summary .muted")[0]];"#;
+    let Some(seen) = browse(&sandbox, "page.html", script) else { return };
+    assert_eq!(seen, json!([["figures"], true, true, 0, 1, format!("{instructions} instructions")]));
 }
 
 #[test]

@@ -147,7 +147,7 @@ fn a_texture_that_cannot_be_traced_is_unsupported() {
         "Texture2D t = a; if (i > 0) t = b; return t.Sample(near, p);",
         "Texture2D t; if (i > 0) t = a; else t = b; return t.Sample(near, p);",
         "Texture2D t = a; for (int n = 0; n < i; n++) { p = t.Sample(near, p).xy; t = b; } return p.xyxy;",
-        "struct Pair { Texture2D t; float x; } pair; pair.t = a; return pair.t.Sample(near, p);",
+        "struct Pair { Texture2D t; float x; } pair; pair.t = a; if (i > 0) pair.t = b; return pair.t.Sample(near, p);",
     ] {
         let sandbox = Sandbox::new();
         sandbox.write("a.frag", hlsl_with_textures(statements));

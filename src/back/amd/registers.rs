@@ -45,7 +45,8 @@ fn find_registers(
     allocation: &mut Allocation,
 ) -> Result<[u16; 2]> {
     let machine = program.machine;
-    program.arguments.clear();
+    // An earlier attempt has placed the requested arguments. What a ray's stage hands on is in the list too, and stays.
+    program.arguments.retain(|&(placed, _)| program.requested.iter().all(|&(_, temp)| temp != placed));
     program.requested.retain(|&(_, temp)| uses.of(temp) > 0);
     abi.assign_registers(machine.generation, shader.stage, program.requested.iter().map(|&(argument, _)| argument));
     program

@@ -16,6 +16,10 @@ pub fn text(function: EntityRef) -> String {
     }
     for (&opcode, row) in opcodes.0.iter().zip(&rows.0).filter(|(_, row)| row.kind != Kind::Removed) {
         let _ = write_instruction(&row.with_opcode(opcode), &tables.scattered, &mut out);
+        if row.location.line() != 0 && !matches!(row.kind, Kind::Label | Kind::LoopHeader) {
+            out.pop();
+            let _ = writeln!(out, " line={}:{}", row.location.file(), row.location.line());
+        }
     }
     out
 }

@@ -13,6 +13,7 @@ use anyhow::{Context, Error, Result, anyhow};
 use globset::{GlobBuilder, GlobSet};
 use toml::Spanned;
 
+use super::budget::{Budget, ListedBudget};
 use super::format::{Format, Hints, OTHER_LANGUAGES, Reason};
 use super::recipe::{Language, Recipe};
 use crate::front::glsl;
@@ -27,7 +28,7 @@ pub struct Manifest {
     pub root: PathBuf,
     text: String,
     groups: Vec<Group>,
-    budgets: Vec<String>,
+    budgets: Vec<Spanned<Budget>>,
 }
 
 /// One `[[shader]]`.
@@ -77,8 +78,8 @@ impl Manifest {
             return Err(manifest.error(0..0, "there is no [[shader]]"));
         }
         for budget in &document.budgets {
-            budget.get_ref().parse::<super::budget::Budget>().map_err(|error| manifest.error(budget.span(), error))?;
-            manifest.budgets.push(budget.get_ref().clone());
+            let parsed = budget.get_ref().parse().map_err(|error| manifest.error(budget.span(), error))?;
+            manifest.budgets.push(Spanned::new(budget.span(), parsed));
         }
         variants::check_counts(&manifest, &document)?;
         for shader in &document.shader {
@@ -149,12 +150,15 @@ impl Manifest {
         })
     }
 
-    /// Its budgets, for a run in which its root has this name.
-    pub fn budgets(&self, root: &str) -> impl Iterator<Item = String> {
-        self.budgets.iter().map(move |budget| match budget.rsplit_once(':') {
-            _ if root.is_empty() => budget.clone(),
-            Some((files, bound)) => format!("{}/{}:{bound}", globset::escape(root), files.trim_start_matches("./")),
-            None => format!("{}/**:{budget}", globset::escape(root)),
-        })
+    /// Its budgets, for a run in which its root has this name. `files` are those that it lists, from that root.
+    pub fn budgets(&self, root: &str, files: &[&str]) -> Result<Vec<ListedBudget>> {
+        let listed = |budget: &Spanned<Budget>| {
+            Ok(ListedBudget {
+                budget: budget.get_ref().under(root)?,
+                place: format!("{}:{}", self.path.display(), self.line(&budget.span())),
+                idle_glob: budget.get_ref().idle_glob(files),
+            })
+        };
+        self.budgets.iter().map(listed).collect()
     }
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Value};
 
 use crate::corpus::recipe::Language;
+use crate::front::HlslCompiler;
 use crate::front::spirv::Constant;
 
 #[derive(Deserialize)]
@@ -22,6 +23,8 @@ pub struct Document {
     pub defines: Defines,
     #[serde(default)]
     pub budgets: Vec<Spanned<String>>,
+    pub hlsl_compiler: Option<HlslCompiler>,
+    pub both_ways: Option<bool>,
     #[serde(default)]
     pub shader: Vec<Shader>,
 }
@@ -56,6 +59,8 @@ with_settings! {
         files: Spanned<Globs>,
         exclude: Option<Spanned<Globs>>,
         language: Option<Language>,
+        hlsl_compiler: Option<HlslCompiler>,
+        both_ways: Option<bool>,
         command: Option<Spanned<Vec<String>>>,
         #[serde(default)]
         include_paths: Vec<PathBuf>,

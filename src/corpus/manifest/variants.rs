@@ -128,6 +128,8 @@ pub fn expand(manifest: &Manifest, document: &Document, shader: &Shader, is_trus
             source: SourceOptions {
                 include_paths: include_paths.clone(),
                 defines: macros(manifest, [&document.defines].into_iter().chain(layers().map(|layer| &layer.defines)))?,
+                hlsl_compiler: shader.hlsl_compiler.or(document.hlsl_compiler),
+                both_ways: shader.both_ways.or(document.both_ways).unwrap_or(false),
                 ..SourceOptions::default()
             },
             specialization: Vec::from_iter(BTreeMap::from_iter(layers().flat_map(|layer| layer.specialize.clone()))),

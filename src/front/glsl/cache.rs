@@ -28,6 +28,7 @@ static FRONT_END: LazyLock<u64> = LazyLock::new(|| {
         include_str!("../words.rs"),
         include_str!("link.rs"),
         include_str!("mod.rs"),
+        include_str!("modern_hlsl.rs"),
         include_str!("module.rs"),
         include_str!("reflect.rs"),
         include_str!("stage.rs"),

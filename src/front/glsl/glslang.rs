@@ -104,14 +104,13 @@ impl Glslang {
         self.link(&shaders)
     }
 
-    /// Gives the module, and the source as it was preprocessed.
-    pub fn compile_hlsl(
+    pub fn preprocess_hlsl(
         &mut self,
         entry: &str,
         preamble: &str,
         text: &str,
         mut includer: Includer,
-    ) -> Result<(Vec<u32>, String), String> {
+    ) -> Result<Hlsl, String> {
         let entry = c_string(entry);
         let preamble = c_string(preamble);
         let mut shader = Shader::new(self, sys::glslang_source_t::HLSL, self.kind, true, text);
@@ -124,8 +123,14 @@ impl Glslang {
             );
             sys::glslang_shader_set_entry_point(shader.handle, entry.as_ptr());
         }
-        let preprocessed = shader.preprocess(&preamble, &mut includer)?;
-        Ok((self.link(&[shader])?, preprocessed))
+        let text = shader.preprocess(&preamble, &mut includer)?;
+        Ok(Hlsl { shader, _preamble: preamble, text })
+    }
+
+    /// `text` takes the place of what was preprocessed.
+    pub fn compile_hlsl(&mut self, hlsl: Hlsl, text: &str) -> Result<Vec<u32>, String> {
+        hlsl.replace_text(text);
+        self.link(std::slice::from_ref(&hlsl.shader))
     }
 
     /// Parses preprocessed shaders, and makes one module of them.
@@ -160,6 +165,37 @@ impl Glslang {
             match super::overflow::find(&words) {
                 Some(cause) => Err(format!("ERROR: {cause}")),
                 None => Ok(words),
+            }
+        }
+    }
+}
+
+/// A source that has been preprocessed.
+pub struct Hlsl {
+    shader: Shader,
+    /// glslang reads it again when it parses.
+    _preamble: CString,
+    pub text: String,
+}
+
+impl Hlsl {
+    fn replace_text(&self, text: &str) {
+        // SAFETY: the handle is live, and glslang copies the text.
+        unsafe { sys::glslang_shader_set_preprocessed_code(self.shader.handle, c_string(text).as_ptr()) }
+    }
+
+    /// Compiles all functions of `text` in its place, with or without an entry point, and drops the result.
+    pub fn attempt(self, text: &str) {
+        self.replace_text(text);
+        let Shader { handle, ref input, .. } = self.shader;
+        // SAFETY: all handles are live, and the program is deleted before its shader.
+        unsafe {
+            let program = Program(sys::glslang_program_create());
+            if sys::glslang_shader_parse(handle, &**input) != 0 {
+                sys::glslang_program_add_shader(program.0, handle);
+                if sys::glslang_program_link(program.0, VULKAN_RULES.0 | Messages::KEEP_UNCALLED.0) != 0 {
+                    sys::glslang_program_SPIRV_generate(program.0, input.stage);
+                }
             }
         }
     }

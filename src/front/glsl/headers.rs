@@ -17,7 +17,7 @@ pub struct Include {
 }
 
 impl Include {
-    fn read(path: &Path) -> (Self, Option<Vec<u8>>) {
+    pub fn read(path: &Path) -> (Self, Option<Vec<u8>>) {
         // Reading a device or a pipe might never end.
         let bytes = path.is_file().then(|| fs::read(path).ok()).flatten();
         (Self { path: path.to_owned(), hash: bytes.as_deref().map(xxh3_128) }, bytes)
@@ -45,6 +45,8 @@ impl<'a> Headers<'a> {
 
     /// The name and the text of the header that the file named `from` asks for.
     pub fn find(&mut self, asked: &str, from: &str, is_quoted: bool) -> Option<(String, String)> {
+        // As it is written on Windows.
+        let asked = &asked.replace('\\', "/");
         let includer = self.files.iter().rfind(|file| file.name == from).unwrap_or(&self.files[0]);
         let folder_name = includer.name.rsplit_once('/').map_or("", |(folder, _)| folder);
         let beside = [Place { path: includer.path.parent()?.to_owned(), name: folder_name.to_owned() }];

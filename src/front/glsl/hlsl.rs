@@ -3,15 +3,20 @@
 use rustc_hash::FxHashSet;
 use spirv::Decoration;
 
-use super::glslang::{Glslang, NO_ENTRY_POINT};
+use super::crash::{Survival, shortened};
+use super::glslang::{Glslang, Hlsl, NO_ENTRY_POINT};
 use super::headers::{Headers, quotable};
 use super::link::decorate;
 use super::log::diagnosis;
+use super::modern_hlsl::rewrite;
 use super::module::Module;
 use super::reflect::{Notes, ResourceKind};
 use super::stage::{Request, preamble};
 use super::tokens::Tokens;
 use crate::support::error::{Error, Result};
+
+/// What ends a message about a source that another compiler may take.
+pub const ADVICE: &str = "; for HLSL that glslang lacks, pass --hlsl-compiler dxc or slangc";
 
 /// How a resource came by its binding, from the strongest claim to the weakest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,15 +35,42 @@ pub fn compile(
     headers: &mut Headers,
 ) -> Result<(Vec<u32>, Notes)> {
     let file = &request.setting.file.name;
-    let text = format!("#line 1 \"{}\"\n{}\n", quotable(file), request.sources[0].text);
-    let mut includer = |name: &str, from: &str, quoted: bool| headers.find(name, from, quoted);
-    match glslang.compile_hlsl(entry, &preamble(&request.setting.defines), &text, &mut includer) {
-        Ok((words, preprocessed)) => Ok(bind(&words, &preprocessed)),
+    let compiled = preprocess(glslang, request, entry, headers).and_then(|shader| {
+        let text = rewrite(&shader.text);
+        Ok(bind(&glslang.compile_hlsl(shader, &text)?, &text))
+    });
+    match compiled {
+        Ok(bound) => Ok(bound),
         Err(log) if log.contains(NO_ENTRY_POINT) && !log.contains("ERROR: ") => {
             Err(Error::invalid(format!("there is no function `{entry}`; --entry names another")).at(file))
         }
-        Err(log) => Err(diagnosis(&log, file)),
+        Err(log) => {
+            let error = diagnosis(&log, file);
+            let is_of_preprocessor = error.message.contains("'#");
+            Err(if is_of_preprocessor { error } else { Error { message: error.message + ADVICE, ..error } })
+        }
     }
+}
+
+fn preprocess(glslang: &mut Glslang, request: &Request, entry: &str, headers: &mut Headers) -> Result<Hlsl, String> {
+    let text = format!("#line 1 \"{}\"\n{}\n", quotable(&request.setting.file.name), request.sources[0].text);
+    let mut includer = |name: &str, from: &str, quoted: bool| headers.find(name, from, quoted);
+    glslang.preprocess_hlsl(entry, &preamble(&request.setting.defines), &text, &mut includer)
+}
+
+/// Compiles the first statements of the source, and drops what comes of it.
+pub fn try_start(request: &Request, count: usize, headers: &mut Headers) -> Option<Survival> {
+    let mut glslang = Glslang::new(request.kind, request.setting.environment).ok()?;
+    let shader = preprocess(&mut glslang, request, request.hlsl_entry.as_ref()?, headers).ok()?;
+    let (start, survival) = shortened(&rewrite(&shader.text), count);
+    shader.attempt(&start);
+    Some(survival)
+}
+
+/// Another compiler's module, with bindings of their own for the registers that it has given one. `text` is its source.
+pub fn with_registers_apart(words: Vec<u32>, text: &str) -> Vec<u32> {
+    let (bound, notes) = bind(&words, text);
+    if notes.moved_bindings.is_empty() { words } else { bound }
 }
 
 /// The names that are declared with a `vk::binding`, and those with a `register`.

@@ -6,6 +6,7 @@
 //! more than the rest of the compiler together, so the linked program goes into the [`cache`].
 
 mod cache;
+mod crash;
 mod fixed_function;
 #[cfg_attr(not(feature = "sources"), path = "no_glslang.rs")]
 mod glslang;
@@ -13,6 +14,7 @@ mod headers;
 mod hlsl;
 mod link;
 mod log;
+mod modern_hlsl;
 pub mod module;
 mod overflow;
 pub mod reflect;
@@ -26,12 +28,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::headers::Include;
+pub use self::hlsl::with_registers_apart;
 pub use self::reflect::Reflection;
 pub use super::dialect::{ShaderKind, Version};
 use super::shader_test::{Content, Script, Section};
 use super::{Environment, Place};
 use crate::support::cache::Cache;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, Result, Status};
 use crate::support::helper;
 use crate::support::helper::Helper;
 use crate::support::watchdog;
@@ -77,6 +81,10 @@ pub struct Shader {
 }
 
 impl Shader {
+    pub fn with_words(&self, words: Vec<u32>) -> Self {
+        Self { words, warnings: self.warnings.clone(), notes: self.notes.clone() }
+    }
+
     /// The shader's interface, by the names that its source uses. It is empty for a shader that had no source.
     pub fn reflect(&self) -> Reflection {
         self.notes.as_ref().map(|notes| reflect::reflect(&self.words, notes)).unwrap_or_default()
@@ -108,7 +116,7 @@ const PASSTHROUGH: &str = "#version 450\nin vec4 piglit_vertex;\nvoid main() { g
 
 /// One thread's way to glslang. The helper process starts on the first cache miss and ends with this value.
 pub struct Frontend {
-    cache: Option<&'static Cache>,
+    pub cache: Option<&'static Cache>,
     pub helper: Helper,
     /// Where `#include` looked for the last program.
     pub includes: Vec<PathBuf>,
@@ -136,6 +144,7 @@ impl Frontend {
             sources: vec![stage::Source { first_line: 1, text: text.to_owned() }],
             required: None,
             hlsl_entry: Some(entry.to_owned()),
+            only_statements: None,
         }])
     }
 
@@ -149,12 +158,32 @@ impl Frontend {
             if sources.is_empty() {
                 program.extend(other_language(&setting.file.name, script, kind).map(|shader| (kind, shader)));
             } else {
-                requests.push(stage::Request { setting: setting.clone(), kind, sources, required, hlsl_entry: None });
+                requests.push(stage::Request {
+                    setting: setting.clone(),
+                    kind,
+                    sources,
+                    required,
+                    hlsl_entry: None,
+                    only_statements: None,
+                });
             }
         }
         program.extend(self.compile_stages(&requests));
         program.sort_by_key(|(kind, _)| *kind);
         program
+    }
+
+    /// The helper's own failure, with its place.
+    fn explain_failure(&mut self, request: &stage::Request, mut error: Error) -> Error {
+        let mut place = None;
+        if request.hlsl_entry.is_some() && error.status == Status::Internal {
+            place = crash::search(|count| {
+                let shortened = stage::Request { only_statements: Some(count), ..request.clone() };
+                self.helper.ask::<stage::Reply>(&shortened).ok()?.survival
+            });
+            error.message += hlsl::ADVICE;
+        }
+        error.at(place.as_ref().unwrap_or(&request.setting.file.name))
     }
 
     fn compile_stages(&mut self, requests: &[stage::Request]) -> Program {
@@ -170,7 +199,7 @@ impl Frontend {
             let reply = self.helper.ask_or_answer(request, stage::compile).unwrap_or_else(|error| {
                 // A helper may also die of the machine's state, which the next run need not share.
                 repeatable = false;
-                stage::Reply { shader: Err(error.at(&request.setting.file.name)), includes: Vec::new() }
+                stage::Reply { shader: Err(self.explain_failure(request, error)), includes: Vec::new(), survival: None }
             });
             includes.extend(reply.includes);
             program.push((request.kind, reply.shader));

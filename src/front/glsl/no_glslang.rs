@@ -14,6 +14,17 @@ pub fn version() -> String {
     "none".to_owned()
 }
 
+pub struct Hlsl {
+    pub text: String,
+    never: Infallible,
+}
+
+impl Hlsl {
+    pub fn attempt(self, _: &str) {
+        match self.never {}
+    }
+}
+
 pub struct Glslang {
     pub log: String,
     never: Infallible,
@@ -32,7 +43,11 @@ impl Glslang {
         match self.never {}
     }
 
-    pub fn compile_hlsl(&mut self, _: &str, _: &str, _: &str, _: Includer) -> Result<(Vec<u32>, String), String> {
+    pub fn preprocess_hlsl(&mut self, _: &str, _: &str, _: &str, _: Includer) -> Result<Hlsl, String> {
+        match self.never {}
+    }
+
+    pub fn compile_hlsl(&mut self, _: Hlsl, _: &str) -> Result<Vec<u32>, String> {
         match self.never {}
     }
 }

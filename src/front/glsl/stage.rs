@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::crash::Survival;
 use super::glslang::Glslang;
 use super::headers::{Headers, Include, quotable};
 use super::log::{diagnosis, warnings};
@@ -13,7 +14,7 @@ use super::{Setting, Shader, ShaderKind, Version, hlsl};
 use crate::front::source_text;
 use crate::support::error::{Error, Result};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Request {
     pub setting: Setting,
     pub kind: ShaderKind,
@@ -23,9 +24,11 @@ pub struct Request {
     pub required: Option<Version>,
     /// The function to compile, if the source is HLSL.
     pub hlsl_entry: Option<String>,
+    /// To find a crash: how many statements of the HLSL to compile. The reply then has no shader.
+    pub only_statements: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Source {
     pub first_line: u32,
     pub text: String,
@@ -35,6 +38,7 @@ pub struct Source {
 pub struct Reply {
     pub shader: Result<Shader>,
     pub includes: Vec<Include>,
+    pub survival: Option<Survival>,
 }
 
 /// Extensions that glslang does not know by name, and that add nothing to the GLSL 4.50 which we compile.
@@ -58,6 +62,10 @@ const ABSORBED_EXTENSIONS: &[&str] = &[
 
 pub fn compile(request: &Request) -> Reply {
     let mut headers = Headers::new(&request.setting.file, &request.setting.include_folders);
+    if let Some(count) = request.only_statements {
+        let survival = hlsl::try_start(request, count, &mut headers);
+        return Reply { shader: Err(Error::internal("it was only tried")), includes: Vec::new(), survival };
+    }
     let mut shader = compile_stage(request, &mut headers);
     if let Err(error) = &mut shader
         && request.hlsl_entry.is_none()
@@ -65,7 +73,7 @@ pub fn compile(request: &Request) -> Reply {
     {
         error.message += "; if this is HLSL, say so with --language hlsl or in a shadermill.toml";
     }
-    Reply { shader, includes: headers.tried }
+    Reply { shader, includes: headers.tried, survival: None }
 }
 
 fn compile_stage(request: &Request, headers: &mut Headers) -> Result<Shader> {

@@ -57,6 +57,11 @@ impl<'a> Tokens<'a> {
         self.get(index.wrapping_sub(1))
     }
 
+    /// The byte after the token.
+    pub fn end(&self, index: usize) -> usize {
+        self.spans[index].end
+    }
+
     /// The number of line breaks in front of the token.
     pub fn line(&self, index: usize) -> u32 {
         self.source[..self.spans[index].start].matches('\n').count() as u32

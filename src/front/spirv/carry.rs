@@ -158,12 +158,7 @@ impl<'a> Translator<'a> {
             return Ok(known);
         }
         let declared = self.module.id(id);
-        let ty = self.type_of(id)?;
-        if matches!(self.types[ty].kind, Kind::Pointer(StorageClass::Private, _))
-            && self.types[self.pointee(ty)?].holds_image
-        {
-            return Err(Error::unsupported("a private variable that holds an image or a sampler"));
-        }
+
         if declared.at as usize > self.module.first_function {
             self.shader.carried.locals.push((id, declared.ty));
         }

@@ -5,8 +5,7 @@ use super::item::Item;
 use super::translator::Translator;
 use super::types::{Kind, TypeRef};
 use crate::ir::{Type, Value, Values};
-use crate::support::error::Result;
-use crate::support::error::require;
+use crate::support::error::{Error, Result, require};
 
 impl Translator<'_> {
     /// A value of `ty` whose leaves `leaf` makes.
@@ -45,8 +44,7 @@ impl Translator<'_> {
     }
 
     /// Follows indices into a value's type. Gives the first leaf and the number of leaves, and a lane if they name one.
-    fn locate(&self, composite: u32, indices: &[u32]) -> Result<(u32, u32, Option<u32>)> {
-        let mut ty = self.type_of(composite)?;
+    fn locate(&self, mut ty: TypeRef, indices: &[u32]) -> Result<(u32, u32, Option<u32>)> {
         let mut first = 0u32;
         for (position, &index) in indices.iter().enumerate() {
             if self.types[ty].kind == Kind::Vector {
@@ -61,19 +59,28 @@ impl Translator<'_> {
     }
 
     pub fn composite_extract(&mut self, ty: TypeRef, composite: u32, indices: &[u32]) -> Result<Item> {
-        let (first, count, lane) = self.locate(composite, indices)?;
-        let leaf = match self.item(composite)? {
+        let whole = match self.item(composite)? {
+            aggregate @ Item::Aggregate { .. } => aggregate,
+            _ => Item::Leaf(self.leaf(composite)?),
+        };
+        self.extract_from(ty, whole, self.type_of(composite)?, indices)
+    }
+
+    pub fn extract_from(&mut self, ty: TypeRef, whole: Item, whole_type: TypeRef, indices: &[u32]) -> Result<Item> {
+        let (first, count, lane) = self.locate(whole_type, indices)?;
+        let leaf = match whole {
             Item::Aggregate { start, .. } if lane.is_none() && !self.types[ty].is_leaf() => {
                 return Ok(Item::Aggregate { start: start + first, count });
             }
             Item::Aggregate { start, .. } => self.items.leaves[(start + first) as usize],
-            _ => self.leaf(composite)?,
+            Item::Leaf(leaf) => leaf,
+            _ => return Err(Error::invalid("the composite has no such part")),
         };
         Ok(Item::Leaf(lane.map_or(leaf, |lane| self.e.extract(leaf, lane))))
     }
 
     pub fn composite_insert(&mut self, object: u32, composite: u32, indices: &[u32]) -> Result<Item> {
-        let (first, count, lane) = self.locate(composite, indices)?;
+        let (first, count, lane) = self.locate(self.type_of(composite)?, indices)?;
         let mut leaves = self.leaves(composite)?;
         let mut new = self.leaves(object)?;
         let range = first as usize..first as usize + new.len();

@@ -304,6 +304,7 @@ impl<'a> Translator<'a> {
         let class =
             StorageClass::from_u32(w[0]).ok_or_else(|| Error::unsupported(format!("the storage class {}", w[0])))?;
         match class {
+            StorageClass::Private if let Some(traced) = self.declare_traced(ty, id)? => Ok(traced),
             StorageClass::Private if self.form() == Form::Scalar || self.is_split(ty, id)? => {
                 self.declare_private(ty, id, w)
             }

@@ -33,6 +33,11 @@ pub enum Item {
     Variable(u32),
     /// A variable that holds an image or a sampler, as an index into `Items::handles`.
     Handle(u32),
+    /// A structure or an array that holds some, or a variable of one: a range of `Items::parts`.
+    Parts {
+        start: u32,
+        count: u32,
+    },
     Instructions(InstructionSet),
     /// A string that names one of the shader's files.
     File(u32),
@@ -68,6 +73,7 @@ pub struct Items {
     pub leaves: Vec<Value>,
     pub pointers: Vec<Pointer>,
     pub handles: Vec<Handle>,
+    parts: Vec<Item>,
 }
 
 impl Items {
@@ -78,6 +84,7 @@ impl Items {
         self.leaves.clear();
         self.pointers.clear();
         self.handles.clear();
+        self.parts.clear();
     }
 
     #[inline]
@@ -97,6 +104,17 @@ impl Items {
         Item::Aggregate { start, count: leaves.len() as u32 }
     }
 
+    pub fn list(&mut self, parts: &[Item]) -> Item {
+        let start = self.parts.len() as u32;
+        self.parts.extend_from_slice(parts);
+        Item::Parts { start, count: parts.len() as u32 }
+    }
+
+    /// Empty for what is no list.
+    pub fn parts_of(&self, list: Item) -> &[Item] {
+        if let Item::Parts { start, count } = list { &self.parts[start as usize..][..count as usize] } else { &[] }
+    }
+
     pub fn add_pointer(&mut self, pointer: Pointer) -> u32 {
         self.pointers.push(pointer);
         self.pointers.len() as u32 - 1
@@ -111,6 +129,7 @@ impl Items {
             Item::Aggregate { start, count } => Values::from_slice(&self.leaves[start as usize..][..count as usize]),
             Item::Pointer(index) => of_pointer(index).collect(),
             Item::SampledImage { image, sampler } => of_pointer(image).chain(of_pointer(sampler)).collect(),
+            Item::Parts { .. } => self.parts_of(item).iter().flat_map(|&part| self.values(part)).collect(),
             _ => Values::new(),
         }
     }
@@ -212,6 +231,8 @@ impl Translator<'_> {
                 self.is_constant(id) || self.items.values(item).iter().all(|&value| self.e.is_visible(value))
             }
             Item::SampledImage { .. } => self.items.values(item).iter().all(is_visible),
+            Item::Parts { .. } if self.items.values(item).iter().all(is_visible) => true,
+            Item::Parts { .. } => return Err(Error::unsupported("a structure with an image that leaves its branch")),
             Item::Deferred(_) | Item::Variable(_) | Item::Handle(_) => true,
             _ => return self.declare_late(id),
         };

@@ -30,6 +30,7 @@ mod layouts;
 mod matrix;
 mod memory;
 mod module;
+mod open_constants;
 mod pointer;
 mod primitives;
 mod private;
@@ -49,6 +50,7 @@ mod variable_pointer;
 mod varyings;
 mod vendor;
 
+pub use open_constants::{OpenConstant, open_constants};
 pub use sources::embedded_sources;
 pub use specialize::{Constant, specialize, specialize_by_id, specialize_named};
 pub use validate::{Validator, validate};

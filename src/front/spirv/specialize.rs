@@ -82,18 +82,6 @@ impl Constant {
         boolean.or(integer).or(large).or_else(|| text.parse().map(Self::Float).ok())
     }
 
-    /// The ids of a module's specialization constants.
-    pub fn ids(words: &[u32]) -> Vec<u32> {
-        let all = instructions(words).into_iter().flatten().map_while(Result::ok).map(|(_, words)| words);
-        let declarations = all.take_while(|words| words[0] & 0xffff != Spv::Function as u32);
-        let id = |words: &[u32]| match *words {
-            [first, _, kind, id] if first & 0xffff == Spv::Decorate as u32 && kind == Decoration::SpecId as u32 => {
-                Some(id)
-            }
-            _ => None,
-        };
-        declarations.filter_map(id).collect()
-    }
     pub fn number(self) -> f64 {
         match self {
             Self::Boolean(value) => value.into(),

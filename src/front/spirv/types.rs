@@ -165,7 +165,7 @@ pub struct Member {
 pub struct Types {
     infos: Vec<TypeInfo>,
     members: Vec<Member>,
-    /// Whether any is that of a function variable with an image or a sampler in it.
+    /// Whether any is that of a function or private variable with an image or a sampler in it.
     pub points_to_local_image: bool,
     /// A walk keeps what the one before has found, since that depends on the size of the workgroup.
     pub matrix_layout: Layout,
@@ -287,8 +287,8 @@ impl Translator<'_> {
                     .ok_or_else(|| Error::unsupported(format!("the storage class {}", w[0])))?;
                 let kind = Kind::Pointer(class, w.get(1).copied().unwrap_or(0));
                 let holds_image = |&id: &u32| self.type_named(id).is_ok_and(|ty| self.types[ty].holds_image);
-                self.types.points_to_local_image |=
-                    class == StorageClass::Function && w.get(1).is_some_and(holds_image);
+                self.types.points_to_local_image |= matches!(class, StorageClass::Function | StorageClass::Private)
+                    && w.get(1).is_some_and(holds_image);
                 let as_value = self.pointer_as_value(class);
                 let info = as_value.map_or(TypeInfo::VOID, |leaf| TypeInfo::of_leaf(kind, Number::Unsigned, leaf));
                 TypeInfo { kind, stride: stride.unwrap_or(0), ..info }

@@ -8,6 +8,7 @@ mod translate;
 use serde::{Deserialize, Serialize};
 
 use super::SourceOptions;
+use super::spirv::OpenConstant;
 use crate::ir::Stage;
 use crate::support::error::{Error, Result};
 use crate::support::helper::{self, Helper};
@@ -45,8 +46,7 @@ pub struct Translation {
     /// A module with lines and the entry points that have not failed, if there are any.
     pub words: Option<Vec<u32>>,
     pub failures: Vec<Failure>,
-    /// The `@id` of each override that has one.
-    pub override_ids: Vec<u32>,
+    pub overrides: Vec<OpenConstant>,
 }
 
 /// An entry point whose overrides cannot be resolved.

@@ -9,7 +9,7 @@ use naga::{ScalarKind, ShaderStage};
 
 use super::{Failure, Request, Translation};
 use crate::front::source_text;
-use crate::front::spirv::Constant;
+use crate::front::spirv::{Constant, OpenConstant};
 use crate::ir::{Stage, float};
 use crate::support::error::{Error, Result};
 
@@ -18,11 +18,11 @@ impl Request {
         let mut module = self.parse()?;
         let info = self.validate(&module)?;
         let constants = self.constants(&module)?;
-        let override_ids = module.overrides.iter().filter_map(|(_, it)| it.id.map(u32::from)).collect();
+        let overrides = module.overrides.iter().map(|(_, declared)| open_constant(&module, declared)).collect();
         let error = match process_overrides(&module, &info, None, &constants) {
             Ok((resolved, info)) => {
                 let words = Some(self.write(&resolved, &info)?);
-                return Ok(Translation { words, failures: Vec::new(), override_ids });
+                return Ok(Translation { words, failures: Vec::new(), overrides });
             }
             Err(error) => error,
         };
@@ -40,12 +40,12 @@ impl Request {
         }
         module.entry_points.retain(|entry| failures.iter().all(|failure| failure.entry != entry.name));
         if module.entry_points.is_empty() {
-            return Ok(Translation { words: None, failures, override_ids });
+            return Ok(Translation { words: None, failures, overrides });
         }
         let info = self.validate(&module)?;
         let (resolved, info) =
             process_overrides(&module, &info, None, &constants).map_err(|error| self.unresolved(&error))?;
-        Ok(Translation { words: Some(self.write(&resolved, &info)?), failures, override_ids })
+        Ok(Translation { words: Some(self.write(&resolved, &info)?), failures, overrides })
     }
 
     fn invalid(&self, place: Option<naga::SourceLocation>, message: String) -> Error {
@@ -118,6 +118,18 @@ impl Request {
             .map_err(|error| Error::unsupported(format!("naga: {error}")).at(&self.file))?;
         Ok(source_text::without_text(&words))
     }
+}
+
+fn open_constant(module: &naga::Module, declared: &naga::Override) -> OpenConstant {
+    use naga::{Expression, Literal};
+    let default = match declared.init.map(|init| &module.global_expressions[init]) {
+        Some(Expression::Literal(Literal::Bool(value))) => value.to_string(),
+        Some(Expression::Literal(Literal::I32(value))) => value.to_string(),
+        Some(Expression::Literal(Literal::U32(value))) => value.to_string(),
+        Some(Expression::Literal(Literal::F32(value))) => format!("{value:?}"),
+        _ => "?".to_owned(),
+    };
+    OpenConstant { id: declared.id.map(u32::from), name: declared.name.clone(), default }
 }
 
 /// The value as naga takes it, if it is of the override's type. naga would cut 0.5 to an integer without a word.

@@ -1,9 +1,11 @@
-//! The assembly that the runs have: each code once, in bundles small enough to unpack at a click.
+//! The assembly that the runs have: each text once, in bundles small enough to unpack at a click.
 
 use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::{Context, Result};
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::Blob;
 use super::encoding::NONE;
@@ -13,7 +15,7 @@ use crate::run::store::{CODE, code_path};
 const BUNDLE_BYTES: usize = 1 << 20;
 
 pub struct Listings {
-    /// The bundles, and for each code the number of its bundle.
+    /// The bundles, the bundle of each listing, and for each run the listing of each shader.
     pub blobs: Vec<Blob>,
     pub is_cut: bool,
 }
@@ -21,10 +23,10 @@ pub struct Listings {
 /// Stops at `limit` bytes, so it starts with the shaders that changed most.
 pub fn gather(history: &History, limit: u64) -> Result<Listings> {
     let mut sources = Vec::new();
-    for ((side, shaders), columns) in history.sides.iter().zip(&history.shaders).zip(&history.runs) {
+    for (index, (side, shaders)) in history.sides.iter().zip(&history.shaders).enumerate() {
         if let Some(run) = side.run().filter(|run| run.folder.join(CODE).is_dir()) {
             let rows = side.written_keys().iter().zip(shaders).filter(|(key, _)| key.item.is_empty());
-            sources.extend(rows.map(|(key, &shader)| (shader as usize, columns.code[shader as usize], run, key)));
+            sources.extend(rows.map(|(key, &shader)| (shader as usize, index, run, key)));
         }
     }
     let interest = |shader: usize| {
@@ -35,20 +37,25 @@ pub fn gather(history: &History, limit: u64) -> Result<Listings> {
     };
     sources.sort_by_cached_key(|&(shader, ..)| (std::cmp::Reverse(interest(shader)), shader));
 
-    let mut bundle_of = vec![NONE; history.codes];
+    // Two shaders with the same code have other source lines in their listings.
+    let mut numbers = FxHashMap::default();
+    let mut listings = vec![vec![NONE; history.keys.len()]; history.sides.len()];
+    let mut bundle_of = Vec::new();
     let mut bundles = Vec::<BTreeMap<u32, String>>::new();
     let mut total = 0;
     let mut in_bundle = BUNDLE_BYTES;
     let mut is_cut = false;
-    for (_, code, run, key) in sources {
-        if code == NONE || bundle_of[code as usize] != NONE {
-            continue;
-        }
+    for (shader, index, run, key) in sources {
         let mut paths = ["s", "spvasm"].into_iter().map(|extension| code_path(&run.folder, key.unit(), extension));
         // A run may have only binaries. One from elsewhere may hold any name, and the page gets only its own files.
         let is_inside = !key.target.contains(['/', '.']);
         let Some(path) = paths.find(|path| is_inside && path.is_file()) else { continue };
         let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let number = *numbers.entry(xxh3_128(text.as_bytes())).or_insert(bundle_of.len() as u32);
+        listings[index][shader] = number;
+        if (number as usize) < bundle_of.len() {
+            continue;
+        }
         total += text.len() as u64;
         is_cut = total > limit;
         if is_cut {
@@ -60,10 +67,11 @@ pub fn gather(history: &History, limit: u64) -> Result<Listings> {
         }
         in_bundle += text.len();
         let last = bundles.len() - 1;
-        bundle_of[code as usize] = last as u32;
-        bundles[last].insert(code, text);
+        bundle_of.push(last as u32);
+        bundles[last].insert(number, text);
     }
     let mut blobs = vec![Blob::of_words("bundles".to_owned(), &bundle_of)];
+    blobs.extend(listings.iter().enumerate().map(|(index, words)| Blob::of_words(format!("listings-{index}"), words)));
     for (index, bundle) in bundles.iter().enumerate() {
         blobs.push(Blob(format!("assembly-{index}"), serde_json::to_vec(bundle)?));
     }

@@ -108,9 +108,12 @@ async function blameChart(view, measure) {
   const moods = Array(DATA.shaders);
   forEachChange(view, measure, (shader, before, after) => (moods[shader] = moodOf(measure, before, after)));
   const rules = DATA.compiler.rules.map((name) => ({ name, helped: 0, hurt: 0, before: 0, after: 0 }));
+  // An edit explains whatever else differs in its shader.
+  const edits = { name: "source edited", helped: 0, hurt: 0, isEdit: true };
+  moods.forEach((mood, shader) => isEdited(view, shader) && edits[mood]++);
   await forEachDifferentFiring(
     view,
-    (shader) => moods[shader],
+    (shader) => moods[shader] && !isEdited(view, shader),
     (shader, rule, before, after) => {
       rules[rule][moods[shader]]++;
       rules[rule].before += before;
@@ -122,18 +125,20 @@ async function blameChart(view, measure) {
     view.before.options.disable?.includes(name) !== view.after.options.disable?.includes(name);
   // The order of `rank` in blame.rs.
   const order = (a, b) => shaders(b) - shaders(a) || isSwitched(b) - isSwitched(a) || isOneSided(b) - isOneSided(a);
-  const top = rules.filter(shaders).sort(order).slice(0, BARS);
+  const top = [edits, ...rules].filter(shaders).sort(order).slice(0, BARS);
   if (top.length === 0) return;
   const series = ["helped", "hurt"].map((mood) => ({
     x: top.map((rule) => rule[mood]),
     marker: { color: colour(mood) },
     hovertext: top.map(
-      (rule) => `${plural(rule[mood], "shader")} ${mood}<br>firings: ${format(rule.before)} → ${format(rule.after)}`,
+      (rule) =>
+        `${plural(rule[mood], "shader")} ${mood}` +
+        (rule.isEdit ? "" : `<br>firings: ${format(rule.before)} → ${format(rule.after)}`),
     ),
   }));
   return {
-    title: "Rules that fired differently",
-    note: "In the shaders that changed. A correlation: --disable confirms it.",
+    title: top.every((rule) => rule.isEdit) ? "What changed" : "Rules that fired differently",
+    note: "In the shaders that changed. For a rule it is a correlation: --disable confirms it.",
     ...barChart(
       top.map((rule) => rule.name),
       series,
@@ -230,8 +235,9 @@ function distributionChart(view, measure, title) {
   return { title, note: `Shaders by ${measure.name}, on a log scale.`, traces, layout };
 }
 
-/** Bars for the largest of `totals`, which go by run, target and name. */
-function activityChart(view, names, totals, unit, scale) {
+/** Bars for the largest of `totals`, which go by run, target and name. Sums over other shaders do not compare. */
+function activityChart(whole, names, totals, unit, scale) {
+  const view = whole.hasSameShaders ? whole : { ...whole, before: whole.after, isPair: false };
   const total = (run, name) => (totals[run.index][view.targetIndex][name] ?? 0) * scale;
   const size = (name) => Math.max(total(view.before, name), total(view.after, name));
   const top = [...names.keys()]
@@ -247,7 +253,7 @@ function activityChart(view, names, totals, unit, scale) {
     barChart(
       top.map((name) => names[name]),
       series,
-      { showlegend: view.isPair },
+      { showlegend: whole.isPair },
     )
   );
 }

@@ -52,12 +52,15 @@ const loadRun = remember(async (index) => {
 });
 
 const loadFirings = remember((index) => unpackWords(`firings-${index}`));
+const loadWork = remember((index) => unpackWords(`work-${index}`));
+const loadListings = remember((index) => unpackWords(`listings-${index}`));
 const loadBundles = remember(() => unpackWords("bundles"));
 const loadBundle = remember((index) => unpack(`assembly-${index}`).json());
 
-async function loadAssembly(code) {
-  const bundle = (await loadBundles())[code] ?? NONE;
-  return bundle === NONE ? undefined : (await loadBundle(bundle))[code];
+async function loadAssembly(run, shader) {
+  const listing = (await loadListings(run.index))[shader];
+  const bundle = (await loadBundles())[listing] ?? NONE;
+  return bundle === NONE ? undefined : (await loadBundle(bundle))[listing];
 }
 
 /** Calls `each(shader, rule, before, after)` for the rules that fired differently in the shaders that are `wanted`. */
@@ -85,6 +88,8 @@ function those(shaders, test) {
 
 const differ = (one, other) => one !== other && one !== NONE && other !== NONE;
 
+const isEdited = ({ before, after }, shader) => differ(before.input[shader], after.input[shader]);
+
 /** Why a shader's figures do not compare, if they don't. */
 function asideReason({ before, after, loops }, shader) {
   if (differ(before.waveSize[shader], after.waveSize[shader])) return "wave size changed";
@@ -95,7 +100,7 @@ function asideReason({ before, after, loops }, shader) {
 function withoutCopies({ before, after }, shaders) {
   const seen = new Set();
   return those(shaders, (shader) => {
-    const identity = `${after.input[shader]} ${before.code[shader]} ${after.code[shader]}`;
+    const identity = `${before.input[shader]} ${after.input[shader]} ${before.code[shader]} ${after.code[shader]}`;
     return !seen.has(identity) && seen.add(identity);
   });
 }
@@ -108,7 +113,7 @@ function markDifferences({ hasOtherFigures }, before, after) {
 /** The figure that a word stands for, or the sum of `count` figures from the sum of their words. */
 const decode = ({ scale, least }, word, count = 1) => word / scale + least * count;
 
-function summarize(view, shaders, index) {
+function summarize(view, { shaders, isCounted }, index) {
   const measure = DATA.measures[index];
   const { worse } = measure;
   const [before, after] = [view.before.measures[index], view.after.measures[index]];
@@ -129,13 +134,32 @@ function summarize(view, shaders, index) {
     after: decode(measure, newTotal, count),
     most: decode(measure, most),
   };
-  return { ...measure, ...totals, index, shaders, count, helped, hurt };
+  return { ...measure, ...totals, index, shaders, isCounted, count, helped, hurt };
 }
 
-/** All that the page shows of two runs on one target. A run on its own is compared with itself. */
+/** For each shader, whether it is one of these. */
+function flags(shaders) {
+  const all = new Uint8Array(DATA.shaders);
+  for (let at = 0; at < shaders.length; at++) all[shaders[at]] = 1;
+  return all;
+}
+
+/** The view of the chosen target, with those of the other targets that either run has. */
+async function compareOnAllTargets(choice) {
+  const views = [];
+  for (const target of DATA.targets.keys()) views.push(await compareRuns({ ...choice, target }));
+  const view = views[choice.target] ?? views.find(({ shared }) => shared.length > 0) ?? views[0];
+  return { ...view, others: views.filter((other) => other !== view && other.all.length > 0) };
+}
+
+/**
+ * All that the page shows of two runs on one target. A run on its own is compared with itself.
+ * Whatever counts changes takes its shaders from here: `isCounted` of the view, or of a measure.
+ */
 async function compareRuns(choice) {
   const [shaders, before, after] = await Promise.all([loadShaders(), loadRun(choice.before), loadRun(choice.after)]);
-  const view = { ...shaders, before, after, isPair: choice.before !== choice.after, loops: measureIndex("loops") };
+  const view = { ...shaders, choice, before, after, isPair: choice.before !== choice.after };
+  view.loops = measureIndex("loops");
   view.targetIndex = choice.target;
   const isInEither = (shader) => before.status[shader] !== NONE || after.status[shader] !== NONE;
   const everyShader = new Uint32Array(DATA.shaders).map((_, shader) => shader);
@@ -146,12 +170,19 @@ async function compareRuns(choice) {
   );
   view.shared = those(view.all, (shader) => before.status[shader] === OK && after.status[shader] === OK);
   view.hasCopies = view.shared.length > 0 && after.input[view.shared[0]] !== NONE;
-  view.setAside = those(view.shared, (shader) => asideReason(view, shader)).length;
+  view.hasSameShaders = view.all.every((shader) => (before.status[shader] === OK) === (after.status[shader] === OK));
 
-  const counted = choice.unique && view.hasCopies ? withoutCopies(view, view.shared) : view.shared;
-  const without = (isAside) => (choice.aside && view.setAside ? those(counted, (shader) => !isAside(shader)) : counted);
+  const distinct = choice.unique && view.hasCopies ? withoutCopies(view, view.shared) : view.shared;
+  const incomparable = those(distinct, (shader) => asideReason(view, shader));
+  view.setAside = incomparable.length;
+  view.isSetAside = flags(choice.aside ? incomparable : []);
+  const without = (isAside) => {
+    const kept = choice.aside && view.setAside ? those(distinct, (shader) => !isAside(shader)) : distinct;
+    return { shaders: kept, isCounted: flags(kept) };
+  };
   const comparable = without((shader) => asideReason(view, shader));
   const sameWaveSize = without((shader) => differ(before.waveSize[shader], after.waveSize[shader]));
+  view.isCounted = comparable.isCounted;
   view.summaries = DATA.measures.map((_, index) =>
     summarize(view, index === view.loops ? sameWaveSize : comparable, index),
   );

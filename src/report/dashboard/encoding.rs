@@ -41,8 +41,4 @@ impl Encoding {
     pub fn encode(self, figure: f64) -> u32 {
         if figure.is_finite() { ((figure - self.least) * self.scale).round() as u32 } else { NONE }
     }
-
-    pub fn decode(self, word: u32) -> f64 {
-        f64::from(word) / self.scale + self.least
-    }
 }

@@ -39,7 +39,7 @@ impl<T: Copy + Eq + Hash> Numbering<T> {
 pub struct Columns {
     status: Vec<u32>,
     input: Vec<u32>,
-    pub code: Vec<u32>,
+    code: Vec<u32>,
     wave_size: Vec<u32>,
     pub measures: Vec<Vec<u32>>,
 }
@@ -53,7 +53,6 @@ pub struct History<'a> {
     pub targets: Vec<&'a str>,
     pub target_of: Vec<u32>,
     pub measures: Vec<(&'a Measure, Encoding)>,
-    pub codes: usize,
     messages: Vec<&'a str>,
 }
 
@@ -116,17 +115,7 @@ impl<'a> History<'a> {
         }
         let mut targets = Numbering::new();
         let target_of = keys.iter().map(|key| targets.number(key.target.as_str())).collect();
-        Self {
-            sides,
-            keys,
-            shaders,
-            runs,
-            targets: targets.1,
-            target_of,
-            measures,
-            codes: codes.1.len(),
-            messages: messages.1,
-        }
+        Self { sides, keys, shaders, runs, targets: targets.1, target_of, measures, messages: messages.1 }
     }
 
     /// Refuses neighbours with nothing in common, and warns of those whose wave sizes differ.
@@ -164,28 +153,6 @@ impl<'a> History<'a> {
         codes.next().is_some_and(|first| codes.any(|code| code != first))
     }
 
-    /// For each target, each measure's total in each run. It counts the shaders that compile in all runs that have the
-    /// target, or a growing corpus would look like a regression.
-    fn trends(&self) -> Vec<Value> {
-        let trend = |target: u32| {
-            let mut shaders: Vec<usize> =
-                (0..self.keys.len()).filter(|&shader| self.target_of[shader] == target).collect();
-            let has_target = |run: &&Columns| shaders.iter().any(|&shader| run.status[shader] == OK);
-            let runs: Vec<_> = self.runs.iter().filter(has_target).collect();
-            shaders.retain(|&shader| runs.iter().all(|run| run.status[shader] == OK));
-            let totals = |(index, (_, encoding)): (usize, &(&Measure, Encoding))| {
-                let total = |run: &Columns| {
-                    let values =
-                        shaders.iter().map(|&shader| run.measures[index][shader]).filter(|&value| value != NONE);
-                    values.map(|value| encoding.decode(value)).reduce(|sum, value| sum + value)
-                };
-                self.runs.iter().map(total).collect::<Vec<_>>()
-            };
-            json!({ "shaders": shaders.len(), "totals": self.measures.iter().enumerate().map(totals).collect::<Vec<_>>() })
-        };
-        (0..self.targets.len() as u32).into_par_iter().map(trend).collect()
-    }
-
     /// The page's `DATA` as far as it is about shaders, and the blobs to go with it.
     pub fn describe(&self) -> (Value, Vec<Blob>) {
         let applications = Applications::new(self.keys.iter().copied());
@@ -216,7 +183,6 @@ impl<'a> History<'a> {
             "applications": applications.names,
             "messages": self.messages,
             "measures": self.measures.iter().map(measure).collect::<Vec<_>>(),
-            "trends": self.trends(),
         });
         (data, blobs)
     }

@@ -1,28 +1,4 @@
-// The reader's choices, which live in the address so that a view can be linked to, and what each of them redraws.
-
-const DEFAULTS = {
-  before: Math.max(DATA.runs.length - 2, 0),
-  after: DATA.runs.length - 1,
-  target: 0,
-  aside: true,
-  unique: false,
-  measure: "",
-  show: "all",
-  stage: "",
-  application: "",
-  filter: "",
-  sort: "",
-  direction: -1,
-  shader: -1,
-  registers: false,
-};
-
-const state = { ...DEFAULTS };
-for (const [name, text] of new URLSearchParams(location.hash.slice(1))) {
-  const value = { string: text, number: Number(text), boolean: text === "true" }[typeof DEFAULTS[name]];
-  const list = { before: DATA.runs, after: DATA.runs, target: DATA.targets }[name];
-  if (value !== undefined && (!list || value in list)) state[name] = value;
-}
+// What each of the reader's choices redraws.
 
 /** What each part of the page was last drawn from. */
 const drawnFrom = {};
@@ -39,20 +15,19 @@ function outdated(part, ...inputs) {
 
 async function draw() {
   const runs = [state.before, state.after, state.target, state.aside, state.unique];
-  if (outdated("comparison", runs)) comparison = compareRuns({ ...state });
+  if (outdated("comparison", runs)) comparison = compareOnAllTargets({ ...state });
   const awaited = comparison;
   const view = await awaited;
   if (awaited !== comparison) return;
-  const hasChanged = (each) => each.helped + each.hurt > 0 && !each.isTime;
-  const measure =
-    view.measures.find(({ name }) => name === state.measure) ?? view.measures.find(hasChanged) ?? view.measures[0];
+  const measure = leadingMeasure(view, state.measure);
 
   const focused = document.activeElement.id;
   if (outdated("measures", runs)) {
     drawControls(view);
     drawMeasures(view, measure);
   }
-  if (outdated("headline", runs, measure?.name)) drawHeadline(view, measure);
+  for (const radio of document.getElementsByName("measure")) radio.checked = radio.value === measure?.name;
+  if (outdated("headline", runs, state.measure)) drawHeadline(view, measure);
   const { show, stage, application, filter, sort, direction, shader, registers } = state;
   if (outdated("table", runs, measure?.name, show, stage, application, filter, sort, direction))
     drawTable(view, measure);
@@ -66,10 +41,14 @@ async function draw() {
   performance.mark("charts");
 }
 
-async function choose(changes) {
-  Object.assign(state, changes);
-  const chosen = Object.entries(state).filter(([name, value]) => value !== DEFAULTS[name]);
-  history.replaceState(null, "", `#${new URLSearchParams(chosen)}`);
+function choose(changes) {
+  writeAddress(changes);
+  return redraw();
+}
+
+async function redraw() {
+  for (const name of ["aside", "unique", "registers"]) byId(name).checked = state[name];
+  if (byId("filter").value !== state.filter) byId("filter").value = state.filter;
   drawing++;
   document.body.ariaBusy = true;
   try {
@@ -82,11 +61,16 @@ async function choose(changes) {
   }
 }
 
+function followAddress() {
+  readAddress();
+  redraw();
+}
+
 function drawControls(view) {
   const runs = DATA.runs.map(({ name }, index) => [index, name]);
   fillSelect("before", runs, state.before);
   fillSelect("after", runs, state.after);
-  fillSelect("target", [...DATA.targets.entries()], state.target);
+  fillSelect("target", [...DATA.targets.entries()], view.targetIndex);
   byId("before-label").hidden = runs.length < 2;
   byId("after-name").textContent = runs.length < 2 ? "Run" : "After";
   byId("target-label").hidden = !DATA.targets[0];
@@ -99,16 +83,15 @@ for (const name of ["before", "after", "target"])
   byId(name).onchange = ({ target }) => choose({ [name]: Number(target.value) });
 for (const name of ["show", "stage", "application"])
   byId(name).onchange = ({ target }) => choose({ [name]: target.value });
-for (const name of ["aside", "unique", "registers"]) {
-  byId(name).checked = state[name];
+for (const name of ["aside", "unique", "registers"])
   byId(name).onchange = ({ target }) => choose({ [name]: target.checked });
-}
-byId("filter").value = state.filter;
 byId("filter").oninput = ({ target }) => choose({ filter: target.value });
 byId("close").onclick = () => byId("shader").close();
 byId("shader").onclose = ({ target }) => target.open || choose({ shader: -1 });
-byId("shader").onclick = ({ target }) => target === byId("shader") && target.close();
-addEventListener("theme", () => choose({}));
+// A handler that gave `false` would cancel the click on whatever is in the dialog.
+byId("shader").addEventListener("click", ({ target }) => target === byId("shader") && target.close());
+addEventListener("theme", redraw);
+addEventListener("popstate", followAddress);
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
@@ -125,4 +108,4 @@ addEventListener("keydown", (event) => {
   actions[event.key]();
 });
 
-choose({});
+followAddress();

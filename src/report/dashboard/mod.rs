@@ -2,7 +2,7 @@
 //!
 //! The page compares whichever two runs its reader picks, so it gets every run's figures and does that work itself.
 //! They come as compressed columns, which it unpacks when it needs them: JSON for 200,000 shaders would take longer to
-//! parse than a reader waits. What needs all runs at once, or their large tables, is summed up here.
+//! parse than a reader waits. What needs their large tables is summed up here.
 
 mod assembly;
 mod compiler;
@@ -98,8 +98,10 @@ pub fn build(sides: &[Side], assembly_limit: u64) -> Result<Page> {
         include_str!("charts.js"),
         include_str!("speed.js"),
         include_str!("trends.js"),
+        include_str!("filter.js"),
         include_str!("table.js"),
         include_str!("shader.js"),
+        include_str!("address.js"),
         include_str!("main.js"),
     ];
     let html =

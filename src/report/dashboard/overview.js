@@ -6,18 +6,32 @@ const CARDS = 7;
 const formatMean = ({ after, count }) =>
   format(after / count < 100 ? +(after / count).toPrecision(3) : Math.round(after / count));
 
-function drawHeadline(view, measure) {
+/** It starts with the target, if the runs name one. */
+function headline(view, measure) {
   const { name, before, after, helped, hurt, count } = measure ?? {};
   const span = (mood, text) => element("span", { class: mood }, text);
-  let parts;
-  if (!measure) parts = [view.isPair ? "No shader compiles in both runs" : "No shader compiled"];
-  else if (!view.isPair) parts = [plural(count, "shader"), span("muted", " · "), `mean ${name} ${formatMean(measure)}`];
-  else if (helped + hurt === 0) parts = [`No change in ${name}`];
-  else {
-    const change = span(moodOf(measure, before, after), formatChange(before, after));
-    parts = [`${name} `, change, span("muted", " · "), `${plural(helped, "shader")} helped, ${format(hurt)} hurt`];
-  }
-  byId("headline").replaceChildren(...parts);
+  const target = DATA.targets[view.targetIndex];
+  const start = target ? [span("muted", `${target}: `)] : [];
+  if (!measure) return [...start, view.isPair ? "No shader compiles in both runs" : "No shader compiled"];
+  if (!view.isPair) return [...start, plural(count, "shader"), span("muted", " · "), `mean ${name} ${formatMean(measure)}`];
+  if (helped + hurt === 0) return [...start, `No change in ${name}`];
+  const change = span(moodOf(measure, before, after), formatChange(before, after));
+  return [...start, `${name} `, change, span("muted", " · "), `${plural(helped, "shader")} helped, ${format(hurt)} hurt`];
+}
+
+/** The measure of that name, or else the first that changed. */
+function leadingMeasure({ measures }, name) {
+  const hasChanged = (each) => each.helped + each.hurt > 0 && !each.isTime;
+  return measures.find((each) => each.name === name) ?? measures.find(hasChanged) ?? measures[0];
+}
+
+function drawHeadline(view, measure) {
+  byId("headline").replaceChildren(...headline(view, measure));
+  const button = (other) => {
+    const onclick = () => choose({ target: other.targetIndex });
+    return element("button", { type: "button", onclick }, headline(other, leadingMeasure(other, state.measure)));
+  };
+  byId("targets").replaceChildren(...view.others.map(button));
 
   const facts = [];
   if (view.isPair) facts.push(element("span", {}, `${plural(view.shared.length, "shader")} in both runs`));

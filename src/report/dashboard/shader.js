@@ -71,13 +71,13 @@ function diffTable(view, left, right) {
       stretch.length > CONTEXT_LINES && element("tr", {}, element("td", { class: "fold", colspan: 4 }, button()));
     drawn.push(...(fold ? [fold] : stretch.map(draw)));
   }
-  return listingTable([view.before.name, view.after.name], drawn);
+  return listingTable([`Before: ${view.before.name}`, `After: ${view.after.name}`], drawn);
 }
 
 async function listing(view, shader) {
   const runs = [view.before, view.after];
   const [left, right] = await Promise.all(
-    runs.map(async (run) => (await loadAssembly(run.code[shader]))?.trimEnd().split("\n")),
+    runs.map(async (run) => (await loadAssembly(run, shader))?.trimEnd().split("\n")),
   );
   const isSame = view.before.code[shader] === view.after.code[shader];
   byId("registers-label").hidden = !left || !right || isSame;
@@ -114,18 +114,19 @@ async function figures(view, shader) {
     const message = DATA.messages[run.status[shader] - 1];
     if (message) parts.push(element("p", { class: "failure" }, `${run.name}: ${message}`));
   }
-  if (differ(view.before.input[shader], view.after.input[shader]))
-    parts.push(element("p", {}, "The shader's source changed."));
+  if (isEdited(view, shader)) parts.push(element("p", {}, "The shader's source changed."));
   const measures = view.summaries.flatMap((measure) => {
     const [before, after] = [figureOf(view.before, measure, shader), figureOf(view.after, measure, shader)];
     return (before ?? after) === undefined
       ? []
       : [row(measure.name, before, after, isNoisy(measure) ? "muted" : moodOf(measure, before, after))];
   });
-  parts.push(element("h3", {}, "Figures"), element("table", {}, measures));
+  const sides = element("tr", {}, element("th", { colspan: 3 }, `Before: ${view.before.name} → After: ${view.after.name}`));
+  parts.push(element("h3", {}, "Figures"), element("table", {}, view.isPair && sides, measures));
 
   const rules = [];
-  if (DATA.compiler && differ(view.before.code[shader], view.after.code[shader])) {
+  // An edit explains whatever else differs.
+  if (DATA.compiler && !isEdited(view, shader) && differ(view.before.code[shader], view.after.code[shader])) {
     await forEachDifferentFiring(
       view,
       (each) => each === shader,
@@ -147,7 +148,6 @@ async function drawShader(view, shader, isCurrent) {
   byId("shader-name").textContent = view.names[shader];
   byId("figures").replaceChildren(...left);
   byId("listing").replaceChildren(...right);
-  byId("listing").scrollTop = 0;
   const place = listed.indexOf(shader);
   for (const [id, next] of [
     ["previous-shader", listed[place - 1]],
@@ -156,5 +156,12 @@ async function drawShader(view, shader, isCurrent) {
     byId(id).disabled = place < 0 || next === undefined;
     byId(id).onclick = () => choose({ shader: next });
   }
-  if (!dialog.open) dialog.showModal();
+  const isNew = !dialog.open || dialog.dataset.shader !== `${shader}`;
+  if (!dialog.open) {
+    dialog.showModal();
+    byId("listing").focus({ preventScroll: true });
+  }
+  // Ticking the box leaves the reader where they are.
+  if (isNew) for (const pane of dialog.querySelectorAll(".panes, .panes > *")) pane.scrollTop = 0;
+  dialog.dataset.shader = shader;
 }

@@ -10,24 +10,25 @@ function workChart(view) {
   return chart && { title: "Work by pass", note: "Steps over all shaders of a run. Any machine counts alike.", ...chart };
 }
 
-function workChangeChart(view) {
+async function workChangeChart(view) {
   if (!DATA.compiler || !view.isPair) return;
-  const [before, after] = [view.before, view.after].map((run) => DATA.compiler.work[run.index][view.targetIndex]);
-  const percent = (pass) => (after[pass] / before[pass] - 1) * 100;
-  const changed = [...DATA.compiler.passes.keys()]
-    .filter((pass) => before[pass] && after[pass] && before[pass] !== after[pass])
-    .sort((a, b) => percent(b) - percent(a));
+  // Each list holds a shader, a pass, and its steps beyond those in the last run.
+  const changes = DATA.compiler.passes.map(() => 0);
+  for (const [run, sign] of [[view.before, -1], [view.after, 1]]) {
+    const words = await loadWork(run.index);
+    for (let at = 0; at < words.length; at += 3)
+      if (view.isCounted[words[at]]) changes[words[at + 1]] += sign * (words[at + 2] | 0);
+  }
+  const changed = [...changes.keys()].filter((pass) => changes[pass]).sort((a, b) => changes[b] - changes[a]);
   if (changed.length === 0) return;
-  const describe = (pass) =>
-    `${format(before[pass])} → ${format(after[pass])} (${plain(formatChange(before[pass], after[pass]))})`;
-  const color = changed.map((pass) => colour(percent(pass) > 0 ? "hurt" : "helped"));
+  const x = changed.map((pass) => changes[pass]);
+  const color = x.map((steps) => colour(steps > 0 ? "hurt" : "helped"));
   return {
     title: "Change in work",
-    note: "The passes that took more or fewer steps, over all shaders of a run.",
+    note: "The steps that each pass took more or fewer, in the shaders that are counted.",
     ...barChart(
       changed.map((pass) => DATA.compiler.passes[pass]),
-      [{ x: changed.map(percent), marker: { color }, hovertext: changed.map(describe) }],
-      { xaxis: { ticksuffix: "%" } },
+      [{ x, marker: { color }, hovertext: x.map((steps) => `${formatSigned(steps)} steps`) }],
     ),
   };
 }

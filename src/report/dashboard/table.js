@@ -1,6 +1,6 @@
 // The table of shaders. Only one page of it is ever in the document.
 
-const PAGE_ROWS = 25;
+const PAGE_ROWS = 15;
 
 /** The shaders that the filters let through, in the table's order. */
 let listed = new Uint32Array();
@@ -8,12 +8,12 @@ let listed = new Uint32Array();
 /** What the table can be narrowed to. Those with a `fact` are also counted under the headline. */
 function outcomes(view, measure) {
   const { before, after } = view;
-  const worsened = ({ index, worse }, sign) => {
+  const worsened = ({ index, worse, isCounted }, sign) => {
     const [old, now] = [before.measures[index], after.measures[index]];
-    return (shader) => differ(old[shader], now[shader]) && (now[shader] - old[shader]) * worse * sign > 0;
+    return (shader) => isCounted[shader] && differ(old[shader], now[shader]) && (now[shader] - old[shader]) * worse * sign > 0;
   };
-  const hasOtherFigures = (shader) => view.hasOtherFigures[shader];
-  const hasOtherCode = (shader) => differ(before.code[shader], after.code[shader]);
+  const hasOtherFigures = (shader) => view.isCounted[shader] && view.hasOtherFigures[shader];
+  const hasOtherCode = (shader) => view.isCounted[shader] && differ(before.code[shader], after.code[shader]);
   const fails = (shader) => after.status[shader] !== OK && after.status[shader] !== NONE;
   const all = { label: "All shaders", test: () => true };
   const failed = { label: "Failed", test: fails };
@@ -41,6 +41,12 @@ function outcomes(view, measure) {
     ...(occupancy && {
       occupancy: { label: "Lost occupancy", fact: "lost occupancy", isBad: true, test: worsened(occupancy, 1) },
     }),
+    aside: { label: "Set aside", fact: "set aside", test: (shader) => view.isSetAside[shader] },
+    unaffected: {
+      label: "Edited, with the same code",
+      fact: "edited, with the same code",
+      test: (shader) => view.isCounted[shader] && isEdited(view, shader) && !hasOtherCode(shader),
+    },
     gained: {
       label: "Gained",
       fact: "gained",
@@ -56,28 +62,10 @@ function outcomes(view, measure) {
   };
 }
 
-/** Every word must be in the name, unless it is a condition such as `vgprs>64`. */
-function textFilter(view, text) {
-  const tests = text
-    .toLowerCase()
-    .replace(/\s*([<>]=?|=)\s*(?=\d)/g, "$1")
-    .split(/\s+/)
-    .filter(Boolean)
-    .map((word) => {
-      const [, name, relation, bound] = word.match(/^(.+?)([<>]=?|=)([\d.]+)$/) ?? [];
-      const measure = view.measures.find((each) => each.name.toLowerCase() === name);
-      if (!measure) return (shader) => view.names[shader].toLowerCase().includes(word);
-      return (shader) => {
-        const excess = figureOf(view.after, measure, shader) - bound;
-        return relation.includes(excess === 0 ? "=" : excess > 0 ? ">" : excess < 0 ? "<" : "none");
-      };
-    });
-  return (shader) => tests.every((test) => test(shader));
-}
-
 /** Each has a name, a cell, and a value to sort by, which is undefined or NaN where a shader has none. */
 function tableColumns(view, measure) {
   const valueIn = (run, each) => (shader) => figureOf(run, each, shader);
+  const mood = (each, shader, old, now) => (each.isCounted[shader] ? moodOf(each, old, now) : "muted");
   const text = (value) => (value === undefined ? "" : format(value));
   const plainColumn = (name, value) => ({ name, value, cell: (shader) => [text(value(shader))] });
   const withDifference = (each) => ({
@@ -85,24 +73,25 @@ function tableColumns(view, measure) {
     cell: (shader) => {
       const [old, now] = [figureOf(view.before, each, shader), figureOf(view.after, each, shader)];
       const difference = !each.isTime && now - old;
-      return [difference && element("small", { class: moodOf(each, old, now) }, formatSigned(difference)), text(now)];
+      return [difference && element("small", { class: mood(each, shader, old, now) }, formatSigned(difference)), text(now)];
     },
   });
   const others = view.measures
     .filter((each) => each !== measure && (each.most > 0 || each.before > 0))
-    .map(withDifference);
+    .map((each) => ({ ...withDifference(each), kind: "wide" }));
   if (!measure) return others;
   if (!view.isPair) return [withDifference(measure), ...others];
   const [before, after] = [valueIn(view.before, measure), valueIn(view.after, measure)];
   const change = {
     name: "change",
-    value: (shader) => (after(shader) - before(shader)) / (before(shader) || 1),
+    // What has not changed, or is not counted, comes last in either order.
+    value: (shader) => (measure.isCounted[shader] && (after(shader) - before(shader)) / (before(shader) || 1)) || NaN,
     cell: (shader) => {
       const [old, now] = [before(shader), after(shader)];
-      return [now - old && element("b", { class: moodOf(measure, old, now) }, formatChange(old, now))];
+      return [now - old && element("b", { class: mood(measure, shader, old, now) }, formatChange(old, now))];
     },
   };
-  return [plainColumn(`${measure.name} before`, before), plainColumn("after", after), change, ...others];
+  return [{ ...plainColumn(`${measure.name} before`, before), kind: "wide" }, plainColumn("after", after), change, ...others];
 }
 
 function sortShaders(view, shaders, column, direction) {
@@ -154,7 +143,11 @@ function drawTable(view, measure) {
     const wanted = names.indexOf(state[id]);
     if (state[id]) shaders = those(shaders, (shader) => view[id][shader] === wanted);
   }
-  if (state.filter) shaders = those(shaders, textFilter(view, state.filter));
+  const filter = textFilter(view, state.filter);
+  if (state.filter) shaders = those(shaders, filter.test);
+  byId("complaint").textContent = filter.complaint ?? "";
+  byId("complaint").hidden = !filter.complaint;
+  byId("filter").ariaInvalid = Boolean(filter.complaint);
 
   // The worst come first, until the reader asks for another order.
   const isKnown = state.sort === "shader" || columns.some(({ name }) => name === state.sort);
@@ -166,7 +159,7 @@ function drawTable(view, measure) {
     columns.find(({ name }) => name === sort),
     direction,
   );
-  const heading = (name) => {
+  const heading = ({ name, kind }) => {
     const onclick = () => choose({ sort: name, direction: name === sort ? -direction : name === "shader" ? 1 : -1 });
     const order = name === sort && (direction > 0 ? "ascending" : "descending");
     const button = element(
@@ -175,16 +168,21 @@ function drawTable(view, measure) {
       name,
       order && (direction > 0 ? " ↑" : " ↓"),
     );
-    return element("th", { scope: "col", "aria-sort": order }, button);
+    return element("th", { scope: "col", class: kind, "aria-sort": order }, button);
   };
-  byId("head").replaceChildren(element("tr", {}, ["shader", ...columns.map(({ name }) => name)].map(heading)));
+  byId("head").replaceChildren(element("tr", {}, [{ name: "shader" }, ...columns].map(heading)));
   drawPage(view, columns, 0);
+}
+
+function tagOfShared(view, shader) {
+  if (!view.isCounted[shader] && !view.isSetAside[shader]) return "copy";
+  return asideReason(view, shader) ?? (isEdited(view, shader) && "edited");
 }
 
 function drawPage(view, columns, first) {
   const row = (shader) => {
     const [was, is, name] = [view.before.status[shader], view.after.status[shader], view.names[shader]];
-    const tag = is === OK ? (was === OK ? asideReason(view, shader) : "gained") : was === OK && is !== NONE && "lost";
+    const tag = is === OK ? (was === OK ? tagOfShared(view, shader) : "gained") : was === OK && is !== NONE && "lost";
     const link = element("button", { type: "button", title: name }, name);
     const message = is === NONE ? `Not in ${view.after.name}` : DATA.messages[is - 1];
     const cells = message
@@ -193,7 +191,7 @@ function drawPage(view, columns, first) {
           { class: `message ${is === NONE ? "muted" : "hurt"}`, colspan: Math.max(columns.length, 1), title: message },
           message,
         )
-      : columns.map((column) => element("td", {}, column.cell(shader)));
+      : columns.map((column) => element("td", { class: column.kind }, column.cell(shader)));
     const nameCell = element("td", {}, link, tag && element("span", { class: "tag" }, tag));
     return element("tr", { onclick: () => choose({ shader }) }, nameCell, cells);
   };
@@ -201,7 +199,9 @@ function drawPage(view, columns, first) {
   byId("rows").replaceChildren(...[...listed.subarray(first, last)].map(row));
   byId("count").textContent = last
     ? `${format(first + 1)}–${format(last)} of ${format(listed.length)}`
-    : "No shader matches";
+    : byId("complaint").hidden
+      ? "No shader matches"
+      : "The filter is not understood";
   for (const [id, start] of [
     ["previous-page", first - PAGE_ROWS],
     ["next-page", first + PAGE_ROWS],
@@ -212,7 +212,6 @@ function drawPage(view, columns, first) {
 }
 
 function showInTable(filters) {
-  byId("filter").value = "";
   choose({ show: "all", stage: "", application: "", filter: "", ...filters });
   byId("shaders").scrollIntoView();
   byId("show").focus({ preventScroll: true });

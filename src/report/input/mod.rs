@@ -22,6 +22,7 @@ use values::Values;
 
 pub const INPUT_HASH: &str = "input_hash";
 pub const CODE_HASH: &str = "code_hash";
+pub const OPEN_CONSTANTS: &str = "open_constants";
 pub const WAVE_SIZE: &str = "wave_size";
 pub const CPU_TIME: &str = "cpu_us";
 

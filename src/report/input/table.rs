@@ -5,7 +5,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 use rayon::prelude::*;
 
-use super::{CODE_HASH, Failure, INPUT_HASH, Measure, Origin, Side, Values, WAVE_SIZE};
+use super::{CODE_HASH, Failure, INPUT_HASH, Measure, OPEN_CONSTANTS, Origin, Side, Values, WAVE_SIZE};
 use crate::report::cells::{self, column, numbers, text_column};
 use crate::report::key::Key;
 use crate::report::run::Run;
@@ -89,7 +89,7 @@ impl<'a> Roles<'a> {
                 roles.figures.push(name);
             } else if name == WAVE_SIZE {
                 roles.figures.push(name);
-            } else if name == INPUT_HASH || name == CODE_HASH {
+            } else if [INPUT_HASH, CODE_HASH, OPEN_CONSTANTS].contains(&name) {
                 roles.hashes.push(name);
             } else if !field.is_nullable() && !UNIT_KEY.contains(&name) && definition.is_none() {
                 roles.items.push(name);
@@ -152,7 +152,7 @@ fn read_failures(rows: &Rows) -> Result<Vec<Failure>> {
         let message = cells::text(messages, row).unwrap_or_default();
         Failure {
             key,
-            reason: printable(&format!("{}: {message}", statuses.value(row))),
+            reason: printable(&format!("{}: {}", statuses.value(row), message.lines().next().unwrap_or_default())),
             input_hash: cells::text(hashes, row).map(String::from),
         }
     };

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 pub struct Values {
     /// The measures and the wave size. NaN stands where a shader has none.
     pub figures: FxHashMap<String, Vec<f64>>,
-    /// Those of the input and of the code.
+    /// Those of the input and of the code, and the open constants.
     pub hashes: FxHashMap<String, Vec<Option<String>>>,
 }
 

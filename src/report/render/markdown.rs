@@ -1,36 +1,127 @@
-//! A comment for a pull request: the gates and one table first, and the rest folded away.
+//! A comment for a pull request. The verdict, the edit and the gravest changes fit one screen, and the rest is folded.
 
 use std::io::{self, Write};
 
-use super::{CAVEAT, Style, Table, describe_causes, percent, signed_percent};
+use super::sections::Section;
+use super::verdict::Mood;
+use super::{Style, Table, edit_lines};
 use crate::report::compare::{Comparison, Report};
-use crate::report::delta::figure;
 use crate::report::gate::Outcome;
-use crate::report::summary::{Group, Summary, Verdict};
 
-/// GitHub takes 65,536 characters in a comment.
-const ROWS_SHOWN: usize = 20;
-const CHANGES_SHOWN: usize = 5;
+/// Outside the folds: the lines about edits, those of either side of one edit, shaders, and offenders of a gate.
+const DIFF_LINES: usize = 8;
+const EDITED_LINES: usize = 2;
+const SHADERS_SHOWN: usize = 6;
+const OFFENDERS_SHOWN: usize = 2;
+/// The rows of a table in a fold, for all targets together. GitHub takes 65,536 characters in a comment.
+const FOLDED_ROWS: usize = 30;
 
 pub fn write(out: &mut dyn Write, report: &Report, style: Style) -> io::Result<()> {
-    writeln!(out, "## Shader statistics: {} → {}\n", escape(report.before), escape(report.after))?;
-    report.warnings.iter().try_for_each(|warning| writeln!(out, "> **Warning:** {}\n", escape(warning)))?;
+    let is_alone = report.comparisons.iter().any(|comparison| comparison.overview.is_some());
+    let before = if is_alone { String::new() } else { format!("{} → ", escape(report.before)) };
+    writeln!(out, "## Shaders: {before}{}\n", escape(report.after))?;
+    report.comparisons.iter().try_for_each(|comparison| verdict(out, comparison))?;
+    if let Some(sentence) = report.comparisons.iter().find_map(|comparison| comparison.hidden_edits(style)) {
+        writeln!(out, "- ⚠️ {}", escape(&sentence))?;
+    }
+    report.warnings.iter().try_for_each(|warning| writeln!(out, "- ⚠️ {}", escape(warning)))?;
+    writeln!(out)?;
+    edits(out, report)?;
+    if !style.summary_only {
+        gravest(out, report, style)?;
+    }
+    let rows = (FOLDED_ROWS / report.comparisons.len().max(1)).max(3);
     for comparison in &report.comparisons {
-        if !comparison.title().is_empty() {
-            writeln!(out, "### {}\n", escape(&comparison.title()))?;
+        let title = comparison.title();
+        let title = if title.is_empty() { "Details".to_owned() } else { format!("Details for {title}") };
+        writeln!(out, "<details><summary>{}</summary>\n", crate::support::html::escape(&title))?;
+        details(out, comparison, style, rows)?;
+        writeln!(out, "</details>")?;
+    }
+    let throughput = report.throughput_table();
+    if !throughput.rows.is_empty() {
+        writeln!(out, "<details><summary>Throughput</summary>\n")?;
+        table(out, &throughput, FOLDED_ROWS)?;
+        writeln!(out, "</details>")?;
+    }
+    Ok(())
+}
+
+/// One line, and one for each gate that has tripped.
+fn verdict(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
+    let sign = match comparison.mood() {
+        Mood::Worse => "🔴",
+        Mood::Mixed => "🟠",
+        Mood::Better => "🟢",
+        Mood::Neutral => "⚪",
+    };
+    let has_passed = comparison.gates.iter().all(|it| !it.tripped) && comparison.gates.iter().any(|it| !it.skipped);
+    writeln!(
+        out,
+        "- {sign} **{}**{}",
+        escape(&comparison.verdict()),
+        if has_passed { " ✅ No gate tripped." } else { "" }
+    )?;
+    for outcome in comparison.gates.iter().filter(|outcome| outcome.tripped) {
+        let worst = outcome.offenders.iter().take(OFFENDERS_SHOWN).map(|it| format!("{} ({})", it.shader, it.detail));
+        let text = format!("{}: {}. The worst: {}", outcome.gate, outcome.detail, Vec::from_iter(worst).join(", "));
+        writeln!(out, "  - ❌ **Failed** {}", escape(&text))?;
+    }
+    Ok(())
+}
+
+/// Each line starts with a sign or with `@@`, so none can end the fence.
+fn edits(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    let edits = report.edits();
+    let mut lines = Vec::new();
+    let mut shown = 0;
+    for more in edits.iter().map(|edit| edit_lines(edit, EDITED_LINES)) {
+        if lines.len() + more.len() > DIFF_LINES {
+            lines.push(format!("@@ and {} more edits @@", edits.len() - shown));
+            break;
         }
-        gates(out, comparison)?;
-        overview(out, comparison, style)?;
-        for summary in &comparison.measures {
-            folded(out, &format!("{} by application", summary.name), &summary.application_table(), "")?;
-            folded(out, &format!("What differs where {} changed", summary.name), &summary.suspect_table(), CAVEAT)?;
-        }
-        folded(out, "Work by pass", &comparison.work_table(), "")?;
-        if !style.summary_only {
-            lists(out, comparison)?;
+        lines.extend(more);
+        shown += 1;
+    }
+    if lines.is_empty() { Ok(()) } else { writeln!(out, "```diff\n{}\n```\n", lines.join("\n")) }
+}
+
+/// The first table of the first target that has any of failures, worse shaders, better ones, or a ranking.
+fn gravest(out: &mut dyn Write, report: &Report, style: Style) -> io::Result<()> {
+    let is_of_shaders = |section: &Section| section.table.columns[0].0 == "shader";
+    let mut comparisons = Vec::from_iter(&report.comparisons);
+    comparisons.sort_by_key(|comparison| !matches!(comparison.mood(), Mood::Worse | Mood::Mixed));
+    for comparison in comparisons {
+        if let Some(mut section) = comparison.sections(style).into_iter().next().filter(is_of_shaders) {
+            let target =
+                if report.comparisons.len() > 1 { format!(" on {}", comparison.title()) } else { String::new() };
+            section.table.columns[0].0 = section.title + &target;
+            return table(out, &section.table, SHADERS_SHOWN);
         }
     }
-    folded(out, "Throughput", &report.throughput_table(), "")
+    Ok(())
+}
+
+fn details(out: &mut dyn Write, comparison: &Comparison, style: Style, rows: usize) -> io::Result<()> {
+    for outcome in &comparison.gates {
+        let word = match outcome {
+            Outcome { tripped: true, .. } => "❌ **Failed**",
+            Outcome { skipped: true, .. } => "➖ Skipped",
+            _ => "✅ Passed",
+        };
+        writeln!(out, "{word} {}: {}\n", escape(&outcome.gate), escape(&outcome.detail))?;
+        if outcome.tripped {
+            let offenders = outcome.offenders.iter().map(|each| vec![each.shader.to_string(), each.detail.clone()]);
+            table(out, &Table { rows: offenders.collect(), ..Table::new(["<shader", "<detail"]) }, rows)?;
+        }
+    }
+    for section in comparison.sections(style) {
+        writeln!(out, "**{}**\n", escape(&section.title))?;
+        table(out, &section.table, if section.is_whole { usize::MAX } else { rows })?;
+        section.footer.lines().try_for_each(|line| writeln!(out, "{}\n", escape(line)))?;
+    }
+    comparison.notes(style).iter().try_for_each(|line| writeln!(out, "- {}", escape(line)))?;
+    writeln!(out)
 }
 
 /// Keeps text from becoming markup, a link or a mention.
@@ -61,119 +152,6 @@ fn table(out: &mut dyn Write, table: &Table, limit: usize) -> io::Result<()> {
         writeln!(out, "\n... and {} more.", table.rows.len() - limit)?;
     }
     writeln!(out)
-}
-
-fn folded(out: &mut dyn Write, title: &str, rows: &Table, footer: &str) -> io::Result<()> {
-    if rows.rows.is_empty() {
-        return Ok(());
-    }
-    writeln!(out, "<details><summary>{}</summary>\n", crate::support::html::escape(title))?;
-    table(out, rows, ROWS_SHOWN)?;
-    writeln!(out, "{footer}{}</details>\n", if footer.is_empty() { "" } else { "\n\n" })
-}
-
-fn gates(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
-    for outcome in &comparison.gates {
-        let word = match outcome {
-            Outcome { tripped: true, .. } => "❌ **Failed**",
-            Outcome { skipped: true, .. } => "➖ Skipped",
-            _ => "✅ Passed",
-        };
-        writeln!(out, "{word} {}: {}\n", escape(&outcome.gate), escape(&outcome.detail))?;
-        if outcome.tripped {
-            let mut offenders = Table::new(["<shader", "<detail"]);
-            offenders
-                .rows
-                .extend(outcome.offenders.iter().map(|each| vec![each.shader.to_string(), each.detail.clone()]));
-            table(out, &offenders, ROWS_SHOWN)?;
-        }
-    }
-    Ok(())
-}
-
-fn overview(out: &mut dyn Write, comparison: &Comparison, style: Style) -> io::Result<()> {
-    let titles =
-        ["<measure", ">before", ">after", ">change", ">in affected", ">helped", ">HURT", ">95% interval", "<verdict"];
-    let mut totals = Table::new(titles);
-    let count = |group: &Group| match group.distinct < group.count {
-        true => format!("{} ({} distinct)", group.count, group.distinct),
-        false => group.count.to_string(),
-    };
-    let (changed, unchanged): (Vec<&Summary>, Vec<_>) = comparison.measures.iter().partition(|each| each.has_changes());
-    for summary in changed {
-        let verdict = summary.confidence.as_ref().map_or("too few to tell", |confidence| match confidence.verdict {
-            Verdict::Helped => "🟢 helped",
-            Verdict::Hurt => "🔴 HURT",
-            _ => "inconclusive",
-        });
-        // Changes from zero have no percentage.
-        let interval = summary.confidence.as_ref().filter(|_| summary.affected.before != 0.0);
-        totals.rows.push(vec![
-            summary.name.to_owned(),
-            figure(summary.shared.before),
-            figure(summary.shared.after),
-            signed_percent(summary.shared),
-            signed_percent(summary.affected),
-            count(&summary.helped),
-            count(&summary.hurt),
-            interval.map(|each| each.relative.map(percent).join(" to ")).unwrap_or_default(),
-            verdict.to_owned(),
-        ]);
-    }
-    if !totals.rows.is_empty() {
-        table(out, &totals, usize::MAX)?;
-    } else if !comparison.has_changes() {
-        writeln!(out, "No changes.\n")?;
-    }
-    let mut lines = vec![format!("Lost: {}. Gained: {}.", comparison.lost.len(), comparison.gained.len())];
-    if !unchanged.is_empty() && !style.changes_only {
-        lines.push(format!("Unchanged: {}.", unchanged.iter().map(|each| each.name).collect::<Vec<_>>().join(", ")));
-    }
-    lines.extend(comparison.population());
-    lines.extend(comparison.cpu_seconds.map(|seconds| format!("CPU seconds: {seconds}")));
-    lines.iter().try_for_each(|line| writeln!(out, "- {}", escape(line)))?;
-    writeln!(out)
-}
-
-fn lists(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
-    let causes = |row| describe_causes(comparison.blame.causes(row));
-    let mut lost = Table::new(["<shader", "<why"]);
-    lost.rows.extend(comparison.lost.iter().map(|lost| {
-        let reason = lost.reason.unwrap_or(if lost.removed { "removed from the input" } else { "missing" });
-        vec![lost.shader.to_string(), reason.to_owned()]
-    }));
-    folded(out, "Lost", &lost, "")?;
-    let mut gained = Table::new(["<shader"]);
-    gained.rows.extend(comparison.gained.iter().map(|shader| vec![shader.to_string()]));
-    folded(out, "Gained", &gained, "")?;
-    let mut failing = Table::new(["<shader", "<why"]);
-    failing.rows.extend(comparison.new_failures.iter().map(|new| vec![new.key.to_string(), new.reason.clone()]));
-    folded(out, "New and failing", &failing, "")?;
-    let mut renamed = Table::new(["<before", "<after"]);
-    renamed.rows.extend(comparison.renamed.iter().map(|each| vec![each.before.to_string(), each.after.to_string()]));
-    folded(out, "Renamed", &renamed, "")?;
-
-    for summary in &comparison.measures {
-        let mut largest = Table::new(["<", "<shader", ">before", ">after", ">change", "<what differs"]);
-        for (group, word) in [(&summary.hurt, "HURT"), (&summary.helped, "helped")] {
-            largest.rows.extend(group.largest_first().iter().take(CHANGES_SHOWN).map(|change| {
-                let name = change.shader.to_string();
-                let delta = change.delta;
-                vec![
-                    word.to_owned(),
-                    name,
-                    figure(delta.before),
-                    figure(delta.after),
-                    signed_percent(delta),
-                    causes(change.row),
-                ]
-            }));
-        }
-        folded(out, &format!("Largest changes in {}", summary.name), &largest, "")?;
-    }
-    let mut recoded = Table::new(["<shader", "<what differs"]);
-    recoded.rows.extend(comparison.code_only.iter().map(|each| vec![each.shader.to_string(), causes(each.row)]));
-    folded(out, "Changed in their code and in no measure", &recoded, "")
 }
 
 #[cfg(test)]

@@ -1,7 +1,10 @@
-//! A report as text, as Markdown or as JSON, and what the first two share.
+//! A report as text, as Markdown, in shader-db's layout or as JSON, and what those share.
 
 mod markdown;
+mod sections;
+mod shader_db;
 mod text;
+mod verdict;
 
 use std::fmt;
 use std::io::{self, Write};
@@ -10,9 +13,13 @@ use super::blame::Cause;
 use super::compare::{Comparison, Report};
 use super::delta::Delta;
 use super::delta::figure;
+use super::edits::Edit;
+use super::gate::Outcome;
 use super::summary::{Change, Summary, Verdict};
 use super::suspect::{Culprit, Evidence};
 use crate::support::text_table::Table;
+use sections::difference;
+use verdict::shaders;
 
 /// Beside a shader, and in a ranking. JSON has all.
 const CAUSES_SHOWN: usize = 3;
@@ -23,8 +30,10 @@ const CAVEAT: &str = "This is a correlation: a rule that fires differently makes
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
-    /// The layout of shader-db's report.py, and more below it
+    /// The verdict, and the first rows of each list
     Text,
+    /// The layout of shader-db's report.py with every shader, and more below it
+    ShaderDb,
     /// A comment for a pull request
     Markdown,
     /// Everything, for a program
@@ -35,11 +44,14 @@ pub enum Format {
 pub struct Style {
     pub summary_only: bool,
     pub changes_only: bool,
+    /// How many rows of a list the text shows.
+    pub top: usize,
 }
 
 pub fn write(out: &mut dyn Write, report: &Report, format: Format, style: Style) -> io::Result<()> {
     match format {
         Format::Text => text::write(out, report, style),
+        Format::ShaderDb => shader_db::write(out, report, style),
         Format::Markdown => markdown::write(out, report, style),
         Format::Json => {
             serde_json::to_writer_pretty(&mut *out, report)?;
@@ -60,6 +72,11 @@ fn signed_percent(delta: Delta) -> String {
         fraction if fraction.abs() < 1e-4 => percent(fraction),
         fraction => format!("{:+.2}%", fraction * 100.0),
     }
+}
+
+/// The same, but a change from zero is given as a number.
+fn signed_change(delta: Delta) -> String {
+    if delta.before == 0.0 { difference(delta) } else { signed_percent(delta) }
 }
 
 /// `824 -> 823 (-0.12%)`
@@ -111,6 +128,12 @@ fn describe_verdict(verdict: Verdict, measure: &str) -> String {
 }
 
 impl Report<'_> {
+    /// Those of the first target that has the most. Its instructions are counted.
+    fn edits(&self) -> &[Edit] {
+        let all = self.comparisons.iter().rev().map(|comparison| &comparison.source_blame);
+        all.max_by_key(|blame| (blame.edits.len(), !blame.lines.is_empty())).map_or(&[], |blame| &blame.edits)
+    }
+
     fn throughput_table(&self) -> Table {
         let mut table = Table::new([">threads", ">units/s before", ">after", ">change", ">spread", ">peak MB"]);
         table.rows.extend(self.throughput.iter().map(|each| {
@@ -129,10 +152,12 @@ impl Report<'_> {
 }
 
 impl Comparison<'_> {
-    /// The passes whose work changed.
+    /// The passes whose work changed, the largest change first.
     fn work_table(&self) -> Table {
         let mut table = Table::new(["<measure", ">before", ">after", ">change"]);
-        table.rows.extend(self.work.iter().filter(|work| work.total.before != work.total.after).map(|work| {
+        let mut changed = Vec::from_iter(self.work.iter().filter(|work| work.total.before != work.total.after));
+        changed.sort_by_key(|work| std::cmp::Reverse((work.total.after - work.total.before).abs() as u64));
+        table.rows.extend(changed.iter().map(|work| {
             vec![work.name.to_owned(), figure(work.total.before), figure(work.total.after), signed_percent(work.total)]
         }));
         table
@@ -153,20 +178,41 @@ impl Comparison<'_> {
         self.lost.len() + self.gained.len() + self.new_failures.len() > 0
     }
 
+    /// What there is to say besides the tables.
+    fn notes(&self, style: Style) -> Vec<String> {
+        if self.overview.is_some() {
+            return Vec::new();
+        }
+        let mut notes = if self.leading_changes().next().is_none() && self.has_changes() {
+            self.other_measures(style)
+        } else {
+            Vec::new()
+        };
+        notes.extend(self.population());
+        notes.extend(
+            self.cpu_seconds.filter(|_| self.edited == 0).map(|seconds| format!("CPU time in seconds: {seconds}")),
+        );
+        notes
+    }
+
     /// Sentences on which shaders the figures count.
     fn population(&self) -> Vec<String> {
         let Self { shared, distinct, loops_changed, not_rerun, .. } = *self;
         let copies = match (shared > distinct, self.unique) {
             (false, _) => "",
             (true, true) => " The figures count each once.",
-            (true, false) => " Copies make the intervals too narrow: --unique counts each once.",
+            (true, false) => " --unique counts copies once.",
         };
         let mut lines = vec![format!("Shared programs: {shared} ({distinct} distinct).{copies}")];
         let mut add =
             |count: usize, what: &str, hint: &str| lines.extend((count > 0).then(|| format!("{what}: {count}{hint}")));
         add(self.new_failures.len(), "New and failing", "");
         add(self.renamed.len(), "Compared under a new name", "");
-        add(loops_changed, "Set aside because their loop count changed", " (--ignore-loops counts them)");
+        add(
+            loops_changed,
+            "Set aside from the totals because their loop count changed",
+            " (--ignore-loops counts them)",
+        );
         add(
             self.wave_size_changed.len(),
             "Set aside because their wave size changed",
@@ -229,4 +275,35 @@ impl Summary<'_> {
         }));
         table
     }
+}
+
+/// An edit as in a diff, with at most `shown` lines of either side.
+fn edit_lines(edit: &Edit, shown: usize) -> Vec<String> {
+    let own = edit.instructions;
+    let cost = if own.before == own.after { String::new() } else { format!(", {} instructions", difference(own)) };
+    let mut lines = vec![format!("@@ {}:{}, in {}{cost} @@", edit.source, edit.line, shaders(edit.shaders))];
+    for (sign, texts) in [('-', &edit.removed), ('+', &edit.added)] {
+        lines.extend(texts.iter().take(shown).map(|text| format!("{sign} {text}")));
+        lines.extend((texts.len() > shown).then(|| format!("{sign} ... and {} more lines", texts.len() - shown)));
+    }
+    lines
+}
+
+fn write_gates(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
+    if !comparison.gates.is_empty() {
+        writeln!(out)?;
+    }
+    for outcome in &comparison.gates {
+        let word = match outcome {
+            Outcome { tripped: true, .. } => "FAILED",
+            Outcome { skipped: true, .. } => "skipped",
+            _ => "passed",
+        };
+        writeln!(out, "{word} {}: {}", outcome.gate, outcome.detail)?;
+        outcome
+            .offenders
+            .iter()
+            .try_for_each(|offender| writeln!(out, "  {}: {}", offender.shader, offender.detail))?;
+    }
+    Ok(())
 }

@@ -16,7 +16,8 @@ use restart::Armed;
 
 use super::threads::for_each_batch;
 use crate::corpus::discover::Input;
-use crate::corpus::load::{Loader, Module};
+use crate::corpus::load::Loader;
+use crate::corpus::module::Module;
 use crate::support::Mark;
 use crate::support::error::Error;
 

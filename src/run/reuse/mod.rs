@@ -16,7 +16,7 @@ use super::identity;
 use super::product::Product;
 use super::threads::Signal;
 use crate::back::{Target, x86};
-use crate::corpus::discover::{Format, Input};
+use crate::corpus::discover::Input;
 use crate::corpus::units::Unit;
 use crate::front::words::{instructions, string};
 use crate::ir::{Packed, Slot};
@@ -93,8 +93,7 @@ impl Reuse {
 
     fn content(&self, input: &Input, unit: &Unit) -> Option<Content> {
         let (language, bytes) = unit.content()?;
-        let is_source = input.format.is_source() || input.format == Format::Script;
-        let path = is_source.then(|| input.name.clone());
+        let path = input.format.has_text().then(|| input.name.clone());
         let place = path.as_deref().zip(unit.as_spirv()).and_then(|(path, words)| find_string(words, path));
         let (start, end) = place.unwrap_or_default();
         let halves = [&bytes[..4 * start], &bytes[4 * end..]].map(xxh3_128);

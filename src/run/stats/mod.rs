@@ -7,7 +7,7 @@ mod texts;
 mod throughput;
 
 pub use column::Cell;
-pub use schema::{Column, PASSES, RULES, TABLES, UNIT_KEY, UNITS};
+pub use schema::{Column, LINES, PASSES, RULES, SOURCES, TABLES, UNIT_KEY, UNITS};
 pub use table::{Batch, TableBuffer};
 pub use throughput::{Rounds, Scale, Throughput, quantile};
 

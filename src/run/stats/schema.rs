@@ -17,9 +17,11 @@ pub const VALUES: Table = Table { name: "values", definition: include_str!("../.
 
 pub const LAUNCH: Table = Table { name: "launch", definition: include_str!("../../../schemas/launch.toml") };
 
-pub const TABLES: [Table; 8] = [UNITS, PASSES, RULES, LOOPS, FUNCTIONS, LINES, VALUES, LAUNCH];
+pub const SOURCES: Table = Table { name: "sources", definition: include_str!("../../../schemas/sources.toml") };
 
-/// The columns that join every table to `units`.
+pub const TABLES: [Table; 9] = [UNITS, PASSES, RULES, LOOPS, FUNCTIONS, LINES, VALUES, LAUNCH, SOURCES];
+
+/// The columns that join every table but `sources` to `units`.
 pub const UNIT_KEY: [&str; 5] = ["file", "variant", "entry", "stage", "target"];
 
 #[derive(Clone, Copy)]

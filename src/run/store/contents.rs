@@ -156,7 +156,10 @@ impl SourceReader {
 
     /// The places that an input's `#include` lines may lead to, whatever its macros say, and its command's program.
     fn likely_headers(&self, input: &Input) -> Vec<PathBuf> {
-        if !matches!(input.format, Format::Glsl(_) | Format::Hlsl(_) | Format::Script | Format::Command) {
+        if !matches!(
+            input.format,
+            Format::Glsl(_) | Format::Hlsl(_) | Format::Slang(_) | Format::Script | Format::Command
+        ) {
             return Vec::new();
         }
         let mut places = Vec::new();
@@ -194,7 +197,7 @@ fn scan(path: &Path) -> Option<Scanned> {
         return Some(Scanned { digest: file_digest(path)?, includes: Vec::new(), real_path });
     }
     let bytes = fs::read(path).ok()?;
-    let includes = glsl::decode(&bytes).lines().filter_map(included_name).map(str::to_owned).collect();
+    let includes = glsl::decode(&bytes).lines().filter_map(included_name).map(|name| name.replace('\\', "/")).collect();
     Some(Scanned { digest: xxh3_64(&bytes), includes, real_path })
 }
 

@@ -12,6 +12,7 @@ mod part;
 mod plan;
 pub mod seal;
 mod shard;
+mod sources;
 mod tables;
 mod writer;
 
@@ -29,6 +30,7 @@ pub use plan::Plan;
 pub use shard::Shard;
 #[cfg(feature = "report")]
 pub use shard::{check_shards, is_shard_part};
+pub use sources::SourceLog;
 pub use tables::Tables;
 pub use writer::{Destination, Resumed, RunWriter};
 

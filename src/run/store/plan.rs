@@ -77,7 +77,7 @@ impl Plan {
         targets: &[Target],
     ) -> Self {
         let mut inputs = Fingerprint::default();
-        let mut manifests = debug_digest(&corpus.budgets);
+        let mut manifests = debug_digest(&Vec::from_iter(corpus.budgets.iter().map(|it| it.budget.to_string())));
         let mut files = 0;
         let mut recipes = FxHashMap::default();
         for input in &corpus.inputs {

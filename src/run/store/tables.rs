@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::TABLES;
+use super::sources::SourceRow;
 use crate::run::row::Row;
-use crate::run::stats::{Batch, Column, TableBuffer, UNITS};
+use crate::run::stats::{Batch, Cell, Column, TableBuffer, UNITS};
 
 pub struct Tables {
     /// In the order of [`TABLES`].
@@ -26,6 +27,12 @@ impl Tables {
 
     pub fn push(&mut self, row: &Row) {
         row.add_to(&mut self.buffers, &self.unit_columns);
+    }
+
+    pub fn push_source(&mut self, SourceRow { file, source, text }: &SourceRow) {
+        let [.., sources] = &mut self.buffers;
+        let cells = [("source", Cell::Text(Some(source))), ("text", Cell::Text(text.as_deref()))];
+        sources.push(&[("file", Cell::Text(Some(file)))], [cells]);
     }
 
     /// Takes the rows out of each table that has at least `least` of them, and gives them with the table's name.

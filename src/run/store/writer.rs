@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use super::disk::{Disk, UNFINISHED};
 use super::part::{OpenPart, SealedPart};
 use super::seal::{self, Checksums, Expected, PARTS_KEY, StoredJson};
+use super::sources::SourceRow;
 use super::{JOURNAL, MANIFEST, Plan, TABLES, Tables, is_run, owned};
 use crate::corpus::discover::Corpus;
 use crate::run::row::Row;
@@ -155,6 +156,10 @@ impl RunWriter {
     pub fn push(&mut self, row: &Row) -> Result<()> {
         self.tables.push(row);
         self.encode(ROWS_PER_BATCH)
+    }
+
+    pub fn push_source(&mut self, row: &SourceRow) {
+        self.tables.push_source(row);
     }
 
     /// Makes the rows so far last, along with `progress`.

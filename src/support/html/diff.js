@@ -1,8 +1,8 @@
 /** Memory grows with the square of this. Texts that differ in more lines are matched only at their ends. */
 const MOST_EDITS = 5000;
 
-/** A line without the numbers of its registers, values and labels, which one more instruction can shift throughout. */
-const shapeOf = (line) => line.replace(/(%[vs]?|\b[vs]\[?|\bL|\.L[A-Za-z_]*)\d+(?:[:_]\d+)?/g, "$1");
+/** A line without the numbers of its registers, values, labels and source line, which one more instruction can shift throughout. */
+const shapeOf = (line) => line.replace(/(%[vs]?|\b[vs]\[?|\bL|\.L[A-Za-z_]*|^; [^:]*:)\d+(?:[:_]\d+)?/g, "$1");
 
 /** The longest common subsequence of two lists, as pairs of indices, by Myers' greedy algorithm. */
 function commonLines(left, right) {

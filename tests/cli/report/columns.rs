@@ -47,7 +47,10 @@ fn a_column_with_a_direction_is_a_measure_everywhere() {
     let sandbox = two_runs();
     add_slack(&sandbox, "before", [0.25, -2.0, 1.0, 1.0, 1.0]);
     add_slack(&sandbox, "after", [0.5, -3.5, 1.0, 1.0, 1.0]);
-    sandbox.run("report before after -c").exits(0).prints("total slack in shared programs: 1.25 -> 0\n");
+    sandbox
+        .run("report before after -c --format shader-db")
+        .exits(0)
+        .prints("total slack in shared programs: 1.25 -> 0\n");
     sandbox.run("report before after --fail-on any:slack:-50%").exits(1).prints("1 of 5 past the limit");
     sandbox.run("report before after --fail-on any:slack:-80%").exits(0);
     sandbox.run("report before --budget slack>=-3").exits(0);
@@ -57,7 +60,7 @@ fn a_column_with_a_direction_is_a_measure_everywhere() {
     sandbox.run("dashboard before after").exits(0);
     let script = r##"await click("[value=slack]"); return [texts("#headline")[0], texts(".measure > .muted").pop()];"##;
     let Some(seen) = browse(&sandbox, "dashboard.html", script) else { return };
-    assert_eq!(seen, json!(["slack −100.0% · 1 shader helped, 1 hurt", "1.25 → 0"]));
+    assert_eq!(seen, json!(["gfx1030: slack −100.0% · 1 shader helped, 1 hurt", "1.25 → 0"]));
 }
 
 #[test]

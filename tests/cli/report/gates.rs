@@ -20,7 +20,7 @@ fn compile<Text: AsRef<[u8]>>(sandbox: &Sandbox, run: &str, files: &[(&str, Text
 }
 
 fn gate(sandbox: &Sandbox, gate: &str) -> Outcome {
-    sandbox.run(&format!("report before after -c --fail-on {gate}"))
+    sandbox.run(&format!("report before after -c --format shader-db --fail-on {gate}"))
 }
 
 /// Each pair as `OLD -> NEW`, in one of the key's columns.
@@ -44,7 +44,7 @@ fn a_new_shader_that_fails_is_listed_and_trips_every_gate() {
     // The second has no stage, and the third is the first for its target.
     for (name, text) in [("new.comp", store("syntax error")), ("new.spv", String::new()), ("new.wat", "(".to_owned())] {
         compile(&sandbox, "after", &[&old[..], &[(name, text)]].concat());
-        sandbox.run("report before after -c").exits(0).prints(&format!("NEW AND FAILING: {name}"));
+        sandbox.run("report before after -c --format shader-db").exits(0).prints(&format!("NEW AND FAILING: {name}"));
         sandbox.run("report before after --format markdown").prints("New and failing").prints(&format!("| {name}"));
         let report = json(&sandbox, "before after");
         let listed = &report["comparisons"].as_array().unwrap().last().unwrap()["new_failures"];
@@ -117,7 +117,7 @@ fn a_variant_is_paired_across_a_new_axis_where_that_is_plain() {
         with("after", matrix, value);
         assert_eq!(renamed(&sandbox, "variant"), [format!("N=-1 -> N=-1-{chosen}"), format!("N=2 -> N=2-{chosen}")]);
         gate(&sandbox, "any:instructions").exits(1).prints("2 of 3 past the limit; 2 not compared");
-        sandbox.run("report after before -s -m instructions").exits(0).prints("helped: 2");
+        sandbox.run("report after before -s -m instructions --format shader-db").exits(0).prints("helped: 2");
     }
     with("after", "AT = [5, 3], N = [-1, 2]", "b[AT] * N");
     gate(&sandbox, "any:instructions").exits(0).prints("0 of 1 past the limit; 6 not compared");

@@ -11,7 +11,7 @@ use std::path::Path;
 use super::{Report, Settings, Verdict};
 use crate::back::Target;
 use crate::check::verifier::Verifier;
-use crate::corpus::load::Module;
+use crate::corpus::module::Module;
 use crate::corpus::units::units;
 use crate::ir::{Function, Shader, text};
 use crate::pipeline::{Input, Options, ShaderCompiler};

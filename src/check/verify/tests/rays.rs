@@ -6,7 +6,7 @@ use crate::back::Target;
 use crate::back::amd::isa::Generation;
 use crate::check::launch::{Emulated, Engine, Launch, Work};
 use crate::check::rays::scene::{Figure, Instance, Leaf, Scene, transformed};
-use crate::corpus::load::Module;
+use crate::corpus::module::Module;
 use crate::corpus::units::{UnitCompiler, units};
 use crate::front::glsl::{Frontend, Setting, ShaderKind};
 use crate::front::{Environment, Place};
