@@ -28,6 +28,8 @@ named! {
         V128 "v128",
         FuncRef "funcref",
         ExternRef "externref",
+        ExnRef "exnref",
+        NullExnRef "nullexnref",
     }
 }
 
@@ -42,6 +44,10 @@ impl Kind {
 
     pub fn is_float(self) -> bool {
         matches!(self, Kind::F32 | Kind::F64)
+    }
+
+    pub fn is_reference(self) -> bool {
+        self as u8 >= Kind::FuncRef as u8
     }
 
     /// The kind of a value that is no reference.
@@ -67,6 +73,8 @@ pub struct Signature {
 pub struct Limits {
     pub minimum: u32,
     pub maximum: Option<u32>,
+    /// Whether several threads may use the memory.
+    pub is_shared: bool,
 }
 
 /// A value that is known when the module is instantiated.
@@ -91,6 +99,7 @@ pub enum Sort {
     Table,
     Memory,
     Global,
+    Tag,
 }
 
 /// An import or an export: the `index`th thing of its sort. An export has no `module`.
@@ -120,6 +129,10 @@ pub struct Module {
     pub tables: Vec<(Kind, Limits)>,
     pub memory: Option<Limits>,
     pub globals: Vec<Global>,
+    /// For each sort of exception, the signature whose parameters it carries.
+    pub tags: Vec<u32>,
+    /// The functions that make tail calls, in order.
+    pub tail_callers: Vec<u32>,
     pub imports: Vec<External>,
     pub exports: Vec<External>,
     pub start: Option<u32>,
@@ -134,6 +147,11 @@ impl Module {
         &self.signatures[self.functions[function as usize] as usize]
     }
 
+    /// What an exception with this tag carries.
+    pub fn payload(&self, tag: u32) -> &[Kind] {
+        &self.signatures[self.tags[tag as usize] as usize].parameters
+    }
+
     /// A name that no other function has: the index, then the module's own name for it.
     pub fn function_name(&self, function: u32) -> String {
         match self.names.get(function as usize).filter(|name| !name.is_empty()) {
@@ -144,7 +162,7 @@ impl Module {
 }
 
 named! {
-    /// Why execution stops. The C runtime numbers these from 1, in this order.
+    /// Why execution stops.
     pub enum Trap {
         Unreachable "unreachable",
         Memory "memory",
@@ -156,6 +174,9 @@ named! {
         NullElement "null_element",
         Signature "signature",
         Stack "stack",
+        Unaligned "unaligned",
+        Unshared "unshared",
+        NullException "null_exception",
     }
 }
 
@@ -173,7 +194,15 @@ impl Trap {
             Trap::NullElement => "uninitialized element",
             Trap::Signature => "indirect call type mismatch",
             Trap::Stack => "call stack exhausted",
+            Trap::Unaligned => "unaligned atomic",
+            Trap::Unshared => "expected shared memory",
+            Trap::NullException => "null exception reference",
         }
+    }
+
+    /// Its `shadermill_status` in the C runtime, where five others come after that of the stack.
+    pub fn status(self) -> u32 {
+        self as u32 + if self as u32 <= Trap::Stack as u32 { 1 } else { 6 }
     }
 }
 
@@ -185,7 +214,7 @@ packed! {
 }
 
 packed! {
-    /// The immediate of `linear_load` and `linear_store`, which reach `address + offset`. That sum does not wrap.
+    /// The immediate of `linear_load`, `linear_store` and `linear_atomic`, which reach `address + offset`. That sum does not wrap.
     pub struct Linear {
         offset: u32 = 32,
         /// The bytes in memory. A load extends them to its type, and a store drops the rest.
@@ -193,6 +222,33 @@ packed! {
         signed: bool = 1,
         /// A hint: the value is used as a float.
         float: bool = 1,
+        update: Update = 3,
+    }
+}
+
+named! {
+    /// What `linear_atomic` does. All but a store give the old value, extended with zeros.
+    pub enum Update {
+        Load "load",
+        Store "store",
+        Add "add",
+        And "and",
+        Or "or",
+        Xor "xor",
+        Exchange "exchange",
+        /// Takes the expected value, and then the new one.
+        CompareExchange "compare_exchange",
+    }
+}
+
+impl Update {
+    /// How many follow the address.
+    pub fn operands(self) -> usize {
+        match self {
+            Update::Load => 0,
+            Update::CompareExchange => 2,
+            _ => 1,
+        }
     }
 }
 
@@ -247,6 +303,24 @@ named! {
         Reference "reference",
         /// Calls the host's function for the import `first`.
         Host "host",
+        /// A 64-bit address, the value of `first` bytes that is expected there, and a timeout in nanoseconds.
+        Wait "wait",
+        /// A 64-bit address, and how many threads to wake.
+        Notify "notify",
+        /// Makes an exception of the tag `first` the current one. If `second` is 1, that then leaves the function.
+        Throw "throw",
+        /// The same with the exception that a reference names.
+        Rethrow "rethrow",
+        /// The current exception leaves the function.
+        Unwind "unwind",
+        /// Whether the current exception has the tag `first`.
+        HasTag "has_tag",
+        /// What it carries, if it has the tag `first`.
+        Payload "payload",
+        /// A reference to it.
+        Capture "capture",
+        /// Tells the runtime that a reference to an exception is going into a global.
+        Keep "keep",
     }
 }
 
@@ -303,6 +377,8 @@ named! {
         /// Doubles the size of the lanes in the half that `lane` names.
         Extend "extend",
         Dot "dot",
+        /// The saturated sums of neighbouring products, of signed bytes with unsigned ones.
+        DotBytes "dot_bytes",
         MultiplyQ15 "multiply_q15",
         Feq "feq",
         Flt "flt",
@@ -390,6 +466,7 @@ impl Module {
                 | Op::Progress
                 | Op::LinearLoad
                 | Op::LinearStore
+                | Op::Fence
                 | Op::Simd
                 | Op::Phi
                 | Op::Const
@@ -409,7 +486,7 @@ impl Module {
         Ok(Module {
             signatures: vec![Signature { parameters, results: results.unwrap_or_default() }],
             functions: vec![0],
-            memory: Some(Limits { minimum: 1, maximum: Some(1) }),
+            memory: Some(Limits { minimum: 1, maximum: Some(1), is_shared: false }),
             exports: vec![export("main", Sort::Function), export("memory", Sort::Memory)],
             names: vec!["main".to_owned()],
             ..Module::default()

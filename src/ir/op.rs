@@ -385,9 +385,14 @@ ops! {
     Call "call": EFFECT | MODULE;
     /// The last operand is the index into a table.
     CallIndirect "call_indirect": EFFECT | MODULE;
+    /// These two end the call with another, which gives its results. A `break` follows, as after `return`.
+    TailCall "tail_call": EFFECT | MODULE;
+    TailCallIndirect "tail_call_indirect": EFFECT | MODULE;
     Service "service": EFFECT | MODULE;
     /// The result that the immediate names, of the call just before.
     Result "result": EFFECT | MODULE;
+    /// Whether the call just before, and its `result`s, ended in an exception. Without this, that leaves the function.
+    Thrown "thrown": EFFECT | MODULE;
     /// An index, then constants. Gives the constant at that index, or the last. The immediate is the greatest of them.
     /// For each lesser number in turn, a `case` follows, and an `if` on it that holds one `break`.
     Switch "switch": EFFECT | MODULE;
@@ -397,6 +402,9 @@ ops! {
     LinearLoad "linear_load": EFFECT | MODULE;
     /// Address, data.
     LinearStore "linear_store": EFFECT | MODULE;
+    /// An aligned address, then what its `Update` takes. All of these and all fences happen in one order.
+    LinearAtomic "linear_atomic": EFFECT | MODULE;
+    Fence "fence": EFFECT | MODULE;
     Get "get": EFFECT | MODULE;
     Set "set": EFFECT | MODULE;
     Simd "simd": PURE | MODULE;

@@ -8,7 +8,7 @@ impl Simd {
     pub fn signature(self) -> Option<(&'static [Type], Type)> {
         use VectorOp::*;
         let sizes: &[u8] = match self.op {
-            Swizzle | BitCount => &[8],
+            Swizzle | BitCount | DotBytes => &[8],
             Dot | MultiplyQ15 => &[16],
             Promote => &[32],
             Demote => &[64],
@@ -116,6 +116,10 @@ pub fn evaluate(simd: Simd, [a, b, c, d]: [u128; 4]) -> u128 {
         Extend => from_lanes(bits * 2, |index| read(a, index + chosen * lanes / 2, signed) as u64),
         Dot => from_lanes(32, |index| {
             (2 * index..2 * index + 2).map(|index| read(a, index, true) * read(b, index, true)).sum::<i128>() as u64
+        }),
+        DotBytes => from_lanes(16, |index| {
+            let products = (2 * index..2 * index + 2).map(|index| read(a, index, true) * read(b, index, false));
+            saturate(products.sum(), 16, true)
         }),
         MultiplyQ15 => {
             from_lanes(16, |index| saturate((read(a, index, true) * read(b, index, true) + 0x4000) >> 15, 16, true))

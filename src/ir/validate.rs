@@ -1,6 +1,6 @@
 //! Checks the rules that every pass must keep.
 
-use super::module::{Linear, Simd, V128};
+use super::module::{Linear, Simd, Update, V128};
 use super::{
     Access, AtomicOp, Binding, Builtin, Code, Form, ImageAccess, ImageOp, ImageOperand, Op, Properties, Reduction,
     Scan, Shader, Space, Stage, SystemValue, Type, Value, ray,
@@ -207,7 +207,17 @@ fn check_types(shader: &Shader, function: &Code, value: Value) -> Check {
             signature(ty, &[]).and(require(usize::from(component) < components, "has no such component"))
         }
         Op::Undef | Op::Parameter => signature(ty, &[]),
-        Op::Progress => signature(Type::VOID, &[]),
+        Op::Progress | Op::Fence => signature(Type::VOID, &[]),
+        Op::Thrown => signature(Type::BOOL, &[]),
+        Op::LinearAtomic => {
+            let Linear { bytes, update, .. } = function.fields(value);
+            let data = operands.get(1).map_or(ty, |&data| function.ty(data));
+            let is_integer = matches!(data, Type::B32 | Type::B64);
+            let fits = is_integer && bytes.is_power_of_two() && u32::from(bytes) <= data.bytes();
+            require(fits, "has the wrong number of bytes")?;
+            let result = if update == Update::Store { Type::VOID } else { data };
+            signature(result, &[Type::B32, data, data][..=update.operands()])
+        }
         Op::Case => signature(Type::BOOL, &[Type::B32]),
         Op::Switch => {
             let is_case = |&case: &Value| function.constant(case).is_some_and(|case| case <= function.immediate(value));

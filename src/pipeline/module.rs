@@ -1,5 +1,6 @@
 //! Compiles WebAssembly modules. The functions of one module spread over all threads.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -18,7 +19,7 @@ use crate::ir::{Code, Function};
 use crate::opt::LoopRecord;
 use crate::support::error::{Error, Result};
 use crate::support::guarded;
-use crate::support::work::Deadline;
+use crate::support::work::{self, Deadline};
 use crate::support::{Seat, Seats, TimeLimit, thread_time};
 
 /// Waking another thread does not pay for less code than this.
@@ -103,18 +104,54 @@ impl ModuleCompiler {
     }
 
     pub fn build(&self, source: ModuleSource, width: Width) -> Result<Built> {
+        let deadline = self.options.deadline();
         guarded(|| match source {
-            ModuleSource::Ir(function) => self.build_tasks(Module::around(function)?, vec![Task::Ir(function)], width),
+            ModuleSource::Ir(function) => {
+                self.build_tasks(Module::around(function)?, vec![Task::Ir(function)], width, deadline)
+            }
             ModuleSource::Wasm(bytes) => {
                 let mut decoded = wasm::decode(bytes)?;
-                let module = std::mem::take(&mut decoded.module);
-                self.build_tasks(module, decoded.bodies.iter().map(Task::Body).collect(), width)
-                    .map_err(|error| decoded.explain(error))
+                let mut module = std::mem::take(&mut decoded.module);
+                module.tail_callers =
+                    self.validate(&module, &decoded.bodies, deadline).map_err(|error| decoded.explain(error))?;
+                self.build_tasks(module, decoded.bodies.iter().map(Task::Body).collect(), width, deadline)
             }
         })
     }
 
-    fn build_tasks(&self, module: Module, mut tasks: Vec<Task>, width: Width) -> Result<Built> {
+    /// Validates every body, so that a module is refused before any is compiled. Gives those that make tail calls.
+    fn validate(&self, module: &Module, bodies: &[wasm::Body], deadline: Option<Deadline>) -> Result<Vec<u32>> {
+        let batches = Mutex::new(bodies.chunks(BATCH));
+        let next_batch = || batches.lock().expect("no panic escapes").next();
+        let findings = Mutex::new(BTreeMap::new());
+        self.spread(bodies.iter().map(wasm::Body::size).sum(), || {
+            let mut buffers = Default::default();
+            for body in std::iter::from_fn(next_batch).flatten() {
+                work::start_meter(0, deadline);
+                let result = guarded(|| body.validate(&mut buffers));
+                work::stop_meter();
+                let has_failed = result.is_err();
+                if !matches!(result, Ok(false)) {
+                    findings.lock().expect("no panic escapes").insert(body.index(), result);
+                }
+                if has_failed {
+                    break;
+                }
+            }
+        });
+        let judge = |(index, result): (u32, Result<bool>)| {
+            result.map(|_| index).map_err(|error| error.at(format!("function {}", module.function_name(index))))
+        };
+        findings.into_inner().expect("no panic escapes").into_iter().map(judge).collect()
+    }
+
+    fn build_tasks(
+        &self,
+        module: Module,
+        mut tasks: Vec<Task>,
+        width: Width,
+        deadline: Option<Deadline>,
+    ) -> Result<Built> {
         let module = Arc::new(module);
         let defined = tasks.len();
         let machine = Machine { width, cpu: self.options.cpu };
@@ -126,14 +163,19 @@ impl ModuleCompiler {
         order.sort_by_key(|&index| std::cmp::Reverse(size(tasks[index])));
         let queue = Queue {
             context: Context { machine, layout: Layout::new(machine, &module), module: module.clone(), function: None },
-            deadline: self.options.deadline(),
+            deadline,
             tasks: &tasks,
             batches: batches(&order, &tasks),
             taken: AtomicUsize::new(0),
             results: Mutex::new(Vec::from_iter(tasks.iter().map(|_| None))),
             totals: Mutex::default(),
         };
-        self.spread(&queue);
+        self.spread(tasks.iter().copied().map(size).sum(), || {
+            let idle = self.idle.lock().expect("no panic escapes").pop();
+            let mut runner = idle.unwrap_or_else(|| Runner::new(self.options.clone(), self.schedule.clone()));
+            queue.work_through(&mut runner);
+            self.idle.lock().expect("no panic escapes").push(runner);
+        });
 
         let mut functions = Vec::with_capacity(tasks.len());
         for (index, result) in (module.imported_functions..).zip(queue.results.into_inner().expect("no panic escapes"))
@@ -147,15 +189,9 @@ impl ModuleCompiler {
         Ok(Built { module, image, functions, totals: queue.totals.into_inner().expect("no panic escapes") })
     }
 
-    /// Works through the queue on all threads.
-    fn spread(&self, queue: &Queue) {
-        let work = || {
-            let idle = self.idle.lock().expect("no panic escapes").pop();
-            let mut runner = idle.unwrap_or_else(|| Runner::new(self.options.clone(), self.schedule.clone()));
-            queue.work_through(&mut runner);
-            self.idle.lock().expect("no panic escapes").push(runner);
-        };
-        let helpers = queue.tasks.iter().copied().map(size).sum::<usize>() / BYTES_PER_THREAD;
+    /// Runs `work` on as many threads as so many bytes of code are worth.
+    fn spread(&self, bytes: usize, work: impl Fn() + Sync) {
+        let helpers = bytes / BYTES_PER_THREAD;
         let own_thread = std::thread::current().id();
         rayon::in_place_scope(|scope| {
             for _ in 0..helpers.min(rayon::current_num_threads() - 1) {

@@ -55,6 +55,121 @@ fn the_official_tests_pass() {
     assert!(sandbox.run("test simd -t x86-32").exits(0).stdout.ends_with("25515 passed, 0 failed, 1 skipped\n"));
 }
 
+/// `benches/wasm-suites` also runs those of the older form of exceptions, which come in another package.
+#[test]
+fn the_official_tests_of_the_proposals_pass() {
+    if !has_compiler() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    for name in [Proposal::ExceptionHandling, Proposal::Threads, Proposal::RelaxedSimd, Proposal::TailCall] {
+        proposal(name).for_each(|file| _ = sandbox.write(&format!("{}/{}", file.parent, file.name), file.contents));
+    }
+    for options in [best_cpu(), "-t x86-32 --cpu sse2", "-t interp"] {
+        let stdout = sandbox.run(&format!("test . {options}")).exits(1).stdout;
+        // These three are older than version 2.0, whose own tests want several tables accepted.
+        assert_eq!(stdout.matches("expected `multiple tables`").count(), 3, "{stdout}");
+        assert!(stdout.contains("Skipped 6: the module needs the function-references proposal"), "{stdout}");
+        assert!(stdout.ends_with("706 passed, 3 failed, 10 skipped\n"), "{stdout}");
+    }
+}
+
+#[test]
+fn tail_calls_and_exceptions_cross_instances() {
+    if has_compiler() {
+        let outcome = Sandbox::new().run(&format!("test {MODULES}/proposals.wast -t interp,x86-64,x86-32")).exits(0);
+        assert_eq!(outcome.stdout, "39 passed, 0 failed, 0 skipped\n");
+    }
+}
+
+/// Links `NAME_host.c` with the module in a file, and gives what it prints on each target.
+fn run_hosted(sandbox: &Sandbox, name: &str, file: &str) -> [String; 2] {
+    sandbox.compile(&format!("{file} -t x86-64,x86-32 --emit bin"), 0);
+    [64, 32].map(|bits| {
+        for (file, contents) in sandbox.files(&format!("run/code/x86-{bits}")) {
+            sandbox.write(&format!("{name}.{}", file.rsplit('.').next().unwrap()), contents);
+        }
+        let flags = "-O2 -Wall -Wextra -Werror -pthread -DMODULE -I.";
+        succeeds(sandbox, "cc", &format!("-m{bits} {flags} {MODULES}/{name}_host.c {name}.o -o host"));
+        sandbox.shell("./host").exits(0).stdout
+    })
+}
+
+#[test]
+fn exceptions_cross_to_and_from_the_host_and_are_freed() {
+    if has_compiler() {
+        let sandbox = Sandbox::new();
+        sandbox.write("crossing.wat", include_str!("../modules/crossing.wat"));
+        run_hosted(&sandbox, "crossing", "crossing.wat");
+        succeeds(&sandbox, "c++", "-fsyntax-only -x c++ crossing.h");
+    }
+}
+
+#[test]
+fn a_program_that_throws_gives_what_it_does_natively() {
+    if !has_compiler() || outside(Command::new("em++").arg("--version")).is_none() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let source = format!("-O2 -std=c++17 {MODULES}/throws.cpp");
+    succeeds(
+        &sandbox,
+        "em++",
+        &format!("{source} -fwasm-exceptions --no-entry -sEXPORTED_FUNCTIONS=_run -o throws.wasm"),
+    );
+    succeeds(&sandbox, "c++", &format!("{source} -x c {MODULES}/throws_host.c -o native"));
+    let expected = sandbox.shell("./native").exits(0).stdout;
+    assert_eq!(run_hosted(&sandbox, "throws", "throws.wasm"), [&expected[..]; 2]);
+}
+
+#[test]
+fn threads_that_contend_for_a_lock_give_what_they_do_natively() {
+    if !has_compiler() || outside(Command::new("clang-19").arg("--version")).is_none() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let shared = "-matomics -mbulk-memory -Wl,--no-entry,--import-memory,--shared-memory,--max-memory=1048576";
+    succeeds(
+        &sandbox,
+        "clang-19",
+        &format!("--target=wasm32 -O2 -nostdlib {shared} {MODULES}/contends.c -o contends.wasm"),
+    );
+    succeeds(&sandbox, "clang-19", &format!("-O2 -pthread {MODULES}/contends.c {MODULES}/contends_host.c -o native"));
+    let expected = sandbox.shell("./native").exits(0).stdout;
+    assert_eq!(run_hosted(&sandbox, "contends", "contends.wasm"), [&expected[..]; 2]);
+}
+
+#[test]
+fn a_call_in_a_try_takes_no_more_instructions_and_no_load_passes_an_atomic() {
+    let sandbox = Sandbox::new();
+    let calls = "(call $f) ".repeat(20);
+    let load = "(i32.load (local.get 0))";
+    sandbox.write(
+        "a.wat",
+        format!(
+            "(module (memory 1) (func $f) (func {calls}) (func try {calls} catch_all (call $f) end)
+               (func (param i32) (result i32) (i32.add {load} (i32.atomic.load8_u (local.get 0)))))"
+        ),
+    );
+    sandbox.compile("a.wat", 0);
+    let sizes =
+        Vec::from_iter(sandbox.table("run/functions").iter().map(|row| row["instructions"].parse::<u32>().unwrap()));
+    assert!(sizes[2] <= sizes[1] + 3, "{sizes:?}");
+    let shown = sandbox.run("show a.wat --function 3").exits(0).stdout;
+    assert!(shown.find("(%r15,").unwrap() < shown.find("movzbl").unwrap(), "{shown}");
+}
+
+#[test]
+fn a_module_that_needs_more_is_refused_before_any_function_is_compiled() {
+    let sandbox = Sandbox::new();
+    // Compiling the first function would end at the limit on nesting.
+    let deep = format!("(func {} {})", "block ".repeat(100_001), "end ".repeat(100_001));
+    sandbox.write("a.wat", format!("(module {deep})"));
+    assert_eq!(sandbox.compile("a.wat", 1)["a.wat"]["status"], "limit");
+    sandbox.write("a.wat", format!("(module {deep} (func (drop (ref.i31 (i32.const 0)))))"));
+    assert!(sandbox.compile("a.wat", 1)["a.wat"]["message"].contains("needs the gc proposal: function 1"));
+}
+
 #[test]
 fn optimizing_keeps_traps_and_bits() {
     if has_compiler() {
@@ -250,8 +365,8 @@ fn bad_modules_get_a_row_that_names_the_cause() {
             "function 0:f: at offset 0x1a: type mismatch",
         ),
         ("syntax.wat", b"(module\n (func (i32.nothing)))", "invalid", "line 2, column 9"),
-        ("tail.wat", b"(module (func (return_call 0)))", "unsupported", "tail-call proposal"),
-        ("threads.wat", b"(module (memory 1 1 shared))", "unsupported", "threads proposal"),
+        ("wide.wat", b"(module (memory i64 1))", "unsupported", "memory64 proposal"),
+        ("structs.wat", b"(module (type (struct)))", "unsupported", "gc proposal"),
         ("memories.wat", b"(module (memory 1) (memory 1))", "unsupported", "multi-memory proposal"),
         ("component.wasm", b"\0asm\x0d\0\x01\0", "unsupported", "component"),
         ("call.ir", b"shadermill-ir 1\nshader form=module\ncall n=3", "unsupported", "`call`"),

@@ -10,13 +10,24 @@ const TYPES: [&str; 5] = ["i32", "i64", "f32", "f64", "v128"];
 const PARAMETERS: usize = 12;
 const FUNCTIONS: usize = 5;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Construct {
+    Block,
+    Loop,
+    /// Only the clause of a `try_table` branches there.
+    BlockWithResults,
+}
+
 struct Generator {
     random: fastrand::Rng,
     /// Local n has the type `TYPES[n % 5]`, or `i32` from `mixed` on.
     mixed: usize,
     locals: usize,
-    /// For each open construct, whether it is a loop.
-    open: Vec<bool>,
+    open: Vec<Construct>,
+    /// The places in `open` of the clauses that are being made.
+    clauses: Vec<usize>,
+    /// Whether it uses exceptions, atomics and tail calls.
+    has_proposals: bool,
     /// The functions before this one, which it may call.
     earlier: usize,
 }
@@ -139,20 +150,118 @@ impl Generator {
         }
     }
 
-    fn nested(&mut self, is_loop: bool, depth: u32) -> String {
-        self.open.push(is_loop);
+    fn nested(&mut self, construct: Construct, depth: u32) -> String {
+        self.open.push(construct);
         let body = (0..self.random.usize(1..5)).map(|_| self.statement(depth - 1)).collect();
         self.open.pop();
         body
     }
 
     fn forward_label(&mut self) -> usize {
-        let blocks = (0..self.open.len()).filter(|&depth| !self.open[self.open.len() - 1 - depth]);
+        let blocks = (0..self.open.len()).filter(|&depth| self.open[self.open.len() - 1 - depth] == Construct::Block);
         self.random.choice(Vec::from_iter(blocks)).unwrap()
+    }
+
+    fn arguments(&mut self) -> String {
+        String::from_iter((0..PARAMETERS).map(|at| self.value(TYPES[at % 5], 0)))
+    }
+
+    /// Takes what the tag of this number carries from the stack.
+    fn take_payload(&mut self, tag: usize) -> String {
+        String::from_iter(TYPES[..2 * tag + 1].iter().rev().map(|ty| format!("(local.set {})", self.local(ty))))
+    }
+
+    fn atomic(&mut self) -> String {
+        let (ty, size) = [("i32", "8"), ("i32", "16"), ("i32", ""), ("i64", "16"), ("i64", "32"), ("i64", "")]
+            [self.random.usize(..6)];
+        let extension = if size.is_empty() { "" } else { "_u" };
+        let place = format!("offset=8 (i32.and {} (i32.const 56))", self.value("i32", 1));
+        let old = format!("({ty}.atomic.load{size}{extension} {place})");
+        let data = self.value(ty, 1);
+        let access = match self.pick("load store add sub and or xor xchg cmpxchg") {
+            "store" => return format!("({ty}.atomic.store{size} {place} {data}) (atomic.fence)"),
+            "load" => old,
+            "cmpxchg" => {
+                let expected = if self.random.bool() { old } else { self.value(ty, 0) };
+                format!("({ty}.atomic.rmw{size}.cmpxchg{extension} {place} {expected} {data})")
+            }
+            op => format!("({ty}.atomic.rmw{size}.{op}{extension} {place} {data})"),
+        };
+        format!("(local.set {} {access})", self.local(ty))
+    }
+
+    fn clause(&mut self, head: String, depth: u32) -> String {
+        self.clauses.push(self.open.len());
+        let body = self.nested(Construct::Block, depth);
+        self.clauses.pop();
+        format!(" {head} {body}")
+    }
+
+    fn statement_of_a_proposal(&mut self, depth: u32) -> String {
+        let tag = self.random.usize(..3);
+        let when = self.condition(0);
+        match self.random.u8(..if depth == 0 { 8 } else { 20 }) {
+            0 | 1 => {
+                let payload = String::from_iter(TYPES[..2 * tag + 1].iter().map(|ty| self.value(ty, 1)));
+                format!("(if {when} (then (throw {tag} {payload})))")
+            }
+            2 if let Some(&clause) = self.clauses.last() => {
+                format!("(if {when} (then (rethrow {})))", self.open.len() - clause)
+            }
+            3 if self.earlier > 0 && self.random.u8(..4) == 0 => {
+                let callee = self.random.usize(..self.earlier);
+                format!("(if {when} (then (return_call_indirect (type 0) {} (i32.const {callee}))))", self.arguments())
+            }
+            2..6 if self.earlier > 0 => self.call(),
+            2..8 => self.atomic(),
+            8 | 9 => format!(
+                " try {} delegate {} ",
+                self.nested(Construct::Block, depth),
+                self.random.usize(..=self.open.len())
+            ),
+            10..14 => {
+                let outer = self.forward_label() + 2;
+                self.open.extend([Construct::Block, Construct::BlockWithResults]);
+                let body = self.nested(Construct::Block, depth);
+                self.open.truncate(self.open.len() - 2);
+                let rest = if self.random.bool() { format!("(catch_all {outer})") } else { String::new() };
+                let results = TYPES[..2 * tag + 1].join(" ");
+                let again = format!("(if {when} (then (throw_ref (local.get $exception))))");
+                let taken = format!("(local.set $exception) {} {again}", self.take_payload(tag));
+                format!(
+                    "(block (block (result {results} exnref) (try_table (catch_ref {tag} 0) {rest} {body}) (br 1)) {taken})"
+                )
+            }
+            _ => {
+                let mut text = format!(" try {}", self.nested(Construct::Block, depth));
+                for tag in (0..3).filter(|&other| other != tag) {
+                    let head = format!("catch {tag} {}", self.take_payload(tag));
+                    text += &self.clause(head, depth.div_ceil(2));
+                }
+                if self.random.u8(..4) > 0 {
+                    text += &self.clause("catch_all".to_owned(), depth.div_ceil(2));
+                }
+                text + " end "
+            }
+        }
+    }
+
+    fn call(&mut self) -> String {
+        let callee = self.random.usize(..self.earlier);
+        let arguments = self.arguments();
+        let call = if self.random.bool() {
+            format!("(call {callee} {arguments})")
+        } else {
+            format!("(call_indirect (type 0) {arguments} (i32.const {callee}))")
+        };
+        call + &self.take_payload(2)
     }
 
     /// Each branch back uses up some of `$fuel`.
     fn statement(&mut self, depth: u32) -> String {
+        if self.has_proposals && self.random.u8(..3) == 0 {
+            return self.statement_of_a_proposal(depth);
+        }
         let repeats = "(i32.gt_s (local.tee $fuel (i32.sub (local.get $fuel) (i32.const 1))) (i32.const 0))";
         let local = self.random.usize(..self.locals);
         match self.random.u8(..if depth == 0 { 10 } else { 22 }) {
@@ -170,42 +279,33 @@ impl Generator {
                 format!("({ty}.store{store} {place} ({ty}.{op} ({ty}.load{load} {place}) {}))", self.value(ty, 0))
             }
             8 => format!("(br_if {} {})", self.forward_label(), self.condition(2)),
-            9 if self.earlier > 0 && self.random.u8(..3) == 0 => {
-                let callee = self.random.usize(..self.earlier);
-                let arguments = String::from_iter((0..PARAMETERS).map(|at| self.value(TYPES[at % 5], 0)));
-                let call = if self.random.bool() {
-                    format!("(call {callee} {arguments})")
-                } else {
-                    format!("(call_indirect (type 0) {arguments} (i32.const {callee}))")
-                };
-                call + &String::from_iter(TYPES.iter().rev().map(|ty| format!("(local.set {})", self.local(ty))))
-            }
-            9 => match self.open.iter().rev().position(|&is_loop| is_loop) {
+            9 if self.earlier > 0 && self.random.u8(..3) == 0 => self.call(),
+            9 => match self.open.iter().rev().position(|&open| open == Construct::Loop) {
                 Some(label) => format!("(br_if {label} (i32.and {repeats} {}))", self.condition(0)),
                 None => format!("(local.set {} (memory.size))", self.local("i32")),
             },
-            10..13 => format!("(block {})", self.nested(false, depth)),
-            13..15 => format!("(if {} (then {}))", self.condition(2), self.nested(false, depth)),
+            10..13 => format!("(block {})", self.nested(Construct::Block, depth)),
+            13..15 => format!("(if {} (then {}))", self.condition(2), self.nested(Construct::Block, depth)),
             15..17 => format!(
                 "(if {} (then {}) (else {}))",
                 self.condition(1),
-                self.nested(false, depth),
-                self.nested(false, depth)
+                self.nested(Construct::Block, depth),
+                self.nested(Construct::Block, depth)
             ),
             17 | 18 => format!(
                 "(loop {} (br_if 0 (i32.and {repeats} (i32.and (local.get $fuel) (i32.const 1)))))",
-                self.nested(true, depth)
+                self.nested(Construct::Loop, depth)
             ),
             19 => {
                 let counter = format!("$count{depth}");
                 let next = format!("(local.tee {counter} (i32.add (local.get {counter}) (i32.const 1)))");
                 format!(
                     "(local.set {counter} (i32.const 0)) (loop {} (br_if 0 (i32.lt_u {next} (i32.const 3))))",
-                    self.nested(true, 1)
+                    self.nested(Construct::Loop, 1)
                 )
             }
             _ => {
-                self.open.extend([false; 3]);
+                self.open.extend([Construct::Block; 3]);
                 let labels = String::from_iter((0..6).map(|_| format!("{} ", self.forward_label())));
                 let mut text = format!("(br_table {labels} (i32.and {} (i32.const 7)))", self.value("i32", 1));
                 for _ in 0..3 {
@@ -222,8 +322,16 @@ fn module(seed: u64) -> String {
     let parameters = Vec::from_iter(TYPES.into_iter().cycle().take(PARAMETERS)).join(" ");
     let mut text = format!("(module (type (func (param {parameters}) (result {})))\n", TYPES.join(" "));
     text += "(memory (export \"memory\") 1) (table funcref (elem 0 1 2 3 4))\n";
-    let mut generator =
-        Generator { random: fastrand::Rng::with_seed(seed), mixed: 0, locals: 0, open: Vec::new(), earlier: 0 };
+    let mut generator = Generator {
+        random: fastrand::Rng::with_seed(seed),
+        mixed: 0,
+        locals: 0,
+        open: Vec::new(),
+        clauses: Vec::new(),
+        has_proposals: seed % 2 == 1,
+        earlier: 0,
+    };
+    text += "(tag (param i32)) (tag (param i32 i64 f32)) (tag (param i32 i64 f32 f64 v128))\n";
     for function in 0..FUNCTIONS {
         // Some have more locals than the front end, and more live values than the allocator, can number.
         let locals = if seed.is_multiple_of(8) && function == 2 { 400 } else { generator.random.usize(PARAMETERS..40) };
@@ -231,7 +339,11 @@ fn module(seed: u64) -> String {
         generator.earlier = function;
         generator.mixed = generator.random.usize(PARAMETERS..=locals);
         let declared = Vec::from_iter((PARAMETERS..locals).map(|local| generator.type_of(local))).join(" ");
-        write!(text, "(func (export \"f{function}\") (type 0) (local {declared}) (local $fuel i32)").unwrap();
+        write!(
+            text,
+            "(func (export \"f{function}\") (type 0) (local {declared}) (local $fuel i32) (local $exception exnref)"
+        )
+        .unwrap();
         (1..=4).for_each(|depth| write!(text, " (local $count{depth} i32)").unwrap());
         text += "\n(local.set $fuel (i32.const 20))\n";
         for local in (0..locals).filter(|&local| local >= PARAMETERS || TYPES[local % 5].starts_with('f')) {
@@ -242,7 +354,11 @@ fn module(seed: u64) -> String {
             };
             writeln!(text, "(local.set {local} {first})").unwrap();
         }
-        (0..5).for_each(|_| writeln!(text, "(block {})", generator.nested(false, 5)).unwrap());
+        for _ in 0..5 {
+            let body = generator.nested(Construct::Block, 5);
+            let is_caught = generator.has_proposals && generator.random.u8(..4) > 0;
+            writeln!(text, "try {body} {} end", if is_caught { "catch_all" } else { "" }).unwrap();
+        }
         for local in (0..locals).filter(|_| generator.random.bool() || locals > 256).collect::<Vec<_>>() {
             writeln!(
                 text,
@@ -265,7 +381,7 @@ fn machine_code_equals_the_interpreter() {
         return;
     }
     let sandbox = Sandbox::new();
-    let count = std::env::var("SEEDS").map_or(24, |text| text.parse().unwrap());
+    let count = std::env::var("SEEDS").map_or(36, |text| text.parse().unwrap());
     for (level, options) in (0..).zip(["--cpu sse2", best_cpu(), "-O0"]) {
         let seeds = Vec::from_iter((level..count).step_by(3));
         seeds.iter().for_each(|&seed| _ = sandbox.write(&format!("{level}/{seed}.wat"), module(seed)));

@@ -62,7 +62,7 @@ impl Machine {
     /// Whether a value takes two general registers.
     #[inline]
     pub fn is_pair(self, kind: Kind) -> bool {
-        !self.is_64() && matches!(kind, Kind::I64 | Kind::FuncRef | Kind::ExternRef)
+        !self.is_64() && (kind == Kind::I64 || kind.is_reference())
     }
 
     /// Where the parameters of a call go, or its results.
@@ -76,7 +76,7 @@ impl Machine {
                 _ => general.split_off(..1 + usize::from(self.is_pair(kind))).map(|it| [it[0], it[it.len() - 1]]),
             };
             stack += if registers.is_none() { CELL_BYTES } else { 0 };
-            (kind, registers.map_or(Place::Stack(stack - CELL_BYTES), Place::Registers))
+            (kind, registers.map_or(Place::Cell(stack - CELL_BYTES), Place::Registers))
         })
     }
 
@@ -91,8 +91,9 @@ impl Machine {
 pub enum Place {
     /// The low half, and of a pair the high half.
     Registers([Physical; 2]),
-    /// By its offset from the caller's stack pointer.
-    Stack(i32),
+    /// By its offset: of a parameter in the callee's exchange, and of a result from the caller's stack pointer. So a
+    /// tail call needs no more of the stack than the call that it ends.
+    Cell(i32),
 }
 
 /// The fields of the runtime's `shadermill_instance` that compiled code reads.
@@ -101,6 +102,10 @@ pub mod instance {
     pub const MEMORY_BASE: u8 = 1;
     pub const MEMORY_RESERVED: u8 = 2;
     pub const SERVE: u8 = 3;
+    /// The stack pointer, at the latest service that may have to unwind.
+    pub const FRAME: u8 = 4;
+    /// Where the cells of the exchange start.
+    pub const EXCHANGE: u8 = 8;
 }
 
 /// Those of `shadermill_function`, which a reference points to.
@@ -120,7 +125,7 @@ pub mod table {
 /// What the runtime does besides the IR's services, numbered after those. `first` is the trap or the float's size.
 #[derive(Clone, Copy)]
 pub enum Helper {
-    Trap = Service::Host as isize + 1,
+    Trap = Service::ALL.len() as isize,
     UnsignedQuotient,
     UnsignedRemainder,
     SignedQuotient,
@@ -143,13 +148,10 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The exchange follows the fields of `shadermill_instance`.
-    pub const EXCHANGE: i32 = 128;
-
     /// The validator's limits keep every offset far below 2 GiB.
     pub fn new(machine: Machine, module: &Module) -> Layout {
         let cells = module.signatures.iter().map(|it| it.parameters.len().max(it.results.len())).fold(3, Ord::max);
-        let globals = Self::EXCHANGE + cells as i32 * CELL_BYTES;
+        let globals = machine.field(instance::EXCHANGE) + cells as i32 * CELL_BYTES;
         let tables = globals + module.globals.len() as i32 * CELL_BYTES;
         let signatures = tables + module.tables.len() as i32 * machine.pointer_bytes();
         let functions = signatures + module.signatures.len() as i32 * machine.pointer_bytes();

@@ -3,9 +3,9 @@
 
 use super::abi::{CELL_BYTES, SP, instance};
 use super::allocate::Allocation;
-use super::encode::{Encoder, Fixup, Target};
+use super::encode::{Encoder, Fixup, Rm, Target};
 use super::isa::{Alu, Condition};
-use super::mir::{Callee, MachineProgram};
+use super::mir::MachineProgram;
 use crate::ir::module::Trap;
 
 /// The head of a loop without calls is aligned to this, as is each function.
@@ -39,7 +39,14 @@ pub enum Piece {
         label: u32,
         moves: Span,
     },
-    Return,
+    /// Takes no bytes. It stands so many after a call, and tells where to go if that throws.
+    Catch {
+        since_return: u8,
+        label: u32,
+        moves: Span,
+    },
+    /// Gives the frame back.
+    Epilogue,
     /// The code before it does not run on.
     Stop,
 }
@@ -62,7 +69,16 @@ pub struct FunctionCode {
     pub pool: Vec<u128>,
     /// The offset of each entry of each jump table.
     pub jump_targets: Vec<u32>,
+    /// In the order of their calls.
+    pub landings: Vec<Landing>,
     pub figures: Figures,
+}
+
+/// A call whose exceptions are caught.
+#[derive(Clone, Copy)]
+pub struct Landing {
+    pub return_address: u32,
+    pub target: u32,
 }
 
 /// `schemas/functions.toml` defines these.
@@ -109,9 +125,10 @@ impl Assembler {
         (0..2).for_each(|_| self.shorten_jumps());
 
         let machine = source.machine;
-        let has_calls = program.calls.iter().any(|call| !matches!(call.callee, Callee::Caller));
+        let has_calls = program.has_calls;
+        let context_bytes = if program.catches { machine.pointer_bytes() } else { 0 };
         // At each call the stack pointer is a multiple of 16.
-        let frame = match allocation.frame_bytes {
+        let frame = match allocation.frame_bytes + context_bytes {
             0 if !has_calls => 0,
             bytes => ((bytes + machine.pointer_bytes() + CELL_BYTES - 1) & -CELL_BYTES) - machine.pointer_bytes(),
         };
@@ -127,7 +144,11 @@ impl Assembler {
             );
             self.out.long_jump(Some(Condition::BELOW), 0, Some(Target::Trap(Trap::Stack)));
         }
-        self.write(source, frame);
+        // The runtime takes the context from the top of the frame, when it lands there.
+        if program.catches {
+            self.out.store(machine.context(), Rm::at(SP, frame - context_bytes));
+        }
+        let landings = self.write(source, frame);
         let entries = program.entries.iter();
         FunctionCode {
             bytes: self.out.bytes.clone(),
@@ -136,6 +157,7 @@ impl Assembler {
             jump_targets: entries
                 .map(|&label| self.marks[self.marks[label as usize].forward as usize].offset)
                 .collect(),
+            landings,
             figures: Figures {
                 instructions: source.instructions + self.out.instructions,
                 code_size: self.out.bytes.len() as u32,
@@ -172,6 +194,13 @@ impl Assembler {
                         self.detours.extend([plain(extra), Piece::FunctionCode(moves), jump(None, label)]);
                     }
                 }
+                Piece::Catch { since_return, label, moves } => {
+                    let extra = self.new_label();
+                    self.pieces.push(Piece::Catch { since_return, label: extra, moves: Span::default() });
+                    self.detours.push(plain(extra));
+                    self.detours.extend((!moves.is_empty()).then_some(Piece::FunctionCode(moves)));
+                    self.detours.push(jump(None, label));
+                }
                 Piece::Label { label, .. } => {
                     self.marks[label as usize].offset = 1;
                     self.pieces.push(piece);
@@ -196,10 +225,9 @@ impl Assembler {
                 _ => next_jump = None,
             }
         }
-        let jumps = self
-            .pieces
-            .iter_mut()
-            .filter_map(|piece| if let Piece::Jump { label, .. } = piece { Some(label) } else { None });
+        let jumps = self.pieces.iter_mut().filter_map(|piece| {
+            if let Piece::Jump { label, .. } | Piece::Catch { label, .. } = piece { Some(label) } else { None }
+        });
         for label in jumps {
             *label = self.marks[*label as usize].forward;
             self.marks[*label as usize].is_used = true;
@@ -217,7 +245,7 @@ impl Assembler {
             let piece = self.pieces[index];
             match (piece, &mut self.pieces[..kept]) {
                 (Piece::Label { label, .. }, _) if !self.marks[label as usize].is_used => continue,
-                (Piece::Jump { .. }, [.., Piece::Jump { condition: None, .. } | Piece::Return | Piece::Stop]) => {
+                (Piece::Jump { .. }, [.., Piece::Jump { condition: None, .. } | Piece::Stop]) => {
                     continue;
                 }
                 (
@@ -248,7 +276,7 @@ impl Assembler {
             Piece::Label { is_aligned: true, .. } => ALIGNMENT as u32 - 1,
             Piece::Jump { .. } if is_short => 2,
             Piece::Jump { .. } => 6,
-            Piece::Return => 8,
+            Piece::Epilogue => 7,
             _ => 0,
         };
         let mut offset = 0;
@@ -267,8 +295,9 @@ impl Assembler {
         }
     }
 
-    fn write(&mut self, source: &Encoder, frame: i32) {
+    fn write(&mut self, source: &Encoder, frame: i32) -> Vec<Landing> {
         let out = &mut self.out;
+        let mut landings = Vec::new();
         let mut jumps = Vec::new();
         for (&piece, &is_short) in self.pieces.iter().zip(&self.is_short) {
             match piece {
@@ -297,13 +326,11 @@ impl Assembler {
                     }
                     jumps.push((out.bytes.len(), label, is_short));
                 }
-                Piece::Return => {
-                    if frame > 0 {
-                        out.release_stack(frame);
-                    }
-                    out.raw(&[0xc3]);
+                Piece::Catch { since_return, label, .. } => {
+                    landings.push((out.bytes.len() as u32 - u32::from(since_return), label))
                 }
-                Piece::Stop => {}
+                Piece::Epilogue if frame > 0 => out.release_stack(frame),
+                Piece::Epilogue | Piece::Stop => {}
             }
         }
         for (end, label, is_short) in jumps {
@@ -313,6 +340,8 @@ impl Assembler {
                 false => add_to_word(&mut out.bytes, end - 4, distance),
             }
         }
+        let place = |(return_address, label)| Landing { return_address, target: self.marks[label as usize].offset };
+        landings.into_iter().map(place).collect()
     }
 }
 

@@ -7,7 +7,7 @@ use super::{Machine, Thunk};
 use crate::ir::module::{Initial, Limits, Module, Segment, Sort};
 
 /// Goes up with every change to the stream, the context or the calling convention.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// For a maximum, a start function or a destination that is absent.
 const ABSENT: u32 = u32::MAX;
 
@@ -20,6 +20,10 @@ pub struct Descriptor<'a> {
     pub thunk: &'a dyn Fn(Thunk) -> u32,
     pub pool: &'a [u128],
     pub jump_targets: &'a [u32],
+    /// For unwinding: the start of each function and thunk with the size of its frame, and the return address of each
+    /// call that is caught with where it lands. Both are in rising order, and the end of the code follows the frames.
+    pub frames: &'a [[u32; 2]],
+    pub landings: &'a [[u32; 2]],
 }
 
 #[derive(Default)]
@@ -46,8 +50,8 @@ impl Stream {
         items.for_each(|item| write(self, item));
     }
 
-    fn limits(&mut self, Limits { minimum, maximum }: Limits) {
-        self.words(&[minimum, maximum.is_some().into(), maximum.unwrap_or(ABSENT)]);
+    fn limits(&mut self, Limits { minimum, maximum, is_shared }: Limits) {
+        self.words(&[minimum, maximum.is_some().into(), maximum.unwrap_or(ABSENT), is_shared.into()]);
     }
 
     /// Two words, but for bits that do not fit one.
@@ -80,16 +84,19 @@ impl Descriptor<'_> {
         out.words(&[globals, tables, signatures, functions, end].map(|offset| offset as u32));
         out.bytes(&Vec::from_iter(self.pool.iter().flat_map(|constant| constant.to_le_bytes())));
         out.list(self.jump_targets, |out, &target| out.words(&[target]));
+        out.list(self.frames, |out, frame| out.words(frame));
+        out.list(self.landings, |out, landing| out.words(landing));
         out.list(&module.signatures, |out, signature| {
-            let letters = |kinds: &[_]| kinds.iter().map(|&kind| b"iIfFvre"[kind as usize]).collect::<Vec<_>>();
+            let letters = |kinds: &[_]| kinds.iter().map(|&kind| b"iIfFvrexn"[kind as usize]).collect::<Vec<_>>();
             out.bytes(&[letters(&signature.parameters), letters(&signature.results)].join(&b':'));
         });
         out.list(0..module.functions.len() as u32, |out, index| {
             let own = index.checked_sub(module.imported_functions).map(|own| self.functions[own as usize]);
             out.words(&[module.functions[index as usize], own.unwrap_or_else(|| (self.thunk)(Thunk::Exit(index)))]);
         });
+        out.list(&module.tags, |out, &signature| out.words(&[signature]));
         let write_type = |out: &mut Stream, sort: Sort, index: u32| match sort {
-            Sort::Function => {}
+            Sort::Function | Sort::Tag => {}
             Sort::Table => {
                 out.words(&[module.tables[index as usize].0 as u32]);
                 out.limits(module.tables[index as usize].1);

@@ -6,7 +6,15 @@ use rustc_hash::FxHashSet;
 
 use crate::ir::module::{Kind, Module, Sort};
 
-pub const RUNTIME: &str = include_str!("runtime.h");
+pub const RUNTIME: &str = concat!(
+    include_str!("runtime/interface.h"),
+    include_str!("runtime/calls.h"),
+    include_str!("runtime/storage.h"),
+    include_str!("runtime/threads.h"),
+    include_str!("runtime/exceptions.h"),
+    include_str!("runtime/services.h"),
+    include_str!("runtime/instances.h"),
+);
 
 /// The C type of a kind, and its member of `shadermill_value`.
 fn c_type(kind: Kind) -> (&'static str, &'static str) {
@@ -16,7 +24,7 @@ fn c_type(kind: Kind) -> (&'static str, &'static str) {
         Kind::F32 => ("float", "f32"),
         Kind::F64 => ("double", "f64"),
         Kind::V128 => ("shadermill_v128", "v128"),
-        Kind::FuncRef | Kind::ExternRef => ("void *", "ref"),
+        Kind::FuncRef | Kind::ExternRef | Kind::ExnRef | Kind::NullExnRef => ("void *", "ref"),
     }
 }
 
@@ -55,7 +63,9 @@ pub fn header(module: &Module, prefix: &str) -> String {
                 format!("function ({}) -> ({})", names(&signature.parameters), names(&signature.results))
             }
             Sort::Table => format!("table of {}", module.tables[import.index as usize].0.name()),
+            Sort::Memory if module.memory.is_some_and(|limits| limits.is_shared) => "shared memory".to_owned(),
             Sort::Memory => "memory".to_owned(),
+            Sort::Tag => format!("tag ({})", names(module.payload(import.index))),
             Sort::Global => format!("global {}", module.globals[import.index as usize].kind.name()),
         };
         let _ = writeln!(out, " *   {} {}: {ty}", quoted(&import.module), quoted(&import.name));

@@ -36,7 +36,7 @@ bitflags! {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Opcode {
-    /// 0x66, 0xf2, 0xf3 or 0.
+    /// 0x66, 0xf2, 0xf3, [`LOCK`] or 0.
     pub prefix: u8,
     /// 1 for the escape `0f`, 2 for `0f 38`, 3 for `0f 3a`.
     pub map: u8,
@@ -96,6 +96,11 @@ impl Opcode {
         Opcode { code: self.code + steps, ..self }
     }
 
+    /// The atomic form, of an instruction on 32 or 64 bits.
+    pub const fn locked(self) -> Opcode {
+        Opcode { prefix: LOCK, ..self }
+    }
+
     const fn commutes(self) -> Opcode {
         self.with(Trait::COMMUTES)
     }
@@ -146,6 +151,8 @@ impl Condition {
     pub const GREATER_OR_EQUAL: Self = Self(13);
     pub const LESS_OR_EQUAL: Self = Self(14);
     pub const GREATER: Self = Self(15);
+    /// No flag tells this: the call just before has thrown, and the runtime takes the edge.
+    pub const THROWN: Self = Self(16);
 
     /// Itself, or else its opposite.
     pub const fn holding(self, holds: bool) -> Self {
@@ -250,7 +257,11 @@ pub const LOAD: Opcode = plain(0x8b);
 pub const STORE: Opcode = plain(0x89);
 pub const STORE_IMMEDIATE: Opcode = plain(0xc7).with(Trait::IMMEDIATE);
 pub const LEA: Opcode = plain(0x8d).with(Trait::REMOVABLE);
+pub const LOCK: u8 = 0xf0;
 pub const XCHG: Opcode = plain(0x87);
+pub const XADD: Opcode = escaped(0xc1);
+pub const CMPXCHG: Opcode = escaped(0xb1);
+pub const CMPXCHG8B: Opcode = escaped(0xc7).digit(1);
 pub const MOVZX_8: Opcode = escaped(0xb6).with(Trait::BYTE_RM);
 pub const MOVZX_16: Opcode = escaped(0xb7);
 pub const MOVSX_8: Opcode = escaped(0xbe).with(Trait::BYTE_RM);
@@ -359,6 +370,8 @@ pub const PMULHRSW: Opcode = sse_38(0x0b).commutes();
 pub const PMULLD: Opcode = sse_38(0x40).commutes();
 pub const PMULUDQ: Opcode = sse(0x66, 0xf4).commutes();
 pub const PMADDWD: Opcode = sse(0x66, 0xf5).commutes();
+/// Unsigned bytes with signed ones.
+pub const PMADDUBSW: Opcode = sse_38(0x04);
 pub const PMOVMSKB: Opcode = sse(0x66, 0xd7).with(Trait::NO_MEMORY);
 pub const PSHUFB: Opcode = sse_38(0x00);
 pub const PSHUFD: Opcode = sse(0x66, 0x70).byte_immediate();

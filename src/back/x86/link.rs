@@ -58,6 +58,8 @@ pub fn link(machine: Machine, module: &Module, thunks: &[Thunk], functions: &[Fu
     let (own, thunk_starts) = starts.split_at(functions.len() - thunks.len());
     let targets_offset = layout.end + pool.len() as i32 * CELL_BYTES;
     let mut jump_targets = Vec::new();
+    let mut frames = Vec::with_capacity(functions.len());
+    let mut landings = Vec::new();
     for (function, &start) in functions.iter().zip(&starts) {
         for &Fixup { offset, target } in &function.fixups {
             let place = (start + offset) as usize;
@@ -73,11 +75,23 @@ pub fn link(machine: Machine, module: &Module, thunks: &[Thunk], functions: &[Fu
             };
             add_to_word(&mut code, place, word);
         }
+        frames.push([start, function.figures.frame_size]);
+        landings.extend(function.landings.iter().map(|it| [start + it.return_address, start + it.target]));
         jump_targets.extend(function.jump_targets.iter().map(|offset| start + offset));
     }
+    frames.push([code.len() as u32, 0]);
     let thunk = |thunk: Thunk| thunk_starts[thunks.binary_search(&thunk).expect("the module needs it")];
-    let descriptor =
-        Descriptor { machine, module, layout, functions: own, thunk: &thunk, pool: &pool, jump_targets: &jump_targets };
+    let descriptor = Descriptor {
+        machine,
+        module,
+        layout,
+        functions: own,
+        thunk: &thunk,
+        pool: &pool,
+        jump_targets: &jump_targets,
+        frames: &frames,
+        landings: &landings,
+    };
     Ok(Image { machine, descriptor: descriptor.write(), code, symbols })
 }
 
@@ -106,7 +120,7 @@ fn stubs(machine: Machine) -> (Encoder, Vec<(String, Range<usize>)>) {
         }
         out.emit_digit(Alu::And.immediate().wide(is_64), Rm::Register(SP), -CELL_BYTES);
         out.integer(SI, Helper::Trap as u64, false);
-        out.integer(DX, cause as u64 + 1, false);
+        out.integer(DX, cause.status().into(), false);
         if is_64 {
             out.load(DI, Rm::Register(machine.context()));
         } else {

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::abi::Physical;
 use super::isa::{Condition, Opcode};
-use crate::ir::module::Trap;
+use crate::ir::module::{Trap, Update};
 
 /// A virtual register. One of 32 bits has zeros above them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,9 +52,9 @@ pub enum Base {
     /// The register that holds the base of linear memory.
     Memory,
     Context,
-    /// The arguments of a call that is about to be made.
+    /// The results of a call that this one makes.
     Outgoing,
-    /// The arguments of this call.
+    /// The results of this call.
     Incoming,
     /// The bytes of the frame that selection uses.
     Frame,
@@ -124,6 +124,7 @@ pub enum Shape {
     Receive(Physical),
     /// The immediate is an index into `MachineProgram::calls`, here and in the next.
     Call,
+    /// Leaves the function: for its caller, or by a tail call.
     Return,
     /// The immediate is the label.
     Label,
@@ -187,12 +188,15 @@ pub struct Edge {
 #[derive(Clone, Copy, Debug)]
 pub enum Callee {
     Function(u32),
+    /// A function that may come back from another instance, by its tail calls.
+    TailCaller(u32),
     /// The record that `ax` points to, which may be another instance's.
     Record,
     /// The runtime's one entry point.
     Runtime,
-    /// A `Return`.
     Caller,
+    /// No call, but a `cmpxchg` on so many bytes at `si`, which wants its registers as a call does.
+    Atomic(Update, u8),
 }
 
 #[derive(Clone, Debug)]
@@ -231,6 +235,9 @@ pub struct MachineProgram {
     pub outgoing_bytes: i32,
     pub frame_bytes: i32,
     pub loops: u32,
+    pub has_calls: bool,
+    /// Whether an edge is taken when a call throws.
+    pub catches: bool,
 }
 
 #[inline]
@@ -254,6 +261,8 @@ impl MachineProgram {
         self.outgoing_bytes = 0;
         self.frame_bytes = 0;
         self.loops = 0;
+        self.has_calls = false;
+        self.catches = false;
     }
 
     /// The text form, for reading.

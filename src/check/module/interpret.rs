@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::store::span;
 use super::{Interpreter, Stop};
-use crate::ir::module::{Cause, Cell, Indirect, Linear, Region, Simd, Trap, VectorOp};
+use crate::ir::module::{Cause, Cell, Indirect, Linear, Region, Request, Service, Simd, Trap, Update, VectorOp};
 use crate::ir::{Code, Denormals, Op, Properties, Value, evaluate, float, sign_extend, simd};
 
 /// Calls recurse on the thread's own stack.
@@ -19,6 +19,13 @@ struct Frame<'a> {
     cells: FxHashMap<u32, u128>,
     /// Those of the latest call.
     results: Vec<u128>,
+    has_thrown: bool,
+}
+
+/// How a function's own code ends.
+enum Exit {
+    Return(Vec<u128>),
+    TailCall { callee: usize, arguments: Vec<u128> },
 }
 
 impl Frame<'_> {
@@ -57,26 +64,42 @@ impl Frame<'_> {
     }
 }
 
+fn is_caught(function: &Code, call: Value) -> bool {
+    let mut later = (call.0 + 1..function.end().0).map(|index| function.op(Value(index)));
+    later.find(|&op| op != Op::Result && !op.is(Properties::FLOATING)) == Some(Op::Thrown)
+}
+
 impl Interpreter {
     pub(super) fn call(&mut self, callee: usize, arguments: &[u128]) -> Result<Vec<u128>, Stop> {
         if self.depth == MAX_DEPTH {
             return Err(Stop::Trap(Trap::Stack));
         }
+        self.depth += 1;
+        let mut exit = self.enter(callee, arguments);
+        let results = loop {
+            match exit {
+                Ok(Exit::TailCall { callee, arguments }) => exit = self.enter(callee, &arguments),
+                Ok(Exit::Return(results)) => break Ok(results),
+                Err(stop) => break Err(stop),
+            }
+        };
+        self.depth -= 1;
+        results
+    }
+
+    fn enter(&mut self, callee: usize, arguments: &[u128]) -> Result<Exit, Stop> {
         let (instance, index) = self.functions[callee];
         let program = self.instances[instance].program.clone();
         let defined = (index - program.module.imported_functions) as usize;
         let function = &program.functions[defined];
         self.executed[instance][defined].resize(function.len(), false);
         let values = vec![0; function.len()];
-        let mut frame =
-            Frame { function, instance, arguments, values, cells: FxHashMap::default(), results: Vec::new() };
-        self.depth += 1;
-        let results = self.run(&mut frame, defined);
-        self.depth -= 1;
-        results
+        let cells = FxHashMap::default();
+        let mut frame = Frame { function, instance, arguments, values, cells, results: Vec::new(), has_thrown: false };
+        self.run(&mut frame, defined)
     }
 
-    fn run(&mut self, frame: &mut Frame, defined: usize) -> Result<Vec<u128>, Stop> {
+    fn run(&mut self, frame: &mut Frame, defined: usize) -> Result<Exit, Stop> {
         let function = frame.function;
         let mut cursor = Value(0);
         while cursor < function.end() {
@@ -87,12 +110,19 @@ impl Interpreter {
                     cursor = frame.follow(cursor);
                     continue;
                 }
-                Op::Phi | Op::Const | Op::Undef | Op::Progress => {}
-                Op::Return => return Ok(frame.operands(cursor)),
+                Op::Phi | Op::Const | Op::Undef | Op::Progress | Op::Fence => {}
+                Op::Return => return Ok(Exit::Return(frame.operands(cursor))),
+                Op::TailCall | Op::TailCallIndirect => {
+                    let mut arguments = frame.operands(cursor);
+                    let callee = self.callee(frame, cursor, &mut arguments)?;
+                    return Ok(Exit::TailCall { callee, arguments });
+                }
                 Op::Call | Op::CallIndirect => {
                     let mut arguments = frame.operands(cursor);
                     let callee = self.callee(frame, cursor, &mut arguments)?;
-                    frame.results = self.call(callee, &arguments)?;
+                    let results = self.call(callee, &arguments);
+                    frame.has_thrown = results == Err(Stop::Exception) && is_caught(function, cursor);
+                    frame.results = if frame.has_thrown { Vec::new() } else { results? };
                     frame.values[cursor.index()] = frame.results.first().copied().unwrap_or_default();
                 }
                 _ => frame.values[cursor.index()] = self.instruction(frame, cursor)?,
@@ -103,7 +133,7 @@ impl Interpreter {
     }
 
     fn callee(&mut self, frame: &Frame, call: Value, arguments: &mut Vec<u128>) -> Result<usize, Stop> {
-        if frame.function.op(call) == Op::Call {
+        if matches!(frame.function.op(call), Op::Call | Op::TailCall) {
             return Ok(self.instances[frame.instance].functions[frame.function.immediate(call) as usize]);
         }
         let Indirect { signature, table } = frame.function.fields(call);
@@ -114,6 +144,24 @@ impl Interpreter {
         let (module, index) = self.module_of(callee);
         let expected = &self.instances[frame.instance].program.module.signatures[signature as usize];
         if module.signature(index) == expected { Ok(callee) } else { Err(Stop::Trap(Trap::Signature)) }
+    }
+
+    fn atomic(&mut self, instance: usize, access: Linear, [address, a, b]: [u128; 3]) -> Result<u128, Stop> {
+        let memory = self.memory(instance);
+        let range = span(address + u128::from(access.offset), access.bytes.into(), memory.len(), Trap::Memory)?;
+        let bytes = &mut memory[range];
+        let old = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
+        let new = match access.update {
+            Update::Store | Update::Exchange => a,
+            Update::Add => old + a,
+            Update::And => old & a,
+            Update::Or => old | a,
+            Update::Xor => old ^ a,
+            Update::CompareExchange if *bytes == a.to_le_bytes()[..bytes.len()] => b,
+            Update::CompareExchange | Update::Load => old,
+        };
+        bytes.copy_from_slice(&new.to_le_bytes()[..access.bytes.into()]);
+        Ok(old)
     }
 
     #[inline(never)]
@@ -127,9 +175,16 @@ impl Interpreter {
         let Cell { index, region, .. } = function.fields(value);
         Ok(match op {
             Op::Parameter => frame.arguments[index as usize],
+            Op::Result if frame.has_thrown => 0,
             Op::Result => frame.results[immediate as usize],
+            Op::Thrown => std::mem::take(&mut frame.has_thrown).into(),
             Op::Trap if a != 0 => return Err(Stop::Trap(function.fields::<Cause>(value).cause)),
             Op::Trap => 0,
+            Op::Service if function.fields::<Request>(value).name as u8 >= Service::Throw as u8 => {
+                frame.results = self.serve_exceptions(frame.instance, function.fields(value), frame.operands(value))?;
+                frame.results.first().copied().unwrap_or_default()
+            }
+            Op::LinearAtomic => self.atomic(frame.instance, function.fields(value), [a, b, c])?,
             Op::Service => self.serve(frame.instance, function.fields(value), [a, b, c])?,
             Op::Switch => frame.get(operands[(a as usize + 1).min(operands.len() - 1)]),
             Op::Case => (a == u128::from(immediate)).into(),

@@ -1,5 +1,6 @@
 //! Runs WebAssembly modules: their IR on an interpreter, and their machine code in a child process.
 
+mod exceptions;
 mod interpret;
 mod native;
 pub mod script;
@@ -30,6 +31,8 @@ pub struct ModuleProgram {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stop {
     Trap(Trap),
+    /// An exception that nothing has caught.
+    Exception,
     UnknownImport,
     IncompatibleImport,
     /// The engine is out of something, which says nothing about the module.
@@ -42,6 +45,7 @@ impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Stop::Trap(trap) => f.write_str(trap.message()),
+            Stop::Exception => f.write_str("uncaught exception"),
             Stop::UnknownImport => f.write_str("unknown import"),
             Stop::IncompatibleImport => f.write_str("incompatible import type"),
             Stop::Lacks(what) => write!(f, "it needs {what}"),

@@ -92,7 +92,10 @@ impl Native {
         // The statuses are those of `shadermill_status`.
         match exchange() {
             Ok((0, bytes)) => Ok(bytes),
-            Ok((status @ 1..=10, _)) => Err(Stop::Trap(Trap::ALL[status - 1])),
+            Ok((status, _)) if let Some(&trap) = Trap::ALL.iter().find(|trap| trap.status() as usize == status) => {
+                Err(Stop::Trap(trap))
+            }
+            Ok((19, _)) => Err(Stop::Exception),
             Ok((12, _)) => Err(Stop::UnknownImport),
             Ok((13, _)) => Err(Stop::IncompatibleImport),
             Ok((14, _)) => Err(Stop::Lacks("more memory")),
@@ -100,6 +103,9 @@ impl Native {
             Err(_) => Err(Stop::Crash(match self.child.wait() {
                 Ok(status) if status.signal() == Some(rustix::process::Signal::XCPU.as_raw()) => {
                     format!("a call took over {SECONDS} s")
+                }
+                Ok(status) if status.signal() == Some(rustix::process::Signal::ALARM.as_raw()) => {
+                    "a call waited for another thread, and there is none".to_owned()
                 }
                 Ok(status) => status.to_string(),
                 Err(error) => error.to_string(),

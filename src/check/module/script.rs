@@ -23,6 +23,9 @@ const SPECTEST: &str = r#"(module
   (global (export "global_f32") f32 (f32.const 666.6)) (global (export "global_f64") f64 (f64.const 666.6))
   (table (export "table") 10 20 funcref) (memory (export "memory") 1 2))"#;
 
+/// A module has one memory, so those that import `spectest`'s shared one get this in place of the other.
+const SHARED_MEMORY: [&str; 2] = [r#"(export "memory") 1 2"#, r#"(export "shared_memory") 1 2 shared"#];
+
 /// An assertion, or another command that did not succeed.
 pub struct Assertion {
     pub line: usize,
@@ -57,6 +60,8 @@ struct Runner<'a> {
     /// Each module with its name, or what kept it from being instantiated.
     modules: Vec<(Option<String>, Result<Instance, Fault>)>,
     registry: Vec<(String, usize)>,
+    /// The `spectest` with the shared memory.
+    shared_spectest: usize,
     /// The names that skipped modules were registered by, with the reason.
     missing: Vec<(String, Fault)>,
 }
@@ -81,7 +86,7 @@ fn failed(message: String) -> Refusal {
 }
 
 fn later_proposal() -> Refusal {
-    Refusal::Script(Fault::Skipped("the command belongs to a later proposal".to_owned()))
+    Refusal::Script(Fault::Skipped("the command needs threads in the script, or a later proposal".to_owned()))
 }
 
 /// Fails if the script cannot be read.
@@ -94,9 +99,12 @@ pub fn run(
     lexer.allow_confusing_unicode(true);
     let buffer = ParseBuffer::new_with_lexer(lexer).map_err(|error| wasm::text_error(&error, text))?;
     let script = parser::parse::<Wast>(&buffer).map_err(|error| wasm::text_error(&error, text))?;
-    let spectest = engine.instantiate(&compile(&wasm::assemble(SPECTEST)?)?, &[]);
-    let registry = vec![("spectest".to_owned(), spectest.map_err(|stop| Error::unsupported(stop.to_string()))?)];
-    let mut runner = Runner { engine, compile, modules: Vec::new(), registry, missing: Vec::new() };
+    let mut spectest = |text: &str| {
+        engine.instantiate(&compile(&wasm::assemble(text)?)?, &[]).map_err(|stop| Error::unsupported(stop.to_string()))
+    };
+    let registry = vec![("spectest".to_owned(), spectest(SPECTEST)?)];
+    let shared_spectest = spectest(&SPECTEST.replace(SHARED_MEMORY[0], SHARED_MEMORY[1]))?;
+    let mut runner = Runner { engine, compile, modules: Vec::new(), registry, shared_spectest, missing: Vec::new() };
     let mut assertions = Vec::new();
     let mut line = 1;
     let mut counted = 0;
@@ -158,6 +166,9 @@ impl Runner<'_> {
             WastDirective::AssertUnlinkable { module, message, .. } => {
                 expect_stop(self.execute(WastExecute::Wat(module)), message)
             }
+            WastDirective::AssertException { exec, .. } => {
+                expect_stop(self.execute(exec), &Stop::Exception.to_string())
+            }
             // Whatever needs a later proposal is not valid in this version.
             WastDirective::AssertMalformed { module, message, .. }
             | WastDirective::AssertInvalid { module, message, .. } => match self.compile(module) {
@@ -182,7 +193,11 @@ impl Runner<'_> {
         }
         // Through any other import, it may hand out references to its functions.
         let is_kept = imports.iter().any(|import| import.sort == Sort::Table || import.module != "spectest");
-        let number = self.engine.instantiate(&program, &self.registry).map_err(Refusal::Engine)?;
+        let mut registry = self.registry.clone();
+        if imports.iter().any(|import| import.module == "spectest" && import.name == "shared_memory") {
+            registry[0].1 = self.shared_spectest;
+        }
+        let number = self.engine.instantiate(&program, &registry).map_err(Refusal::Engine)?;
         Ok(Instance { number, program, is_kept })
     }
 
@@ -232,12 +247,12 @@ impl Runner<'_> {
 fn expect_stop(result: Result<Vec<(Kind, u128)>, Refusal>, message: &str) -> Result<(), Refusal> {
     match result {
         // A script may give a message's first words, or add an index to it.
-        Err(Refusal::Engine(stop @ (Stop::Trap(_) | Stop::UnknownImport | Stop::IncompatibleImport))) => {
-            match stop.to_string() {
-                own if own.starts_with(message) || message.starts_with(&own) => Ok(()),
-                own => Err(failed(format!("expected `{message}`, and got `{own}`"))),
-            }
-        }
+        Err(Refusal::Engine(
+            stop @ (Stop::Trap(_) | Stop::Exception | Stop::UnknownImport | Stop::IncompatibleImport),
+        )) => match stop.to_string() {
+            own if own.starts_with(message) || message.starts_with(&own) => Ok(()),
+            own => Err(failed(format!("expected `{message}`, and got `{own}`"))),
+        },
         Err(refusal) => Err(refusal),
         Ok(results) => Err(failed(format!("expected `{message}`, and got {}", describe(&results)))),
     }
@@ -259,6 +274,7 @@ fn argument(argument: &WastArg) -> Option<(Kind, u128)> {
         WastArg::Core(WastArgCore::RefNull(HeapType::Abstract { ty: AbstractHeapType::Func, .. })) => {
             (Kind::FuncRef, 0)
         }
+        WastArg::Core(WastArgCore::RefNull(HeapType::Abstract { ty: AbstractHeapType::Exn, .. })) => (Kind::ExnRef, 0),
         WastArg::Core(WastArgCore::RefNull(_)) => (Kind::ExternRef, 0),
         WastArg::Core(WastArgCore::RefExtern(number)) => (Kind::ExternRef, u128::from(*number) + 1),
         _ => return None,
@@ -294,7 +310,7 @@ fn is_match(kind: Kind, found: u128, expected: &WastRetCore) -> bool {
                 (0..).zip(lanes).all(|(at, lane)| is_float_match(found >> (64 * at), 64, lane, |it| it.bits))
             }
         },
-        (Kind::FuncRef | Kind::ExternRef, WastRetCore::RefNull(_)) => found == 0,
+        (_, WastRetCore::RefNull(_)) if kind.is_reference() => found == 0,
         (Kind::ExternRef, WastRetCore::RefExtern(Some(number))) => found == u128::from(*number) + 1,
         (Kind::ExternRef, WastRetCore::RefExtern(None)) | (Kind::FuncRef, WastRetCore::RefFunc(_)) => found != 0,
         (_, WastRetCore::Either(choices)) => choices.iter().any(|choice| is_match(kind, found, choice)),

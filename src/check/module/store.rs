@@ -3,16 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::exceptions::{Exceptions, Tag};
 use super::{Engine, MEMORY_BYTES, ModuleProgram, Stop};
 use crate::ir::module::{Initial, Kind, Limits, Module, PAGE_BYTES, Request, Service, Sort, Trap};
 
 /// As in the runtime.
 const MAX_ELEMENTS: u32 = 10_000_000;
 
-/// The contents of a memory or a table, and the most pages or elements that it may have.
+/// The contents of a memory or a table, and how it was declared.
 struct Growing<T> {
     items: Vec<T>,
-    maximum: Option<u32>,
+    limits: Limits,
 }
 
 /// Each list holds indices into the interpreter's.
@@ -22,6 +23,7 @@ pub(super) struct Instance {
     pub tables: Vec<usize>,
     pub memory: usize,
     pub globals: Vec<usize>,
+    pub tags: Vec<Tag>,
     elements: Vec<Vec<u128>>,
     is_data_dropped: Vec<bool>,
 }
@@ -41,6 +43,7 @@ pub struct Interpreter {
     pub(super) functions: Vec<(usize, u32)>,
     pub(super) globals: Vec<(u128, Kind, bool)>,
     pub(super) depth: u32,
+    pub(super) exceptions: Exceptions,
     memories: Vec<Growing<u8>>,
     tables: Vec<(Kind, Growing<u128>)>,
 }
@@ -53,7 +56,7 @@ impl<T: Clone> Growing<T> {
     /// In units of `unit` items. Gives the old size, or -1.
     fn grow(&mut self, count: u128, unit: u64, most: u64, item: T) -> u128 {
         let old = self.items.len() as u128 / u128::from(unit);
-        if old + count > u128::from(self.maximum.map_or(most, |maximum| most.min(maximum.into()))) {
+        if old + count > u128::from(self.limits.maximum.map_or(most, |maximum| most.min(maximum.into()))) {
             return u32::MAX.into();
         }
         self.items.resize((old + count) as usize * unit as usize, item);
@@ -62,7 +65,8 @@ impl<T: Clone> Growing<T> {
 
     fn satisfies(&self, unit: u64, wanted: Limits) -> bool {
         self.items.len() as u64 / unit >= wanted.minimum.into()
-            && wanted.maximum.is_none_or(|most| self.maximum.is_some_and(|own| own <= most))
+            && wanted.is_shared == self.limits.is_shared
+            && wanted.maximum.is_none_or(|most| self.limits.maximum.is_some_and(|own| own <= most))
     }
 }
 
@@ -116,6 +120,10 @@ impl Interpreter {
                     instance.memory = from.memory;
                     module.memory.is_some_and(|limits| self.memories[from.memory].satisfies(PAGE_BYTES, limits))
                 }
+                Sort::Tag => {
+                    instance.tags.push(from.tags[index]);
+                    from.program.module.payload(export.index) == module.payload(import.index)
+                }
                 Sort::Global => {
                     instance.globals.push(from.globals[index]);
                     let (_, kind, is_mutable) = self.globals[from.globals[index]];
@@ -136,15 +144,17 @@ impl Interpreter {
             instance.functions.push(self.functions.len());
             self.functions.push((self.instances.len(), index));
         }
-        for &(kind, Limits { minimum, maximum }) in &module.tables[instance.tables.len()..] {
+        let own_tags = instance.tags.len()..module.tags.len();
+        instance.tags.extend(own_tags.map(|index| Tag { instance: self.instances.len(), index }));
+        for &(kind, limits @ Limits { minimum, .. }) in &module.tables[instance.tables.len()..] {
             (minimum <= MAX_ELEMENTS).then_some(()).ok_or(Stop::Lacks("more memory"))?;
             instance.tables.push(self.tables.len());
-            self.tables.push((kind, Growing { items: vec![0; minimum as usize], maximum }));
+            self.tables.push((kind, Growing { items: vec![0; minimum as usize], limits }));
         }
-        if let Some(Limits { minimum, maximum }) = module.memory.filter(|_| instance.memory == usize::MAX) {
+        if let Some(limits @ Limits { minimum, .. }) = module.memory.filter(|_| instance.memory == usize::MAX) {
             let bytes = Some(u64::from(minimum) * PAGE_BYTES).filter(|&bytes| bytes <= MEMORY_BYTES);
             instance.memory = self.memories.len();
-            self.memories.push(Growing { items: vec![0; bytes.ok_or(Stop::Lacks("more memory"))? as usize], maximum });
+            self.memories.push(Growing { items: vec![0; bytes.ok_or(Stop::Lacks("more memory"))? as usize], limits });
         }
         for (global, initial) in module.globals.iter().filter_map(|global| Some((global, global.initial?))) {
             self.globals.push((self.initial(instance, initial), global.kind, global.is_mutable));
@@ -206,7 +216,20 @@ impl Interpreter {
                 let range = in_table(table, a, c)?;
                 table[range].copy_from_slice(&items);
             }
-            Service::Host => unreachable!("only thunks call the host"),
+            // There is one thread, so there is none to wake, and a wait lasts for all its time.
+            Service::Notify => drop(in_memory(a, 4)?),
+            Service::Wait => {
+                let memory = &self.memories[own.memory];
+                let found = &memory.items[in_memory(a, first.into())?];
+                if !memory.limits.is_shared {
+                    return Err(Stop::Trap(Trap::Unshared));
+                } else if *found != b.to_le_bytes()[..found.len()] {
+                    return Ok(1);
+                }
+                self.fuel = self.fuel.checked_sub(c as u64).ok_or(Stop::Lacks("another thread"))?;
+                return Ok(2);
+            }
+            _ => unreachable!("only thunks call the host, and `exceptions` has the rest"),
         }
         Ok(0)
     }
@@ -222,6 +245,7 @@ impl Engine for Interpreter {
             tables: Vec::new(),
             memory: usize::MAX,
             globals: Vec::new(),
+            tags: Vec::new(),
             elements: Vec::new(),
             is_data_dropped: vec![false; module.data.len()],
         };

@@ -3,7 +3,7 @@
 //! The interpreter goes first. A call that it cannot finish is not made natively, and both sides start afresh.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
+
 use std::sync::Arc;
 
 use super::script::describe;
@@ -30,11 +30,16 @@ pub struct Comparison {
 /// For each module that is imported from, the text of one that stands in for it. Its functions give zeros.
 pub fn stubs(module: &Module) -> BTreeMap<String, String> {
     let mut fields = BTreeMap::<_, BTreeMap<_, _>>::new();
-    let limits =
-        |Limits { minimum, maximum }| format!("{minimum} {}", maximum.map_or(String::new(), |most| most.to_string()));
+    let limits = |Limits { minimum, maximum, is_shared }| {
+        let maximum = maximum.map_or(String::new(), |most| most.to_string());
+        format!("{minimum} {maximum}{}", if is_shared { " shared" } else { "" })
+    };
+    let list =
+        |word: &str, kinds: &[Kind]| String::from_iter(kinds.iter().map(|kind| format!("({word} {})", kind.name())));
     let zero = |kind: Kind| match kind {
         Kind::V128 => "(v128.const i64x2 0 0)".to_owned(),
-        Kind::FuncRef | Kind::ExternRef => format!("(ref.null {})", kind.name().trim_end_matches("ref")),
+        Kind::NullExnRef => "(ref.null noexn)".to_owned(),
+        _ if kind.is_reference() => format!("(ref.null {})", kind.name().trim_end_matches("ref")),
         _ => format!("({}.const 0)", kind.name()),
     };
     for import in &module.imports {
@@ -42,15 +47,14 @@ pub fn stubs(module: &Module) -> BTreeMap<String, String> {
         let (word, rest) = match import.sort {
             Sort::Function => {
                 let signature = module.signature(import.index);
-                let mut text = String::new();
-                signature.parameters.iter().for_each(|kind| _ = write!(text, "(param {})", kind.name()));
-                signature.results.iter().for_each(|kind| _ = write!(text, "(result {})", kind.name()));
+                let text = list("param", &signature.parameters) + &list("result", &signature.results);
                 ("func", signature.results.iter().fold(text, |text, &kind| text + &zero(kind)))
             }
             Sort::Table => {
                 let (kind, size) = module.tables[import.index as usize];
                 ("table", format!("{} {}", limits(size), kind.name()))
             }
+            Sort::Tag => ("tag", list("param", module.payload(import.index))),
             Sort::Memory => ("memory", module.memory.map(limits).unwrap_or_default()),
             Sort::Global => {
                 let kind = module.globals[import.index as usize].kind;
@@ -76,7 +80,7 @@ pub fn stubs(module: &Module) -> BTreeMap<String, String> {
 fn draw(random: &mut fastrand::Rng, kind: Kind) -> u128 {
     let ty = kind.ty();
     let bits = match (kind, random.u8(..8)) {
-        (Kind::FuncRef | Kind::ExternRef, _) => 0,
+        _ if kind.is_reference() => 0,
         (Kind::V128, choice) => {
             let lane = [Kind::I32, Kind::I64, Kind::F32, Kind::F64][usize::from(choice % 4)];
             return (0..128).step_by(lane.ty().bits.into()).map(|shift| draw(random, lane) << shift).sum();
@@ -102,7 +106,7 @@ type Outcome = Result<Vec<u128>, Stop>;
 fn are_same(kinds: &[Kind], expected: &Outcome, found: &Outcome) -> bool {
     let (Ok(expected), Ok(found)) = (expected, found) else { return expected == found };
     kinds.iter().zip(expected.iter().zip(found)).all(|(kind, (&expected, &found))| match kind {
-        Kind::FuncRef => (expected == 0) == (found == 0),
+        Kind::FuncRef | Kind::ExnRef => (expected == 0) == (found == 0),
         Kind::F32 | Kind::F64 if expected != found => {
             [expected, found].iter().all(|&bits| float::decode(bits as u64, kind.ty().bits).is_nan())
         }

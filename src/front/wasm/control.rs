@@ -7,38 +7,44 @@
 use wasmparser::{BlockType, BrTable, Operator};
 
 use super::function::Translator;
-use crate::ir::module::Trap;
+use super::locals::Role;
+use crate::ir::module::{Indirect, Trap};
 use crate::ir::{Bits, Hint, Label, Op, Type, Value};
 
 /// An open construct. The *row* of an edge holds some locals, and then the top of the stack.
 #[derive(Clone, Copy)]
 pub(super) struct Frame {
     /// The height of the stack below its parameters.
-    height: usize,
+    pub height: usize,
     /// The block that a branch to it leaves, and that edge's row.
     label: Option<Label>,
     at_label: Row,
     at_end: Row,
-    shape: Shape,
+    pub shape: Shape,
+    /// Which of the reader's handlers gets an exception from here.
+    pub handler: Option<u32>,
     /// What is live at the head of this loop, or of any around it.
-    live_in_loops: Bits,
+    pub live_in_loops: Bits,
     /// While a `br_table` is read, the number of its case that leads here.
     case: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
-struct Row {
-    locals: Bits,
-    values: usize,
+pub(super) struct Row {
+    pub locals: Bits,
+    pub values: usize,
 }
 
 #[derive(Clone, Copy)]
-enum Shape {
+pub(super) enum Shape {
     Plain,
     /// In the first arm, with the locals that it may assign and where their old values are saved.
     Then(Bits, usize),
     Else,
     Loop(Label),
+    /// In the body of a `try` or a `try_table`, which is this construct of the survey.
+    Try(usize),
+    Clause(super::exceptions::OpenClause),
 }
 
 impl Translator<'_> {
@@ -53,6 +59,7 @@ impl Translator<'_> {
             at_end: row,
             shape: Shape::Plain,
             live_in_loops: Bits::default(),
+            handler: None,
             case: None,
         });
         self.opened = 1;
@@ -60,16 +67,40 @@ impl Translator<'_> {
         let mut skipped = 0;
         for operator in &operators[..operators.len() - 1] {
             match *operator {
-                Operator::End if skipped > 0 => skipped -= 1,
-                Operator::End => self.close(),
+                Operator::End | Operator::Delegate { .. } if skipped > 0 => skipped -= 1,
+                Operator::End | Operator::Delegate { .. } => self.close(operators),
+                Operator::Catch { tag_index } if skipped == 0 => self.start_clause(Some(tag_index)),
+                Operator::CatchAll if skipped == 0 => self.start_clause(None),
                 Operator::Else if skipped == 0 => self.start_else(),
                 _ if !self.builder.is_reachable() => {
-                    if let Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } = operator {
+                    if let Operator::Block { .. }
+                    | Operator::Loop { .. }
+                    | Operator::If { .. }
+                    | Operator::Try { .. }
+                    | Operator::TryTable { .. } = operator
+                    {
                         skipped += 1;
                         self.opened += 1;
                     }
                 }
-                Operator::Block { blockty } | Operator::Loop { blockty } => self.open(blockty, None),
+                Operator::Block { blockty } | Operator::Loop { blockty } | Operator::Try { blockty } => {
+                    self.open(blockty, None)
+                }
+                Operator::TryTable { ref try_table } => self.open(try_table.ty, None),
+                Operator::Throw { tag_index } => self.throw(tag_index),
+                Operator::ThrowRef => self.throw_reference(),
+                Operator::Rethrow { relative_depth } => self.rethrow(self.target(relative_depth)),
+                Operator::ReturnCall { function_index } => {
+                    self.call_function(Op::TailCall, function_index);
+                    self.stop();
+                }
+                Operator::ReturnCallIndirect { type_index, table_index } => {
+                    self.call_through_table(
+                        Op::TailCallIndirect,
+                        Indirect { signature: type_index, table: table_index },
+                    );
+                    self.stop();
+                }
                 Operator::If { blockty } => {
                     let condition = self.pop_condition();
                     self.open(blockty, Some(condition));
@@ -81,7 +112,7 @@ impl Translator<'_> {
                 Operator::Unreachable => {
                     let always = self.builder.constant(Type::BOOL, 1);
                     self.trap_if(always, Trap::Unreachable);
-                    self.builder.break_to(label, &[]);
+                    self.stop();
                 }
                 _ => self.operator(operator),
             }
@@ -92,12 +123,17 @@ impl Translator<'_> {
         self.builder.end(&[]);
     }
 
-    fn target(&self, depth: u32) -> usize {
+    /// Follows an instruction after which the function does not go on.
+    pub fn stop(&mut self) {
+        self.builder.break_to(self.state.frames[0].label.expect("the function has one"), &[]);
+    }
+
+    pub fn target(&self, depth: u32) -> usize {
         self.state.frames.len() - 1 - depth as usize
     }
 
     /// Makes the row of an edge from here, if here can be reached.
-    fn gather(&mut self, row: Row) {
+    pub fn gather(&mut self, row: Row) {
         self.state.row.clear();
         if !self.builder.is_reachable() {
             return;
@@ -112,7 +148,7 @@ impl Translator<'_> {
     }
 
     /// Takes the locals and the top of the stack from a row.
-    fn scatter(&mut self, height: usize, row: Row, values: &[Value]) {
+    pub fn scatter(&mut self, height: usize, row: Row, values: &[Value]) {
         let state = &mut *self.state;
         let mut values = values.iter().copied();
         for (number, value) in row.locals.iter().zip(&mut values) {
@@ -123,7 +159,7 @@ impl Translator<'_> {
     }
 
     /// Closes the builder's innermost construct.
-    fn merge(&mut self, height: usize, into_end: Row, out: Row) {
+    pub fn merge(&mut self, height: usize, into_end: Row, out: Row) {
         self.gather(into_end);
         let merged = self.builder.end(&self.state.row);
         self.scatter(height, out, &merged);
@@ -141,13 +177,22 @@ impl Translator<'_> {
         self.count_passed(parameters);
         let construct = self.state.survey.constructs[self.opened];
         self.opened += 1;
-        let live_in_loops = self.state.frames[self.target(0)].live_in_loops;
+        let Frame { live_in_loops, handler, .. } = self.state.frames[self.target(0)];
         let at_end = Row { locals: construct.assigned & (construct.live_after | live_in_loops), values: results };
         let height = self.state.stack.len() - parameters;
-        let mut frame =
-            Frame { height, label: None, at_label: at_end, at_end, shape: Shape::Plain, live_in_loops, case: None };
-        let mut needs_block = construct.branches > 0;
-        if construct.is_loop && needs_block {
+        let mut frame = Frame {
+            height,
+            label: None,
+            at_label: at_end,
+            at_end,
+            shape: Shape::Plain,
+            handler,
+            live_in_loops,
+            case: None,
+        };
+        let catches = matches!(construct.role, Role::Try(_) | Role::Table(_));
+        let mut needs_block = construct.branches > 0 || catches;
+        if construct.role == Role::Loop && needs_block {
             frame.live_in_loops |= construct.live_before;
             frame.at_label = Row { locals: construct.assigned & frame.live_in_loops, values: parameters };
             self.gather(frame.at_label);
@@ -161,12 +206,31 @@ impl Translator<'_> {
         frame.label = needs_block.then(|| self.builder.begin_block());
         if let Some(condition) = condition {
             self.builder.begin_if(condition, Hint::None);
-            let state = &mut *self.state;
-            frame.shape = Shape::Then(construct.assigned, state.saved.len());
-            state.saved.extend(construct.assigned.iter().map(|it| state.locals[state.survey.tracked[it] as usize]));
-            state.saved.extend_from_slice(&state.stack[height..]);
+            frame.shape = Shape::Then(construct.assigned, self.save(construct.assigned));
+            self.state.saved.extend_from_slice(&self.state.stack[height..]);
+        } else if catches {
+            frame.shape = Shape::Try(self.opened - 1);
+            frame.handler = Some(self.open_handler(construct.assigned & (construct.live_before | live_in_loops)));
+        } else if let Role::Delegate(depth) = construct.role {
+            frame.handler = self.state.frames[self.target(depth)].handler;
         }
         self.state.frames.push(frame);
+    }
+
+    /// Saves the values of some locals, and tells where.
+    pub fn save(&mut self, locals: Bits) -> usize {
+        let state = &mut *self.state;
+        let start = state.saved.len();
+        state.saved.extend(locals.iter().map(|number| state.locals[state.survey.tracked[number] as usize]));
+        start
+    }
+
+    /// Takes back those locals, and as the stack above `height` whatever was saved after them.
+    pub fn restore(&mut self, height: usize, locals: Bits, start: usize) {
+        let mut saved = std::mem::take(&mut self.state.saved);
+        self.scatter(height, Row { locals, values: 0 }, &saved[start..]);
+        saved.truncate(start);
+        self.state.saved = saved;
     }
 
     fn start_else(&mut self) {
@@ -183,15 +247,14 @@ impl Translator<'_> {
             self.builder.end(&[]);
             Shape::Plain
         };
-        let mut saved = std::mem::take(&mut self.state.saved);
-        self.scatter(height, Row { locals, values: 0 }, &saved[start..]);
-        saved.truncate(start);
-        self.state.saved = saved;
+        self.restore(height, locals, start);
     }
 
-    fn close(&mut self) {
-        if let Shape::Then(..) = self.state.frames[self.target(0)].shape {
-            self.start_else();
+    fn close(&mut self, operators: &[Operator]) {
+        match self.state.frames[self.target(0)].shape {
+            Shape::Then(..) => self.start_else(),
+            Shape::Try(_) | Shape::Clause(_) => self.finish_catching(operators),
+            _ => {}
         }
         let Frame { height, label, at_label, at_end, shape, .. } = self.state.frames.pop().expect("the body is valid");
         match shape {
@@ -211,7 +274,7 @@ impl Translator<'_> {
     }
 
     /// A branch to a loop without a label stands last, and simply runs into the end.
-    fn branch(&mut self, target: usize) {
+    pub fn branch(&mut self, target: usize) {
         let Frame { label: Some(label), at_label, .. } = self.state.frames[target] else { return };
         self.gather(at_label);
         if target == 0 {

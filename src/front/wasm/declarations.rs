@@ -1,8 +1,8 @@
 //! Reads the sections of a module.
 
 use wasmparser::{
-    ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, GlobalType, KnownCustom, Name, Operator, Parser,
-    Payload, RefType, TableType, TypeRef, ValType, ValidPayload, Validator,
+    ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, GlobalType, KnownCustom, MemoryType, Name, Operator,
+    Parser, Payload, RefType, TableType, TypeRef, ValType, ValidPayload, Validator,
 };
 
 use super::{Body, Decoded, FEATURES, explain};
@@ -51,12 +51,18 @@ pub(super) fn kind(ty: ValType) -> Kind {
         ValType::F64 => Kind::F64,
         ValType::V128 => Kind::V128,
         ValType::Ref(RefType::FUNCREF) => Kind::FuncRef,
+        ValType::Ref(RefType::EXNREF) => Kind::ExnRef,
+        ValType::Ref(RefType::NULLEXNREF) => Kind::NullExnRef,
         ValType::Ref(_) => Kind::ExternRef,
     }
 }
 
 fn limits(minimum: u64, maximum: Option<u64>) -> Limits {
-    Limits { minimum: minimum as u32, maximum: maximum.map(|maximum| maximum as u32) }
+    Limits { minimum: minimum as u32, maximum: maximum.map(|maximum| maximum as u32), is_shared: false }
+}
+
+fn memory(ty: MemoryType) -> Limits {
+    Limits { is_shared: ty.shared, ..limits(ty.initial, ty.maximum) }
 }
 
 fn table(ty: TableType) -> (Kind, Limits) {
@@ -111,9 +117,10 @@ fn declare(module: &mut Module, payload: Payload) -> Result<()> {
                     TypeRef::Table(ty) => (Sort::Table, push(&mut module.tables, table(ty))),
                     TypeRef::Global(ty) => (Sort::Global, push(&mut module.globals, global(ty, None))),
                     TypeRef::Memory(ty) => {
-                        module.memory = Some(limits(ty.initial, ty.maximum));
+                        module.memory = Some(memory(ty));
                         (Sort::Memory, 0)
                     }
+                    TypeRef::Tag(ty) => (Sort::Tag, push(&mut module.tags, ty.func_type_idx)),
                     _ => unreachable!("the validator allows no other imports"),
                 };
                 module.imports.push(External { module: import.module.into(), name: import.name.into(), sort, index });
@@ -130,7 +137,12 @@ fn declare(module: &mut Module, payload: Payload) -> Result<()> {
         }
         Payload::MemorySection(section) => {
             for ty in section {
-                module.memory = Some(ty.map(|ty| limits(ty.initial, ty.maximum))?);
+                module.memory = Some(memory(ty?));
+            }
+        }
+        Payload::TagSection(section) => {
+            for ty in section {
+                module.tags.push(ty?.func_type_idx);
             }
         }
         Payload::GlobalSection(section) => {
@@ -146,6 +158,7 @@ fn declare(module: &mut Module, payload: Payload) -> Result<()> {
                     ExternalKind::Table => Sort::Table,
                     ExternalKind::Memory => Sort::Memory,
                     ExternalKind::Global => Sort::Global,
+                    ExternalKind::Tag => Sort::Tag,
                     _ => {
                         name_function(module, index, name);
                         Sort::Function

@@ -1,12 +1,12 @@
 //! Translates one body: the operand stack, locals, globals, calls and memory.
 
-use wasmparser::{FuncToValidate, FuncValidatorAllocations, MemArg, Operator};
+use wasmparser::{MemArg, Operator};
 
 use super::Body;
 use super::control::Frame;
 use super::declarations::kind;
+use super::exceptions::Handler;
 use super::locals::{Home, Survey};
-use super::operators::read_operators;
 use crate::ir::module::{
     Cause, Cell, Global, Indirect, Initial, Kind, Linear, Module, Region, Request, Service, Trap, environment,
 };
@@ -20,7 +20,6 @@ const MAX_PASSED: usize = 4_000_000;
 /// One worker's buffers.
 #[derive(Default)]
 pub struct Reader {
-    validator: FuncValidatorAllocations,
     pub(super) survey: Survey,
     kinds: Vec<Kind>,
     /// The value of each local, or `NONE` while it is still zero.
@@ -28,7 +27,9 @@ pub struct Reader {
     /// An `i32` that a compare made stays a boolean here, until something needs the number.
     pub(super) stack: Vec<Value>,
     pub(super) frames: Vec<Frame>,
-    /// What the open `if`s give back to their second arms.
+    /// Those of the constructs that are open and would catch an exception now.
+    pub(super) handlers: Vec<Handler>,
+    /// What the open `if`s give back to their second arms, and the open `try`s to their next clauses.
     pub(super) saved: Vec<Value>,
     /// The operands of the instruction, or the row of the edge, that is being made.
     pub(super) row: Vec<Value>,
@@ -44,25 +45,31 @@ pub(super) struct Translator<'a> {
     passed: usize,
 }
 
+pub(super) fn linear(place: MemArg) -> Linear {
+    Linear { offset: place.offset as u32, bytes: 1 << place.max_align, ..Linear::default() }
+}
+
 impl Reader {
-    /// Validates and translates a body, and leaves it in the builder.
+    /// Translates a valid body, and leaves it in the builder.
     pub fn read(&mut self, module: &Module, body: &Body, builder: &mut Builder) -> Result<()> {
         let signature = module.signature(body.index());
-        let FuncToValidate { ref resources, index, ty, features } = body.validation;
-        let mut validator =
-            FuncToValidate { resources, index, ty, features }.into_validator(std::mem::take(&mut self.validator));
-        // A call of two bytes takes the validator a step for each parameter and result.
-        work::spend(body.size() * (body.widest_signature / 64) * 16);
-        let operators = read_operators(&mut validator, body)?;
-        self.kinds.clear();
-        self.kinds.extend((0..validator.len_locals()).filter_map(|local| validator.get_local_type(local)).map(kind));
-        self.validator = validator.into_allocations();
+        self.kinds.clone_from(&signature.parameters);
+        for group in body.code.get_locals_reader()? {
+            let (count, ty) = group?;
+            self.kinds.extend(std::iter::repeat_n(kind(ty), count as usize));
+        }
+        let mut reader = body.code.get_operators_reader()?;
+        let mut operators = Vec::with_capacity(body.size() * 5 / 8 + 8);
+        while !reader.eof() {
+            operators.push(reader.read()?);
+        }
 
         self.survey.run(&operators, self.kinds.len());
         self.locals.clear();
         self.locals.resize(self.kinds.len(), Value::NONE);
         self.stack.clear();
         self.saved.clear();
+        self.handlers.clear();
 
         builder.start(&environment(), operators.len() / 2);
         let mut translator = Translator { state: self, builder, module, opened: 0, passed: 0 };
@@ -111,7 +118,7 @@ impl Translator<'_> {
     }
 
     #[inline]
-    fn number(&mut self, value: Value) -> Value {
+    pub fn number(&mut self, value: Value) -> Value {
         if self.builder.ty(value) != Type::BOOL {
             return value;
         }
@@ -170,7 +177,7 @@ impl Translator<'_> {
         self.builder.emit(Op::Set, Type::VOID, &[value], Cell { index, region, float: kind.is_float() }.pack());
     }
 
-    fn call(&mut self, op: Op, immediate: u64, operands: usize, results: &[Kind]) {
+    pub fn call(&mut self, op: Op, immediate: u64, operands: usize, results: &[Kind]) {
         self.state.row.clear();
         self.add_to_row(operands);
         self.count_passed(results.len());
@@ -179,21 +186,33 @@ impl Translator<'_> {
         self.builder.call(op, immediate, row, results, stack);
     }
 
-    fn service(&mut self, name: Service, [first, second]: [u32; 2], operands: usize, results: &[Kind]) {
+    /// Calls with operands from the stack. A tail call gives no results here.
+    pub fn call_function(&mut self, op: Op, index: u32) {
+        let signature = self.module.signature(index);
+        let results = if op == Op::Call { &signature.results[..] } else { &[] };
+        self.call(op, index.into(), signature.parameters.len(), results);
+    }
+
+    pub fn call_through_table(&mut self, op: Op, callee: Indirect) {
+        let signature = &self.module.signatures[callee.signature as usize];
+        let results = if op == Op::CallIndirect { &signature.results[..] } else { &[] };
+        self.call(op, callee.pack(), signature.parameters.len() + 1, results);
+    }
+
+    pub fn service(&mut self, name: Service, [first, second]: [u32; 2], operands: usize, results: &[Kind]) {
         self.call(Op::Service, Request { name, first, second }.pack(), operands, results);
     }
 
     /// Loads from the address on the stack.
     pub fn load(&mut self, place: MemArg, kind: Kind, signed: bool) -> Value {
-        let access =
-            Linear { offset: place.offset as u32, bytes: 1 << place.max_align, signed, float: kind.is_float() };
+        let access = Linear { signed, float: kind.is_float(), ..linear(place) };
         let address = self.pop();
         self.builder.emit(Op::LinearLoad, kind.ty(), &[address], access.pack())
     }
 
     /// Stores to the address on the stack.
     pub fn store(&mut self, place: MemArg, data: Value) {
-        let access = Linear { offset: place.offset as u32, bytes: 1 << place.max_align, ..Linear::default() };
+        let access = linear(place);
         let address = self.pop();
         self.builder.emit(Op::LinearStore, Type::VOID, &[address, data], access.pack());
     }
@@ -224,7 +243,12 @@ impl Translator<'_> {
             },
             GlobalSet { global_index } => {
                 let value = self.pop();
-                return self.set(Region::Global, global_index, module.globals[global_index as usize].kind, value);
+                let kind = module.globals[global_index as usize].kind;
+                if kind == Kind::ExnRef {
+                    self.push(value);
+                    self.service(Service::Keep, [0, 0], 1, &[]);
+                }
+                return self.set(Region::Global, global_index, kind, value);
             }
             I32Const { value } => self.builder.u32(value as u32),
             I64Const { value } => self.builder.constant(Type::B64, value as u64),
@@ -266,13 +290,12 @@ impl Translator<'_> {
             }
 
             Call { function_index } => {
-                let signature = module.signature(function_index);
-                return self.call(Op::Call, function_index.into(), signature.parameters.len(), &signature.results);
+                self.call_function(Op::Call, function_index);
+                return self.catch_what_was_thrown();
             }
             CallIndirect { type_index, table_index } => {
-                let signature = &module.signatures[type_index as usize];
-                let callee = Indirect { signature: type_index, table: table_index }.pack();
-                return self.call(Op::CallIndirect, callee, signature.parameters.len() + 1, &signature.results);
+                self.call_through_table(Op::CallIndirect, Indirect { signature: type_index, table: table_index });
+                return self.catch_what_was_thrown();
             }
             MemorySize { .. } => return self.service(Service::MemorySize, [0, 0], 0, &[Kind::I32]),
             MemoryGrow { .. } => return self.service(Service::MemoryGrow, [0, 0], 1, &[Kind::I32]),
@@ -295,6 +318,7 @@ impl Translator<'_> {
             }
             _ => match self.numeric(operator) {
                 Some(result) => result,
+                None if self.atomic(operator).is_some() => return,
                 None => return self.vector(operator),
             },
         };

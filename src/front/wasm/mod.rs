@@ -1,25 +1,36 @@
-//! WebAssembly 2.0 with SIMD, to IR.
+//! WebAssembly 2.0, with SIMD, relaxed SIMD, exceptions, threads and tail calls, to IR.
 //!
-//! [`decode`] validates all but the function bodies. Each body is then validated and translated on its own, by a
-//! [`Reader`], so that the bodies of one module can go to many threads.
+//! [`decode`] validates all but the function bodies. Each body is then validated on its own by [`Body::validate`], and
+//! once all have passed, translated by a [`Reader`]. So the bodies of one module can go to many threads.
 
+mod atomic;
 mod control;
 mod declarations;
+mod exceptions;
 mod function;
 mod locals;
 mod numeric;
-mod operators;
+
 mod vector;
 
-use wasmparser::{BinaryReaderError, FuncToValidate, FunctionBody, Validator, ValidatorResources, WasmFeatures};
+use wasmparser::{
+    BinaryReaderError, FuncToValidate, FuncValidatorAllocations, FunctionBody, Validator, ValidatorResources,
+    WasmFeatures,
+};
 
 pub use declarations::decode;
 pub use function::Reader;
 
 use crate::ir::module::Module;
 use crate::support::error::{Error, Result};
+use crate::support::work;
 
-const FEATURES: WasmFeatures = WasmFeatures::WASM2;
+const FEATURES: WasmFeatures = WasmFeatures::WASM2
+    .union(WasmFeatures::EXCEPTIONS)
+    .union(WasmFeatures::LEGACY_EXCEPTIONS)
+    .union(WasmFeatures::THREADS)
+    .union(WasmFeatures::RELAXED_SIMD)
+    .union(WasmFeatures::TAIL_CALL);
 
 /// A module whose bodies are still to be read.
 pub struct Decoded<'a> {
@@ -43,6 +54,25 @@ impl Body<'_> {
 
     pub fn size(&self) -> usize {
         self.code.as_bytes().len()
+    }
+
+    /// Fails if it is not valid, and tells whether it makes tail calls.
+    pub fn validate(&self, buffers: &mut FuncValidatorAllocations) -> Result<bool> {
+        // A call of two bytes takes the validator a step for each parameter and result.
+        work::spend(self.size() * (self.widest_signature / 64) * 16);
+        let mut validate = |features| {
+            let FuncToValidate { ref resources, index, ty, .. } = self.validation;
+            let mut validator =
+                FuncToValidate { resources, index, ty, features }.into_validator(std::mem::take(buffers));
+            let result = validator.validate(&self.code);
+            *buffers = validator.into_allocations();
+            result
+        };
+        if validate(FEATURES - WasmFeatures::TAIL_CALL).is_ok() {
+            return Ok(false);
+        }
+        validate(FEATURES)?;
+        Ok(true)
     }
 }
 

@@ -87,9 +87,13 @@ impl Translator<'_> {
             V128AndNot => self.apply(lanes(AndNot, 32)),
             V128Or => self.apply(lanes(Or, 32)),
             V128Xor => self.apply(lanes(Xor, 32)),
-            V128Bitselect => self.apply(lanes(BitSelect, 32)),
+            V128Bitselect
+            | I8x16RelaxedLaneselect
+            | I16x8RelaxedLaneselect
+            | I32x4RelaxedLaneselect
+            | I64x2RelaxedLaneselect => self.apply(lanes(BitSelect, 32)),
             V128AnyTrue => self.apply(lanes(AnyTrue, 8)),
-            I8x16Swizzle => self.apply(lanes(Swizzle, 8)),
+            I8x16Swizzle | I8x16RelaxedSwizzle => self.apply(lanes(Swizzle, 8)),
             I8x16Splat => self.apply(lanes(Splat, 8)),
             I16x8Splat => self.apply(lanes(Splat, 16)),
             I32x4Splat => self.apply(lanes(Splat, 32)),
@@ -169,7 +173,7 @@ impl Translator<'_> {
             I16x8ExtAddPairwiseI8x16U => self.add_pairs(lanes(ShiftRight, 16)),
             I16x8Abs => self.apply(lanes(Abs, 16)),
             I16x8Neg => self.negate(16),
-            I16x8Q15MulrSatS => self.apply(signed(MultiplyQ15, 16)),
+            I16x8Q15MulrSatS | I16x8RelaxedQ15mulrS => self.apply(signed(MultiplyQ15, 16)),
             I16x8AllTrue => self.apply(lanes(AllTrue, 16)),
             I16x8Bitmask => self.apply(lanes(Bitmask, 16)),
             I16x8NarrowI32x4S => self.apply(signed(Narrow, 32)),
@@ -253,8 +257,8 @@ impl Translator<'_> {
             F32x4Div => self.apply(lanes(Fdiv, 32)),
             F32x4Min => self.apply(lanes(Fminimum, 32)),
             F32x4Max => self.apply(lanes(Fmaximum, 32)),
-            F32x4PMin => self.apply(lanes(PseudoMin, 32)),
-            F32x4PMax => self.apply(lanes(PseudoMax, 32)),
+            F32x4PMin | F32x4RelaxedMin => self.apply(lanes(PseudoMin, 32)),
+            F32x4PMax | F32x4RelaxedMax => self.apply(lanes(PseudoMax, 32)),
             F64x2Ceil => self.apply(lanes(Fceil, 64)),
             F64x2Floor => self.apply(lanes(Ffloor, 64)),
             F64x2Trunc => self.apply(lanes(Ftrunc, 64)),
@@ -268,18 +272,30 @@ impl Translator<'_> {
             F64x2Div => self.apply(lanes(Fdiv, 64)),
             F64x2Min => self.apply(lanes(Fminimum, 64)),
             F64x2Max => self.apply(lanes(Fmaximum, 64)),
-            F64x2PMin => self.apply(lanes(PseudoMin, 64)),
-            F64x2PMax => self.apply(lanes(PseudoMax, 64)),
-            I32x4TruncSatF32x4S => self.apply(signed(ToInteger, 32)),
-            I32x4TruncSatF32x4U => self.apply(lanes(ToInteger, 32)),
+            F64x2PMin | F64x2RelaxedMin => self.apply(lanes(PseudoMin, 64)),
+            F64x2PMax | F64x2RelaxedMax => self.apply(lanes(PseudoMax, 64)),
+            I32x4TruncSatF32x4S | I32x4RelaxedTruncF32x4S => self.apply(signed(ToInteger, 32)),
+            I32x4TruncSatF32x4U | I32x4RelaxedTruncF32x4U => self.apply(lanes(ToInteger, 32)),
             F32x4ConvertI32x4S => self.apply(signed(ToFloat, 32)),
             F32x4ConvertI32x4U => self.apply(lanes(ToFloat, 32)),
-            I32x4TruncSatF64x2SZero => self.apply(signed(ToInteger, 64)),
-            I32x4TruncSatF64x2UZero => self.apply(lanes(ToInteger, 64)),
+            I32x4TruncSatF64x2SZero | I32x4RelaxedTruncF64x2SZero => self.apply(signed(ToInteger, 64)),
+            I32x4TruncSatF64x2UZero | I32x4RelaxedTruncF64x2UZero => self.apply(lanes(ToInteger, 64)),
             F64x2ConvertLowI32x4S => self.apply(signed(ToFloat, 64)),
             F64x2ConvertLowI32x4U => self.apply(lanes(ToFloat, 64)),
             F32x4DemoteF64x2Zero => self.apply(lanes(Demote, 64)),
             F64x2PromoteLowF32x4 => self.apply(lanes(Promote, 32)),
+            F32x4RelaxedMadd => self.multiply_and(Fadd, 32),
+            F32x4RelaxedNmadd => self.multiply_and(Fsub, 32),
+            F64x2RelaxedMadd => self.multiply_and(Fadd, 64),
+            F64x2RelaxedNmadd => self.multiply_and(Fsub, 64),
+            I16x8RelaxedDotI8x16I7x16S => self.apply(lanes(DotBytes, 8)),
+            I32x4RelaxedDotI8x16I7x16AddS => {
+                let addend = self.pop();
+                let pairs = self.apply(lanes(DotBytes, 8));
+                let ones = self.vector_constant(u128::MAX / 0xffff);
+                let sums = self.simd(lanes(Dot, 16), &[pairs, ones]);
+                self.simd(lanes(Add, 32), &[sums, addend])
+            }
             _ => unreachable!("the validator allows no {operator:?}"),
         };
         self.push(result);
@@ -344,6 +360,13 @@ impl Translator<'_> {
         let (op, signs) = if op == AndNot { (And, !signs) } else { (op, signs) };
         let operands = [self.pop(), self.vector_constant(signs)];
         self.simd(lanes(op, 32), &operands)
+    }
+
+    /// Adds a product to the third operand, or subtracts it. Both steps round.
+    fn multiply_and(&mut self, op: VectorOp, bits: u8) -> Value {
+        let addend = self.pop();
+        let product = self.apply(lanes(Fmul, bits));
+        self.simd(lanes(op, bits), &[addend, product])
     }
 
     fn multiply_extended(&mut self, extend: Simd) -> Value {

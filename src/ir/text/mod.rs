@@ -36,9 +36,9 @@ impl Syntax {
             Op::MatrixMultiply => Self::packed::<super::matrix::Matrices>(),
             Op::Parameter | Op::Get | Op::Set => Self::packed::<module::Cell>(),
             Op::Trap => Self::packed::<module::Cause>(),
-            Op::CallIndirect => Self::packed::<module::Indirect>(),
+            Op::CallIndirect | Op::TailCallIndirect => Self::packed::<module::Indirect>(),
             Op::Service => Self::packed::<module::Request>(),
-            Op::LinearLoad | Op::LinearStore => Self::packed::<module::Linear>(),
+            Op::LinearLoad | Op::LinearStore | Op::LinearAtomic => Self::packed::<module::Linear>(),
             Op::Simd => Self::packed::<module::Simd>(),
             _ => Syntax {
                 print: |immediate, out| {

@@ -2,12 +2,11 @@
 
 use super::lifetimes::RESULT_IS_DEAD;
 use super::{Allocator, bit, registers};
-use crate::back::x86::abi::{AX, CX, DI, DX, MEMORY, Mask, NO_REGISTER, Physical, SI, SP, instance, record};
-use crate::back::x86::assemble::Piece;
+use crate::back::x86::abi::{AX, CX, DX, Mask, NO_REGISTER, Physical, SP};
 use crate::back::x86::encode::{Address, Rm};
 use crate::back::x86::isa;
 use crate::back::x86::isa::{Alu, Opcode, Shift, Trait};
-use crate::back::x86::mir::{Base, Callee, FRAME_CONTEXT, Instruction, Origin, Reg, Shape};
+use crate::back::x86::mir::{Base, Instruction, Origin, Reg, Shape};
 
 impl Allocator<'_> {
     pub fn instruction(&mut self, instruction: &Instruction) {
@@ -231,65 +230,5 @@ impl Allocator<'_> {
             }
             _ => self.encoder.emit(opcode, target, Rm::Memory(address)),
         }
-    }
-
-    /// A call or a return.
-    pub fn call(&mut self, instruction: &Instruction) {
-        let call = &self.program.calls[instruction.immediate as usize];
-        self.live = self.data.lifetimes.live_after.pop().expect("each call has a set");
-        for register in registers(self.state.dirty).filter(|_| instruction.shape == Shape::Call) {
-            if self.is_live(self.state.values[usize::from(register)], &self.live, self.position) {
-                self.spill(register);
-            }
-        }
-        for index in call.arguments.clone().map(|index| index as usize) {
-            let (argument, register) = self.program.arguments[index];
-            self.move_to_register(register, argument, self.location(argument));
-            self.data.lifetimes.lives[argument.index()].next_use = self.data.lifetimes.next_argument_uses[index];
-            self.data.whereabouts[argument.index()].last_use = self.position;
-        }
-        self.emit_moves();
-        self.release_all(Mask::MAX);
-        let machine = self.encoder.machine;
-        match call.callee {
-            Callee::Caller => self.add_piece(Piece::Return),
-            Callee::Function(index) => self.encoder.call(index),
-            Callee::Record => self.call_record(),
-            Callee::Runtime => {
-                if machine.is_64() {
-                    self.encoder.load(DI, Rm::Register(machine.context()));
-                } else {
-                    self.encoder.store(machine.context(), Rm::at(SP, 0));
-                }
-                self.encoder.emit_digit(isa::CALL, self.encoder.context_field(instance::SERVE), 0);
-            }
-        }
-    }
-
-    /// The callee may belong to another instance, which then takes over the limit of the stack.
-    fn call_record(&mut self) {
-        let encoder = &mut *self.encoder;
-        let saved = Rm::at(SP, self.program.outgoing_bytes + FRAME_CONTEXT);
-        let machine = encoder.machine;
-        let limit = encoder.context_field(instance::STACK_LIMIT);
-        let temporary = if machine.is_64() { 10 } else { SI };
-        let memory = encoder.context_field(instance::MEMORY_BASE);
-        let switch_to = |encoder: &mut super::Encoder, context: Rm| {
-            encoder.load(machine.context(), context);
-            if machine.is_64() {
-                encoder.load(MEMORY, memory);
-            }
-        };
-        let callee = Rm::at(AX, machine.field(record::INSTANCE));
-        let is_same = Alu::Compare.reading().wide(machine.is_64());
-        encoder.store(machine.context(), saved);
-        encoder.emit(is_same, machine.context(), callee);
-        encoder.unless(isa::Condition::EQUAL, |encoder| {
-            encoder.load(temporary, limit);
-            switch_to(encoder, callee);
-            encoder.store(temporary, limit);
-        });
-        encoder.emit_digit(isa::CALL, Rm::at(AX, machine.field(record::CODE)), 0);
-        switch_to(encoder, saved);
     }
 }

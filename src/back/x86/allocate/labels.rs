@@ -17,7 +17,12 @@ const LEFT_FREE: u32 = 1;
 impl Allocator<'_> {
     pub fn jump(&mut self, condition: Option<Condition>, index: u32) {
         let edge = self.program.edges[index as usize];
-        self.add_piece(Piece::Jump { condition, label: edge.label, moves: Span::default() });
+        self.add_piece(if condition == Some(Condition::THROWN) {
+            let since_return = (self.encoder.bytes.len() - self.return_address) as u8;
+            Piece::Catch { since_return, label: edge.label, moves: Span::default() }
+        } else {
+            Piece::Jump { condition, label: edge.label, moves: Span::default() }
+        });
         let piece = self.data.pieces.len() as u32 - 1;
         let is_head = self.program.labels[edge.label as usize].loop_end != 0;
         match self.data.loops.get(self.data.last_waiting[edge.label as usize] as usize).filter(|_| is_head).copied() {
@@ -271,7 +276,7 @@ impl Allocator<'_> {
         }
         self.emit_moves();
         let span = self.take_span();
-        if let Piece::Jump { moves, .. } = &mut self.data.pieces[piece as usize] {
+        if let Piece::Jump { moves, .. } | Piece::Catch { moves, .. } = &mut self.data.pieces[piece as usize] {
             *moves = span;
         }
     }

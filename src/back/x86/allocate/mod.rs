@@ -5,6 +5,7 @@
 //! a call on a rare path costs the common one nothing. Each edge keeps the state that it leaves with; when the walk
 //! reaches the label, it settles on one state and writes each edge's moves.
 
+mod calls;
 mod instruction;
 mod labels;
 mod lifetimes;
@@ -131,6 +132,8 @@ struct Allocator<'a> {
     mark: (u32, u32),
     /// The slot that breaks cycles of moves.
     spare_slot: Option<i32>,
+    /// Where the latest call returns to, among the encoder's bytes.
+    return_address: usize,
 }
 
 impl Allocation {
@@ -165,6 +168,7 @@ impl Allocation {
             owners: [Reg::NONE; Bits::CAPACITY],
             mark: (0, 0),
             spare_slot: None,
+            return_address: 0,
         };
         for (position, (row, &opcode)) in (0..).zip(program.instructions.iter().zip(&opcodes.0)) {
             let instruction = &row.with_opcode(opcode);

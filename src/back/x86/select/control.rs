@@ -82,6 +82,7 @@ impl Selector<'_> {
             Op::If | Op::Block | Op::Loop if !self.source.liveness.is_live(marker) => {
                 return Ok(function.closing(marker).next());
             }
+            Op::If if marker == self.taken_by_call => return Ok(link.target.next()),
             Op::If => return Ok(self.begin_if(marker)),
             Op::Block => self.state.control.open_arm(),
             Op::Loop => {
@@ -118,7 +119,7 @@ impl Selector<'_> {
     }
 
     /// The first instruction after `value` that selection has to look at.
-    fn next_live(&self, value: Value) -> Option<Value> {
+    pub fn next_live(&self, value: Value) -> Option<Value> {
         let matters = |&value: &Value| {
             let op = self.function.op(value);
             op.is(Properties::CONTROL)
@@ -131,12 +132,8 @@ impl Selector<'_> {
         let function = self.function;
         let condition = self.operand(opening, 0);
         let middle = function.link(opening).target;
-        let has_else = function.op(middle) == Op::Else;
         if function.op(condition) != Op::Case {
-            let only_break = self.next_live(opening).filter(|&first| function.op(first) == Op::Break && !has_else);
-            if let Some(exit) = only_break.filter(|_| self.merged_phis(middle).next().is_none()) {
-                let link = function.link(exit);
-                let edge = self.edge(function.closing(link.target), link.edge);
+            if let Some(edge) = self.edge_of_only_break(opening) {
                 self.branch(condition, true, Destination::Edge(edge));
                 return middle.next();
             }
@@ -145,6 +142,18 @@ impl Selector<'_> {
         }
         self.state.control.open_arm();
         opening.next()
+    }
+
+    /// Prepares the edge of `if condition { break }`, if the `if` is just that.
+    pub fn edge_of_only_break(&mut self, opening: Value) -> Option<Edge> {
+        let function = self.function;
+        let end = Some(function.link(opening).target).filter(|&end| function.op(end) != Op::Else)?;
+        let exit = self.next_live(opening).filter(|&first| function.op(first) == Op::Break)?;
+        if self.merged_phis(end).next().is_some() {
+            return None;
+        }
+        let link = function.link(exit);
+        Some(self.edge(function.closing(link.target), link.edge))
     }
 
     fn end_loop(&mut self, opening: Value) {

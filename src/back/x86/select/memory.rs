@@ -7,7 +7,7 @@ use super::fusion::Fusion;
 use super::integer::alu_of;
 use super::survey::reads_same_place;
 use super::{Held, Selection, Selector, Source};
-use crate::back::x86::abi::{CELL_BYTES, GUARD_BYTES, Layout, instance};
+use crate::back::x86::abi::{CELL_BYTES, GUARD_BYTES, instance};
 use crate::back::x86::isa;
 use crate::back::x86::isa::{Alu, Condition, Shift};
 use crate::back::x86::mir::{Base, Class, FRAME_CELLS, Operand, Reg};
@@ -39,7 +39,7 @@ impl Selector<'_> {
     }
 
     /// The place of a load or a store, once its bounds are checked.
-    fn address(&mut self, access: Value) -> Operand {
+    pub fn address(&mut self, access: Value) -> Operand {
         let whole = self.operand(access, 0);
         let mut offset = u64::from(self.function.fields::<Linear>(access).offset);
         let mut base = Operand::fixed(Base::Memory, 0);
@@ -224,21 +224,21 @@ impl Selector<'_> {
         }
     }
 
-    fn update(&mut self, alu: Alu, bytes: u8, place: Operand, change: Reg) {
+    pub fn update(&mut self, alu: Alu, bytes: u8, place: Operand, change: Reg) {
         match self.immediate_of(change.into(), bytes == 8) {
             Some(immediate) => self.effect_with(alu.immediate().sized(bytes), place, immediate),
             None => self.effect(alu.writing().sized(bytes), change, place),
         }
     }
 
-    pub fn exchange(index: usize) -> Operand {
-        Operand::fixed(Base::Context, Layout::EXCHANGE + index as i32 * CELL_BYTES)
+    pub fn exchange(&self, index: usize) -> Operand {
+        Operand::fixed(Base::Context, self.machine.field(instance::EXCHANGE) + index as i32 * CELL_BYTES)
     }
 
     fn cell(&mut self, Cell { index, region, .. }: Cell) -> Operand {
         let offset = index as i32 * CELL_BYTES;
         match region {
-            Region::Exchange => Self::exchange(index as usize),
+            Region::Exchange => self.exchange(index as usize),
             Region::Frame => self.frame(FRAME_CELLS + offset, CELL_BYTES),
             Region::Global => {
                 let own = Operand::fixed(Base::Context, self.source.layout.globals + offset);

@@ -5,7 +5,9 @@
 //! are *deferred*: their user emits them, or folds them in. Sums and shifts are emitted, and a user may still look
 //! through them; the allocator drops those that nothing then reads.
 
+mod atomic;
 mod call;
+mod catch;
 mod compare;
 mod control;
 mod emit;
@@ -22,7 +24,7 @@ pub use fusion::{FUSION_NAMES, Fusions};
 
 use super::abi::Layout;
 use super::isa;
-use super::mir::{Class, MachineProgram, Opcodes, Operand, Origin, Reg};
+use super::mir::{Class, MachineProgram, Opcodes, Operand, Origin, Reg, Shape};
 use super::{Cpu, Machine};
 use crate::analysis::{Conditions, Labels, Uses};
 use crate::ir::module::{Module, Signature, environment};
@@ -123,6 +125,8 @@ struct Selector<'a> {
     /// Whether the instructions to come can be reached. If not, they are dropped.
     is_reachable: bool,
     memory_base: Reg,
+    /// The latest `if` that a call has made its own edge of.
+    taken_by_call: Value,
 }
 
 impl Selection {
@@ -141,8 +145,17 @@ impl Selection {
         opcodes.0.clear();
         program.clear();
         let memory_base = program.register(Class::General, Origin::MemoryBase);
-        let mut selector =
-            Selector { state: self, opcodes, program, source, machine, function, is_reachable: true, memory_base };
+        let mut selector = Selector {
+            state: self,
+            opcodes,
+            program,
+            source,
+            machine,
+            function,
+            is_reachable: true,
+            memory_base,
+            taken_by_call: Value::NONE,
+        };
         selector.receive_parameters();
         let mut value = Value(0);
         while value < function.end() {
@@ -174,11 +187,25 @@ impl Selector<'_> {
             Op::Call | Op::CallIndirect | Op::Service => Some(self.call(value)),
             Op::Result => Some(self.state.results[function.immediate(value) as usize]),
             Op::LinearLoad => Some(self.linear_load(value)),
+            Op::LinearAtomic => Some(self.linear_atomic(value)),
+            // The call has made it.
+            Op::Thrown => Some(self.state.held[value.index()]),
             Op::Get => Some(self.get(value)),
             Op::Simd => Some(self.simd(value)),
-            Op::Return | Op::Trap | Op::Switch | Op::LinearStore | Op::Set | Op::Case | Op::Progress => {
+            Op::Return
+            | Op::TailCall
+            | Op::TailCallIndirect
+            | Op::Fence
+            | Op::Trap
+            | Op::Switch
+            | Op::LinearStore
+            | Op::Set
+            | Op::Case
+            | Op::Progress => {
                 match op {
                     Op::Return => self.leave(value),
+                    Op::TailCall | Op::TailCallIndirect => self.transfer_to_function(value, Shape::Return),
+                    Op::Fence => self.fence(),
                     Op::Trap => self.trap(value),
                     Op::Switch => self.switch(value)?,
                     Op::LinearStore => self.linear_store(value),

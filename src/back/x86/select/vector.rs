@@ -84,6 +84,16 @@ impl Selector<'_> {
                 self.tied(if simd.lane == 0 { isa::PUNPCKL } else { isa::PUNPCKH }[size], a, upper)
             }
             Dot => self.tied(isa::PMADDWD, a, b),
+            DotBytes if self.has(Cpu::Sse41) => self.tied(isa::PMADDUBSW, b, a),
+            DotBytes => {
+                let raised = [a, b].map(|bytes| self.shift_lanes_by(Shift::Left, 16, bytes, 8));
+                let [even, odd] = [raised, [a, b]].map(|[signed, unsigned]| {
+                    let signed = self.shift_lanes_by(Shift::Arithmetic, 16, signed, 8);
+                    let unsigned = self.shift_lanes_by(Shift::Right, 16, unsigned, 8);
+                    self.tied(isa::PMULLW, signed, unsigned)
+                });
+                self.tied(isa::PADD_SATURATING[1].plus(1), even, odd)
+            }
             MultiplyQ15 => self.multiply_q15(a, b),
             Feq => self.float_mask(Predicate::Equal, bits, a, b),
             Flt => self.float_mask(Predicate::Less, bits, a, b),
