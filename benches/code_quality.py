@@ -55,9 +55,7 @@ def ratios(pairs: Pairs, measure: str) -> str:
     return f"{total:.3f} / {statistics.geometric_mean(ours / theirs for ours, theirs in values):.3f}"
 
 
-def executed(
-    spirv: Path, scratch: Path, pairs: Pairs, options: argparse.Namespace, debug: str = ""
-) -> dict[str, Ran]:
+def executed(spirv: Path, scratch: Path, pairs: Pairs, options: argparse.Namespace, debug: str = "") -> dict[str, Ran]:
     """By file, the ratios of what runs on the emulator, where `verify` can compare them."""
     keys = aco.digests(spirv)
     keys = {row["file"]: keys[row["file"]] for row, _ in pairs}

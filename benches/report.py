@@ -142,7 +142,11 @@ def benchmark(options: argparse.Namespace, scratch: Path) -> None:
     print("| Command | Seconds | CPU seconds | Peak MB | Plain Python: seconds | Peak MB | Ratio of times |")
     print("|---|---:|---:|---:|---:|---:|---:|")
     for flags in [], ["--no-blame"]:
-        ours = measure([options.shadermill, "report", before, after, "--format=shader-db", *flags], scratch / "ours", options.repeats)
+        ours = measure(
+            [options.shadermill, "report", before, after, "--format=shader-db", *flags],
+            scratch / "ours",
+            options.repeats,
+        )
         theirs = measure([sys.executable, __file__, "--plain", before, after, *flags], scratch / "theirs", 1)
         if figures(scratch / "ours") != figures(scratch / "theirs"):
             sys.exit("the report's totals or counts are not those of the plain comparison")

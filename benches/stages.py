@@ -19,7 +19,16 @@ import runs
 from aco import Pairs
 from runs import Row
 
-TITLES = ["Stage", "Target", "Shaders", "Executed", "Instructions", "Waves per SIMD", "Less CPU", "... beyond its least"]
+TITLES = [
+    "Stage",
+    "Target",
+    "Shaders",
+    "Executed",
+    "Instructions",
+    "Waves per SIMD",
+    "Less CPU",
+    "... beyond its least",
+]
 OLD_STAGES = {"vertex", "fragment", "compute"}
 # The instruction that declares the capability of ray queries.
 RAY_QUERY = struct.pack("<II", 2 << 16 | 17, 4472)
