@@ -1,14 +1,11 @@
 #!/usr/bin/env python3
-"""Measures the x86 back end beside wasmtime's Cranelift: the CPU time to compile, and to run.
+"""Measures the CPU time that the x86 back end's code takes to run, beside that from wasmtime's Cranelift.
 
 MODULES is the folder that `datasets/gather.py wasm` fills. The programs in benches/programs are built with clang-19.
 Each time is the least of some tries, ours and the peer's in turn. Every checksum must be the peer's, on x86-32 too.
 """
 
 import argparse
-import contextlib
-import math
-import os
 import subprocess
 import sys
 import tempfile
@@ -29,58 +26,13 @@ ZSTD_LEVELS = 12
 Sample = tuple[int, float]
 
 
-def engine() -> wasmtime.Engine:
-    config = wasmtime.Config()
-    config.parallel_compilation = False
-    return wasmtime.Engine(config)
-
-
 def timed(work: Callable[[], int]) -> Sample:
     started = time.process_time()
     return work(), time.process_time() - started
 
 
-def compile_times(options: argparse.Namespace, scratch: Path) -> None:
-    rows = []
-    totals = [0.0, 0.0]
-    ratios: list[float] = []
-    for module in sorted(options.modules.glob("*.wasm"), key=os.path.getsize):
-        code, ours, peer = module.read_bytes(), math.inf, math.inf
-        command = [options.shadermill, "compile", module, "--cpu", options.cpu, "-o", scratch / "run", "--force"]
-        command.append("--no-cache")
-        for _ in range(options.tries if len(code) < 4 << 20 else 1):
-            ours = min(ours, runs.execute([*map(str, command), "-j", "1"]).cpu_seconds)
-            if (unit := runs.units(scratch / "run")[0])["status"] != "ok":
-                sys.exit(f"{module}: {unit['message']}")
-            started = time.process_time()
-            wasmtime.Module(engine(), code)
-            peer = min(peer, time.process_time() - started)
-        totals, ratios = [totals[0] + ours, totals[1] + peer], [*ratios, peer / ours]
-        rows.append([module.stem, f"{len(code):,}", f"{ours:.3f}", f"{peer:.3f}", f"{peer / ours:.1f}x"])
-    rows.append(
-        ["Total, and geometric mean", "", "", "", f"{totals[1] / totals[0]:.1f}x, {geometric_mean(ratios):.1f}x"]
-    )
-    runs.print_table(["Compiling", "Bytes", "Shadermill, s", "Cranelift, s", "Less CPU"], rows)
-    both = [*map(str, command), "--emit", "bin", "-j", "2"]
-    # The peak that the kernel reports for a child of this process would include this process's own.
-    peak = subprocess.run(["time", "-f", "%M", *both], capture_output=True, text=True, check=True).stderr
-    print(f"At `-j 2`, {module.stem} takes {int(peak) >> 10} MiB at most, and the threads do {shares(both)}.\n")
-
-
-def shares(command: list[str]) -> str:
-    """How a command's CPU time is split between threads. Unlike the wall time, that shows on a busy machine too."""
-    ticks: dict[str, int] = {}
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with contextlib.suppress(OSError):
-                for thread in Path(f"/proc/{process.pid}/task").iterdir():
-                    ticks[thread.name] = sum(map(int, (thread / "stat").read_text().rpartition(")")[2].split()[11:13]))
-            time.sleep(0.02)
-    return " and ".join(f"{own / max(sum(ticks.values()), 1):.0%}" for own in sorted(ticks.values())[:-3:-1])
-
-
 def peer_program(module: Path) -> Callable[[], Sample]:
-    store = wasmtime.Store(engine())
+    store = wasmtime.Store()
     compiled = wasmtime.Module.from_file(store.engine, module)
 
     def run() -> Sample:
@@ -93,7 +45,7 @@ def peer_program(module: Path) -> Callable[[], Sample]:
 
 def peer_zstd(module: Path, data: bytes) -> Callable[[], Sample]:
     """Does what hosts/zstd.c does."""
-    store = wasmtime.Store(engine())
+    store = wasmtime.Store()
     compiled = wasmtime.Module.from_file(store.engine, module)
 
     def run() -> Sample:
@@ -160,14 +112,10 @@ def main() -> None:
     parser.add_argument("modules", type=Path, metavar="MODULES")
     parser.add_argument("--cpu", default="avx2", help="default: avx2, since the peer uses all that this machine has")
     parser.add_argument("--tries", type=int, default=5, help="default: 5")
-    parser.add_argument("--only", choices=["compile", "run"])
     parser.add_argument("--more", action="append", default=[], help="an option for the code that is run: --more=-O0")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        if options.only != "run":
-            compile_times(options, Path(scratch))
-        if options.only != "compile":
-            run_times(options, Path(scratch))
+        run_times(options, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -39,8 +39,8 @@ def fastest(tries: list[dict[str, Row]]) -> dict[str, Row]:
     return {name: min((each[name] for each in tries), key=lambda row: row["cpu_us"] or 0) for name in tries[0]}
 
 
-def figures(pairs: Pairs, executed: dict[str, float]) -> list[str]:
-    ran = [executed[ours["file"]] for ours, _ in pairs if ours["file"] in executed]
+def figures(pairs: Pairs, executed: dict[str, code_quality.Ran]) -> list[str]:
+    ran = [executed[ours["file"]].instructions for ours, _ in pairs if ours["file"] in executed]
     waves = [statistics.mean(row["waves_per_simd"] for row in side) for side in zip(*pairs, strict=True)]
     our_time, their_time = (sum(row["cpu_us"] for row in side) for side in zip(*pairs, strict=True))
     partners = len(pairs) * min(theirs["cpu_us"] for _, theirs in pairs)

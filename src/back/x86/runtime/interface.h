@@ -130,7 +130,7 @@ typedef struct shadermill_details {
     uint32_t imported_globals, global_count, table_count, export_count, tag_count;
     /* By offset in the code: the size of the frame from there on, and where a call that returns there lands. */
     shadermill_map frames, landings;
-        shadermill_tag_entry *tags;
+    shadermill_tag_entry *tags;
     /* What the latest exception that this instance made carries. */
     shadermill_value *payload;
     /* The exceptions that it has made references to, newest first. */
