@@ -2,6 +2,8 @@
 //!
 //! They come from the `if`s around it, from the exits and traps before it, and from what every trip of a loop keeps true.
 
+use std::ops::Range;
+
 use super::orders::{Known, Order, Place, Reading};
 use super::{Labels, Uses};
 use crate::ir::{Code, Column, Op, Properties, Shader, Type, Value, sign_extend};
@@ -33,7 +35,19 @@ pub struct Conditions {
 
 impl Conditions {
     /// Calls `visit` with each live instruction of whose operands the conditions may say something.
-    pub fn walk(&mut self, shader: &Shader, code: &Code, uses: &Uses, mut visit: impl FnMut(&mut Place, Value)) {
+    pub fn walk(&mut self, shader: &Shader, code: &Code, uses: &Uses, visit: impl FnMut(&mut Place, Value)) {
+        self.walk_parts(shader, code, uses, std::iter::once(Value(0)..code.end()), visit);
+    }
+
+    /// The same within some parts of the function, which come in the order of their starts.
+    pub fn walk_parts(
+        &mut self,
+        shader: &Shader,
+        code: &Code,
+        uses: &Uses,
+        parts: impl Iterator<Item = Range<Value>>,
+        mut visit: impl FnMut(&mut Place, Value),
+    ) {
         work::spend(code.len());
         self.labels.reset(shader);
         self.known.clear();
@@ -42,25 +56,33 @@ impl Conditions {
         let Self { labels, known, is_touched, .. } = self;
         let mut place = Place { code, labels, known, is_touched, steps_left: 0 };
         let first_marker = code.markers().first().map_or(code.end(), |&marker| marker);
+        let mut parts = parts.peekable();
         for value in (first_marker.0..code.end().0).map(Value) {
+            while parts.next_if(|part| part.end <= value).is_some() {}
+            let Some(is_inside) = parts.peek().map(|part| part.start <= value) else { break };
             let op = code.op(value);
             if op.is(Properties::FLOAT_OPERANDS | Properties::FLOATING) || !uses.is_kept(code, value) {
                 continue;
             }
             if !place.known.is_empty() && place.may_be_bound(value) {
                 place.is_touched[value] |= op.is(Properties::ARITHMETIC) || op == Op::Phi;
-                visit(&mut place, value);
+                if is_inside {
+                    visit(&mut place, value);
+                }
             }
             match op {
                 Op::Trap => place.assume(code.operand(value, 0), false),
-                op if op.is(Properties::CONTROL) => pass_marker(&mut place, &mut self.scopes, uses, value),
+                op if op.is(Properties::CONTROL) => pass_marker(&mut place, &mut self.scopes, value),
                 _ => {}
+            }
+            if op == Op::Loop && is_inside {
+                assume_invariants(&mut place, uses, value);
             }
         }
     }
 }
 
-fn pass_marker(place: &mut Place, scopes: &mut Vec<Scope>, uses: &Uses, marker: Value) {
+fn pass_marker(place: &mut Place, scopes: &mut Vec<Scope>, marker: Value) {
     let code = place.code;
     let link = code.link(marker);
     let op = code.op(marker);
@@ -69,7 +91,7 @@ fn pass_marker(place: &mut Place, scopes: &mut Vec<Scope>, uses: &Uses, marker: 
     }
     match op {
         Op::If => place.assume(code.operand(marker, 0), true),
-        Op::Loop => assume_invariants(place, uses, marker),
+
         Op::Else => {
             let scope = scopes.last().expect("the function is valid");
             place.known.truncate(scope.outer);

@@ -73,6 +73,12 @@ fn finite(value: f32) -> f64 {
     if value.is_finite() { value.into() } else { 0.0 }
 }
 
+/// What a finite number has after its point, with its sign. It is much faster than `% 1.0`.
+#[inline]
+fn fraction(number: f64) -> f64 {
+    if number.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64 { number - number as i64 as f64 } else { 0.0 }
+}
+
 impl Image {
     /// A float image of 64 by 32 by 16 (cubes are square, buffers longer), with 5 layers and 5 levels where it can.
     pub fn new(seed: u32, dimension: Dimension, arrayed: bool, multisampled: bool) -> Self {
@@ -125,7 +131,7 @@ impl Image {
                 };
                 // Both directions count, unlike on hardware, so that an error in the smaller one shows.
                 let [x, y] = gradients.map(squared);
-                0.5 * libm::log2(x + 0.5 * y + 1e-6) + finite(bias)
+                0.5 * (x + 0.5 * y + 1e-6).log2() + finite(bias)
             }
         }
     }
@@ -139,9 +145,10 @@ impl Image {
     /// A wave through the inputs, whose direction and phase depend on the image, `salt` and the channel.
     fn wave(&self, salt: u32, channel: usize, inputs: [f64; 5], integer: bool) -> u32 {
         let key = [self.seed, salt, channel as u32].map(u32::to_le_bytes);
-        let random = xxhash_rust::xxh3::xxh3_64(key.as_flattened()).to_le_bytes().map(|byte| f64::from(byte) / 256.0);
-        let phase: f64 = random[7] + inputs.iter().zip(random).map(|(x, slope)| x * (0.3 + slope) % 1.0).sum::<f64>();
-        let ramp = (2.0 * (phase - phase.floor()) - 1.0).abs();
+        let bytes = xxhash_rust::xxh3::xxh3_64(key.as_flattened()).to_le_bytes();
+        let random = |index: usize| f64::from(bytes[index]) / 256.0;
+        let turns: f64 = (0..inputs.len()).map(|index| fraction(inputs[index] * (0.3 + random(index)))).sum();
+        let ramp = (2.0 * fraction(random(7) + turns).abs() - 1.0).abs();
         let value = ramp * ramp * (3.0 - 2.0 * ramp);
         if integer { (value * 255.0) as u32 } else { (value as f32).to_bits() }
     }

@@ -131,20 +131,24 @@ impl AddressSpace {
             region.stamps.resize(offset + size, [0; 3]);
         }
         let now = clock.phase << ACCESSOR_BITS | (accessor % SEVERAL);
-        for stamps in region.stamps.get_mut(offset..offset + size).unwrap_or_default() {
-            let [read, written, updated] = stamps.map(|stamp| clock.conflicts(stamp, now));
+        // Neighbouring bytes mostly have the same history.
+        for alike in region.stamps.get_mut(offset..offset + size).unwrap_or_default().chunk_by_mut(|a, b| a == b) {
+            let stamps = alike[0];
+            let read = clock.conflicts(stamps[Kind::Read as usize], now);
+            let written = clock.conflicts(stamps[Kind::Write as usize], now);
+            let updated = clock.conflicts(stamps[Kind::Atomic as usize], now);
             self.events.raced |= match kind {
                 Kind::Read => written || updated,
                 // Many invocations may store the same value.
                 Kind::Write => changed && (read || written) || updated,
                 Kind::Atomic => read || written,
             };
-            let stamp = &mut stamps[kind as usize];
-            if !clock.conflicts(*stamp, now) {
-                *stamp = now;
-            } else if *stamp >> ACCESSOR_BITS == clock.phase {
-                *stamp |= SEVERAL;
-            }
+            let stamp = match stamps[kind as usize] {
+                stamp if !clock.conflicts(stamp, now) => now,
+                stamp if stamp >> ACCESSOR_BITS == clock.phase => stamp | SEVERAL,
+                stamp => stamp,
+            };
+            alike.iter_mut().for_each(|stamps| stamps[kind as usize] = stamp);
         }
         old
     }

@@ -65,7 +65,9 @@ impl Loader {
             modules.iter_mut().for_each(|module| module.check_version(environment, input));
         }
         if self.options.both_ways || input.recipe.source.both_ways {
-            let flipped = Vec::from_iter(modules.iter().flat_map(|module| self.flipped(input, module)));
+            // The parts of one WGSL source are translated again together.
+            let distinct = if input.format == Format::Wgsl { 1 } else { modules.len() };
+            let flipped = Vec::from_iter(modules.iter().take(distinct).flat_map(|module| self.flipped(input, module)));
             modules.extend(flipped);
         }
         modules
@@ -227,15 +229,16 @@ impl Loader {
         let translation =
             wgsl::compile(&mut self.naga, &input.name, &glsl::decode(&self.bytes), values, &self.options)?;
 
-        let wgsl::Translation { words, failures, mut overrides } = translation;
+        let wgsl::Translation { modules, failures, mut overrides } = translation;
         overrides.retain(|constant| !fixed().any(|(key, _)| constant.is_called(key)));
-        let generated = words.map(|words| Module::Generated { words: self.with_source(words, input), overrides });
+        let generated =
+            |words| Module::Generated { words: self.with_source(words, input), overrides: overrides.clone() };
         let failed = |failure: wgsl::Failure| Module::Failed {
             stage: failure.stage().name(),
             entry: Some(failure.entry),
             error: failure.error,
         };
-        Ok(generated.into_iter().chain(failures.into_iter().map(failed)).collect())
+        Ok(modules.into_iter().map(generated).chain(failures.into_iter().map(failed)).collect())
     }
 
     fn by_glslang(&mut self, input: &Input) -> Result<Vec<Module>> {

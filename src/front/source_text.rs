@@ -75,6 +75,21 @@ fn push_source(words: &mut Vec<u32>, operands: [u32; 3], text: &str) {
     }
 }
 
+/// The module as if its source had another name, and stood so many lines further down in that file.
+pub fn moved(words: &[u32], old_name: &str, new_name: &str, lines: i32) -> Vec<u32> {
+    let is_own = |&(op, words): &(Op, &[u32])| op == Op::String && words.len() > 2 && string(&words[2..]) == old_name;
+    let file = instructions(words).find(is_own).map(|(_, words)| words[1]);
+    let mut copy = words.to_vec();
+    let mut at = HEADER_WORDS;
+    for (op, instruction) in instructions(words) {
+        if op == Op::Line && instruction.get(1).copied() == file {
+            copy[at + 2] = instruction[2].wrapping_add_signed(lines);
+        }
+        at += instruction.len();
+    }
+    with_names(&copy, |name| (name == old_name).then(|| new_name.to_owned()))
+}
+
 /// The module with another text for each `OpString` that `rename` has one for.
 pub fn with_names(words: &[u32], rename: impl Fn(&str) -> Option<String>) -> Vec<u32> {
     let strings = instructions(words).filter(|&(op, words)| op == Op::String && words.len() > 2);

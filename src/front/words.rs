@@ -3,15 +3,17 @@
 use spirv::Op;
 
 use crate::support::spirv::HEADER_WORDS;
+use crate::support::spirv::grammar::Grammar;
 
 /// The instructions of a module, each with its opcode. They end early where the module is malformed.
 pub fn instructions(words: &[u32]) -> impl Iterator<Item = (Op, &[u32])> {
     let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
+    let grammar = Grammar::get();
     std::iter::from_fn(move || {
         let first = *rest.first()?;
         let instruction;
         (instruction, rest) = rest.split_at_checked((first as usize >> 16).max(1))?;
-        Some((Op::from_u32(first & 0xffff).unwrap_or(Op::Nop), instruction))
+        Some((grammar.op(first).unwrap_or(Op::Nop), instruction))
     })
 }
 

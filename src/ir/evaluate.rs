@@ -11,8 +11,19 @@ pub fn sign_extend(value: u64, bits: u8) -> i64 {
 /// Evaluates one lane of an arithmetic op; `None` where its result is undefined.
 ///
 /// `size` is the bit size of the first operand. Operands and result are zero-extended.
-#[inline]
 pub fn evaluate(op: Op, result_size: u8, size: u8, operands: [u64; 3], denormals: Denormals) -> Option<u64> {
+    evaluate_inline(op, result_size, size, operands, denormals)
+}
+
+/// The same, for a loop whose op and sizes are constants. Only the code for those is left there.
+#[inline(always)]
+pub(crate) fn evaluate_inline(
+    op: Op,
+    result_size: u8,
+    size: u8,
+    operands: [u64; 3],
+    denormals: Denormals,
+) -> Option<u64> {
     let result = if op.is(Properties::FLOAT_OPERANDS | Properties::FLOAT_RESULT) {
         floats(op, result_size, size, operands, denormals)
     } else {
@@ -21,7 +32,7 @@ pub fn evaluate(op: Op, result_size: u8, size: u8, operands: [u64; 3], denormals
     Some(result? & Type::scalar(result_size).mask())
 }
 
-#[inline]
+#[inline(always)]
 fn integers(op: Op, size: u8, [a, b, c]: [u64; 3]) -> Option<u64> {
     let signed_a = sign_extend(a, size);
     let signed_b = sign_extend(b, size);
@@ -87,12 +98,11 @@ fn integers(op: Op, size: u8, [a, b, c]: [u64; 3]) -> Option<u64> {
     })
 }
 
-#[inline]
+#[inline(always)]
 fn floats(op: Op, result_size: u8, size: u8, operands: [u64; 3], denormals: Denormals) -> Option<u64> {
     let always_flushes = size == 32 && (Op::Frcp..=Op::Flog2).contains(&op);
-    let flush =
-        |pattern, size| if always_flushes || denormals.flushes(size) { float::flush(pattern, size) } else { pattern };
-    let finish = |number: f64| Some(flush(float::encode(number, result_size), result_size));
+    let denormals = if always_flushes { Denormals::FLUSH_32 } else { denormals };
+    let finish = |number: f64| Some(rounded(number, result_size, denormals));
     let bits = operands[0];
     match op {
         Op::Fneg => return Some(bits ^ float::sign_bit(size)),
@@ -105,9 +115,11 @@ fn floats(op: Op, result_size: u8, size: u8, operands: [u64; 3], denormals: Deno
         Op::I2f => return finish(sign_extend(bits, size) as f64),
         _ => {}
     }
-    let [a, b, c] = operands.map(|pattern| float::decode(flush(pattern, size), size));
+    let a = float::decode(flush(operands[0], size, denormals), size);
+    let b = float::decode(flush(operands[1], size, denormals), size);
+    let c = float::decode(flush(operands[2], size, denormals), size);
     // Sums, products, quotients and roots of narrower floats round the same through 64 bits.
-    finish(match op {
+    let exact = match op {
         Op::Feq => return Some((a == b).into()),
         Op::Fneu => return Some((a != b).into()),
         Op::Flt => return Some((a < b).into()),
@@ -120,7 +132,7 @@ fn floats(op: Op, result_size: u8, size: u8, operands: [u64; 3], denormals: Deno
             return (a.trunc() >= -limit && a < limit).then_some(a as i64 as u64);
         }
         Op::PackHalf => {
-            let half = |number| flush(float::encode_half_toward_zero(number), 16);
+            let half = |number| flush(float::encode_half_toward_zero(number), 16, denormals);
             return Some(half(a) | half(b) << 16);
         }
         Op::FrexpExponent => return Some(if a.is_finite() { libm::frexp(a).1 as u64 } else { 0 }),
@@ -164,7 +176,18 @@ fn floats(op: Op, result_size: u8, size: u8, operands: [u64; 3], denormals: Deno
         Op::CubeMajor => cube(a, b, c)[3] * 2.0,
         Op::F2f => a,
         _ => unreachable!("{} is not arithmetic", op.name()),
-    })
+    };
+    Some(rounded(exact, result_size, denormals))
+}
+
+#[inline(always)]
+fn flush(pattern: u64, size: u8, denormals: Denormals) -> u64 {
+    if denormals.flushes(size) { float::flush(pattern, size) } else { pattern }
+}
+
+#[inline(always)]
+fn rounded(number: f64, size: u8, denormals: Denormals) -> u64 {
+    flush(float::encode(number, size), size, denormals)
 }
 
 /// The face, s, t and major axis of a direction. Ties go to z, then to y.

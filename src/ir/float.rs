@@ -5,26 +5,34 @@ use half::f16;
 use super::Op;
 
 /// The number that `pattern` stands for. Exact.
-#[inline]
+#[inline(always)]
 pub fn decode(pattern: u64, bits: u8) -> f64 {
     match bits {
-        16 => f16::from_bits(pattern as u16).to_f64(),
+        16 => decode_half(pattern),
         32 => f32::from_bits(pattern as u32).into(),
         _ => f64::from_bits(pattern),
     }
 }
 
 /// Rounds to nearest even. Every NaN becomes the positive quiet one.
-#[inline]
+#[inline(always)]
 pub fn encode(number: f64, bits: u8) -> u64 {
     match (bits, number.is_nan()) {
         (16, true) => 0x7e00,
         (32, true) => 0x7fc0_0000,
         (_, true) => 0x7ff8 << 48,
-        (16, _) => f16::from_f32(round_to_odd(number)).to_bits().into(),
+        (16, _) => encode_half(number),
         (32, _) => (number as f32).to_bits().into(),
         _ => number.to_bits(),
     }
+}
+
+fn decode_half(pattern: u64) -> f64 {
+    f16::from_bits(pattern as u16).to_f64()
+}
+
+fn encode_half(number: f64) -> u64 {
+    f16::from_f32(round_to_odd(number)).to_bits().into()
 }
 
 /// Rounds so that a second rounding, to fewer bits, gives what a single one would.

@@ -58,6 +58,7 @@ pub use bits::Bits;
 pub use builder::{Builder, Label, Simplifier, check_merged, check_nesting};
 pub use carried::{Carried, Part, Template};
 pub use columns::{BitSizes, CodeColumns, Column, FlagSets, Immediates, Locations, Markers, Operands, Ops};
+pub(crate) use evaluate::evaluate_inline;
 pub use evaluate::{evaluate, sign_extend};
 pub use formats::{ColorTarget, Encoding, Formats, Layout};
 pub use immediate::*;

@@ -3,18 +3,22 @@
 use bevy_ecs::system::Local;
 
 use super::plan::PlanMut;
-use super::{Action, Edits};
+use super::{Action, Edits, Loops};
 use crate::analysis::{Conditions, Place, Reading, Uses};
 use crate::ir::{Code, Form, Op, Shader, Type, Value};
 use crate::support::Functions;
 
-/// A shader waits for a round without other work, since that work makes the conditions plain. A module has one round.
-pub fn bounds(functions: Functions<(Code, &Shader, &Uses, PlanMut)>, mut conditions: Local<Conditions>) {
-    for (code, shader, uses, plan) in functions {
+/// A shader waits for a round without other work, since that work makes the conditions plain. A module has one round,
+/// and only its short counted loops are looked at: whatever made it has seen to the rest.
+pub fn bounds(functions: Functions<(Code, &Shader, &Uses, &Loops, PlanMut)>, mut conditions: Local<Conditions>) {
+    for (code, shader, uses, loops, plan) in functions {
         if shader.form != Form::Module && plan.read().has_work() {
             continue;
         }
-        conditions.walk(shader, &code, uses, |place, value| match code.op(value) {
+        let whole = (shader.form != Form::Module).then(|| Value(0)..code.end());
+        let counted = loops.shallow().filter(|_| shader.form == Form::Module);
+        let parts = whole.into_iter().chain(counted.map(|opening| opening..code.closing(opening)));
+        conditions.walk_parts(shader, &code, uses, parts, |place, value| match code.op(value) {
             Op::If => {
                 if let Some(is_taken) = place.truth(code.operand(value, 0)) {
                     plan.actions.set(value, Action::Decided(is_taken));

@@ -244,7 +244,7 @@ impl ModuleCompiler {
 
         let total = |figure: fn(&Figures) -> u32| functions.iter().map(|finished| figure(&finished.figures)).sum();
         let output = Output {
-            code: [&image.code, &image.descriptor].iter().flat_map(|bytes| words(bytes)).collect(),
+            code: words([&image.code, &image.descriptor]),
             statistics: Statistics {
                 instructions: total(|figures| figures.instructions),
                 code_size: image.code.len() as u32,
@@ -323,9 +323,12 @@ fn join_snapshots(joined: &mut Vec<Snapshot>, function: &str, own: Vec<Snapshot>
     }
 }
 
-/// Bytes as words, with zeros after the last.
-fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {
-    let (whole, rest) = bytes.as_chunks();
-    let last = rest.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
-    whole.iter().map(|&word| u32::from_le_bytes(word)).chain([last])
+/// Bytes as words, with zeros after the last of each part.
+fn words(parts: [&[u8]; 2]) -> Vec<u32> {
+    let [first, second] = parts.map(|bytes| bytes.len() / 4 + 1);
+    let mut words = vec![0; first + second];
+    for (bytes, start) in parts.into_iter().zip([0, first]) {
+        bytemuck::cast_slice_mut(&mut words[start..])[..bytes.len()].copy_from_slice(bytes);
+    }
+    words
 }

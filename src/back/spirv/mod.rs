@@ -34,6 +34,7 @@ use super::Output;
 use crate::analysis::Uses;
 use crate::ir::{Code, Location, Op, Properties, Shader, Value};
 use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar;
 use crate::support::spirv::put;
 use declarations::Declarations;
 use typing::Typing;
@@ -100,7 +101,7 @@ fn key(op: Spv, ty: u32, operands: &[u32]) -> Words {
 fn instructions(mut words: &[u32]) -> impl Iterator<Item = (Spv, &[u32])> {
     std::iter::from_fn(move || {
         let instruction = words.split_off(..*words.first()? as usize >> 16)?;
-        Some((Spv::from_u32(instruction[0] & 0xffff)?, instruction))
+        Some((grammar::op(instruction[0])?, instruction))
     })
 }
 

@@ -7,6 +7,7 @@ use super::debug::{is_debug, is_debug_set, is_extended};
 use crate::back::{Output, Statistics};
 use crate::support::error::Result;
 use crate::support::spirv::HEADER_WORDS;
+use crate::support::spirv::grammar;
 use crate::support::spirv::grammar::Grammar;
 use crate::support::spirv::instructions;
 use crate::support::spirv::operands::each_id;
@@ -39,7 +40,7 @@ struct DebugSets(Vec<u32>);
 impl DebugSets {
     /// Whether the next instruction of a module is debug information, other than a string.
     fn covers(&mut self, w: &[u32]) -> bool {
-        match Spv::from_u32(w[0] & 0xffff) {
+        match grammar::op(w[0]) {
             Some(Spv::ExtInstImport) if w.len() > 2 && is_debug_set(w) => {
                 self.0.push(w[1]);
                 true

@@ -34,6 +34,7 @@ pub fn link(machine: Machine, module: &Module, thunks: &[Thunk], functions: &[Fu
     }
     let (Encoder { bytes: mut code, .. }, mut symbols) = stubs(machine);
     let stub_count = symbols.len();
+    code.reserve_exact(functions.iter().map(|function| function.bytes.len() + ALIGNMENT).sum());
     let layout = Layout::new(machine, module);
     let defined = (module.imported_functions..module.functions.len() as u32).map(|index| module.function_name(index));
     let thunk_names = thunks.iter().map(|thunk| match *thunk {

@@ -4,7 +4,7 @@ use super::noise::FloatInstruction;
 use super::registers::{Lane, Register, split};
 use super::{Execution, GARBAGE};
 use crate::check::lanes_of;
-use crate::ir::{Flags, Op, Properties, Type, Value, evaluate, float};
+use crate::ir::{Denormals, Flags, Op, Properties, Type, Value, evaluate, evaluate_inline, float};
 
 /// Whether an op that promises not to wrap does.
 fn wraps(op: Op, ty: Type, [a, b, _]: [u64; 3]) -> bool {
@@ -17,6 +17,54 @@ fn wraps(op: Op, ty: Type, [a, b, _]: [u64; 3]) -> bool {
             Op::Imul => a * b,
             _ => a << (b % u128::from(ty.bits)),
         }
+}
+
+/// Computes the lanes of an op that is known here, on 32 bits, and always defined.
+#[inline(always)]
+fn each_lane(
+    op: Op,
+    result_size: u8,
+    [a, b, c]: [&Register; 3],
+    active: u64,
+    denormals: Denormals,
+    result: &mut Register,
+) {
+    let lanes = active.trailing_zeros() as usize..64 - active.leading_zeros() as usize;
+    let words = result.overwrite();
+    let mut has_nan = false;
+    for lane in lanes {
+        let inputs = [a.bits(lane), b.bits(lane), c.bits(lane)];
+        let bits = evaluate_inline(op, result_size, 32, inputs, denormals).unwrap_or_default();
+        has_nan |= op.is(Properties::FLOAT_RESULT) && f32::from_bits(bits as u32).is_nan();
+        words[lane % 64] = bits;
+    }
+    result.poison = 0;
+    result.nan = if has_nan { nans(result, active) } else { 0 };
+}
+
+/// Runs the commonest ops in loops of their own. Tells whether `op` is one.
+fn run_common(
+    op: Op,
+    result_size: u8,
+    operands: [&Register; 3],
+    active: u64,
+    denormals: Denormals,
+    result: &mut Register,
+) -> bool {
+    macro_rules! ops {
+        ($($size:literal: $($name:ident)*;)*) => {
+            match (result_size, op) {
+                $($(($size, Op::$name) => each_lane(Op::$name, $size, operands, active, denormals, result),)*)*
+                _ => return false,
+            }
+        };
+    }
+    ops! {
+        1: Ieq Ine Ilt Ige Ult Uge Feq Fneu Flt Fge;
+        32: Iadd Isub Imul Iand Ior Ixor Ishl Ishr Ushr Ubfe Imin Imax Umin Umax U2f I2f F2u F2i;
+        32: Fadd Fsub Fmul Fdiv Ffma Fneg Fabs Fsat Fmin Fmax Ffloor Ffract Frcp Frsq Fsqrt;
+    }
+    true
 }
 
 impl Execution<'_> {
@@ -59,8 +107,8 @@ impl Execution<'_> {
         };
         if a.is_uniform() && b.is_uniform() && c.is_uniform() {
             result.set_all(compute(0));
-        } else {
-            let words = result.words_mut();
+        } else if size != 32 || promises || !run_common(op, ty.bits, [a, b, c], active, denormals, result) {
+            let words = result.overwrite();
             let mut poison = 0;
             let mut nan = 0;
             for lane in lanes_of(active) {

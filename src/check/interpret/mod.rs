@@ -18,6 +18,7 @@ mod noise;
 mod private;
 mod rays;
 mod registers;
+mod steering;
 mod subgroup;
 mod varyings;
 
@@ -51,6 +52,8 @@ pub struct Interpreter<'a> {
     /// The lanes of a wave synchronize with each other, so only waves can race.
     has_subgroup_barriers: bool,
     stops_at_doubts: bool,
+    /// For a scout, by value: whether it gives zero without running.
+    is_skipped: Vec<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,12 +139,18 @@ impl<'a> Interpreter<'a> {
             helpers_until,
             has_subgroup_barriers,
             stops_at_doubts: false,
+            is_skipped: Vec::new(),
         }
     }
 
     /// Gives up on a run as soon as it races, reads out of bounds or is in doubt as a whole.
     pub fn stopping_at_doubts(self) -> Self {
         Self { stops_at_doubts: true, ..self }
+    }
+
+    /// Computes only what decides branches and addresses. Its runs tell what is executed, and have no results.
+    pub fn scouting(self) -> Self {
+        Self { is_skipped: steering::needless(self.function), ..self }
     }
 
     fn start_wave(&self, launch: &Launch, start: WaveStart) -> Wave {
@@ -261,6 +270,11 @@ impl Execution<'_> {
             self.doubt("lanes work together after a call that has parted them");
         }
         match op {
+            _ if self.program.is_skipped.get(value.index()) == Some(&true) => {
+                for component in 0..self.function.ty(value).lanes.into() {
+                    self.register_mut(value, component).set_all(Lane::exact(0));
+                }
+            }
             _ if op.is(Properties::ARITHMETIC) => self.arithmetic(value),
             _ if op.is(Properties::FLOATING) || op == Op::Phi => {}
             _ if op.is(Properties::CONTROL) => self.control(value),

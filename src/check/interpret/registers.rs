@@ -99,6 +99,13 @@ impl Register {
         &mut self.lanes
     }
 
+    /// The same, where no old word matters.
+    #[inline]
+    pub fn overwrite(&mut self) -> &mut [u64; 64] {
+        self.spread = 63;
+        &mut self.lanes
+    }
+
     #[inline]
     pub fn set(&mut self, lane: usize, value: Lane) {
         self.words_mut()[lane] = value.bits;

@@ -121,7 +121,8 @@ impl<'a> Candidate<'a> {
             }
             // Drawing every element would take longer than most shaders do. The period is prime.
             let mut drawn = [0; 251];
-            for (index, offset) in (field.offset..bytes.len() as u32).step_by(field.stride as usize).enumerate() {
+            let offsets = (field.offset..bytes.len() as u32).step_by(field.stride as usize);
+            for (index, offset) in offsets.enumerate() {
                 if index < drawn.len() {
                     let is_constant = !constants.is_empty() && values.one_in(4);
                     // A negative index often stands for none.

@@ -60,6 +60,7 @@ pub fn search<E>(
     let inputs = Inputs::new(shader, function);
     let mut rng = Rng::with_seed(settings.seed);
     let interpreter = Interpreter::new(shader, function, wave_size).stopping_at_doubts();
+    let scout = Interpreter::new(shader, function, wave_size).stopping_at_doubts().scouting();
     // The instructions that no kept launch has reached, and those that not even a flawed one has.
     let mut missing: Vec<usize> =
         function.values().filter(|&value| !function.op(value).is(Properties::FLOATING)).map(|it| it.index()).collect();
@@ -101,9 +102,22 @@ pub fn search<E>(
             Some((parent, _)) => inputs.mutate(parent, rng.u64(..)),
         };
         candidate.launch.budget = budget(parent);
+        idle += 1;
+        let has_edges = usize::from(candidate.kind == Kind::Edges);
+        let is_needed = kept[has_edges] < [ORDINARY_LAUNCHES, EDGE_LAUNCHES][has_edges];
+        let goes_further = |outcome: &Outcome| loops.iter().any(|&(end, most)| outcome.executed[end] / 3 > most);
+        // Most launches reach nothing new, and a scout tells that in a part of the time.
+        if !is_needed && kept[0] > 0 {
+            let scouted = scout.run(&candidate.launch);
+            let reaches = |instructions: &[usize]| instructions.iter().any(|&index| scouted.executed[index] != 0);
+            let is_sound = flaw(&scouted).is_none() && !scouted.doubts.read_outside;
+            if !(reaches(&unseen) || is_sound && (reaches(&missing) || goes_further(&scouted))) {
+                steps += scouted.steps;
+                continue;
+            }
+        }
         let outcome = interpreter.run(&candidate.launch);
         steps += outcome.steps;
-        idle += 1;
         let flaw = (outcome.doubts.read_outside.then_some("a load is out of bounds").or(flaw(&outcome)))
             .or_else(|| (!is_observable(&candidate.launch, &outcome)).then_some(NO_EFFECT));
         let reaches = |instructions: &mut Vec<usize>| {
@@ -115,11 +129,8 @@ pub fn search<E>(
         match flaw {
             Some(flaw) => *flaws.entry(flaw).or_default() += 1,
             None => {
-                let has_edges = usize::from(candidate.kind == Kind::Edges);
-                let count = &mut kept[has_edges];
-                let goes_further = loops.iter().any(|&(end, most)| outcome.executed[end] / 3 > most);
-                if reaches(&mut missing) || goes_further || *count < [ORDINARY_LAUNCHES, EDGE_LAUNCHES][has_edges] {
-                    *count += 1;
+                if reaches(&mut missing) || goes_further(&outcome) || is_needed {
+                    kept[has_edges] += 1;
                     is_progress = true;
                     loops.iter_mut().for_each(|(end, most)| *most = outcome.executed[*end].max(*most));
                     check(&mut candidate, &outcome)?;

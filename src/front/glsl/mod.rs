@@ -43,6 +43,10 @@ use crate::support::watchdog;
 /// The argument that makes this program glslang's helper.
 pub const HELPER_COMMAND: &str = "glslang-helper";
 
+/// glslang frees all that it has made after each shader. With this, the C library keeps those blocks at hand.
+const MALLOC_TUNING: &str =
+    "glibc.malloc.tcache_count=65535:glibc.malloc.trim_threshold=33554432:glibc.malloc.mmap_threshold=8388608";
+
 pub fn serve() -> std::io::Result<()> {
     watchdog::start();
     helper::serve(|request| watchdog::compiling(|| stage::compile(&request)))
@@ -126,7 +130,8 @@ impl Frontend {
     pub fn new(use_cache: bool) -> Self {
         Self {
             cache: use_cache.then(Cache::shared).flatten(),
-            helper: Helper::new("glslang", HELPER_COMMAND, watchdog::STALLED),
+            helper: Helper::new("glslang", HELPER_COMMAND, watchdog::STALLED)
+                .with_variable("GLIBC_TUNABLES", MALLOC_TUNING),
             includes: Vec::new(),
         }
     }
@@ -196,11 +201,19 @@ impl Frontend {
         let mut includes = Vec::new();
         let mut repeatable = true;
         for request in requests {
+            let stage_slot = self.cache.and_then(|cache| cache::StageSlot::new(cache, request));
+            if let Some(shader) = stage_slot.as_ref().and_then(cache::StageSlot::load) {
+                program.push((request.kind, Ok(shader)));
+                continue;
+            }
             let reply = self.helper.ask_or_answer(request, stage::compile).unwrap_or_else(|error| {
                 // A helper may also die of the machine's state, which the next run need not share.
                 repeatable = false;
                 stage::Reply { shader: Err(self.explain_failure(request, error)), includes: Vec::new(), survival: None }
             });
+            if let (Some(slot), Ok(shader)) = (stage_slot, &reply.shader) {
+                slot.store(shader);
+            }
             includes.extend(reply.includes);
             program.push((request.kind, reply.shader));
         }

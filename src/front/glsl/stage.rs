@@ -126,8 +126,15 @@ fn preprocess(
     let mut version = request.required.unwrap_or(Version { number: 110, es: false });
     let mut profile = "";
     let mut preamble = String::new();
+    let mut has_macros = ["__", "\\", "\""].iter().any(|sign| source.text.contains(sign));
     for index in tokens.indices() {
-        match directive(tokens.get(index))[..] {
+        let token = tokens.get(index);
+        if !token.starts_with('#') {
+            // The compiler defines these, by the version.
+            has_macros |= token.starts_with("GL_") || token == "VULKAN";
+            continue;
+        }
+        match directive(token)[..] {
             ["version", ref words @ ..] if index == 0 => {
                 let place = format!("{file}:{}", source.first_line + tokens.line(index));
                 (version, profile) = parse_version(words).map_err(|error| error.at(place))?;
@@ -135,7 +142,11 @@ fn preprocess(
             ["extension", name, _] if ABSORBED_EXTENSIONS.contains(&name) => {
                 preamble += &format!("#define {name} 1\n");
             }
-            _ => continue,
+            ["extension", _, _] => continue,
+            _ => {
+                has_macros = true;
+                continue;
+            }
         }
         tokens.replace(index, "");
     }
@@ -153,6 +164,10 @@ fn preprocess(
         quotable(file),
         tokens.print()
     );
+    // Every version has these two stages, so the preprocessor would have nothing to expand and nothing to refuse.
+    if !has_macros && preamble.is_empty() && matches!(request.kind, ShaderKind::Vertex | ShaderKind::Fragment) {
+        return Ok((text, upgrade_from));
+    }
     let for_vulkan = request.required.is_none()
         && profile != "compatibility"
         && version.number >= if version.es { 310 } else { 140 };

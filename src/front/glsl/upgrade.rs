@@ -65,6 +65,9 @@ pub fn upgrade(source: &str, kind: ShaderKind, version: Version, is_part: bool, 
 fn upgrade_directives(tokens: &mut Tokens, version: Version, prelude: &str) {
     for index in tokens.indices() {
         let text = tokens.get(index);
+        if !text.starts_with('#') {
+            continue;
+        }
         match directive(text)[..] {
             ["version", ..] if version.es && version.number >= 310 => {
                 tokens.append(index, &format!("\nprecision highp float; {prelude}"));

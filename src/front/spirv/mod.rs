@@ -66,7 +66,7 @@ use crate::support::spirv::grammar;
 use crate::support::spirv::{instructions, place};
 
 /// Each is a unit, and reads the whole module.
-const MAX_ENTRY_POINTS: usize = 4096;
+pub const MAX_ENTRY_POINTS: usize = 4096;
 
 pub struct EntryPoint {
     pub name: String,

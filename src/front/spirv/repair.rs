@@ -125,7 +125,7 @@ pub fn without_false_biases(module: &Module, words: &[u32]) -> Result<Option<Vec
     if !module.capabilities.contains(&capability) {
         return Ok(None);
     }
-    let all = instructions(words)?.map(|found| found.map(|(_, w)| (Spv::from_u32(w[0] & 0xffff), w)));
+    let all = instructions(words)?.map(|found| found.map(|(_, w)| (grammar::op(w[0]), w)));
     let all: Vec<_> = all.collect::<Result<_>>()?;
     let has_any = |w: &[u32], operands: ImageOperands| w.len() > 7 && w[6] & operands.bits() != 0;
     let is_false = |op, w| matches!(op, Some(Spv::ImageDrefGather)) && has_any(w, ImageOperands::BIAS);

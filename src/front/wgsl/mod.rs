@@ -43,8 +43,8 @@ struct Request {
 /// What a source has come to.
 #[derive(Serialize, Deserialize)]
 pub struct Translation {
-    /// A module with lines and the entry points that have not failed, if there are any.
-    pub words: Option<Vec<u32>>,
+    /// Modules with lines, and the entry points that have not failed. Only very many of those take several.
+    pub modules: Vec<Vec<u32>>,
     pub failures: Vec<Failure>,
     pub overrides: Vec<OpenConstant>,
 }

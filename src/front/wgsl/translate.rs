@@ -9,9 +9,11 @@ use naga::{ScalarKind, ShaderStage};
 
 use super::{Failure, Request, Translation};
 use crate::front::source_text;
-use crate::front::spirv::{Constant, OpenConstant};
+use crate::front::spirv::{Constant, MAX_ENTRY_POINTS, OpenConstant};
 use crate::ir::{Stage, float};
 use crate::support::error::{Error, Result};
+
+const ENTRY_POINTS_PER_PART: usize = 64;
 
 impl Request {
     pub(super) fn translate(&self) -> Result<Translation> {
@@ -21,8 +23,8 @@ impl Request {
         let overrides = module.overrides.iter().map(|(_, declared)| open_constant(&module, declared)).collect();
         let error = match process_overrides(&module, &info, None, &constants) {
             Ok((resolved, info)) => {
-                let words = Some(self.write(&resolved, &info)?);
-                return Ok(Translation { words, failures: Vec::new(), overrides });
+                let modules = self.write_in_parts(&resolved, &info)?;
+                return Ok(Translation { modules, failures: Vec::new(), overrides });
             }
             Err(error) => error,
         };
@@ -40,12 +42,12 @@ impl Request {
         }
         module.entry_points.retain(|entry| failures.iter().all(|failure| failure.entry != entry.name));
         if module.entry_points.is_empty() {
-            return Ok(Translation { words: None, failures, overrides });
+            return Ok(Translation { modules: Vec::new(), failures, overrides });
         }
         let info = self.validate(&module)?;
         let (resolved, info) =
             process_overrides(&module, &info, None, &constants).map_err(|error| self.unresolved(&error))?;
-        Ok(Translation { words: Some(self.write(&resolved, &info)?), failures, overrides })
+        Ok(Translation { modules: self.write_in_parts(&resolved, &info)?, failures, overrides })
     }
 
     fn invalid(&self, place: Option<naga::SourceLocation>, message: String) -> Error {
@@ -96,6 +98,22 @@ impl Request {
             constants.insert(key.clone(), value.ok_or_else(unfit)?);
         }
         Ok(constants)
+    }
+
+    /// Each unit reads its whole module, so one with very many entry points is halved until they are few.
+    fn write_in_parts(&self, module: &naga::Module, info: &ModuleInfo) -> Result<Vec<Vec<u32>>> {
+        let count = module.entry_points.len();
+        if count <= ENTRY_POINTS_PER_PART || count > MAX_ENTRY_POINTS {
+            return Ok(vec![self.write(module, info)?]);
+        }
+        let mut parts = Vec::new();
+        for dropped in [count / 2..count, 0..count / 2] {
+            let mut half = module.clone();
+            half.entry_points.drain(dropped);
+            naga::compact::compact(&mut half, naga::compact::KeepUnused::No);
+            parts.append(&mut self.write_in_parts(&half, &self.validate(&half)?)?);
+        }
+        Ok(parts)
     }
 
     fn write(&self, module: &naga::Module, info: &ModuleInfo) -> Result<Vec<u32>> {

@@ -76,7 +76,7 @@ impl Loops {
     }
 
     /// The loops that are not too deep to look into.
-    pub(super) fn shallow(&self) -> impl Iterator<Item = Value> {
+    pub(crate) fn shallow(&self) -> impl Iterator<Item = Value> {
         self.bodies.iter().filter(|body| body.levels <= MAX_LEVELS).map(|body| body.opening)
     }
 

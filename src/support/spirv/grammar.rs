@@ -93,15 +93,27 @@ pub fn is_mixed_dot(first_word: u32) -> bool {
 }
 
 impl Grammar {
+    #[inline]
     pub fn get() -> Grammar {
         Grammar(&ROWS)
     }
 
     /// The row of the opcode in an instruction's first word.
     #[inline]
+    pub fn op(self, first_word: u32) -> Option<Spv> {
+        self.row(first_word).map(|row| row.op)
+    }
+
+    #[inline]
     pub fn row(self, first_word: u32) -> Option<&'static Row> {
         self.0.get(first_word as usize & 0xffff)?.as_deref()
     }
+}
+
+/// The opcode in an instruction's first word. A table finds it sooner than `from_u32` does.
+#[inline]
+pub fn op(first_word: u32) -> Option<Spv> {
+    Grammar::get().op(first_word)
 }
 
 /// The name of the instruction that starts with `first_word`.

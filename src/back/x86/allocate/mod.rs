@@ -37,7 +37,7 @@ impl State {
 
     #[inline]
     fn find(&self, value: Reg) -> Option<Physical> {
-        self.values.iter().position(|&held| held == value).map(|register| register as Physical)
+        registers(self.occupied).find(|&register| self.values[usize::from(register) % 32] == value)
     }
 }
 

@@ -93,7 +93,7 @@ impl Checker<'_> {
     /// A module does not name its client, so one from elsewhere is held to SPIR-V's own rules alone.
     pub fn is_known_to_be_for_vulkan(&self) -> bool {
         let declarations = self.module.globals.iter().chain(&self.module.variables).chain(&self.module.execution_modes);
-        let is_opengl = |w: &[u32]| match Spv::from_u32(w[0] & 0xffff) {
+        let is_opengl = |w: &[u32]| match grammar::op(w[0]) {
             Some(Spv::ExecutionMode) => w[2] == Mode::OriginLowerLeft as u32,
             Some(Spv::TypeImage) => w[3] == spirv::Dim::DimRect as u32,
             Some(Spv::Variable) => match StorageClass::from_u32(w[3]) {
@@ -199,7 +199,7 @@ impl Checker<'_> {
         for at in self.reached_from(w[2]) {
             self.at = at;
             let w = instruction_at(self.words, at);
-            if let Some(stages) = Spv::from_u32(w[0] & 0xffff).and_then(stages_of) {
+            if let Some(stages) = grammar::op(w[0]).and_then(stages_of) {
                 require(stages.contains(&model), "its stage cannot have it")?;
             } else if used.insert(w[2]) {
                 self.check_used_variable(w, listed.contains(&w[2])).map_err(|error| self.about(w[2], error))?;

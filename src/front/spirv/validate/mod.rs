@@ -75,7 +75,7 @@ fn at_source_line(error: Error, words: &[u32], at: usize) -> Error {
     let find = |op: Spv, position: usize, id: u32| {
         all().map(|(_, w)| w).find(|w| w[0] & 0xffff == op as u32 && w.get(position) == Some(&id))
     };
-    let before = all().take_while(|&(offset, _)| offset < at).map(|(_, w)| (Spv::from_u32(w[0] & 0xffff), w));
+    let before = all().take_while(|&(offset, _)| offset < at).map(|(_, w)| (grammar::op(w[0]), w));
     let last = before
         .filter(|(op, w)| match op {
             Some(Spv::ExtInst) => w.get(4) == Some(&DEBUG_LINE),
@@ -142,7 +142,7 @@ impl Validator {
         let mut preamble = Preamble::default();
         for instruction in instructions(words)? {
             let (_, w) = instruction?;
-            match (Spv::from_u32(w[0] & 0xffff), w.get(1)) {
+            match (grammar::op(w[0]), w.get(1)) {
                 (Some(Spv::Capability), Some(&number)) => match Capability::from_u32(number) {
                     Some(capability) => self.add_capability(capability),
                     None => preamble.has_unknown_capability = true,

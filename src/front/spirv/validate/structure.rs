@@ -7,6 +7,7 @@ use super::Checker;
 use super::types::Class;
 use crate::support::error::require;
 use crate::support::error::{Error, Result};
+use crate::support::spirv::grammar;
 use crate::support::spirv::grammar::Row;
 use crate::support::spirv::{HEADER_WORDS, instruction_at, instructions};
 
@@ -55,7 +56,7 @@ pub fn check_framing(words: &[u32]) -> Result<()> {
     let mut is_in_function = false;
     let mut has_function = false;
     for instruction in instructions(words)? {
-        match Spv::from_u32(instruction?.1[0] & 0xffff) {
+        match grammar::op(instruction?.1[0]) {
             Some(Spv::Function) => is_in_function = true,
             Some(Spv::FunctionEnd | Spv::GraphEndARM) => {
                 is_in_function = false;
