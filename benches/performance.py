@@ -3,7 +3,7 @@
 
 Each section is one of the scripts beside this one, which has more flags of its own. Corpora that are missing are
 gathered from their packages, except shader-db. Needs the environment of install-peers, and an idle machine. On two
-cores `million` takes about nine minutes, and all the others together twelve.
+cores `million` takes about nine minutes, and all the others together half an hour.
 """
 
 import argparse
@@ -26,6 +26,7 @@ HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs/performance.md"
 # The sections that the README repeats, and their columns there.
 HEADLINES = {
+    "glsl": ["shader-db from GLSL", "Units", "Less CPU"],
     "aco": ["Corpus", "Shaders", "Ratio of totals", "Median ratio", "Both, without culling"],
     "code": ["Corpus", "Target", "Executed", "Executed without culling", "Modelled cycles", "Fewer waves"],
 }
@@ -85,12 +86,14 @@ def sections(corpora: Corpora, is_sample: bool) -> dict[str, Callable[[], Comman
     def sized(full: int, small: int) -> int:
         return small if is_sample else full
 
+    def large_modules() -> list[Path]:
+        return [folder] if not is_sample and (folder := corpora.packaged("wasm-large")) else []
+
     def modules_if_any() -> list[Path]:
         return [corpora.modules] if corpora.packaged("wasm") else []
 
     return {
-        # First, since it fills the cache that spares the others from running glslang again.
-        "glsl": lambda: ["from_glsl.py", corpora.glsl, "--cache", corpora.scratch / "cache"],
+        "glsl": lambda: ["from_glsl.py", corpora.glsl],
         "aco": lambda: ["against_aco.py", *corpora.shaders, *keep, "--timeout", sized(10, 2)],
         "code": lambda: ["code_quality.py", *corpora.shaders, *keep, "-t", "gfx1030,gfx1201", "--timeout", 2],
         "generations": lambda: [
@@ -104,7 +107,9 @@ def sections(corpora: Corpora, is_sample: bool) -> dict[str, Callable[[], Comman
             *["against_spirv_opt.py", *corpora.shaders],
             *["--sample", 1000, "--skip", "driver", "--timeout", 2],
         ],
+        "modules": lambda: ["compile_modules.py", corpora.modules, *large_modules(), "--tries", sized(3, 1)],
         "cranelift": lambda: ["against_wasmtime.py", corpora.modules, "--tries", sized(3, 1)],
+        "verify": lambda: ["verify_time.py", *corpora.shaders, "--sample", 200],
         "report": lambda: ["report.py", corpora.shaders[0], "--units", sized(200_000, 2_000), "--repeats", 2],
         "shapes": lambda: ["shapes.py", "--size", sized(10_000, 200), "--repeats", sized(2, 1)],
         "million": lambda: ["million.py", "--units", sized(1_000_000, 1_000)],

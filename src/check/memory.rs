@@ -4,6 +4,8 @@
 //! no barrier between them, and one of them changes it. Atomics don't race with each other. An *accessor* is whatever
 //! the caller takes to run in order: an invocation for the interpreter, a wave for the emulator.
 
+use std::rc::Rc;
+
 use super::events::Events;
 use super::image::Image;
 
@@ -45,7 +47,8 @@ impl Clock {
 #[derive(Clone, Debug)]
 struct Region {
     address: u64,
-    bytes: Vec<u8>,
+    /// Each run starts from a launch's memory, and copies only the regions that it changes.
+    bytes: Rc<Vec<u8>>,
     writable: bool,
     /// A stamp of each `Kind` for each byte, as far as accesses have reached. Empty if the region is read-only.
     stamps: Vec<[Stamp; 3]>,
@@ -71,7 +74,7 @@ impl AddressSpace {
     pub fn map(&mut self, address: u64, bytes: Vec<u8>, writable: bool) {
         let address = address & ADDRESS_MASK;
         let at = self.regions.partition_point(|region| region.address < address);
-        self.regions.insert(at, Region { address, bytes, writable, stamps: Vec::new() });
+        self.regions.insert(at, Region { address, bytes: Rc::new(bytes), writable, stamps: Vec::new() });
     }
 
     /// Removes the regions that start in the `length` bytes from `address`.
@@ -97,7 +100,8 @@ impl AddressSpace {
     }
 
     pub fn bytes_mut(&mut self, address: u64) -> &mut [u8] {
-        self.locate(address, 0).map_or(&mut [], |(region, offset)| &mut self.regions[region].bytes[offset..])
+        self.locate(address, 0)
+            .map_or(&mut [], |(region, offset)| &mut Rc::make_mut(&mut self.regions[region].bytes)[offset..])
     }
 
     #[inline]
@@ -118,13 +122,12 @@ impl AddressSpace {
         };
         let region = &mut self.regions[region];
         let clock = self.clock;
-        let bytes = &mut region.bytes[offset..offset + size];
-        let old = bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+        let old = read_word(&region.bytes[offset..offset + size]);
         let mut changed = false;
         if kind != Kind::Read {
-            let new = &update(old).to_le_bytes()[..size];
-            changed = new != bytes;
-            bytes.copy_from_slice(new);
+            let bytes = &mut Rc::make_mut(&mut region.bytes)[offset..offset + size];
+            write_word(bytes, update(old));
+            changed = read_word(bytes) != old;
             self.events.stored = true;
         }
         if region.writable && region.stamps.len() < offset + size {
@@ -132,7 +135,8 @@ impl AddressSpace {
         }
         let now = clock.phase << ACCESSOR_BITS | (accessor % SEVERAL);
         // Neighbouring bytes mostly have the same history.
-        for alike in region.stamps.get_mut(offset..offset + size).unwrap_or_default().chunk_by_mut(|a, b| a == b) {
+        let is_alike = |a: &[Stamp; 3], b: &[Stamp; 3]| (a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) == 0;
+        for alike in region.stamps.get_mut(offset..offset + size).unwrap_or_default().chunk_by_mut(is_alike) {
             let stamps = alike[0];
             let read = clock.conflicts(stamps[Kind::Read as usize], now);
             let written = clock.conflicts(stamps[Kind::Write as usize], now);
@@ -177,6 +181,23 @@ impl AddressSpace {
     /// Orders all accesses so far before all later ones, as the end of a dispatch does.
     pub fn synchronize(&mut self) {
         self.regions.iter_mut().for_each(|region| region.stamps.clear());
+    }
+}
+
+/// Up to 8 bytes, the lowest first.
+#[inline]
+pub fn read_word(bytes: &[u8]) -> u64 {
+    match bytes.try_into() {
+        Ok(four) => u32::from_le_bytes(four).into(),
+        Err(_) => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
+}
+
+#[inline]
+pub fn write_word(bytes: &mut [u8], word: u64) {
+    match <&mut [u8; 4]>::try_from(&mut *bytes) {
+        Ok(four) => *four = (word as u32).to_le_bytes(),
+        Err(_) => (0..).zip(bytes).for_each(|(index, byte)| *byte = (word >> (8 * index)) as u8),
     }
 }
 

@@ -61,12 +61,10 @@ impl TempUses {
 
             inst.for_each_definition(|temp| {
                 let usage = &mut temps[temp.index()];
-
                 usage.definitions = usage.definitions.saturating_add(1);
             });
             inst.for_each_use(scattered, |temp| {
                 let usage = &mut temps[temp.index()];
-
                 usage.uses = usage.uses.saturating_add(1);
             });
         }

@@ -30,13 +30,26 @@ fn each_lane(
     result: &mut Register,
 ) {
     let lanes = active.trailing_zeros() as usize..64 - active.leading_zeros() as usize;
-    let words = result.overwrite();
+    let words = &mut result.overwrite()[lanes.clone()];
     let mut has_nan = false;
-    for lane in lanes {
-        let inputs = [a.bits(lane), b.bits(lane), c.bits(lane)];
-        let bits = evaluate_inline(op, result_size, 32, inputs, denormals).unwrap_or_default();
-        has_nan |= op.is(Properties::FLOAT_RESULT) && f32::from_bits(bits as u32).is_nan();
-        words[lane % 64] = bits;
+    let mut compute = |word: &mut u64, inputs| {
+        *word = evaluate_inline(op, result_size, 32, inputs, denormals).unwrap_or_default();
+        has_nan |= op.is(Properties::FLOAT_RESULT) && f32::from_bits(*word as u32).is_nan();
+    };
+    // The usual cases have no lookups, so that they run in vector registers. A missing operand repeats the one before.
+    match [a, b].map(Register::words) {
+        [Some(first), Some(second)] if std::ptr::eq(b, c) => {
+            let inputs = first[lanes.clone()].iter().zip(&second[lanes]);
+            words.iter_mut().zip(inputs).for_each(|(word, (&a, &b))| compute(word, [a, b, b]));
+        }
+        [Some(first), None] if c.is_uniform() => {
+            let [b, c] = [b.bits(0), c.bits(0)];
+            words.iter_mut().zip(&first[lanes]).for_each(|(word, &a)| compute(word, [a, b, c]));
+        }
+        _ => words
+            .iter_mut()
+            .zip(lanes)
+            .for_each(|(word, lane)| compute(word, [a.bits(lane), b.bits(lane), c.bits(lane)])),
     }
     result.poison = 0;
     result.nan = if has_nan { nans(result, active) } else { 0 };
@@ -81,9 +94,7 @@ impl Execution<'_> {
         let b = operand(1);
         let c = operand(2);
         if op == Op::Bcsel {
-            let chosen = a.truths(active);
-            result.merge(c, active & !chosen, 0);
-            result.merge(b, chosen, active);
+            result.select(a.truths(active), b, c, active);
             result.poison |= a.poison;
             return;
         }

@@ -90,10 +90,12 @@ impl Execution<'_> {
         let everyone = self.wave.start.all_lanes();
         // The phis of a loop may feed each other, so those are read before any is written.
         let is_own = |value: Value| is_header && value > marker && function.op(value) == Op::Phi;
+        let is_skipped = &self.program.is_skipped;
+        let phis = || function.phis(marker).filter(|phi| is_skipped.get(phi.index()) != Some(&true));
         let saved: Vec<Register> =
-            function.phis(marker).map(source).filter(|&it| is_own(it)).map(|it| *self.register(it, 0)).collect();
+            phis().map(source).filter(|&it| is_own(it)).map(|it| *self.register(it, 0)).collect();
         let mut saved = saved.iter();
-        for phi in function.phis(marker) {
+        for phi in phis() {
             let (register, read) = split(&mut self.wave.registers, assignment.of(phi, 0));
             let from = if is_own(source(phi)) {
                 saved.next().expect("it was saved")

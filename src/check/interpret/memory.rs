@@ -4,6 +4,7 @@ use super::Execution;
 use super::registers::Lane;
 use crate::check::lanes_of;
 use crate::check::launch::{Certainty, Descriptor};
+use crate::check::memory::read_word;
 use crate::ir::{Access, AtomicOp, Binding, Denormals, Op, Space, Value, evaluate, float};
 
 /// The bytes that one lane's base leads to.
@@ -142,9 +143,7 @@ impl<'a> Execution<'a> {
                 }
                 let operand = |index: usize| self.register(operands[index], component).get(lane);
                 let mut result = match (op, region.table) {
-                    (_, Some(table)) => {
-                        Lane::exact(little_endian(table[at as usize..][..bytes as usize].iter().copied()))
-                    }
+                    (_, Some(table)) => Lane::exact(read_word(&table[at as usize..][..bytes as usize])),
                     (Op::Load, _) => self.read(access.space, at, size, lane, true),
                     (Op::Store, _) => {
                         self.write(access.space, at, size, lane, operand(2), false);
@@ -192,7 +191,7 @@ impl<'a> Execution<'a> {
         let memory = if space == Space::Shared { &mut memory.shared } else { &mut memory.global };
         let bits = match is_access {
             true => memory.load(at, bytes, accessor),
-            false => little_endian(memory.bytes(at).iter().take(bytes).copied()),
+            false => memory.bytes(at).get(..bytes).map_or(0, read_word),
         };
         match space {
             Space::Shared => Lane::loaded(bits, size, self.shared[at as usize..][..bytes].iter().copied()),
@@ -223,9 +222,4 @@ impl<'a> Execution<'a> {
             _ => doubts.extend(addresses.map(|at| (at, certainty))),
         }
     }
-}
-
-#[inline]
-fn little_endian(bytes: impl DoubleEndedIterator<Item = u8>) -> u64 {
-    bytes.rev().fold(0, |value, byte| value << 8 | u64::from(byte))
 }

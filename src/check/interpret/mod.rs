@@ -52,7 +52,7 @@ pub struct Interpreter<'a> {
     /// The lanes of a wave synchronize with each other, so only waves can race.
     has_subgroup_barriers: bool,
     stops_at_doubts: bool,
-    /// For a scout, by value: whether it gives zero without running.
+    /// For a scout, by value: whether it is only counted.
     is_skipped: Vec<bool>,
 }
 
@@ -148,9 +148,9 @@ impl<'a> Interpreter<'a> {
         Self { stops_at_doubts: true, ..self }
     }
 
-    /// Computes only what decides branches and addresses. Its runs tell what is executed, and have no results.
+    /// Computes only what decides branches. Its runs tell what is executed, and have no results.
     pub fn scouting(self) -> Self {
-        Self { is_skipped: steering::needless(self.function), ..self }
+        Self { is_skipped: steering::needless(self.shader, self.function), ..self }
     }
 
     fn start_wave(&self, launch: &Launch, start: WaveStart) -> Wave {
@@ -254,11 +254,17 @@ impl Execution<'_> {
             if self.outcome.steps >= self.launch.budget || self.program.stops_at_doubts && self.is_in_doubt() {
                 return Err(Fault::Budget);
             }
-            self.outcome.steps += 1;
-            let count = &mut self.outcome.executed[value.index()];
-            *count = count.saturating_add(1);
-            self.wave.next = value.next();
-            self.step(value)?;
+            let skipped =
+                self.program.is_skipped.iter().skip(value.index()).take_while(|&&is_skipped| is_skipped).count();
+            let passed = skipped.max(1);
+            self.outcome.steps += passed as u64;
+            for count in &mut self.outcome.executed[value.index()..][..passed] {
+                *count = count.saturating_add(1);
+            }
+            self.wave.next = Value(value.0 + passed as u32);
+            if skipped == 0 {
+                self.step(value)?;
+            }
         }
         Ok(())
     }
@@ -270,11 +276,6 @@ impl Execution<'_> {
             self.doubt("lanes work together after a call that has parted them");
         }
         match op {
-            _ if self.program.is_skipped.get(value.index()) == Some(&true) => {
-                for component in 0..self.function.ty(value).lanes.into() {
-                    self.register_mut(value, component).set_all(Lane::exact(0));
-                }
-            }
             _ if op.is(Properties::ARITHMETIC) => self.arithmetic(value),
             _ if op.is(Properties::FLOATING) || op == Op::Phi => {}
             _ if op.is(Properties::CONTROL) => self.control(value),

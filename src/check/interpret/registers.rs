@@ -69,6 +69,12 @@ impl Register {
         self.lanes[lane & self.spread & 63]
     }
 
+    /// The word of each lane, unless it is uniform.
+    #[inline]
+    pub fn words(&self) -> Option<&[u64; 64]> {
+        (!self.is_uniform()).then_some(&self.lanes)
+    }
+
     /// The lanes that can't be relied on as integers.
     #[inline]
     pub fn inexact(&self) -> u64 {
@@ -81,7 +87,8 @@ impl Register {
         if self.is_uniform() {
             return if self.lanes[0] != 0 { mask } else { 0 };
         }
-        self.lanes.iter().rev().fold(0, |truths, &bits| truths << 1 | u64::from(bits != 0)) & mask
+        let used = &self.lanes[..64 - mask.leading_zeros() as usize];
+        used.iter().rev().fold(0, |truths, &bits| truths << 1 | u64::from(bits != 0)) & mask
     }
 
     #[inline]
@@ -133,6 +140,19 @@ impl Register {
         } else {
             *self = *from;
         }
+    }
+
+    /// Copies the lanes of `mask`: those of `chosen` from `first`, and the others from `second`.
+    #[inline]
+    pub fn select(&mut self, chosen: u64, first: &Register, second: &Register, mask: u64) {
+        if chosen == mask || chosen == 0 {
+            return self.assign(if chosen == 0 { second } else { first }, mask);
+        }
+        for (lane, word) in self.overwrite().iter_mut().enumerate().take(64 - mask.leading_zeros() as usize) {
+            *word = std::hint::select_unpredictable(chosen >> lane & 1 != 0, first.bits(lane), second.bits(lane));
+        }
+        self.poison = first.poison & chosen | second.poison & !chosen;
+        self.nan = first.nan & chosen | second.nan & !chosen;
     }
 
     /// Copies the lanes of `mask`, and keeps those of `kept`.

@@ -12,6 +12,7 @@ use crate::check::launch::rays::{Rays, handed_sizes};
 use crate::check::launch::{
     Buffer, Descriptor, Draw, Fragment, Launch, Primitive, Quad, Triangle, Vertex, Work, lanes_for_each,
 };
+use crate::check::memory::write_word;
 use crate::check::rays::scene::{Scene, Structure};
 use crate::ir::ray::handed;
 use crate::ir::{Code, Primitives, Shader, Shape, Slot, Space, Stage};
@@ -23,6 +24,8 @@ const MAX_BUFFER: u32 = 4 << 20;
 /// The elements of a descriptor array that are bound, and the different resources among them.
 const MAX_ELEMENTS: u32 = 1024;
 const MAX_DISTINCT: u32 = 4;
+/// An array's elements repeat after so many, which is prime. Drawing all would take longer than most shaders do.
+const PERIOD: usize = 251;
 
 /// A field that all invocations share and that steers them, which makes it worth changing.
 #[derive(Clone, Copy)]
@@ -73,9 +76,10 @@ fn get(launch: &Launch, buffer: Option<Buffer>, field: Field) -> u64 {
     own.rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
+#[inline]
 fn put(bytes: &mut [u8], offset: u32, size: u32, bits: u64) {
     if let Some(place) = bytes.get_mut(offset as usize..offset as usize + size as usize) {
-        place.copy_from_slice(&bits.to_le_bytes()[..size as usize]);
+        write_word(place, bits);
     }
 }
 
@@ -119,22 +123,25 @@ impl<'a> Candidate<'a> {
                 }
                 continue;
             }
-            // Drawing every element would take longer than most shaders do. The period is prime.
-            let mut drawn = [0; 251];
-            let offsets = (field.offset..bytes.len() as u32).step_by(field.stride as usize);
-            for (index, offset) in offsets.enumerate() {
-                if index < drawn.len() {
-                    let is_constant = !constants.is_empty() && values.one_in(4);
-                    // A negative index often stands for none.
-                    let is_below =
-                        is_constant && !uses.contains(Use::FLOAT) && layout.space == Space::Global && values.rng.bool();
-                    drawn[index] = if is_constant {
-                        values.pick(constants).wrapping_sub(is_below.into())
-                    } else {
-                        values.element(bits, uses)
-                    };
+
+            let elements = bytes.get_mut(field.offset as usize..).unwrap_or_default();
+            let stride = field.stride as usize;
+            let draw = |_| {
+                let is_constant = !constants.is_empty() && values.one_in(4);
+                // A negative index often stands for none.
+                let is_below =
+                    is_constant && !uses.contains(Use::FLOAT) && layout.space == Space::Global && values.rng.bool();
+                if is_constant {
+                    values.pick(constants).wrapping_sub(is_below.into())
+                } else {
+                    values.element(bits, uses)
                 }
-                put(bytes, offset, field.bytes, drawn[index % drawn.len()]);
+            };
+            let drawn = Vec::from_iter((0..elements.len().div_ceil(stride).min(PERIOD)).map(draw));
+            for start in (0..elements.len()).step_by(PERIOD * stride) {
+                for (index, &element) in drawn.iter().enumerate() {
+                    put(elements, (start + index * stride) as u32, field.bytes, element);
+                }
             }
         }
     }

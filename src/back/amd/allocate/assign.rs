@@ -15,6 +15,8 @@ const MAX_VCC_LIFE: u32 = 12;
 const PLANE: u16 = u32::BITS as u16;
 /// All registers of a bank, and room for a web that reaches past the last.
 const PLANES: usize = 256 / PLANE as usize + 2;
+/// The slots that one word of a plane's summary stands for.
+const BLOCK: usize = 64;
 /// More spans than this are merged before they are walked. The copies of one value can overlap by the thousand.
 const FEW_SPANS: usize = 8;
 
@@ -31,20 +33,32 @@ struct Span {
 #[derive(Default)]
 struct Taken {
     planes: [Vec<u32>; PLANES],
+    /// For each plane, what is taken anywhere in each block of slots.
+    summaries: [Vec<u32>; PLANES],
     slots: usize,
 }
 
 impl Taken {
     fn reset(&mut self, slots: usize) {
-        self.planes.iter_mut().for_each(Vec::clear);
+        self.planes.iter_mut().chain(&mut self.summaries).for_each(Vec::clear);
         self.slots = slots;
     }
 
     /// The registers of a plane that are taken in any of some slots.
     #[inline(always)]
     fn any(&self, plane: usize, start: u32, end: u32) -> u32 {
-        let slots = self.planes[plane].get(start as usize..end as usize).unwrap_or_default();
-        slots.iter().fold(0, |all, slot| all | slot)
+        let within = |words: &[u32], start: usize, end: usize| {
+            words.get(start..end).unwrap_or_default().iter().fold(0, |all, word| all | word)
+        };
+        let slots = &self.planes[plane];
+        let [start, end] = [start as usize, end as usize];
+        if end < start + 2 * BLOCK {
+            return within(slots, start, end);
+        }
+        let [first, last] = [start.div_ceil(BLOCK), end / BLOCK];
+        within(slots, start, first * BLOCK)
+            | within(&self.summaries[plane], first, last)
+            | within(slots, last * BLOCK, end)
     }
 
     /// The places in a plane where the lowest register of a web with these spans cannot go.
@@ -58,10 +72,17 @@ impl Taken {
     #[inline]
     fn take(&mut self, index: u16, start: u32, end: u32) {
         let plane = &mut self.planes[usize::from(index / PLANE)];
+        let summary = &mut self.summaries[usize::from(index / PLANE)];
         if plane.is_empty() {
             plane.resize(self.slots, 0);
+            summary.resize(self.slots.div_ceil(BLOCK), 0);
         }
-        plane[start as usize..end as usize].iter_mut().for_each(|slot| *slot |= 1 << (index % PLANE));
+        let [start, end] = [start as usize, end as usize];
+        let mark = |words: &mut [u32]| words.iter_mut().for_each(|word| *word |= 1 << (index % PLANE));
+        if start < end {
+            mark(&mut plane[start..end]);
+            mark(&mut summary[start / BLOCK..end.div_ceil(BLOCK)]);
+        }
     }
 }
 
