@@ -61,11 +61,17 @@ pub struct AddressSpace {
     regions: Vec<Region>,
     clock: Clock,
     pub events: Events,
+    pub ignores_races: bool,
 }
 
 impl Default for AddressSpace {
     fn default() -> Self {
-        Self { regions: Vec::new(), clock: Clock { phase: 1, workgroup: 1 }, events: Events::default() }
+        Self {
+            regions: Vec::new(),
+            clock: Clock { phase: 1, workgroup: 1 },
+            events: Events::default(),
+            ignores_races: false,
+        }
     }
 }
 
@@ -129,6 +135,9 @@ impl AddressSpace {
             write_word(bytes, update(old));
             changed = read_word(bytes) != old;
             self.events.stored = true;
+        }
+        if self.ignores_races {
+            return old;
         }
         if region.writable && region.stamps.len() < offset + size {
             region.stamps.resize(offset + size, [0; 3]);
@@ -215,7 +224,11 @@ impl Memory {
     pub fn begin_workgroup(&mut self, shared_size: u32) {
         self.global.clock.tick();
         self.global.clock.workgroup = self.global.clock.phase;
-        self.shared = AddressSpace { events: self.shared.events, ..AddressSpace::default() };
+        self.shared = AddressSpace {
+            events: self.shared.events,
+            ignores_races: self.global.ignores_races,
+            ..AddressSpace::default()
+        };
         self.shared.map(0, vec![0; shared_size as usize], true);
     }
 

@@ -70,7 +70,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         &corpus.inputs,
         0,
         args.corpus.crashes.as_ref(),
-        || args.source.loader(),
+        || args.source.loader().with_whole_modules(),
         |loader, batch| Ok(batch.iter().map(|(input, flight)| extract(args, loader, input, flight)).collect()),
         |input, shaders: Vec<Extracted>| {
             for Extracted { stage, remarks, files } in shaders {

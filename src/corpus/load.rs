@@ -38,6 +38,8 @@ pub struct Loader {
     timeout: Option<Duration>,
     /// `--specialize`, for WGSL. The compiler applies it to SPIR-V.
     specialization: Vec<(u32, String)>,
+    /// Whether WGSL with very many entry points may become several modules, which compile sooner.
+    may_split: bool,
     bytes: Vec<u8>,
     /// A hash of the last input's file, if that was read whole.
     pub digest: Option<u64>,
@@ -51,9 +53,14 @@ impl Loader {
             options: options.clone(),
             timeout: None,
             specialization: Vec::new(),
+            may_split: true,
             bytes: Vec::new(),
             digest: None,
         }
+    }
+
+    pub fn with_whole_modules(self) -> Self {
+        Self { may_split: false, ..self }
     }
 
     /// A file that cannot be read is one failed module.
@@ -226,8 +233,14 @@ impl Loader {
         let of_manifest = fixed().map(|(name, value)| (name.clone(), value.to_string()));
         let of_flags = self.specialization.iter().rev().map(|(id, value)| (id.to_string(), value.clone()));
         let values = of_manifest.chain(of_flags).collect();
-        let translation =
-            wgsl::compile(&mut self.naga, &input.name, &glsl::decode(&self.bytes), values, &self.options)?;
+        let translation = wgsl::compile(
+            &mut self.naga,
+            &input.name,
+            &glsl::decode(&self.bytes),
+            values,
+            &self.options,
+            self.may_split,
+        )?;
 
         let wgsl::Translation { modules, failures, mut overrides } = translation;
         overrides.retain(|constant| !fixed().any(|(key, _)| constant.is_called(key)));

@@ -149,3 +149,14 @@ fn report_compares_only_times_that_both_runs_took() {
     let seconds = report["comparisons"][0]["cpu_seconds"]["before"].as_f64().unwrap();
     assert!((seconds * 1e6 - row["cpu_us"].parse::<f64>().unwrap()).abs() < 0.01);
 }
+
+#[test]
+fn a_copied_stage_has_its_own_file_and_lines() {
+    let stage = "[vertex shader]\n#version 450\nvoid main() {\n    gl_Position = vec4(gl_VertexIndex);\n}\n";
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a.shader_test", stage).write("in/a-longer-name.shader_test", format!("\n\n\n{stage}"));
+    sandbox.run("extract in -g -j 1 -o shared").exits(0);
+    sandbox.run("extract in -g -j 1 -o apart --no-cache").exits(0);
+    assert_eq!(sandbox.files("shared").len(), 2);
+    assert_eq!(sandbox.files("shared"), sandbox.files("apart"));
+}

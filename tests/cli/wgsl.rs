@@ -65,3 +65,20 @@ fn an_override_without_a_value_fails_only_the_entry_points_that_use_it() {
     sandbox.write("a.wgsl", OTHER_ENTRY.replace("fn main", "fn plain").replace("fn scaled", "fn main"));
     sandbox.run("show a.wgsl --entry plain").exits(0);
 }
+
+/// So many are compiled in parts.
+#[test]
+fn each_of_many_entry_points_keeps_its_own_code() {
+    let entry = |index: u32| format!("@compute @workgroup_size(1) fn e{index}() {{ word = {}; }}\n", 0x7000 + index);
+    let declaration = "@group(0) @binding(0) var<storage, read_write> word: u32;\n";
+    let sandbox = Sandbox::new();
+    sandbox.write("a.wgsl", declaration.to_owned() + &String::from_iter((0..150).map(entry)));
+    sandbox.run("extract a.wgsl -o out").exits(0).prints("1 shader from 1 file");
+    for (input, run) in [("a.wgsl", "parts"), ("out/a.wgsl.spv", "whole")] {
+        sandbox.run(&format!("compile {input} -o {run} --emit asm")).exits(0).prints("150 ok");
+        for index in 0..150 {
+            let listing = sandbox.read(&format!("{run}/code/gfx1030/{input}.e{index}.compute.s"));
+            assert!(String::from_utf8_lossy(&listing).contains(&format!("{:#x}", 0x7000 + index)), "{run}: {index}");
+        }
+    }
+}

@@ -31,26 +31,29 @@ fn each_lane(
 ) {
     let lanes = active.trailing_zeros() as usize..64 - active.leading_zeros() as usize;
     let words = &mut result.overwrite()[lanes.clone()];
-    let mut has_nan = false;
-    let mut compute = |word: &mut u64, inputs| {
-        *word = evaluate_inline(op, result_size, 32, inputs, denormals).unwrap_or_default();
-        has_nan |= op.is(Properties::FLOAT_RESULT) && f32::from_bits(*word as u32).is_nan();
-    };
+
     // The usual cases have no lookups, so that they run in vector registers. A missing operand repeats the one before.
     match [a, b].map(Register::words) {
         [Some(first), Some(second)] if std::ptr::eq(b, c) => {
-            let inputs = first[lanes.clone()].iter().zip(&second[lanes]);
-            words.iter_mut().zip(inputs).for_each(|(word, (&a, &b))| compute(word, [a, b, b]));
+            for (word, (&a, &b)) in words.iter_mut().zip(first[lanes.clone()].iter().zip(&second[lanes])) {
+                *word = evaluate_inline(op, result_size, 32, [a, b, b], denormals).unwrap_or_default();
+            }
         }
         [Some(first), None] if c.is_uniform() => {
             let [b, c] = [b.bits(0), c.bits(0)];
-            words.iter_mut().zip(&first[lanes]).for_each(|(word, &a)| compute(word, [a, b, c]));
+            for (word, &a) in words.iter_mut().zip(&first[lanes]) {
+                *word = evaluate_inline(op, result_size, 32, [a, b, c], denormals).unwrap_or_default();
+            }
         }
-        _ => words
-            .iter_mut()
-            .zip(lanes)
-            .for_each(|(word, lane)| compute(word, [a.bits(lane), b.bits(lane), c.bits(lane)])),
+        _ => {
+            for (word, lane) in words.iter_mut().zip(lanes) {
+                let inputs = [a.bits(lane), b.bits(lane), c.bits(lane)];
+                *word = evaluate_inline(op, result_size, 32, inputs, denormals).unwrap_or_default();
+            }
+        }
     }
+    let has_nan = op.is(Properties::FLOAT_RESULT)
+        && words.iter().fold(false, |any, &word| any | f32::from_bits(word as u32).is_nan());
     result.poison = 0;
     result.nan = if has_nan { nans(result, active) } else { 0 };
 }

@@ -148,7 +148,7 @@ impl<'a> Interpreter<'a> {
         Self { stops_at_doubts: true, ..self }
     }
 
-    /// Computes only what decides branches. Its runs tell what is executed, and have no results.
+    /// Computes only what decides branches. Its runs tell what is executed, and have neither results nor races.
     pub fn scouting(self) -> Self {
         Self { is_skipped: steering::needless(self.shader, self.function), ..self }
     }
@@ -218,6 +218,7 @@ impl<'a> Interpreter<'a> {
 
     pub fn run_with(&self, launch: &Launch, noise: Option<&Noise>) -> Outcome {
         let mut outcome = Outcome { executed: vec![0; self.function.len()], ..Outcome::start(launch) };
+        outcome.memory.global.ignores_races = !self.is_skipped.is_empty();
         let invocations = self.shader.workgroup_invocations();
         let result = if self.cells.count.max(self.shared_size as usize) > MAX_VARIABLE_BYTES || invocations > 1024 {
             Err(Fault::Error("it has over 128 KiB of private or shared memory, or over 1024 invocations".to_owned()))

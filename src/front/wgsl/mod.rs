@@ -38,6 +38,7 @@ struct Request {
     values: Vec<(String, String)>,
     version: u8,
     checks_indices: bool,
+    may_split: bool,
 }
 
 /// What a source has come to.
@@ -64,20 +65,21 @@ impl Failure {
     }
 }
 
-/// `values` are for overrides, by id or by name. The first for each holds.
+/// `values` are for overrides, by id or by name. The first for each holds. Without `may_split` there is one module at most.
 pub fn compile(
     naga: &mut Helper,
     file: &str,
     text: &str,
     values: Vec<(String, String)>,
     options: &SourceOptions,
+    may_split: bool,
 ) -> Result<Translation> {
     let version = match options.environment {
         Some(environment) => environment.vulkan().map(|_| environment.spirv).map_err(|error| error.at(file))?,
         None => DEFAULT_VERSION,
     };
     let checks_indices = !options.unchecked_indices;
-    let request = Request { file: file.to_owned(), text: text.to_owned(), values, version, checks_indices };
+    let request = Request { file: file.to_owned(), text: text.to_owned(), values, version, checks_indices, may_split };
     naga.ask_or_answer(&request, Request::translate).map_err(|error| error.at(file))?
 }
 

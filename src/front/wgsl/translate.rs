@@ -103,7 +103,7 @@ impl Request {
     /// Each unit reads its whole module, so one with very many entry points is halved until they are few.
     fn write_in_parts(&self, module: &naga::Module, info: &ModuleInfo) -> Result<Vec<Vec<u32>>> {
         let count = module.entry_points.len();
-        if count <= ENTRY_POINTS_PER_PART || count > MAX_ENTRY_POINTS {
+        if !self.may_split || count <= ENTRY_POINTS_PER_PART || count > MAX_ENTRY_POINTS {
             return Ok(vec![self.write(module, info)?]);
         }
         let mut parts = Vec::new();
