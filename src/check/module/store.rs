@@ -217,7 +217,7 @@ impl Interpreter {
                 table[range].copy_from_slice(&items);
             }
             // There is one thread, so there is none to wake, and a wait lasts for all its time.
-            Service::Notify => drop(in_memory(a, 4)?),
+            Service::Notify => _ = in_memory(a, 4)?,
             Service::Wait => {
                 let memory = &self.memories[own.memory];
                 let found = &memory.items[in_memory(a, first.into())?];

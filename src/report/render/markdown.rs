@@ -74,14 +74,12 @@ fn verdict(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
 fn edits(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let edits = report.edits();
     let mut lines = Vec::new();
-    let mut shown = 0;
-    for more in edits.iter().map(|edit| edit_lines(edit, EDITED_LINES)) {
+    for (shown, more) in edits.iter().map(|edit| edit_lines(edit, EDITED_LINES)).enumerate() {
         if lines.len() + more.len() > DIFF_LINES {
             lines.push(format!("@@ and {} more edits @@", edits.len() - shown));
             break;
         }
         lines.extend(more);
-        shown += 1;
     }
     if lines.is_empty() { Ok(()) } else { writeln!(out, "```diff\n{}\n```\n", lines.join("\n")) }
 }
