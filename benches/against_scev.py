@@ -154,7 +154,9 @@ def ir_text(body: str) -> str:
 
 def ask_shadermill(shadermill: str, body: str, path: Path) -> Answer:
     path.write_text(ir_text(body))
-    shown = subprocess.run([shadermill, "show", path, "--loops"], stdout=subprocess.PIPE, text=True, check=True).stdout
+    # Nothing reads the store that keeps the loop alive.
+    command = [shadermill, "show", str(path), "--loops", "--disable", "unread"]
+    shown = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     # A loop that is never entered may be gone before it is analyzed.
     trips = [*re.findall(r"trips: (.*)", shown), "0"][0]
     if trips.isdigit() or trips == "infinite":

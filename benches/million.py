@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Compiles a million distinct small shaders in one run, and a tenth of them, and prints time and memory as Markdown.
 
-It makes the corpus, which takes 4 GB of disk and a million inodes. Needs GNU time and prlimit.
+It makes the corpus, which takes 4 GB and a million inodes. That is in memory by default: on a disk, the kernel may
+keep a tenth of the files in its cache and not all, and the times would compare only that. Needs GNU time and prlimit.
 """
 
 import json
@@ -66,7 +67,7 @@ def main() -> None:
     parser.add_argument("--units", type=lambda text: max(10, int(text) // 10 * 10), default=1_000_000, metavar="N")
     parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count(), metavar="N")
     parser.add_argument("--cap", type=int, default=500, metavar="MB", help="of writable memory, in the last row")
-    parser.add_argument("--scratch", type=Path, metavar="DIR", help="where to make the corpus")
+    parser.add_argument("--scratch", type=Path, metavar="DIR", default="/dev/shm", help="default: /dev/shm")
     options = parser.parse_args()
     runs.require("time", "prlimit")
     rows = []
