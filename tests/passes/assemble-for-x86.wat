@@ -6,12 +6,12 @@
 ;; After assemble:
 ;;| 	.text
 ;;| # 0:f
-;;| .L100:
+;;| .L140:
 ;;| 	cmp     $9, %edi
-;;| 	jae     .L109
+;;| 	jae     .L149
 ;;| 	mov     %rsi, %rdi
 ;;| 	ret
-;;| .L109:
+;;| .L149:
 ;;| 	shl     $2, %esi
 ;;| 	add     (%r15,%rdi), %esi
 ;;| 	mov     %rsi, %rdi
