@@ -10,6 +10,7 @@ import shutil
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import aco
 import glslang
@@ -22,6 +23,12 @@ CASES = [
     ("Other options: glslang's output is cached", ["--strip"]),
     ("The same options: the results are cached", []),
 ]
+
+
+class Try(NamedTuple):
+    seconds: float
+    units: int
+    reused: int
 
 
 def glslang_seconds(corpus: Path) -> dict[str, float]:
@@ -45,29 +52,44 @@ def aco_seconds(options: argparse.Namespace, scratch: Path) -> dict[str, float]:
     return {source: sum(row["cpu_us"] for row in rows) / 1e6 for source, rows in whole.items()}
 
 
+def our_tries(options: argparse.Namespace, corpus: Path) -> list[Try]:
+    """One of each case, in their order."""
+    tries = []
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["SHADERMILL_CACHE_DIR"] = str(Path(scratch, "cache"))
+        for _, flags in CASES:
+            cost = runs.execute(runs.compile_command(options, corpus, Path(scratch, "run"), 1, *flags))
+            units = runs.units(Path(scratch, "run"))
+            tries.append(Try(cost.cpu_seconds, len(units), sum(bool(row["reused"]) for row in units)))
+    return tries
+
+
 def compare(options: argparse.Namespace, scratch: Path) -> None:
-    front, back = glslang_seconds(options.corpus), aco_seconds(options, scratch)
-    shared = sorted(front.keys() & back.keys())
+    by_aco = aco_seconds(options, scratch)
+    shared = sorted(glslang_seconds(options.corpus).keys() & by_aco.keys())
     for name in shared:
         (scratch / "shared" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(options.corpus / name, scratch / "shared" / name)
-    parts = [sum(seconds[name] for name in shared) for seconds in (front, back)]
 
-    os.environ["SHADERMILL_CACHE_DIR"] = str(scratch / "cache")
+    turns = [
+        (sum(glslang_seconds(scratch / "shared").values()), our_tries(options, scratch / "shared"))
+        for _ in range(options.tries)
+    ]
+    front = min(seconds for seconds, _ in turns)
+    back = sum(by_aco[name] for name in shared)
     rows = []
-    for name, flags in CASES:
-        cost = runs.execute(runs.compile_command(options, scratch / "shared", scratch / "run", 1, *flags))
-        units = runs.units(scratch / "run")
-        reused = sum(bool(row["reused"]) for row in units)
-        times = [f"{cost.cpu_seconds:.2f}", f"{sum(parts) / cost.cpu_seconds:.1f}x"]
-        rows.append([name, f"{len(units):,}", f"{reused:,}", *times])
+    for index, (name, _) in enumerate(CASES):
+        best = min(tries[index] for _, tries in turns)
+        ratio = (front + back) / best.seconds
+        rows.append([name, f"{best.units:,}", f"{best.reused:,}", f"{best.seconds:.2f}", f"{ratio:.1f}x"])
     runs.print_table([f"{options.corpus.name} from GLSL", "Units", "Reused", "CPU seconds", "Less CPU"], rows)
-    print(f"For the same {len(shared):,} files, glslang takes {parts[0]:.1f} s and ACO {parts[1]:.1f} s.")
+    print(f"For the same {len(shared):,} files, glslang takes {front:.1f} s and ACO {back:.1f} s.")
 
 
 def main() -> None:
     parser = runs.parser(__doc__)
     parser.add_argument("corpus", type=Path, help="a folder of GLSL or .shader_test files")
+    parser.add_argument("--tries", type=int, default=3, help="default: 3")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         compare(options, Path(scratch))

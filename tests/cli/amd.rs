@@ -139,6 +139,21 @@ fn loads_start_early_only_as_far_as_that_costs_no_wave() {
     assert!(4 * figure("a.comp", "latency") < figure("a.comp --disable schedule", "latency"));
 }
 
+/// Each column of three takes four aligned SGPRs, so the gaps fill the file before the values do.
+#[test]
+fn loads_start_early_only_as_far_as_that_spills_no_sgpr() {
+    let products = String::from_iter((0..12).map(|n| format!("o[{n}] = m[{}] * m[{}] * p;", 2 * n, 2 * n + 1)));
+    let source = format!(
+        "#version 450
+        layout(location = 0) in vec3 p; layout(location = 0) out vec3 o[12];
+        layout(binding = 0) uniform U {{ mat3 m[24]; }};
+        void main() {{ gl_Position = vec4(p, 1); {products} }}"
+    );
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.write("a.vert", source).compile("a.vert -t gfx1201", 0)["a.vert"]["spilled_sgprs"], "0");
+    assert!(sandbox.run("verify a.vert -t gfx1201").exits(0).stdout.ends_with("1 passed, 0 failed, 0 skipped\n"));
+}
+
 #[test]
 fn descriptors_past_the_registers_are_loaded_again_and_not_spilled() {
     let each = |line: &dyn Fn(u32) -> String| (0..32).map(line).collect::<String>();

@@ -21,8 +21,13 @@ pub fn allocate(
 ) -> Result<()> {
     for (shader, uses, mut program, abi, attempt) in functions {
         let program = &mut program;
-        let limits = find_registers(shader, program, abi, uses, &mut allocation)?;
         let goal = program.counts.vgpr_goal;
+        let limits = prepare(shader, program, abi, uses);
+        let spills_sgprs = goal == 0 || !attempt.can_spare_sgprs;
+        if !allocation.run(program, limits, spills_sgprs)? {
+            attempt.refuse_sgprs();
+            continue;
+        }
         let costs_a_wave = goal != 0 && allocation.used(Bank::Vector) > goal && allocation.spilled == [0; 2];
         attempt.is_refused = false;
         if costs_a_wave && attempt.refuse() {
@@ -36,14 +41,8 @@ pub fn allocate(
     Ok(())
 }
 
-/// Gives how many registers of each bank were allowed.
-fn find_registers(
-    shader: &Shader,
-    program: &mut MachineProgram,
-    abi: &mut Abi,
-    uses: &TempUses,
-    allocation: &mut Allocation,
-) -> Result<[u16; 2]> {
+/// Places the arguments, and gives how many registers of each bank are allowed.
+fn prepare(shader: &Shader, program: &mut MachineProgram, abi: &mut Abi, uses: &TempUses) -> [u16; 2] {
     let machine = program.machine;
     // An earlier attempt has placed the requested arguments. What a ray's stage hands on is in the list too, and stays.
     program.arguments.retain(|&(placed, _)| program.requested.iter().all(|&(_, temp)| temp != placed));
@@ -56,8 +55,7 @@ fn find_registers(
     let shared = if program.counts.shared_vgprs > 0 { occupancy::allocated_vgprs(machine, 8) } else { 0 };
     let max_sgprs = machine.generation.limits().sgprs;
     let max_vgprs = occupancy::max_vgprs(machine, shader) - shared;
-    allocation.run(program, [max_sgprs, max_vgprs])?;
-    Ok([max_sgprs, max_vgprs])
+    [max_sgprs, max_vgprs]
 }
 
 fn use_registers(
@@ -71,7 +69,7 @@ fn use_registers(
     let reserved = if program.counts.scratch > 0 { scratch::reserved_sgprs(machine.generation, abi) } else { 0 };
     if reserved > 0 && allocation.used(Bank::Scalar).next_multiple_of(reserved) + reserved > max_sgprs {
         let spilled = allocation.spilled;
-        allocation.run(program, [(max_sgprs / reserved - 1) * reserved, max_vgprs])?;
+        allocation.run(program, [(max_sgprs / reserved - 1) * reserved, max_vgprs], true)?;
         allocation.spilled = [0, 1].map(|bank| allocation.spilled[bank] + spilled[bank]);
     }
 

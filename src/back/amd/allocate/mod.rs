@@ -47,7 +47,8 @@ impl Allocation {
     }
 
     /// `limits` has the registers that each bank may use.
-    pub fn run(&mut self, program: &mut MachineProgram, limits: [u16; 2]) -> Result<()> {
+    /// Without `spills_sgprs` it gives up, and says so with `false`, if those are the first to run out.
+    pub fn run(&mut self, program: &mut MachineProgram, limits: [u16; 2], spills_sgprs: bool) -> Result<bool> {
         self.spilled = [0; 2];
         let mut rounds = [0; 2];
         loop {
@@ -56,8 +57,11 @@ impl Allocation {
             self.webs.coalesce(program, &self.ranges);
             let Err(bank) = self.assignment.run(program, &self.ranges, &self.webs, limits) else {
                 self.keep_to_goal(program, limits);
-                return Ok(());
+                return Ok(true);
             };
+            if !spills_sgprs && bank == Bank::Scalar && rounds == [0; 2] {
+                return Ok(false);
+            }
             let round = &mut rounds[bank as usize];
             *round += 1;
             if *round > MAX_ROUNDS {

@@ -35,10 +35,16 @@ pub struct Scheduler {
 const FURTHER_RESERVE: [u16; 6] = [0, 2, 4, 7, 12, 3];
 const MAX_RETRIES: usize = FURTHER_RESERVE.len() - 1;
 
-/// What the scheduler needs to try again, if the allocator cannot keep to the occupancy that it has planned for.
+/// How much of the free SGPRs early loads may take, in halves, each time that the gaps between them would cause spills.
+const SGPR_HALVES: [u16; 3] = [2, 1, 0];
+
+/// What the scheduler needs to try again, if the allocator cannot keep to the registers that it has planned for.
 #[derive(Default, Component)]
 pub struct Attempt {
     retries: usize,
+    sgpr_retries: usize,
+    /// Whether an order with fewer SGPRs can be had.
+    pub can_spare_sgprs: bool,
     /// Whether the allocator has asked for another.
     pub is_refused: bool,
     /// The program as it was before any instruction went up.
@@ -49,7 +55,14 @@ impl Attempt {
     /// Asks for another order, and tells whether there will be one.
     pub fn refuse(&mut self) -> bool {
         self.is_refused = self.retries < MAX_RETRIES;
+        self.retries += usize::from(self.is_refused);
         self.is_refused
+    }
+
+    /// Asks for an order with fewer SGPRs.
+    pub fn refuse_sgprs(&mut self) {
+        self.is_refused = true;
+        self.sgpr_retries += 1;
     }
 }
 
@@ -64,22 +77,28 @@ pub fn schedule(
             |program: &MachineProgram, vgprs| occupancy::step(program.machine, shader, vgprs, program.counts.lds);
         // A function that has failed may have left its refusal behind, but no goal.
         if std::mem::take(&mut attempt.is_refused) && program.counts.vgpr_goal != 0 {
-            attempt.retries += 1;
             program.restore(&attempt.before);
         } else {
             if pressure.vgprs().saturating_add(RESERVE[1]) > step(program, 0).vgprs {
                 sinker.lower_pressure(program, uses, pressure);
             }
             attempt.retries = 0;
+            attempt.sgpr_retries = 0;
             program.save(&mut attempt.before);
         }
-        let gives_up = attempt.retries == MAX_RETRIES;
-        let room = step(program, if gives_up { program.counts.vgpr_goal + 1 } else { pressure.vgprs() });
+        let mut room = step(program, pressure.vgprs());
+        if attempt.retries == MAX_RETRIES {
+            room = step(program, room.vgprs + 1);
+        }
         program.counts.vgpr_goal = room.vgprs;
         graph.build(program, pressure);
         let reserve = RESERVE[1] + FURTHER_RESERVE[attempt.retries];
+        let most_sgprs = room.sgprs.saturating_sub(RESERVE[0]);
+        let free_sgprs = most_sgprs.saturating_sub(pressure.peak()[0]);
+        let taken_sgprs = free_sgprs * SGPR_HALVES[attempt.sgpr_retries] / 2;
+        attempt.can_spare_sgprs = taken_sgprs > 0;
         program
-            .reorder(hoister.run(graph, [room.sgprs.saturating_sub(RESERVE[0]), room.vgprs.saturating_sub(reserve)]));
+            .reorder(hoister.run(graph, [most_sgprs - free_sgprs + taken_sgprs, room.vgprs.saturating_sub(reserve)]));
     }
 }
 
