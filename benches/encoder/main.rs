@@ -2,7 +2,7 @@
 //!
 //! ```sh
 //! objcopy -O binary -j .text module.o code.bin
-//! cargo run --release --manifest-path benches/encoder/Cargo.toml code.bin
+//! cargo run --release --manifest-path benches/encoder/Cargo.toml --example encoder code.bin
 //! ```
 
 #![allow(dead_code, reason = "only a part of the included files is used")]
