@@ -34,9 +34,7 @@ def speed(
         threaded.append(runs.execute(command("threaded", 2)).wall_seconds)
         side_by_side.append(runs.execute(command("left", 1), command("right", 1)).wall_seconds)
     cpu_seconds, rows = min(alone, key=lambda run: run[0])
-    # A process's peak includes its parent's at the fork, so the parent must be smaller than Python is.
-    runs.execute(["time", "-q", "-f", "%M", "-o", str(scratch / "peak"), *command("threaded", 2)])
-    peak_megabytes = int((scratch / "peak").read_text()) * 1024 / 1e6
+    peak_megabytes = runs.execute_with_peak(command("threaded", 2))[1] / 1e6
 
     overhead_us = (cpu_seconds * 1e6 - sum(row["cpu_us"] for row in rows)) / len(rows)
 

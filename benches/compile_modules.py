@@ -80,11 +80,10 @@ def by_peer(compiler: str, module: Path) -> Figures | None:
 def by_shadermill(options: argparse.Namespace, module: Path, scratch: Path) -> Figures:
     command = [options.shadermill, "compile", module, "--cpu", options.cpu, "-o", scratch / "run"]
     command += ["--force", "--no-cache", "-j", 1]
-    # The peak that the kernel reports for a child of this process would include this process's own.
-    cost = runs.execute(["time", "-f", "%M", "-o", str(scratch / "peak"), *map(str, command)])
+    cost, peak = runs.execute_with_peak([str(part) for part in command])
     if (unit := runs.units(scratch / "run")[0])["status"] != "ok":
         sys.exit(f"{module}: {unit['message']}")
-    return Figures(cost.cpu_seconds, int((scratch / "peak").read_text()) << 10, unit["code_size"])
+    return Figures(cost.cpu_seconds, peak, unit["code_size"])
 
 
 def measure(options: argparse.Namespace, module: Path, scratch: Path) -> dict[str, Figures]:

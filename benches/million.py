@@ -51,15 +51,15 @@ def make_corpus(options: Namespace, scratch: Path) -> Path:
 
 
 def measure(options: Namespace, corpus: Path, scratch: Path, limit: list[str], flags: list[str]) -> list[str]:
-    run, peak = scratch / "run", scratch / "peak"
+    run = scratch / "run"
     command = runs.compile_command(options, corpus, run, options.jobs, *flags)
-    cost = runs.execute(["time", "-f", "%M", "-o", str(peak), *limit, *command])
+    cost, peak = runs.execute_with_peak([*limit, *command])
     manifest = json.loads((run / "run.json").read_text())
     distinct = len(pyarrow.parquet.read_table(run / "units", columns=["code_hash"])["code_hash"].unique())
     if not distinct == manifest["units"] == manifest["units_ok"]:
         sys.exit(f"of {manifest['units']} units, {manifest['units_ok']} compiled and {distinct} are distinct")
     times = [f"{cost.wall_seconds:.1f}", f"{cost.cpu_seconds:.1f}", f"{cost.cpu_seconds * 1e6 / distinct:.1f}"]
-    return [f"{distinct:,}", f"{manifest['units_reused']:,}", *times, f"{int(peak.read_text()) * 1024 / 1e6:.0f}"]
+    return [f"{distinct:,}", f"{manifest['units_reused']:,}", *times, f"{peak / 1e6:.0f}"]
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ import random
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +61,14 @@ def execute(*commands: list[str]) -> Cost:
             sys.exit(f"{' '.join(command)} failed:\n{errors}")
         cpu_seconds += usage.ru_utime + usage.ru_stime
     return Cost(cpu_seconds, time.perf_counter() - started)
+
+
+def execute_with_peak(command: list[str]) -> tuple[Cost, int]:
+    """Also gives its largest resident size, in bytes. Needs GNU time."""
+    # A process's peak includes its parent's at the fork, so the parent must be smaller than Python is.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        cost = execute(["time", "-q", "-f", "%M", "-o", peak.name, *command])
+        return cost, int(peak.read()) << 10
 
 
 def units(run: Path) -> list[Row]:

@@ -91,7 +91,6 @@ fn pass_marker(place: &mut Place, scopes: &mut Vec<Scope>, marker: Value) {
     }
     match op {
         Op::If => place.assume(code.operand(marker, 0), true),
-
         Op::Else => {
             let scope = scopes.last().expect("the function is valid");
             place.known.truncate(scope.outer);

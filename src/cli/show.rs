@@ -12,7 +12,6 @@ use super::drivers::DriverTargets;
 use super::inputs::SourceArgs;
 use super::options::CompilerArgs;
 use super::passes_page;
-
 use super::summary::Summary;
 use crate::back::output::Peak;
 use crate::back::{Output, Target};

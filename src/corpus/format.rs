@@ -75,8 +75,7 @@ fn kind_by_name(path: &Path) -> Option<ShaderKind> {
     kind_by_extension(path).or_else(|| kind_by_extension(Path::new(path.file_stem()?)))
 }
 
-fn skimmed(path: &Path, hints: Hints) -> Skimmed {
-    let entry = hints.recipe.entry.as_deref().unwrap_or("main");
+fn skimmed(path: &Path, entry: &str, hints: Hints) -> Skimmed {
     skim(path, entry, &[&hints.recipe.source.include_paths, hints.include_paths].concat())
 }
 
@@ -124,7 +123,12 @@ impl Format {
         };
         match language {
             Language::Wgsl => Ok(Self::Wgsl),
-            Language::Slang if !is_chosen && !skimmed(path, hints).may_be_slang_shader() => Err(Reason::Header),
+            Language::Slang
+                if !is_chosen
+                    && !skimmed(path, hints.recipe.entry.as_deref().unwrap_or("main"), hints).may_be_slang_shader() =>
+            {
+                Err(Reason::Header)
+            }
             Language::Slang => Ok(Self::Slang(kind_by_name(path))),
             Language::Glsl => source_kind(path, "main", hints).map(Self::Glsl),
             Language::Hlsl => source_kind(path, recipe.entry.as_deref().unwrap_or("main"), hints).map(Self::Hlsl),
@@ -149,7 +153,7 @@ fn source_kind(path: &Path, entry: &str, hints: Hints) -> Result<ShaderKind, Rea
         return Ok(kind);
     }
     let mut own = kind_by_name(path);
-    let skimmed = || skim(path, entry, &[&recipe.source.include_paths, hints.include_paths].concat());
+    let skimmed = || skimmed(path, entry, hints);
     // Games have models and scripts with these extensions too.
     if matches!(own, Some(ShaderKind::Task | ShaderKind::Mesh)) && !hints.is_chosen && !skimmed().may_have_entry {
         return Err(Reason::OtherKind);

@@ -418,6 +418,16 @@ packed! {
     }
 }
 
+impl Code {
+    /// The `thrown` that belongs to a call.
+    #[inline]
+    pub fn thrown_after(&self, call: Value) -> Option<Value> {
+        let is_own = |op: Op| op == Op::Result || op.is(Properties::FLOATING);
+        let next = (call.0 + 1..self.end().0).map(Value).find(|&value| !is_own(self.op(value)))?;
+        (self.op(next) == Op::Thrown).then_some(next)
+    }
+}
+
 impl Builder {
     /// Emits a call of any of the three sorts, and adds its results to `values`.
     pub fn call(&mut self, op: Op, immediate: u64, operands: &[Value], results: &[Kind], values: &mut Vec<Value>) {

@@ -81,6 +81,7 @@ impl Compiled {
         let cause = self.passed_through.as_ref()?;
         Some(format!("passed through unchanged: {}: {cause}", cause.status.name()))
     }
+
     /// The source files that its lines are in. A unit that has failed knows them only from its snapshots.
     pub fn files(&self) -> &[String] {
         match (&self.result, self.snapshots.first().map(|snapshot| &snapshot.program)) {

@@ -1,7 +1,6 @@
 //! One shader's code in two runs, as a unified diff that ignores renumbering.
 
 use std::fmt::Write;
-use std::fs;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
@@ -12,7 +11,6 @@ use super::input::Side;
 use super::key::Key;
 use super::pairs::Pairs;
 use super::revision::align;
-use crate::run::store::code_path;
 use crate::support::printable;
 
 /// The numbers of registers, values, labels and source lines, which one more instruction can shift throughout.
@@ -58,13 +56,10 @@ impl Listing {
     fn read(side: &Side, row: usize, ir: bool) -> Result<Self> {
         let run = side.run().with_context(|| format!("{} is not a run, so it has no code", side.name))?;
         let key = &side.written_keys()[row];
-        let (form, extensions) = if ir { ("ir", &["ir"][..]) } else { ("asm", &["s", "spvasm"][..]) };
-        let mut paths = extensions.iter().map(|extension| code_path(&run.folder, key.unit(), extension));
-        // A run from elsewhere may hold any name, and only its own files are shown.
-        let path = paths.find(|path| !key.target.contains(['/', '.']) && path.is_file());
-        let path =
-            path.with_context(|| format!("{} lacks the code of {key}; compile it with --emit {form}", side.name))?;
-        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let form = if ir { "ir" } else { "asm" };
+        let text = run.listing(key, ir)?;
+        let text =
+            text.with_context(|| format!("{} lacks the code of {key}; compile it with --emit {form}", side.name))?;
         Ok(Self {
             title: format!("{}: {key}, for {}", side.name, printable(&key.target)),
             lines: text.lines().map(|line| printable(&line.replace('\t', "    "))).collect(),

@@ -6,7 +6,6 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
-
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 

@@ -14,10 +14,11 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, Parq
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::key::Key;
 use crate::run::stats::Throughput;
 use crate::run::store::seal;
 use crate::run::store::seal::{Checksums, Expected, StoredJson};
-use crate::run::store::{FORMAT_VERSION, MANIFEST, check_shards, is_run, is_shard_part, parts, tables};
+use crate::run::store::{FORMAT_VERSION, MANIFEST, check_shards, code_path, is_run, is_shard_part, parts, tables};
 
 /// Enough to spread the cost of a batch, and few enough to stay in the cache.
 const ROWS_PER_BATCH: usize = 16 * 1024;
@@ -83,6 +84,16 @@ impl Run {
         let mut all = tables(&self.folder);
         all.extend(self.manifest.parts.clone());
         all.into_keys().collect()
+    }
+
+    /// A unit's code as text: its IR, or else its assembly. `None` if the run has no such file.
+    pub fn listing(&self, key: &Key, ir: bool) -> Result<Option<String>> {
+        let extensions = if ir { &["ir"][..] } else { &["s", "spvasm"] };
+        let mut paths = extensions.iter().map(|extension| code_path(&self.folder, key.unit(), extension));
+        // A run from elsewhere may hold any name, and only its own files are read.
+        let is_inside = !key.target.contains(['/', '.']);
+        let read = |path: PathBuf| fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()));
+        paths.find(|path| is_inside && path.is_file()).map(read).transpose()
     }
 
     /// The runs of earlier releases lack some.

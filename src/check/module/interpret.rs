@@ -64,11 +64,6 @@ impl Frame<'_> {
     }
 }
 
-fn is_caught(function: &Code, call: Value) -> bool {
-    let mut later = (call.0 + 1..function.end().0).map(|index| function.op(Value(index)));
-    later.find(|&op| op != Op::Result && !op.is(Properties::FLOATING)) == Some(Op::Thrown)
-}
-
 impl Interpreter {
     pub(super) fn call(&mut self, callee: usize, arguments: &[u128]) -> Result<Vec<u128>, Stop> {
         if self.depth == MAX_DEPTH {
@@ -121,7 +116,7 @@ impl Interpreter {
                     let mut arguments = frame.operands(cursor);
                     let callee = self.callee(frame, cursor, &mut arguments)?;
                     let results = self.call(callee, &arguments);
-                    frame.has_thrown = results == Err(Stop::Exception) && is_caught(function, cursor);
+                    frame.has_thrown = results == Err(Stop::Exception) && function.thrown_after(cursor).is_some();
                     frame.results = if frame.has_thrown { Vec::new() } else { results? };
                     frame.values[cursor.index()] = frame.results.first().copied().unwrap_or_default();
                 }

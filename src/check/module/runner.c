@@ -79,7 +79,7 @@ int main(int count, char **arguments) {
             uint32_t index = word(), results = word();
             const shadermill_value *global = shadermill_global(all[number].instance, (int)index);
             receive(values, word());
-                        /* Waiting takes no CPU time. */
+            /* Waiting takes no CPU time. */
             const shadermill_region *memory = all[number].instance->memory;
             alarm(memory && memory->limits.is_shared ? 3 * atoi(arguments[2]) : 0);
             shadermill_status status = global ? SHADERMILL_OK : shadermill_call(all[number].instance, (int)index, values);

@@ -3,7 +3,6 @@
 //! The interpreter goes first. A call that it cannot finish is not made natively, and both sides start afresh.
 
 use std::collections::BTreeMap;
-
 use std::sync::Arc;
 
 use super::script::describe;

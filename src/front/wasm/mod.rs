@@ -10,7 +10,6 @@ mod exceptions;
 mod function;
 mod locals;
 mod numeric;
-
 mod vector;
 
 use wasmparser::{

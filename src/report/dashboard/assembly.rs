@@ -1,16 +1,15 @@
 //! The assembly that the runs have: each text once, in bundles small enough to unpack at a click.
 
 use std::collections::BTreeMap;
-use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Blob;
 use super::encoding::NONE;
 use super::history::History;
-use crate::run::store::{CODE, code_path};
+use crate::run::store::CODE;
 
 const BUNDLE_BYTES: usize = 1 << 20;
 
@@ -46,11 +45,8 @@ pub fn gather(history: &History, limit: u64) -> Result<Listings> {
     let mut in_bundle = BUNDLE_BYTES;
     let mut is_cut = false;
     for (shader, index, run, key) in sources {
-        let mut paths = ["s", "spvasm"].into_iter().map(|extension| code_path(&run.folder, key.unit(), extension));
-        // A run may have only binaries. One from elsewhere may hold any name, and the page gets only its own files.
-        let is_inside = !key.target.contains(['/', '.']);
-        let Some(path) = paths.find(|path| is_inside && path.is_file()) else { continue };
-        let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        // A run may have only binaries.
+        let Some(text) = run.listing(key, false)? else { continue };
         let number = *numbers.entry(xxh3_128(text.as_bytes())).or_insert(bundle_of.len() as u32);
         listings[index][shader] = number;
         if (number as usize) < bundle_of.len() {

@@ -289,6 +289,14 @@ fn edit_lines(edit: &Edit, shown: usize) -> Vec<String> {
     lines
 }
 
+fn titled(out: &mut dyn Write, title: &str, table: &Table) -> io::Result<()> {
+    if table.rows.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\n{title}:")?;
+    table.write_text(out, "  ")
+}
+
 fn write_gates(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     if !comparison.gates.is_empty() {
         writeln!(out)?;

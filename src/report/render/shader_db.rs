@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use super::{CAVEAT, Style, Table, describe_causes, describe_verdict, percent, write_gates};
+use super::{CAVEAT, Style, describe_causes, describe_verdict, percent, titled, write_gates};
 use crate::report::compare::{Comparison, Report};
 use crate::report::delta::Delta;
 use crate::report::delta::figure;
@@ -38,14 +38,6 @@ pub fn write(out: &mut dyn Write, report: &Report, style: Style) -> io::Result<(
         write_gates(out, comparison)?;
     }
     titled(out, "Throughput", &report.throughput_table())
-}
-
-fn titled(out: &mut dyn Write, title: &str, table: &Table) -> io::Result<()> {
-    if table.rows.is_empty() {
-        return Ok(());
-    }
-    writeln!(out, "\n{title}:")?;
-    table.write_text(out, "  ")
 }
 
 fn is_spill(summary: &Summary) -> bool {

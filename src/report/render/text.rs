@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::sections::Section;
-use super::{Style, Table, edit_lines, write_gates};
+use super::{Style, Table, edit_lines, titled, write_gates};
 use crate::report::compare::Report;
 
 /// Of each edit, the lines of either side that are shown.
@@ -32,12 +32,7 @@ pub fn write(out: &mut dyn Write, report: &Report, style: Style) -> io::Result<(
         }
         write_gates(out, comparison)?;
     }
-    let throughput = report.throughput_table();
-    if throughput.rows.is_empty() {
-        return Ok(());
-    }
-    writeln!(out, "\nThroughput:")?;
-    throughput.write_text(out, "  ")
+    titled(out, "Throughput", &report.throughput_table())
 }
 
 fn write_rest(out: &mut dyn Write, all: usize, shown: usize) -> io::Result<()> {

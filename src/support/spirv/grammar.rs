@@ -98,12 +98,12 @@ impl Grammar {
         Grammar(&ROWS)
     }
 
-    /// The row of the opcode in an instruction's first word.
     #[inline]
     pub fn op(self, first_word: u32) -> Option<Spv> {
         self.row(first_word).map(|row| row.op)
     }
 
+    /// The row of the opcode in an instruction's first word.
     #[inline]
     pub fn row(self, first_word: u32) -> Option<&'static Row> {
         self.0.get(first_word as usize & 0xffff)?.as_deref()

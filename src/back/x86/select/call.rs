@@ -115,7 +115,7 @@ impl Selector<'_> {
             self.request_service(call);
             results.clear();
             results.extend(kinds.iter().enumerate().map(|(index, &kind)| self.load(kind, self.exchange(index))));
-        } else if let Some(thrown) = self.thrown_after(call) {
+        } else if let Some(thrown) = self.function.thrown_after(call) {
             self.call_and_catch(call, thrown, kinds, &mut results);
         } else {
             self.transfer_to_function(call, Shape::Call);

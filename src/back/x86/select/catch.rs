@@ -6,18 +6,9 @@ use super::{Held, Selector};
 use crate::back::x86::isa::Condition;
 use crate::back::x86::mir::{Edge, Origin, Reg, Shape};
 use crate::ir::module::Kind;
-use crate::ir::{Op, Properties, Value};
+use crate::ir::{Op, Value};
 
 impl Selector<'_> {
-    /// The `thrown` that belongs to a call.
-    #[inline]
-    pub fn thrown_after(&self, call: Value) -> Option<Value> {
-        let function = self.function;
-        let is_own = |op: Op| op == Op::Result || op.is(Properties::FLOATING);
-        let next = (call.0 + 1..function.end().0).map(Value).find(|&value| !is_own(function.op(value)))?;
-        (function.op(next) == Op::Thrown).then_some(next)
-    }
-
     pub fn call_and_catch(&mut self, call: Value, thrown: Value, kinds: &[Kind], results: &mut Vec<Held>) {
         let function = self.function;
         // An effect counts as one use of itself.
